@@ -1,0 +1,13 @@
+"""Errors that a user can mend, each with a message that says how."""
+
+
+class UpstartError(Exception):
+    """Base of the errors that the command line prints without a traceback."""
+
+
+class InputError(UpstartError, ValueError):
+    """A table, an option or a model file that cannot be used as given."""
+
+
+class MissingExtraError(UpstartError, ImportError):
+    """An optional dependency is not installed."""

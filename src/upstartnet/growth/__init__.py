@@ -1,0 +1,1 @@
+"""Growing and pruning a network, and choosing its settings."""

@@ -1,0 +1,1 @@
+"""Terms, the flat record of a network, and the kernels that score it."""

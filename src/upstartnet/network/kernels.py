@@ -1,0 +1,284 @@
+"""Scoring rows with a flat record. Nothing here checks bounds: `checks.py` does that first.
+
+Every score is summed in one order: what it inherits, plus the bias, then each non-zero weight
+times its term, first term first. So a row gets the same bits alone, in a batch and in an export.
+"""
+
+import numpy as np
+
+from upstartnet.network.compiling import kernel
+from upstartnet.network.terms import LEVEL, MISSING, ONE, STEP
+
+# A block's rows are sorted by node as they descend, so that each node scores them in vector
+# lanes, a strip at a time. Both sizes keep the working set in the processor's cache.
+BLOCK_ROWS = 2048
+STRIP_ROWS = 128
+
+
+@kernel
+def _factor_value(factor: np.void, x: float) -> float:
+    kind = factor["kind"]
+    if kind == ONE:
+        return 1.0
+    if np.isnan(x):
+        return factor["gap"]
+    if kind == STEP:
+        return 1.0 if x > factor["origin"] else 0.0
+    if kind == LEVEL:
+        return 1.0 if x == factor["origin"] else 0.0
+    if kind == MISSING:
+        return 0.0
+    return (min(max(x, factor["low"]), factor["high"]) - factor["origin"]) * factor["slope"]
+
+
+@kernel
+def _multiply_by_factor(factor: np.void, cells: np.ndarray, count: int, values: np.ndarray) -> None:
+    kind, column, origin, gap = factor["kind"], factor["column"], factor["origin"], factor["gap"]
+    if kind == STEP:
+        for i in range(count):
+            x = cells[column, i]
+            values[i] *= gap if x != x else (1.0 if x > origin else 0.0)
+    elif kind == LEVEL:
+        for i in range(count):
+            x = cells[column, i]
+            values[i] *= gap if x != x else (1.0 if x == origin else 0.0)
+    elif kind == MISSING:
+        for i in range(count):
+            x = cells[column, i]
+            values[i] *= gap if x != x else 0.0
+    elif kind != ONE:
+        low, high, slope = factor["low"], factor["high"], factor["slope"]
+        for i in range(count):
+            x = cells[column, i]
+            held = low if x < low else x
+            held = high if held > high else held
+            values[i] *= gap if x != x else (held - origin) * slope
+
+
+@kernel
+def _columns_read(terms: np.ndarray, seen: np.ndarray, columns: np.ndarray) -> int:
+    count = 0
+    for term in range(len(terms)):
+        for side in range(2):
+            column = terms[term, side]["column"]
+            if terms[term, side]["kind"] != ONE and not seen[column]:
+                seen[column] = True
+                columns[count] = column
+                count += 1
+    for place in range(count):
+        seen[columns[place]] = False
+    return count
+
+
+@kernel
+def _load_strip(
+    matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, cells: np.ndarray
+) -> None:
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])  # Unsigned indices spare the test for wrapping around.
+        for place in range(len(columns)):
+            column = np.uint64(columns[place])
+            cells[column, i] = matrix[row, column]
+
+
+@kernel
+def _term_strip(
+    terms: np.ndarray, term: int, cells: np.ndarray, count: int, values: np.ndarray
+) -> None:
+    for i in range(count):
+        values[i] = 1.0
+    _multiply_by_factor(terms[term, 0], cells, count, values)
+    _multiply_by_factor(terms[term, 1], cells, count, values)
+
+
+@kernel
+def _add_weighted_terms(
+    terms: np.ndarray,
+    weights: np.ndarray,
+    cells: np.ndarray,
+    count: int,
+    values: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    n_terms = len(terms)
+    for term in range(n_terms):
+        _term_strip(terms, term, cells, count, values)
+        for neuron in range(len(weights) // n_terms):
+            weight = weights[neuron * n_terms + term]
+            if weight != 0.0:
+                for i in range(count):
+                    sums[neuron, i] += weight * values[i]
+
+
+@kernel
+def fill_term_values(
+    matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the value of each term on each of `rows` to `out[term, row]`."""
+    n_columns = matrix.shape[1]
+    columns = np.empty(n_columns, np.int64)
+    columns = columns[: _columns_read(terms, np.zeros(n_columns, np.bool_), columns)]
+    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty(STRIP_ROWS)
+    for start in range(0, len(rows), STRIP_ROWS):
+        count = min(STRIP_ROWS, len(rows) - start)
+        _load_strip(matrix, rows[start : start + count], columns, cells)
+        for term in range(len(terms)):
+            _term_strip(terms, term, cells, count, values)
+            strip = out[term, start : start + count]
+            for i in range(count):
+                strip[i] = values[i]
+
+
+@kernel
+def add_layer_scores(
+    matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, weights: np.ndarray, scores: np.ndarray
+) -> None:
+    """Add one node's weighted terms to `scores[row, neuron]`; `weights` is flat, by neuron."""
+    n_columns, n_neurons = matrix.shape[1], scores.shape[1]
+    columns = np.empty(n_columns, np.int64)
+    columns = columns[: _columns_read(terms, np.zeros(n_columns, np.bool_), columns)]
+    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty(STRIP_ROWS)
+    sums = np.empty((n_neurons, STRIP_ROWS))
+    for start in range(0, len(rows), STRIP_ROWS):
+        count = min(STRIP_ROWS, len(rows) - start)
+        _load_strip(matrix, rows[start : start + count], columns, cells)
+        for i in range(count):
+            for neuron in range(n_neurons):
+                sums[neuron, i] = scores[start + i, neuron]
+        _add_weighted_terms(terms, weights, cells, count, values, sums)
+        for i in range(count):
+            for neuron in range(n_neurons):
+                scores[start + i, neuron] = sums[neuron, i]
+
+
+@kernel
+def descend_by_row(
+    matrix: np.ndarray,
+    nodes: np.ndarray,
+    neurons: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray,
+    cumulative: bool,
+    scores: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Walk each row to its last neuron, `ends[row]`: best for few rows or few terms a node.
+
+    A cumulative network also adds to `scores[row, class]`, which must start at zero.
+    """
+    sums = np.empty(scores.shape[1])
+    for row in range(len(matrix)):
+        index = 0
+        while index >= 0:
+            node = nodes[index]
+            first, n_neurons, n_terms = node["first_neuron"], node["n_neurons"], node["n_terms"]
+            for place in range(n_neurons):
+                neuron = neurons[first + place]
+                sums[place] = (scores[row, neuron["label"]] if cumulative else 0.0) + neuron["bias"]
+            for term in range(n_terms):
+                left, right = (
+                    terms[node["first_term"] + term, 0],
+                    terms[node["first_term"] + term, 1],
+                )
+                value = _factor_value(left, matrix[row, left["column"]])
+                value *= _factor_value(right, matrix[row, right["column"]])
+                for place in range(n_neurons):
+                    weight = weights[node["first_weight"] + place * n_terms + term]
+                    if weight != 0.0:
+                        sums[place] += weight * value
+            top, top_score = first, -np.inf
+            for place in range(n_neurons):
+                neuron = neurons[first + place]
+                if cumulative:
+                    scores[row, neuron["label"]] = sums[place]
+                if sums[place] + neuron["lean"] > top_score:
+                    top, top_score = first + place, sums[place] + neuron["lean"]
+            ends[row] = top
+            index = neurons[top]["consultant"]
+
+
+@kernel
+def descend_by_block(
+    matrix: np.ndarray,
+    nodes: np.ndarray,
+    neurons: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray,
+    cumulative: bool,
+    scores: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """The same result as `descend_by_row`, faster for many rows and many terms a node."""
+    n_columns, n_classes = matrix.shape[1], scores.shape[1]
+    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty(STRIP_ROWS)
+    sums = np.empty((n_classes, STRIP_ROWS))
+    seen, columns = np.zeros(n_columns, np.bool_), np.empty(n_columns, np.int64)
+    order, moved = np.empty(BLOCK_ROWS, np.int64), np.empty(BLOCK_ROWS, np.int64)
+    cursors = np.empty(n_classes, np.int64)
+    pending = np.empty((BLOCK_ROWS, 3), np.int64)  # Node, and its span of `order`.
+    for block in range(0, len(matrix), BLOCK_ROWS):
+        size = min(BLOCK_ROWS, len(matrix) - block)
+        for i in range(size):
+            order[i] = block + i
+        pending[0, 0], pending[0, 1], pending[0, 2] = 0, 0, size
+        n_pending = 1
+        while n_pending:
+            n_pending -= 1
+            node = nodes[pending[n_pending, 0]]
+            begin, end = pending[n_pending, 1], pending[n_pending, 2]
+            first, n_neurons = node["first_neuron"], node["n_neurons"]
+            own_terms = terms[node["first_term"] : node["first_term"] + node["n_terms"]]
+            own_weights = weights[node["first_weight"] :][: n_neurons * node["n_terms"]]
+            read = columns[: _columns_read(own_terms, seen, columns)]
+            for place in range(n_neurons):
+                cursors[place] = 0
+            for start in range(begin, end, STRIP_ROWS):
+                rows = order[start : min(start + STRIP_ROWS, end)]
+                _load_strip(matrix, rows, read, cells)
+                for place in range(n_neurons):
+                    label, bias = neurons[first + place]["label"], neurons[first + place]["bias"]
+                    for i in range(len(rows)):
+                        sums[place, i] = (scores[rows[i], label] if cumulative else 0.0) + bias
+                _add_weighted_terms(own_terms, own_weights, cells, len(rows), values, sums)
+                for i in range(len(rows)):
+                    top, top_score = 0, -np.inf
+                    for place in range(n_neurons):
+                        neuron = neurons[first + place]
+                        if cumulative:
+                            scores[rows[i], neuron["label"]] = sums[place, i]
+                        score = sums[place, i] + neuron["lean"]
+                        top = place if score > top_score else top
+                        top_score = score if score > top_score else top_score
+                    ends[rows[i]] = first + top
+                    cursors[top] += 1
+            n_waiting, start = n_pending, begin
+            for place in range(n_neurons):
+                count, consultant = cursors[place], neurons[first + place]["consultant"]
+                cursors[place] = start
+                if count and consultant >= 0:
+                    pending[n_pending, 0], pending[n_pending, 1] = consultant, start
+                    pending[n_pending, 2] = start + count
+                    n_pending += 1
+                start += count
+            if n_pending > n_waiting:
+                for i in range(begin, end):
+                    place = ends[order[i]] - first
+                    moved[cursors[place]] = order[i]
+                    cursors[place] += 1
+                for i in range(begin, end):
+                    order[i] = moved[i]
+
+
+@kernel
+def softmax_in_place(scores: np.ndarray) -> None:
+    """Turn each row of scores into probabilities."""
+    for row in range(len(scores)):
+        top, total = -np.inf, 0.0
+        for label in range(scores.shape[1]):
+            top = max(top, scores[row, label])
+        for label in range(scores.shape[1]):
+            below = scores[row, label] - top
+            scores[row, label] = 1.0 if below == 0.0 else np.exp(below)
+            total += scores[row, label]
+        for label in range(scores.shape[1]):
+            scores[row, label] /= total

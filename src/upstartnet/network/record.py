@@ -1,0 +1,213 @@
+"""A trained network as one frozen record of flat arrays."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from upstartnet.network.compiling import frozen
+from upstartnet.network.kernels import descend_by_block, descend_by_row, softmax_in_place
+from upstartnet.network.layer import Layer
+
+NODE = np.dtype(
+    [
+        (name, "<i8")
+        for name in ("first_neuron", "n_neurons", "first_term", "n_terms", "first_weight")
+    ]
+)
+NEURON = np.dtype(
+    [
+        ("label", "<i8"),  # The class's index.
+        ("consultant", "<i8"),  # A later node, or -1.
+        ("answer", "<i8"),  # A row of `answers`; -1 in a cumulative network.
+        ("bias", "<f8"),
+        ("lean", "<f8"),  # Added to the score for routing alone.
+        ("rows", "<f8"),  # Weight of the training rows routed here,
+        ("errors", "<f8"),  # and of those that this node's own answer gets wrong.
+    ]
+)
+_FEWEST_BLOCK_ROWS = 16
+_FEWEST_BLOCK_TERMS = 3
+
+
+def lay_out_nodes(n_neurons: Any, n_terms: Any) -> np.ndarray:
+    """The `NODE` array for nodes of these sizes, stored one after another."""
+    nodes = np.zeros(len(n_neurons), NODE)
+    nodes["n_neurons"], nodes["n_terms"] = n_neurons, n_terms
+    nodes["first_neuron"][1:] = np.cumsum(nodes["n_neurons"])[:-1]
+    nodes["first_term"][1:] = np.cumsum(nodes["n_terms"])[:-1]
+    nodes["first_weight"][1:] = np.cumsum(nodes["n_neurons"] * nodes["n_terms"])[:-1]
+    return nodes
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Some rows at one node."""
+
+    node: int
+    rows: np.ndarray
+    scores: np.ndarray  # (rows, classes), with what they inherit; 0 for a class never scored.
+    neurons: np.ndarray  # Where each row is routed, as an index into `Network.neurons`.
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A tree of nodes; node 0 is the root, and a consultant comes after its parent.
+
+    A row moves to the consultant of the neuron with the top `score + lean` (the first on a tie)
+    until that neuron has none. Its label is the class of top probability (the first on a tie).
+
+    In a `cumulative` network a node adds to the class scores that the row brings from its parent,
+    leaving classes that it lacks as they are, and the probabilities are the softmax of the last
+    scores. Otherwise each node scores from zero, and they are the last neuron's row of `answers`.
+    """
+
+    nodes: np.ndarray
+    neurons: np.ndarray
+    terms: np.ndarray
+    weights: np.ndarray  # Each node's (neurons, terms) block, flattened.
+    answers: np.ndarray  # (answers, classes) probabilities; no rows if cumulative.
+    cumulative: bool
+
+    def __post_init__(self) -> None:
+        for name in ("nodes", "neurons", "terms", "weights", "answers"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Network, tuple(getattr(self, field.name) for field in fields(self))
+
+    @classmethod
+    def from_layers(
+        cls, layers: Sequence[Layer], answers: np.ndarray, cumulative: bool, **per_neuron: Any
+    ) -> "Network":
+        """Flatten `layers`; `per_neuron` gives the `NEURON` fields that a layer lacks."""
+        nodes = lay_out_nodes(
+            [len(layer.labels) for layer in layers], [len(layer.terms) for layer in layers]
+        )
+        neurons = np.zeros(nodes["n_neurons"].sum(), NEURON)
+        neurons["consultant"] = neurons["answer"] = -1
+        neurons["label"] = np.concatenate([layer.labels for layer in layers])
+        neurons["bias"] = np.concatenate([layer.bias for layer in layers])
+        neurons["lean"] = np.concatenate([layer.lean for layer in layers])
+        for name, values in per_neuron.items():
+            neurons[name] = values
+        terms = np.concatenate([layer.terms for layer in layers])
+        weights = np.concatenate([layer.weights.ravel() for layer in layers], dtype=np.float64)
+        return cls(nodes, neurons, terms, weights, answers, cumulative)
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_classes(self) -> int:
+        return self.answers.shape[1]
+
+    @property
+    def n_weights(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each neuron's node."""
+        return np.repeat(np.arange(self.n_nodes), self.nodes["n_neurons"])
+
+    @cached_property
+    def callers(self) -> np.ndarray:
+        """The neuron whose consultant each node is; -1 for the root."""
+        callers = np.full(self.n_nodes, -1)
+        calling = np.flatnonzero(self.neurons["consultant"] >= 0)
+        callers[self.neurons["consultant"][calling]] = calling
+        return callers
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        """Each node's parent; -1 for the root."""
+        return np.where(self.callers < 0, -1, self.owners[self.callers])
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        """Each node's depth; the root is at 0."""
+        depths, above = np.zeros(self.n_nodes, np.int64), self.parents
+        while (below_root := above >= 0).any():
+            depths += below_root
+            above = np.where(below_root, self.parents[above], -1)
+        return depths
+
+    def neurons_of(self, node: int) -> np.ndarray:
+        first = self.nodes["first_neuron"][node]
+        return self.neurons[first : first + self.nodes["n_neurons"][node]]
+
+    def layer(self, node: int) -> Layer:
+        _, n_neurons, first_term, n_terms, first_weight = self.nodes[node].item()
+        neurons = self.neurons_of(node)
+        weights = self.weights[first_weight : first_weight + n_neurons * n_terms]
+        return Layer(
+            labels=neurons["label"],
+            terms=self.terms[first_term : first_term + n_terms],
+            weights=weights.reshape(n_neurons, n_terms),
+            bias=neurons["bias"],
+            lean=neurons["lean"],
+        )
+
+    def descend(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's last scores (zeros unless cumulative) and last neuron."""
+        scores, ends = np.zeros((len(matrix), self.n_classes)), np.empty(len(matrix), np.int64)
+        by_block = (
+            len(matrix) >= _FEWEST_BLOCK_ROWS
+            and len(self.terms) >= _FEWEST_BLOCK_TERMS * self.n_nodes
+        )
+        (descend_by_block if by_block else descend_by_row)(
+            frozen(matrix),
+            self.nodes,
+            self.neurons,
+            self.terms,
+            self.weights,
+            self.cumulative,
+            scores,
+            ends,
+        )
+        return scores, ends
+
+    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
+        scores, ends = self.descend(matrix)
+        if not self.cumulative:
+            return self.answers[self.neurons["answer"][ends]]
+        softmax_in_place(scores)
+        return scores
+
+    def visits(self, matrix: np.ndarray, rows: np.ndarray) -> Iterator[Visit]:
+        """Every node that some of `rows` reach, parents first, with prediction's own scores."""
+        pending = [(0, rows, np.zeros((len(rows), self.n_classes)))]
+        while pending:
+            node, rows, inherited = pending.pop()
+            layer = self.layer(node)
+            scores = inherited if self.cumulative else np.zeros_like(inherited)
+            own = layer.scores(matrix, rows, scores)
+            scores[:, layer.labels] = own
+            places = np.argmax(own + layer.lean, axis=1)
+            yield Visit(node, rows, scores, self.nodes["first_neuron"][node] + places)
+            for place, consultant in enumerate(self.neurons_of(node)["consultant"]):
+                if consultant >= 0 and (taken := places == place).any():
+                    pending.append((int(consultant), rows[taken], scores[taken]))
+
+    def keeping(self, kept: np.ndarray) -> "Network":
+        """The network of the nodes marked in `kept`, which holds each one's parent too."""
+        sizes = self.nodes["n_neurons"], self.nodes["n_terms"]
+        neurons = self.neurons[kept[self.owners]]
+        renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        neurons["consultant"] = renumbered[neurons["consultant"]]
+        answers = self.answers
+        if not self.cumulative:
+            used, neurons["answer"] = np.unique(neurons["answer"], return_inverse=True)
+            answers = answers[used]
+        return replace(
+            self,
+            nodes=lay_out_nodes(sizes[0][kept], sizes[1][kept]),
+            neurons=neurons,
+            terms=self.terms[np.repeat(kept, sizes[1])],
+            weights=self.weights[np.repeat(kept, sizes[0] * sizes[1])],
+            answers=answers,
+        )

@@ -1,0 +1,82 @@
+"""What one network and a committee share as scikit-learn classifiers."""
+
+import os
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from upstartnet.estimators.inputs import TrainingInput
+from upstartnet.fitted import Fitted
+from upstartnet.network.record import Network
+from upstartnet.workers import start_workers
+
+_CHUNK_ROWS = 16_384
+
+
+class BaseUpstart(ClassifierMixin, BaseEstimator):
+    """Prediction, storage and explanation over a `Fitted` record."""
+
+    n_jobs: int | None
+
+    def _adopt(self, fitted: Fitted) -> None:
+        """Take on a trained record and the attributes that follow from it."""
+        self._fitted = fitted
+        columns = fitted.schema.columns
+        self.classes_ = fitted.classes
+        self.n_features_in_ = len(columns)
+        if fitted.schema.named:
+            self.feature_names_in_ = np.array([column.name for column in columns], dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        self.ignored_columns_ = {c.name: c.reason for c in columns if c.kind == "ignored"}
+        self.feature_importances_ = fitted.importances
+        self.n_nodes_ = sum(network.n_nodes for network in fitted.networks)
+        self.n_weights_ = sum(network.n_weights for network in fitted.networks)
+        self.depth_ = max(int(network.depths.max()) for network in fitted.networks)
+
+    def _finish_fit(
+        self, given: TrainingInput, networks: tuple[Network, ...], votes: np.ndarray
+    ) -> None:
+        importances = np.zeros(len(given.schema.columns))
+        self._adopt(
+            Fitted(given.schema, given.classes, networks, votes, given.target, importances, "")
+        )
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class in `classes_`, for each row."""
+        if not hasattr(self, "_fitted"):  # The full check would double a single row's latency.
+            check_is_fitted(self, "classes_")
+        fitted = self._fitted
+        matrix = fitted.schema.encode(X)
+        if len(matrix) <= _CHUNK_ROWS:
+            return fitted.probabilities(matrix)
+        probabilities = np.empty((len(matrix), len(fitted.classes)))
+
+        def score(start: int) -> None:
+            chunk = slice(start, start + _CHUNK_ROWS)
+            probabilities[chunk] = fitted.probabilities(matrix[chunk])
+
+        with start_workers(self.n_jobs) as workers:
+            workers.map(score, range(0, len(matrix), _CHUNK_ROWS))
+        return probabilities
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable label of each row."""
+        top = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[top]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, without pickle, for `upstartnet.load`."""
+        from upstartnet.estimators.loading import save
+
+        save(self, path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.string = True
+        return tags

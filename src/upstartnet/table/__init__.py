@@ -1,0 +1,1 @@
+"""Reading files, and the fitted schema that turns a frame into a matrix."""

@@ -1,0 +1,81 @@
+"""What tests of several areas share."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from upstartnet.network import terms
+from upstartnet.network.layer import Layer
+from upstartnet.network.record import Network
+
+
+def unavailable(reason):
+    """Skip, except in CI, where every test must run."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need_program(name, path=None):
+    return shutil.which(name, path=path) or unavailable(f"{name} is not installed")
+
+
+def random_factor(rng, n_codes):
+    column = rng.choice(np.flatnonzero(np.asarray(n_codes) >= 0))
+    if rng.random() < 0.1:
+        return terms.missing_factors(column)
+    if n_codes[column] > 0:
+        return terms.level_factors(column, rng.integers(n_codes[column]))
+    knot = rng.normal()
+    return [
+        terms.column_factors(column, knot, 0.5 + rng.random()),
+        terms.column_factors(column, knot, 1.0, knot - 1, knot + 2),
+        terms.ramp_factors(column, knot, knot + 0.1 + rng.random(), rng.random()),
+        terms.step_factors(column, knot, rng.integers(2)),
+    ][rng.integers(4)]
+
+
+def random_layer(rng, n_codes, n_classes, n_terms):
+    labels = np.sort(rng.choice(n_classes, rng.integers(2, n_classes + 1), replace=False))
+    made = np.zeros((n_terms, 2), terms.FACTOR)
+    for term in made:
+        for side in range(rng.integers(1, 3)):
+            term[side] = random_factor(rng, n_codes)[0]
+    shape = len(labels), n_terms
+    weights = rng.normal(size=shape) * (rng.random(shape) < 0.7)
+    return Layer(labels, made, weights, rng.normal(size=len(labels)), rng.normal(size=len(labels)))
+
+
+def random_network(
+    rng, n_codes, n_classes=3, n_nodes=6, cumulative=True, most_terms=8, chain=False
+):
+    """A valid network with every kind of term; a `chain` has depth `n_nodes - 1`."""
+    sizes = rng.integers(most_terms + 1, size=n_nodes)
+    layers = [random_layer(rng, n_codes, n_classes, size) for size in sizes]
+    starts = np.cumsum([0, *(len(layer.labels) for layer in layers)])
+    consultants = np.full(starts[-1], -1)
+    for node in range(1, n_nodes):
+        free = np.arange(starts[node - 1] if chain else 0, starts[node])
+        caller = rng.choice(free[consultants[free] < 0])
+        consultants[caller] = node
+        if chain:  # Most rows go on down.
+            layers[node - 1].lean[caller - starts[node - 1]] += 100
+    answers = rng.dirichlet(np.ones(n_classes), 0 if cumulative else starts[-1])
+    rows = rng.integers(10, 100, starts[-1])
+    return Network.from_layers(
+        layers,
+        answers,
+        cumulative,
+        consultant=consultants,
+        answer=-1 if cumulative else np.arange(starts[-1]),
+        rows=rows,
+        errors=rows // 5,
+    )
+
+
+def random_matrix(rng, n_codes, n_rows, gaps=0.1):
+    """Encoded rows that suit `random_network`."""
+    cells = [rng.integers(n, size=n_rows) if n > 0 else rng.normal(size=n_rows) for n in n_codes]
+    matrix = np.column_stack(cells).astype(float)
+    matrix[rng.random(matrix.shape) < gaps] = np.nan
+    return matrix

@@ -1,0 +1,21 @@
+"""The command line: parse options, call the library, print.
+
+Each module imports NumPy, pandas and the estimators inside its functions, so that `--help` is fast.
+"""
+
+import io
+import sys
+
+from upstartnet.cli.stopping import stop_promptly
+
+
+def main() -> None:
+    """Run the `upstartnet` program."""
+    stop_promptly()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Results do not depend on the locale.
+    try:
+        from upstartnet.cli.app import app
+    except KeyboardInterrupt:
+        sys.exit(130)
+    app(prog_name="upstartnet")

@@ -1,0 +1,38 @@
+"""The program and its commands."""
+
+from typing import Annotated
+
+import typer
+
+from upstartnet import __version__
+from upstartnet.cli.command import as_command
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"upstartnet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def upstartnet(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Grow a classifier of a few readable nodes from a table.
+
+    Try: upstartnet fit example:wine --output wine.upstart
+    """
+
+
+# A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.

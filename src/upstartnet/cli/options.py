@@ -1,0 +1,165 @@
+"""Arguments and options that several commands share, each defined once."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from upstartnet.errors import InputError
+from upstartnet.table.files.options import USUAL_MARKERS, DateOrder, Format, ReadOptions
+
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A file, a folder, a quoted glob, - for standard input, or example:wine "
+        "(also iris, digits, breast-cancer).",
+    ),
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file written by fit.")]
+Target = Annotated[
+    str | None,
+    Option(
+        "--target",
+        "-t",
+        metavar="COLUMN",
+        help="The column of labels: its name, its number from 1, first or last.",
+    ),
+]
+Jobs = Annotated[int, Option(metavar="N", help="Threads to use; -1 for every core.")]
+
+
+def _option(metavar: str, help: str, **settings: Any) -> Any:
+    return Option(metavar=metavar, help=help, **settings)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read DATA. A command that takes this as a parameter gets each field as a flag."""
+
+    format: Annotated[Format | None, Option(help="The format, if the name does not tell.")] = None
+    encoding: Annotated[str, _option("NAME", "Text encoding, such as cp1252 or utf-16.")] = "utf-8"
+    separator: Annotated[str | None, _option("CHAR", "What divides cells; or tab, or space.")] = (
+        None
+    )
+    decimal: Annotated[str | None, _option("CHAR", "The decimal mark: a point or a comma.")] = None
+    date_order: Annotated[DateOrder | None, Option(help="How to read 01/02/2024.")] = None
+    sheet: Annotated[str | None, _option("NAME", "A workbook's sheet, by name or from 1.")] = None
+    no_header: Annotated[bool, Option("--no-header", help="The first row is data.")] = False
+    skip_lines: Annotated[int | None, _option("N", "Lines above the table.", min=0)] = None
+    missing: Annotated[
+        list[str] | None,
+        _option(
+            "TEXT",
+            "What marks a gap besides an empty cell; repeat it, or list with commas. "
+            f"Replaces the usual {' '.join(USUAL_MARKERS)}.",
+        ),
+    ] = None
+
+    @property
+    def options(self) -> ReadOptions:
+        """The checked form that the readers take."""
+        named = {"tab": "\t", "\\t": "\t", "space": " "}
+        separator = self.separator and named.get(self.separator.lower(), self.separator)
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise InputError("--separator takes one character other than a quote, or tab or space.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError("--decimal takes '.' or ','.")
+        markers = USUAL_MARKERS if self.missing is None else ",".join(self.missing).split(",")
+        return ReadOptions(
+            format=self.format,
+            encoding=_checked_encoding(self.encoding),
+            separator=separator,
+            decimal=self.decimal,
+            date_order=self.date_order,
+            sheet=self.sheet,
+            header=not self.no_header,
+            skip_lines=self.skip_lines,
+            missing=tuple(marker.strip() for marker in markers),
+        )
+
+
+def _checked_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {name} is unknown. Try utf-8, cp1252 or utf-16.") from None
+    return codecs.lookup(name).name
+
+
+@dataclass(frozen=True)
+class Training:
+    """What to learn from and how, for `fit` and `evaluate`."""
+
+    unit: Annotated[
+        Literal["auto", "linear", "curved", "sa", "ltu"], Option(help="How a node is trained.")
+    ] = "auto"
+    prune: Annotated[bool, Option(help="Keep only consultants that help on held-out rows.")] = True
+    max_depth: Annotated[int | None, _option("N", "Deepest node; the root is 0.", min=0)] = None
+    min_errors: Annotated[
+        float, _option("N", "A consultant needs more errors than this to mend.", min=0)
+    ] = 0
+    max_nodes: Annotated[int | None, _option("N", "Most nodes in the network.", min=1)] = None
+    max_terms: Annotated[int | None, _option("N", "Most terms in a node.", min=1)] = None
+    networks: Annotated[int | None, _option("N", "Train a committee of N networks.", min=1)] = None
+    class_weight: Annotated[
+        str | None, _option("WEIGHTS", "balanced, or a list such as yes=5,no=1.")
+    ] = None
+    weight: Annotated[str | None, _option("COLUMN", "The column of row weights.")] = None
+    categorical: Annotated[
+        list[str] | None, _option("COLUMN", "Read this column as levels; repeatable.")
+    ] = None
+    ignore: Annotated[list[str] | None, _option("COLUMN", "Drop this column; repeatable.")] = None
+    seed: Annotated[int, _option("N", "The random seed.", min=0, max=2**32 - 1)] = 0
+    jobs: Jobs = -1
+
+    def __post_init__(self) -> None:
+        if self.networks is not None:
+            self.refuse(_ONE_NETWORK, "--networks, whose members choose their own settings")
+
+    def refuse(self, names: Sequence[str], other: str) -> None:
+        """Stop if any of these options is set, since it would have no effect beside `other`."""
+        for name in names:
+            if getattr(self, name) != getattr(Training, name):
+                flag = "no-prune" if name == "prune" else name.replace("_", "-")
+                raise InputError(f"--{flag} cannot be used with {other}.")
+
+    def estimator(self, classes: Sequence[Any], categorical: Sequence[str]) -> Any:
+        """The unfitted classifier, for a table with these labels and forced categories."""
+        import upstartnet
+
+        shared = {
+            "categorical": list(categorical) or None,
+            "class_weight": self._class_weights(classes),
+            "random_state": self.seed,
+            "n_jobs": checked_jobs(self.jobs),
+        }
+        if self.networks is not None:
+            return upstartnet.UpstartForestClassifier(n_estimators=self.networks, **shared)
+        own = {name: getattr(self, name) for name in _ONE_NETWORK}
+        return upstartnet.UpstartClassifier(**own, **shared)
+
+    def _class_weights(self, classes: Sequence[Any]) -> Any:
+        from upstartnet.table.files.labels import find_class
+
+        if self.class_weight is None or self.class_weight.lower() == "balanced":
+            return self.class_weight and "balanced"
+        weights = dict.fromkeys(classes, 1.0)
+        for pair in self.class_weight.split(","):
+            label, _, number = pair.rpartition("=")
+            if not label or not number.strip().replace(".", "", 1).isdecimal():
+                raise InputError("--class-weight takes balanced, or a list such as yes=5,no=1.")
+            weights[classes[find_class(label, classes, "--class-weight")]] = float(number)
+        return weights
+
+
+_ONE_NETWORK = ("unit", "prune", "max_depth", "min_errors", "max_nodes", "max_terms")
+
+
+def checked_jobs(jobs: int) -> int:
+    if jobs == 0:
+        raise InputError("--jobs takes a number of threads, or -1 for every core.")
+    return jobs

@@ -1,0 +1,24 @@
+"""What a user may say about a file. Light to import, for `--help`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Format = Literal["csv", "tsv", "excel", "parquet", "arff", "svmlight"]
+DateOrder = Literal["day-first", "month-first"]
+
+USUAL_MARKERS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None leaves a matter to be told from the file."""
+
+    format: Format | None = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: DateOrder | None = None
+    sheet: str | None = None
+    header: bool = True
+    skip_lines: int | None = None
+    missing: tuple[str, ...] = USUAL_MARKERS  # An empty cell is always a gap.

@@ -37,7 +37,7 @@ def fitted_of(model: Any, action: str) -> Fitted:
     """The record behind an estimator, or an error saying why it cannot be `action` ("saved")."""
     check_is_fitted(model)
     fitted = getattr(model, "_fitted", None)
-    if not isinstance(fitted, Fitted):
+    if not isinstance(fitted, Fitted) or any(type(n) is not Network for n in fitted.networks):
         raise InputError(
             f"This model cannot be {action}: its nodes are not weighted terms. That needs an "
             "UpstartClassifier with a built-in unit, or an UpstartForestClassifier. "

@@ -48,11 +48,11 @@ class UpstartClassifier(BaseUpstart):
         weights = given.weights * given.class_weights[given.labels]
         sample = Sample(np.arange(len(weights)), given.labels, weights)[weights > 0]
         if self.unit == "sa":
-            unit = import_module("upstartnet.units.single_attribute").SingleAttributeUnit()
+            unit = import_module("upstartnet.units.single_attribute").SingleAttributeUnit
         else:
-            unit = import_module("upstartnet.units.threshold").ThresholdUnit()
+            unit = import_module("upstartnet.units.threshold").ThresholdUnit
         limits = Limits(10 if self.max_depth is None else self.max_depth, self.min_errors)
         with start_workers(self.n_jobs) as workers:
-            network = grow(table, sample, unit, limits, 0, workers)
+            network = grow(table, sample, unit(table, sample, self.max_terms), limits, 0, workers)
         self._finish_fit(given, (network,), np.ones(1))
         return self

@@ -1,0 +1,153 @@
+"""The paper's single-attribute unit."""
+
+import numpy as np
+
+from upstartnet.network.compiling import frozen, kernel
+from upstartnet.network.layer import Layer, term_values
+from upstartnet.network.terms import FACTOR, as_terms, level_factors, missing_factors, step_factors
+from upstartnet.units.filled_columns import FilledColumns
+from upstartnet.units.protocol import NUMERIC, Sample, TrainingTable
+
+# Shares closer than this are equal, and the first wins: sums of weights differ in their last bits.
+_TIE = 1e-11
+_OTHERWISE = 0.5
+# The fields of a class's best split. A rule that is `negated` holds where its term is 0.
+_MERIT, _COLUMN, _ORIGIN, _NEGATED = range(4)
+
+
+class SingleAttributeUnit:
+    """One test of one column for each class, with the best geometric mean of the accuracies.
+
+    A layer is a list of if-then rules, the most precise first. Each term is one step, level or
+    is-missing test, and a neuron has at most one non-zero weight. So a neuron has two scores,
+    `bias` where its term is 0 and `bias + weight` where it is 1. The higher one marks where its
+    rule holds and is the rule's priority, a whole number from 1 up; the highest priority wins. The
+    lower one is 0, except for the class that takes the rows under no rule, where it is 0.5.
+
+    With two classes, only the second has a rule. Under `max_terms`, the classes with the best
+    tests keep theirs.
+    """
+
+    def __init__(self, table: TrainingTable, sample: Sample, max_terms: int | None = None) -> None:
+        self._columns = FilledColumns(table, sample)
+        self._max_terms = max_terms
+
+    def train(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:
+        labels, places = np.unique(sample.labels, return_inverse=True)
+        splits = self._best_splits(table, sample, places)
+        tests: dict[tuple[int, float], int] = {}
+        term_of: dict[int, int] = {}
+        for neuron in _best_first(splits[:, _MERIT]):
+            test = int(splits[neuron, _COLUMN]), splits[neuron, _ORIGIN]
+            if splits[neuron, _MERIT] > 0 and (test in tests or len(tests) != self._max_terms):
+                term_of[neuron] = tests.setdefault(test, len(tests))
+        factors = [np.zeros(0, FACTOR), *(self._factor(table, *test) for test in tests)]
+        terms = as_terms(np.concatenate(factors))
+
+        ruled = np.array(sorted(term_of), np.int64)
+        own_terms = np.array([term_of[neuron] for neuron in ruled], np.int64)
+        negated = splits[ruled, _NEGATED] > 0
+        holds = (term_values(table.matrix, sample.rows, terms) > 0)[own_terms] != negated[:, None]
+        silent, firing = _rule_scores(ruled, holds, places, sample.weights)
+        weights, bias = np.zeros((len(labels), len(terms))), silent.copy()
+        weights[ruled, own_terms] = np.where(negated, -1, 1) * (firing - silent[ruled])
+        bias[ruled[negated]] = firing[negated]
+        return Layer(labels, terms, weights, bias, np.zeros(len(labels)))
+
+    def _best_splits(self, table: TrainingTable, sample: Sample, places: np.ndarray) -> np.ndarray:
+        totals = np.bincount(places, sample.weights)
+        splits = np.zeros((len(totals), 4))
+        if len(totals) == 1:
+            return splits
+        rests = np.array([np.delete(totals, place).sum() for place in range(len(totals))])
+        sides = frozen(places, np.int64), frozen(sample.weights, np.float64), totals, rests
+        columns, passes = self._columns, 1 + len(totals) // 32
+        for group, cells in columns.groups(table.matrix, sample.rows, columns.used, passes):
+            by_column = frozen(cells.T)
+            is_numeric = table.n_codes[group] == NUMERIC
+            _improve_splits(by_column, by_column.argsort(), group, is_numeric, *sides, splits)
+        return splits
+
+    def _factor(self, table: TrainingTable, column: int, origin: float) -> np.ndarray:
+        fill = self._columns.fills[column]
+        if table.n_codes[column] == NUMERIC:
+            return step_factors(column, origin, gap=fill > origin)
+        return missing_factors(column) if origin == fill else level_factors(column, origin)
+
+
+def _best_first(shares: np.ndarray) -> np.ndarray:
+    """Indices from the largest share to the smallest, equal ones in their own order."""
+    order = np.argsort(-shares)
+    ranked = shares[order]
+    tiers = np.cumsum(np.diff(ranked, prepend=ranked[:1]) < -_TIE)
+    return order[np.lexsort((order, tiers))]
+
+
+def _rule_scores(
+    ruled: np.ndarray, holds: np.ndarray, places: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each neuron's score when silent, and the priority of each of the `ruled` ones."""
+    shares = weights / weights.sum()
+    totals = np.bincount(places, shares)
+    precisions = [
+        shares[held & (places == neuron)].sum() / shares[held].sum()
+        for neuron, held in zip(ruled, holds, strict=True)
+    ]
+    priorities = np.empty(len(ruled))
+    priorities[_best_first(np.array(precisions))] = np.arange(len(ruled), 0, -1)
+    uncovered = ~holds.any(axis=0)
+    claims = np.bincount(places, shares * uncovered) if uncovered.any() else totals
+    if len(ruled) and (holds[priorities.argmax()] | uncovered).all():
+        claims[ruled[priorities.argmax()]] = -1  # Or this class would take every row.
+    silent = np.zeros(len(totals))
+    silent[_best_first(claims)[0]] = _OTHERWISE
+    return silent, priorities
+
+
+@kernel
+def _improve_splits(
+    cells: np.ndarray,
+    orders: np.ndarray,
+    columns: np.ndarray,
+    is_numeric: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    totals: np.ndarray,
+    rests: np.ndarray,
+    splits: np.ndarray,
+) -> None:
+    """Replace each class's split with any better one in `cells[column, row]`."""
+    n_rows, n_classes = len(places), len(totals)
+    inside = np.empty(n_classes)  # Weight at or below the value, or of the level.
+    for index in range(len(columns)):
+        order, numeric = orders[index], is_numeric[index]
+        if cells[index, order[0]] == cells[index, order[-1]]:
+            continue
+        fresh, all_inside = True, 0.0
+        for rank in range(n_rows - 1 if numeric else n_rows):
+            if fresh:
+                for place in range(n_classes):
+                    inside[place] = 0.0
+                fresh, all_inside = False, 0.0
+            row = order[rank]
+            inside[places[row]] += weights[row]
+            all_inside += weights[row]
+            origin = cells[index, row]
+            following = cells[index, order[rank + 1]] if rank + 1 < n_rows else np.inf
+            if following == origin:
+                continue
+            fresh = not numeric
+            middle = origin / 2 + following / 2
+            if numeric and origin <= middle < following:
+                origin = middle
+            for place in range(1 if n_classes == 2 else 0, n_classes):
+                own = inside[place] / totals[place]
+                rest = (all_inside - inside[place]) / rests[place]
+                on_term, off_term = own * (1 - rest), (1 - own) * rest
+                if numeric:
+                    on_term, off_term = off_term, on_term
+                negated = off_term > on_term + _TIE
+                merit = off_term if negated else on_term
+                if merit > splits[place, _MERIT] + _TIE:
+                    splits[place, _MERIT], splits[place, _NEGATED] = merit, 1.0 if negated else 0.0
+                    splits[place, _COLUMN], splits[place, _ORIGIN] = columns[index], origin

@@ -1,0 +1,152 @@
+"""Any scikit-learn classifier as a node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from upstartnet.network.layer import Layer
+from upstartnet.network.record import Network
+from upstartnet.network.terms import FACTOR
+from upstartnet.units.filled_columns import FilledColumns
+from upstartnet.units.protocol import Sample, TrainingTable
+
+_MOST_REPEATS = 10  # Of the average row, when repeats stand in for weights.
+
+
+@dataclass(frozen=True)
+class Features:
+    """What a classifier sees: the numeric columns, then a 0/1 column for each level."""
+
+    numeric: np.ndarray
+    fills: np.ndarray  # For each numeric column; NaN if the classifier takes gaps.
+    level_columns: np.ndarray
+    level_codes: np.ndarray
+
+    def of(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        numbers = matrix[rows[:, None], self.numeric]
+        np.copyto(numbers, self.fills, where=np.isnan(numbers))
+        return np.hstack([numbers, matrix[rows[:, None], self.level_columns] == self.level_codes])
+
+
+@dataclass(frozen=True)
+class WrappedLayer(Layer):
+    """A node without terms: the neuron of the class that `classifier` predicts scores 1."""
+
+    classifier: Any  # It predicts a neuron's place in `labels`.
+    features: Features
+
+    def scores(
+        self, matrix: np.ndarray, rows: np.ndarray, inherited: np.ndarray | None = None
+    ) -> np.ndarray:
+        scores = np.zeros((len(rows), len(self.labels)))
+        if len(rows):
+            places = np.ravel(self.classifier.predict(self.features.of(matrix, rows)))
+            scores[np.arange(len(rows)), places.astype(np.int64)] = 1.0
+        return scores
+
+
+class WrappedUnit:
+    """Fits a copy of `classifier` at each node, seeded unless it has a seed of its own.
+
+    A classifier that takes no `sample_weight` gets rows repeated in proportion to their weight.
+    A node that is too small for the classifier names its heaviest class.
+    """
+
+    def __init__(self, classifier: Any, table: TrainingTable, sample: Sample) -> None:
+        self._classifier, self._root, self._works = classifier, sample, False
+        columns = FilledColumns(table, sample)
+        fills = columns.fills[columns.numeric]
+        if hasattr(classifier, "__sklearn_tags__") and get_tags(classifier).input_tags.allow_nan:
+            fills[:] = np.nan
+        sizes = table.n_codes[columns.categorical]
+        codes = np.concatenate([np.zeros(0), *map(np.arange, sizes)])
+        self._features = Features(columns.numeric, fills, columns.categorical.repeat(sizes), codes)
+
+    def train(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:
+        if np.ptp(sample.labels) == 0 or not self._features.of(table.matrix, sample.rows[:1]).size:
+            return _constant_layer(sample)
+        try:
+            return self._fit_layer(table, sample, seed)
+        except Exception:  # Classifiers refuse a few rows with errors of every type.
+            if len(sample) == len(self._root):
+                raise
+        if not self._works:  # Pruning may start on a part of the rows: a real fault must surface.
+            self._fit_layer(table, self._root, seed)
+        return _constant_layer(sample)
+
+    def _fit_layer(self, table: TrainingTable, sample: Sample, seed: int) -> WrappedLayer:
+        classifier, options = _seeded_copy(self._classifier, seed), {}
+        if has_fit_parameter(classifier, "sample_weight"):
+            options = {"sample_weight": sample.weights} if (sample.weights != 1).any() else {}
+        elif np.ptp(sample.weights) > 0:
+            sample = sample[_repeats_by_weight(sample.weights, seed)]
+        labels, places = np.unique(sample.labels, return_inverse=True)
+        features = self._features.of(table.matrix, sample.rows)
+        classifier.fit(features, places, **options)
+        classifier.predict(features[:1])  # Nearest neighbours object to too few rows only here.
+        self._works = True
+        return WrappedLayer(*_without_terms(labels), classifier, self._features)
+
+
+def _seeded_copy(classifier: Any, seed: int) -> Any:
+    copy = clone(classifier)
+    unseeded = [
+        name
+        for name, value in copy.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return copy.set_params(**dict.fromkeys(unseeded, int(seed) % 2**31))
+
+
+def _repeats_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
+    """Row indices, evenly spaced along the weights; small whole weights give exact repeats."""
+    edges = np.cumsum(weights)
+    count = round(np.clip(edges[-1], len(weights), _MOST_REPEATS * len(weights)))
+    points = (np.arange(count) + np.random.default_rng(seed).random()) * (edges[-1] / count)
+    return np.searchsorted(edges[:-1], points, side="right")
+
+
+def _without_terms(
+    labels: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    size = len(labels)
+    return labels, np.zeros((0, 2), FACTOR), np.zeros((size, 0)), np.zeros(size), np.zeros(size)
+
+
+def _constant_layer(sample: Sample) -> Layer:
+    return Layer(*_without_terms(np.bincount(sample.labels, sample.weights).argmax(keepdims=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class WrappedNetwork(Network):
+    """A network whose record holds only the wiring, and whose `layers` do the routing."""
+
+    layers: tuple[Layer, ...] = ()
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return WrappedNetwork, tuple(getattr(self, field.name) for field in fields(self))
+
+    @classmethod
+    def from_layers(
+        cls, layers: Sequence[Layer], answers: np.ndarray, cumulative: bool, **per_neuron: Any
+    ) -> Network:
+        wiring: Any = super().from_layers(layers, answers, cumulative, **per_neuron)
+        return replace(wiring, layers=tuple(layers))
+
+    def layer(self, node: int) -> Layer:
+        return self.layers[node]
+
+    def descend(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ends = np.empty(len(matrix), np.int64)
+        for visit in self.visits(matrix, np.arange(len(matrix))):
+            ends[visit.rows] = visit.neurons
+        return np.zeros((len(matrix), self.n_classes)), ends
+
+    def keeping(self, kept: np.ndarray) -> Network:
+        wiring: Any = super().keeping(kept)
+        return replace(wiring, layers=tuple(self.layers[node] for node in np.flatnonzero(kept)))

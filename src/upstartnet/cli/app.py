@@ -6,6 +6,7 @@ import typer
 
 from upstartnet import __version__
 from upstartnet.cli.command import as_command
+from upstartnet.cli.show import show
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -36,3 +37,4 @@ def upstartnet(
 
 
 # A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.
+app.command()(as_command(show))

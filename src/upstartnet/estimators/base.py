@@ -9,6 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.estimators.inputs import TrainingInput
+from upstartnet.estimators.readable import ReadableMixin
+from upstartnet.explain.importances import column_importances
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
 from upstartnet.workers import start_workers
@@ -16,7 +18,7 @@ from upstartnet.workers import start_workers
 _CHUNK_ROWS = 16_384
 
 
-class BaseUpstart(ClassifierMixin, BaseEstimator):
+class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
     """Prediction, storage and explanation over a `Fitted` record."""
 
     n_jobs: int | None
@@ -40,7 +42,10 @@ class BaseUpstart(ClassifierMixin, BaseEstimator):
     def _finish_fit(
         self, given: TrainingInput, networks: tuple[Network, ...], votes: np.ndarray
     ) -> None:
-        importances = np.zeros(len(given.schema.columns))
+        weights = given.weights * given.class_weights[given.labels]
+        importances = column_importances(
+            networks, votes, given.schema, given.matrix, given.labels, weights
+        )
         self._adopt(
             Fitted(given.schema, given.classes, networks, votes, given.target, importances, "")
         )

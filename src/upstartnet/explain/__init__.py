@@ -1,0 +1,1 @@
+"""Reading a trained network in the user's own names and units."""

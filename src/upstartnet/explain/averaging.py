@@ -1,0 +1,79 @@
+"""A committee's contributions. Its networks score on unlike scales, so all become probabilities."""
+
+import numpy as np
+from scipy.special import softmax
+
+from upstartnet.explain.effects import NetworkEffects, factor_columns, node_columns
+from upstartnet.explain.tracing import CHUNK_ROWS, Trace, blank_piece
+from upstartnet.fitted import Fitted
+from upstartnet.network.record import Network
+from upstartnet.table.schema import Schema
+
+_INTEGRATION_POINTS = 32
+
+
+def trace_committee(fitted: Fitted, matrix: np.ndarray) -> Trace:
+    """One step a row, whose score is the probability of the class predicted."""
+    used = [factor_columns(network.terms).ravel() for network in fitted.networks]
+    columns = np.unique(np.concatenate(used))
+    pieces = []
+    for start in range(0, len(matrix), CHUNK_ROWS):
+        chunk = matrix[start : start + CHUNK_ROWS]
+        probabilities = fitted.probabilities(chunk)
+        said = probabilities.argmax(axis=1)
+        total = np.zeros(chunk.shape)
+        for vote, network in zip(fitted.votes, fitted.networks, strict=True):
+            share_out = _along_scores if network.cumulative else _along_path
+            total += vote * share_out(network, fitted.schema, chunk, said)
+        steps, parts = blank_piece(start + np.arange(len(chunk)), columns)
+        steps["said"] = said
+        steps["score"] = steps["probability"] = probabilities.max(axis=1)
+        steps["bias"] = steps["bias_change"] = steps["score"] - total.sum(axis=1)
+        if len(columns):
+            parts["contribution"] = parts["change"] = total[:, columns]
+        pieces.append((steps, parts))
+    return Trace.joining(pieces)
+
+
+def _along_path(
+    network: Network, schema: Schema, matrix: np.ndarray, said: np.ndarray
+) -> np.ndarray:
+    """Credit each node's columns with the change that it made in the probability."""
+    shares, answers = node_columns(network, schema), network.neurons["answer"]
+    root = network.neurons_of(0)
+    prior = np.average(network.answers[root["answer"]], axis=0, weights=root["rows"] + 1e-300)
+    contributions = np.zeros(matrix.shape)
+    rows, neurons = np.arange(len(matrix)), network.descend(matrix)[1]
+    while len(rows):
+        nodes, classes = network.owners[neurons], said[rows]
+        callers = network.callers[nodes]
+        before = np.where(nodes > 0, network.answers[answers[callers], classes], prior[classes])
+        change = network.answers[answers[neurons], classes] - before
+        contributions[rows] += shares[nodes].toarray() * change[:, None]
+        rows, neurons = rows[nodes > 0], callers[nodes > 0]
+    return contributions
+
+
+def _along_scores(
+    network: Network, schema: Schema, matrix: np.ndarray, said: np.ndarray
+) -> np.ndarray:
+    """Integrate the softmax's gradient on the straight line from the biases to the scores."""
+    effects, each = NetworkEffects(network, schema), np.arange(len(matrix))
+    visits = list(network.visits(matrix, each))
+    biases, scores = np.zeros((2, len(matrix), network.n_classes))
+    for visit in visits:
+        biases[np.ix_(visit.rows, effects[visit.node].labels)] += effects[visit.node].bias
+        scores[visit.rows] = visit.scores
+    slopes = np.zeros_like(scores)
+    for point, weight in zip(*np.polynomial.legendre.leggauss(_INTEGRATION_POINTS), strict=True):
+        probabilities = softmax(biases + (point + 1) / 2 * (scores - biases), axis=1)
+        own = weight / 2 * probabilities[each, said]
+        slopes -= own[:, None] * probabilities
+        slopes[each, said] += own
+    contributions = np.zeros(matrix.shape)
+    for visit in visits:
+        node = effects[visit.node]
+        contributions[np.ix_(visit.rows, node.columns)] += node.contributions(
+            matrix, visit.rows, slopes[visit.rows]
+        )
+    return contributions

@@ -1,0 +1,106 @@
+"""Where each node's card goes in a picture of a network, and what is written on it."""
+
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from upstartnet.explain.branches import Branches
+from upstartnet.explain.outline import rule_lines
+from upstartnet.explain.wording import counted, printable
+
+# In pixels, for text of about 12.
+CARD_WIDTH, CARD_HEIGHT, ACROSS, DOWN, MARGIN, PADDING = 232, 78, 276, 92, 8, 14
+BASELINES = (19, 36, 53, 68)
+_CARD_LETTERS = 34
+INK, FAINT, RULE, LINK = "#1d2733", "#5f6c7b", "#d5dbe3", "#c3ccd7"
+_CLASS_COLOURS = (
+    *("#3d74b8", "#e2803a", "#3a9a78", "#c4506a", "#8465b5"),
+    *("#b99a22", "#2fa3b8", "#96694f", "#d077b4", "#77913a"),
+)
+
+
+def class_colour(label: int) -> str:
+    return _CLASS_COLOURS[label % len(_CLASS_COLOURS)]
+
+
+@dataclass(frozen=True)
+class Card:
+    """One node. `x` and `y` are its top left corner, with `y` growing downwards."""
+
+    node: int
+    parent: int  # -1 for the root.
+    x: int
+    y: int
+    colour: str  # Of the class whose consultant it is.
+    thickness: float  # Of the link from its parent.
+    title: str
+    record: str
+    details: list[str]
+    hidden: str  # How many nodes below it are left out, if any.
+
+
+def lay_out(branches: Branches) -> dict[int, Card]:
+    """Cards by node: depth runs rightwards, and a node is level with its largest consultant."""
+    cards, line = {}, 0
+    pending = [0]
+    while pending:
+        node = pending.pop()
+        cards[node] = _card(branches, node, line)
+        below = [other for other in branches.consultants(node) if other in branches.shown]
+        pending += reversed(below)
+        line += not below
+    return cards
+
+
+def extent(cards: dict[int, Card]) -> tuple[int, int]:
+    """The picture's width and height."""
+    return (
+        max(card.x for card in cards.values()) + CARD_WIDTH + MARGIN,
+        max(card.y for card in cards.values()) + CARD_HEIGHT + MARGIN,
+    )
+
+
+def link(parent: Card, card: Card) -> list[tuple[float, float]]:
+    """A start, two rounded corners of three points each, and an end."""
+    left, right = parent.x + CARD_WIDTH, card.x
+    top, bottom = parent.y + CARD_HEIGHT / 2, card.y + CARD_HEIGHT / 2
+    middle, bend = (left + right) / 2 - 4, min(14.0, bottom - top)
+    return [
+        (left, top),
+        *((middle - bend, top), (middle, top), (middle, top + bend)),
+        *((middle, bottom - bend), (middle, bottom), (middle + bend, bottom)),
+        (right, bottom),
+    ]
+
+
+def _card(branches: Branches, node: int, line: int) -> Card:
+    hidden = branches.hidden_under(branches.consultants(node))
+    role = f"checks {branches.labels[branches.checks(node)]}" if node else "root"
+    return Card(
+        node=node,
+        parent=int(branches.network.parents[node]),
+        x=MARGIN + ACROSS * int(branches.network.depths[node]),
+        y=MARGIN + DOWN * line,
+        colour=class_colour(branches.checks(node)) if node else INK,
+        thickness=round(1.2 + 6 * float(branches.rows[node] / (branches.rows[0] or 1)), 1),
+        title=_fitting(f"Node {node} · {role}", 22 if hidden else 28),
+        record=_fitting(f"{counted(branches.rows[node], 'row')}, {branches.record(node)}", 40),
+        details=[_fitting(text, _CARD_LETTERS) for text in _details(branches, node)],
+        hidden=f"+{hidden:,}" if hidden else "",
+    )
+
+
+def _details(branches: Branches, node: int) -> list[str]:
+    if rules := branches.rules(node):
+        lines = rule_lines(branches, rules)
+        return lines if len(lines) <= 2 else [lines[0], f"and {len(lines) - 1} more rules"]
+    columns = [printable(branches.schema.columns[i].name) for i in branches.leading_columns(node)]
+    return columns[:2] or ["no terms"]
+
+
+def _fitting(text: str, letters: int) -> str:
+    """`text` cut to the room of so many narrow letters."""
+    longest = letters
+    while cell_len(shown := printable(text, longest)) > letters:
+        longest -= 1
+    return shown

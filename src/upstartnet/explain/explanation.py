@@ -1,0 +1,145 @@
+"""What `model.explain(X)` returns."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upstartnet.explain.averaging import trace_committee
+from upstartnet.explain.branches import class_named
+from upstartnet.explain.rules import reason, rules_of
+from upstartnet.explain.story import Contribution, RowExplanation, Step
+from upstartnet.explain.tracing import NOBODY, trace_network
+from upstartnet.explain.wording import counted
+from upstartnet.fitted import Fitted
+from upstartnet.table.schema import Column
+from upstartnet.table.sources import Table, as_table
+
+_PRINTED_ROWS = 5
+
+
+class Explanation:
+    """Why each row got its label. Print it, index it by row, or call `to_frame()`."""
+
+    def __init__(self, fitted: Fitted, X: Any) -> None:
+        table = as_table(X)
+        matrix = fitted.schema.encode_table(table)
+        if len(fitted.networks) > 1:
+            trace = trace_committee(fitted, matrix)
+        else:
+            trace = trace_network(fitted.networks[0], fitted.schema, matrix)
+        self._fitted, self._steps, self._parts = fitted, trace.steps, trace.parts
+        self._first_steps = np.searchsorted(trace.steps["row"], np.arange(len(matrix) + 1))
+        self._first_parts = np.append(0, np.cumsum(trace.steps["n_parts"]))
+        # Indexing these with NOBODY gives None.
+        self._labels = np.array([*fitted.classes.tolist(), None], dtype=object)
+        self._names = np.array([*(c.name for c in fitted.schema.columns), None], dtype=object)
+        self._cells = np.full((len(matrix), len(self._names)), None)
+        for index in np.setdiff1d(trace.parts["column"], NOBODY):
+            column = fitted.schema.columns[index]
+            self._cells[:, index] = _cells(column, matrix[:, index], table, index)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __iter__(self) -> Iterator[RowExplanation]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, row: int) -> RowExplanation:
+        if not -len(self) <= operator.index(row) < len(self):
+            raise IndexError(f"There is no row {row} among the {len(self)} explained.")
+        row = int(row) % len(self)
+        steps = [self._step(index) for index in range(*self._first_steps[row : row + 2])]
+        path = [step.node for step in steps if step.node is not None]
+        return RowExplanation(row, steps[-1].said, steps[-1].probability, path, steps)
+
+    def __repr__(self) -> str:
+        told = [repr(self[row]) for row in range(min(len(self), _PRINTED_ROWS))]
+        if len(self) > _PRINTED_ROWS:
+            rest = counted(len(self) - _PRINTED_ROWS, "more row")
+            told.append(f"... and {rest}. Index this explanation, or call to_frame().")
+        return "\n\n\n".join(told) or "No rows."
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each row, node on its path, and column weighed there."""
+        steps = np.repeat(self._steps, self._steps["n_parts"])
+        columns = self._parts["column"]
+        frame = pd.DataFrame(
+            {
+                "row": steps["row"],
+                "node": steps["node"],
+                "said": self._fitted.classes[steps["said"]],
+                "probability": steps["probability"],
+                "verdict": _verdicts(steps),
+                "rival": self._labels[steps["rival"]],
+                "column": self._names[columns],
+                "value": pd.Series(self._cells[steps["row"], columns], dtype=object),
+                "contribution": self._parts["contribution"],
+                "change": self._parts["change"],
+                "bias": steps["bias"],
+                "score": steps["score"],
+            }
+        )
+        if len(self._fitted.networks) > 1:
+            return frame.drop(columns=["node", "verdict", "rival", "change"])
+        return frame
+
+    def _step(self, index: int) -> Step:
+        step = self._steps[index]
+        parts = self._parts[slice(*self._first_parts[index : index + 2])]
+        parts = parts[np.lexsort((-abs(parts["contribution"]), -abs(parts["change"])))]
+        consulted, rule = self._routing(int(step["node"]), int(step["neuron"]))
+        return Step(
+            node=None if step["node"] == NOBODY else int(step["node"]),
+            said=self._labels[step["said"]],
+            probability=float(step["probability"]),
+            verdict=_verdicts(self._steps[index : index + 1])[0],
+            consulted=consulted,
+            rival=self._labels[step["rival"]],
+            score=float(step["score"]),
+            bias=float(step["bias"]),
+            bias_change=float(step["bias_change"]),
+            rule=rule,
+            contributions=[
+                Contribution(self._names[column], self._cells[step["row"], column], total, change)
+                for column, total, change in parts.tolist()
+                if column != NOBODY
+            ],
+        )
+
+    def _routing(self, node: int, neuron: int) -> tuple[Any, str | None]:
+        """The class whose consultant is asked next, and the rule that applied."""
+        if node == NOBODY:
+            return None, None
+        network = self._fitted.networks[0]
+        asks = network.neurons["consultant"][neuron] >= 0
+        rules = rules_of(network, node)
+        return (
+            self._labels[class_named(network, neuron) if asks else NOBODY],
+            reason(rules, neuron, self._fitted.schema) if rules else None,
+        )
+
+
+def _verdicts(steps: np.ndarray) -> np.ndarray:
+    which = np.where(steps["earlier"] == NOBODY, 0, 1 + (steps["said"] != steps["earlier"]))
+    return np.array([None, "concurred", "overturned"])[which]
+
+
+def _cells(column: Column, encoded: np.ndarray, table: Table, index: int) -> np.ndarray:
+    """One column as the user knows it, with None for a gap."""
+    present = ~np.isnan(encoded)
+    cells = np.full(len(encoded), None)
+    if column.kind == "category":
+        cells[present] = np.array([*column.levels, None])[encoded[present].astype(np.int64)]
+        if (pooled := encoded == len(column.levels)).any():  # Their code has lost their names.
+            by_name = table.named and column.name in table.names
+            given = table.cells(table.names.index(column.name) if by_name else index)
+            cells[pooled] = [str(value) for value in np.asarray(given, dtype=object)[pooled]]
+    elif column.kind == "date":
+        moments = np.round(encoded[present] * 1e6).astype("datetime64[us]")
+        cells[present] = moments.astype(object)
+    else:
+        cells[present] = encoded[present]
+    return cells

@@ -1,0 +1,118 @@
+"""What a term is called, and what its weight is measured in."""
+
+from collections import Counter
+
+import numpy as np
+
+from upstartnet.explain.wording import ALL_DIGITS, DAY, position
+from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP
+from upstartnet.table.schema import Column, Schema
+
+OTHER_LEVEL = "(rare or new)"
+_KNOT_DIGITS = 3
+_THRESHOLD_DIGITS = 6  # A rule must sort rows as the model does; a knot only bends a curve.
+
+
+def term_names(terms: np.ndarray, schema: Schema) -> list[str]:
+    """A name for each term, with as many digits as it takes to tell them apart."""
+    wording = _Wording(terms.ravel(), schema)
+    names = []
+    for first, second in terms.tolist():
+        factors = [factor for factor in (first, second) if factor[0] != ONE]
+        if len(factors) == 2:
+            names.append(" * ".join(wording.within_product(factor) for factor in factors))
+        else:
+            names.append(wording.alone(factors[0]) if factors else "1")
+    return names
+
+
+def unit_scales(terms: np.ndarray, schema: Schema) -> np.ndarray:
+    """What turns each term's weight into one per unit of its columns; a date's unit is a day."""
+    units = np.array([DAY if column.kind == "date" else 1.0 for column in schema.columns])
+    with np.errstate(over="ignore"):
+        scales = np.where(terms["kind"] == COLUMN, terms["slope"] * units[terms["column"]], 1.0)
+        return scales.prod(axis=1)
+
+
+def condition(factor: np.void, holds: bool, schema: Schema) -> str:
+    """The test that a step, a level or an is-missing makes, or its opposite."""
+    return _Wording(np.array([factor]), schema).test(factor.item(), holds)
+
+
+def level_name(column: Column, code: int) -> str:
+    if code < len(column.levels):
+        return column.levels[code]
+    return OTHER_LEVEL if OTHER_LEVEL not in column.levels else f"({OTHER_LEVEL})"
+
+
+class _Wording:
+    """Names for a set of factors, each given as the tuple of its fields."""
+
+    def __init__(self, factors: np.ndarray, schema: Schema) -> None:
+        self._columns = schema.columns
+        wanted: dict[int, dict[float, int]] = {}
+        for kind, index, origin, _, low, high, _ in set(factors.tolist()):
+            if kind == STEP:
+                wanted.setdefault(index, {})[origin] = _THRESHOLD_DIGITS
+            elif kind in (COLUMN, RAMP):
+                for value in (origin, low, high):
+                    wanted.setdefault(index, {}).setdefault(value, _KNOT_DIGITS)
+        self._places = {
+            index: _distinct_positions(self._columns[index], digits)
+            for index, digits in wanted.items()
+        }
+
+    def alone(self, factor: tuple) -> str:
+        kind, index, _, _, low, high, _ = factor
+        column = self._columns[index]
+        if kind == RAMP:
+            places = self._places[index]
+            return f"ramp({column.name}, {places[low]} to {places[high]})"
+        if kind != COLUMN:
+            return self.test(factor, True)
+        return self._held(factor) + (" (days)" if column.kind == "date" else "")
+
+    def within_product(self, factor: tuple) -> str:
+        kind, index, origin = factor[:3]
+        if kind == RAMP:
+            return self.alone(factor)
+        if kind != COLUMN:
+            return f"({self.alone(factor)})"
+        centre = self._places[index][origin]
+        if self._columns[index].kind == "date":
+            return f"({self._held(factor)}, days since {centre})"
+        shift = f"+ {centre[1:]}" if origin < 0 else f"- {centre}"
+        return f"({self._held(factor)} {shift})"
+
+    def test(self, factor: tuple, holds: bool) -> str:
+        kind, index, origin, _, _, _, gap = factor
+        column = self._columns[index]
+        if kind == MISSING:
+            return f"{column.name} is {'missing' if holds else 'present'}"
+        if kind == LEVEL:
+            text = f"{column.name} {'=' if holds else '!='} {level_name(column, int(origin))}"
+        else:
+            text = f"{column.name} {'>' if holds else '<='} {self._places[index][origin]}"
+        return f"{text} or missing" if column.gaps and (gap > 0.5) == holds else text
+
+    def _held(self, factor: tuple) -> str:
+        """A column's name, with its limits if they cut into the training range."""
+        _, index, _, _, low, high, _ = factor
+        column, places = self._columns[index], self._places[index]
+        if low > column.low and high < column.high:
+            return f"clip({column.name}, {places[low]} to {places[high]})"
+        if low > column.low:
+            return f"max({column.name}, {places[low]})"
+        return f"min({column.name}, {places[high]})" if high < column.high else column.name
+
+
+def _distinct_positions(column: Column, digits: dict[float, int]) -> dict[float, str]:
+    texts: dict[float, str] = {}
+    unclear = list(digits)
+    for extra in range(ALL_DIGITS):
+        texts.update({value: position(column, value, digits[value] + extra) for value in unclear})
+        uses = Counter(texts.values())
+        unclear = [value for value, text in texts.items() if uses[text] > 1]
+        if not unclear:
+            break
+    return texts

@@ -1,0 +1,120 @@
+"""One row's explanation, and how it is told."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from upstartnet.explain.wording import cell, counted, percent, printable
+
+LEADING_COLUMNS = 5
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """What one column adds to a step's score."""
+
+    column: str
+    value: Any  # The row's own cell; None for a gap.
+    contribution: float
+    change: float  # The part of `contribution` that this node added to its parent's.
+
+
+@dataclass(frozen=True)
+class Step:
+    """One node's view of a row: `bias` plus the contributions is `score`."""
+
+    node: int | None  # None for a committee.
+    said: Any
+    probability: float
+    verdict: Literal["concurred", "overturned"] | None  # None at the root.
+    consulted: Any  # The class whose consultant gets the row next; None at the last node.
+    rival: Any
+    score: float  # How far `said` leads `rival`; for a committee, its probability.
+    bias: float
+    bias_change: float
+    rule: str | None  # Why a node of if-then rules answered as it did.
+    contributions: list[Contribution]  # The largest change first.
+
+
+@dataclass(frozen=True, repr=False)
+class RowExplanation:
+    """Why one row got its label."""
+
+    row: int
+    prediction: Any
+    probability: float
+    path: list[int]
+    steps: list[Step]
+
+    def __repr__(self) -> str:
+        return tell(self)
+
+
+def tell(row: RowExplanation, most_columns: int = LEADING_COLUMNS) -> str:
+    """The story of a row, with the leading columns at each node."""
+    lines = [f"Row {row.row}: {printable(row.prediction)} ({percent(row.probability)})"]
+    for step in row.steps:
+        if step.rule is None or step is row.steps[0]:
+            lines.append("")
+        lines.append(headline(step))
+        if step.rule is None:
+            lines += _sum_lines(step, most_columns)
+    return "\n".join(lines)
+
+
+def headline(step: Step) -> str:
+    """What the node said, as a sentence."""
+    answer = f"{printable(step.said)} ({percent(step.probability)})"
+    if step.node is None:
+        return f"The committee says {answer}."
+    verb = {None: "says", "concurred": "concurs:", "overturned": "overturns that to"}[step.verdict]
+    sentence = f"Node {step.node} {verb} {answer}"
+    if step.rule is not None:
+        return f"{sentence}, because {printable(step.rule)}." if step.rule else f"{sentence}."
+    if step.consulted is None or step.consulted == step.said:
+        return f"{sentence}."
+    return f"{sentence}, but refers the row to its consultant for {printable(step.consulted)}."
+
+
+def score_name(step: Step) -> str:
+    if step.node is None:
+        return f"probability of {printable(step.said)}"
+    if step.rival is None:
+        return "score"
+    return f"score of {printable(step.said)} over {printable(step.rival)}"
+
+
+def addends(step: Step, most_columns: int) -> list[tuple[str, float, float]]:
+    """Names, contributions and changes that add up to the score: columns, the rest, the bias."""
+    parts = [part for part in step.contributions if part.contribution or part.change]
+    shown = len(parts) if len(parts) == most_columns + 1 else most_columns
+    lines = [(_finding(part), part.contribution, part.change) for part in parts[:shown]]
+    if rest := parts[shown:]:
+        sums = sum(part.contribution for part in rest), sum(part.change for part in rest)
+        lines.append((counted(len(rest), "other column"), *sums))
+    return [*lines, ("bias", step.bias, step.bias_change)]
+
+
+def inherits(step: Step) -> bool:
+    """Whether part of the step's score comes from the nodes before it."""
+    return step.bias != step.bias_change or any(
+        part.contribution != part.change for part in step.contributions
+    )
+
+
+def _finding(part: Contribution) -> str:
+    name = printable(part.column, 48)
+    return f"{name} is missing" if part.value is None else f"{name} = {cell(part.value)}"
+
+
+def _sum_lines(step: Step, most_columns: int) -> list[str]:
+    lines = addends(step, most_columns)
+    lines.append((score_name(step), step.score, sum(change for _, _, change in lines)))
+    marks = [" "] * (len(lines) - 1) + ["="]
+    if not inherits(step):
+        return [
+            f"  {m}{total:+8.3f}  {name}" for m, (name, total, _) in zip(marks, lines, strict=True)
+        ]
+    return [f"  {'before':>9} {'change':>8} {'now':>8}"] + [
+        f"  {mark}{total - change:+z8.3f} {change:+z8.3f} {total:+z8.3f}  {name}"
+        for mark, (name, total, change) in zip(marks, lines, strict=True)
+    ]

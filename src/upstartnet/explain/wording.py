@@ -1,0 +1,81 @@
+"""Numbers, cells and labels as people write them."""
+
+import math
+import unicodedata
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from upstartnet.table.schema import Column
+
+DAY = 86_400.0
+ALL_DIGITS = 17
+_UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")
+
+
+def printable(text: Any, longest: int | None = None) -> str:
+    """A user's text on one line, with no character that a terminal would act on."""
+    shown = "".join(
+        ascii(letter)[1:-1] if unicodedata.category(letter) in _UNPRINTABLE else letter
+        for letter in str(text)
+    )
+    if longest is None or len(shown) <= longest:
+        return shown
+    tail = longest // 3  # Names that share a start usually differ at the end.
+    return f"{shown[: longest - tail - 1]}…{shown[-tail:]}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """`value` to so many significant digits, with an exponent only if it is extreme."""
+    if value != 0 and not 1e-5 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    whole_digits = len(f"{abs(value):.0f}") if abs(value) >= 1 else 0
+    digits = min(max(digits, whole_digits), ALL_DIGITS)
+    return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
+
+
+def signed(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{number(value)}"
+
+
+def percent(share: float) -> str:
+    """A probability, which is never rounded into a certainty."""
+    if 0.995 <= share < 1:
+        return ">99%"
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as `1 row` or `1,200 rows`; a sum of small weights keeps its digits."""
+    return f"{amount(count)} {noun}{'' if amount(count) == '1' else 's'}"
+
+
+def amount(count: float) -> str:
+    return f"{count:,.0f}" if abs(count) >= 10 else number(round(count, 9), 2)
+
+
+def position(column: Column, value: float, digits: int) -> str:
+    """A place on a numeric column's scale, with `digits` of the column's range at the least."""
+    half_range = column.high / 2 - column.low / 2
+    if column.kind == "date" and abs(value) < 1e12:
+        return _moment(value, half_range * 10.0 ** (1 - digits) * 200)
+    if 0 < half_range < abs(value):
+        digits += math.floor(math.log10(abs(value)) - math.log10(half_range))
+    return number(value, min(digits, ALL_DIGITS))
+
+
+def _moment(seconds: float, coarsest: float) -> str:
+    unit: Any = "D" if coarsest >= DAY else "s" if coarsest >= 1 else "us"
+    moment = np.datetime64(round(seconds * 1e6), "us").astype(f"datetime64[{unit}]")
+    text = str(moment).replace("T", " ")
+    return text.removesuffix(".000000").removesuffix(" 00:00:00")
+
+
+def cell(value: Any) -> str:
+    """A value of the user's table."""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float):
+        return number(value, 12 if abs(value) >= 1e5 else 6)
+    return printable(value, 40)

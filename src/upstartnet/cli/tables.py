@@ -1,0 +1,50 @@
+"""Reading DATA for a command. The readers are imported late, since they load pandas."""
+
+from typing import TYPE_CHECKING, Any
+
+from upstartnet.cli.console import progress
+from upstartnet.cli.options import Reading, Training
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from upstartnet.table.files.reading import Table
+
+
+def training_table(
+    data: str, reading: Reading, training: Training, target: str | None, group: str | None = None
+) -> "Table":
+    """The labelled rows of DATA, with each column's kind guessed."""
+    from upstartnet.table.files.reading import Roles, read_training_table
+
+    roles = Roles(target, training.weight, group, training.ignore or (), training.categorical or ())
+    with progress("Reading") as advance:
+        return read_training_table(data, reading.options, roles, advance)
+
+
+def features_for(model: Any, data: str, reading: Reading) -> "pd.DataFrame":
+    """Every row of DATA, typed by the model's schema and ready for `model.predict`."""
+    from upstartnet.fitted import fitted_of
+    from upstartnet.table.files.following import read_features
+
+    fitted = fitted_of(model, "used on a file")
+    with progress("Reading", known_length=False):
+        return read_features(data, reading.options, fitted.schema, fitted.target)
+
+
+def labelled_table_for(
+    model: Any, data: str, reading: Reading, target: str | None, weight: str | None = None
+) -> "Table":
+    """The labelled rows of DATA as `.features` and `.labels`; the target defaults to the model's.
+
+    The index of both counts all the rows of data from 0, those without a label too.
+    """
+    from upstartnet.fitted import fitted_of
+    from upstartnet.table.files.following import read_scored_table
+
+    fitted = fitted_of(model, "used on a file")
+    classes = fitted.classes.tolist()
+    with progress("Reading", known_length=False):
+        return read_scored_table(
+            data, reading.options, fitted.schema, classes, fitted.target, target, weight
+        )

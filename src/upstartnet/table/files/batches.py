@@ -1,0 +1,109 @@
+"""All the rows that DATA names, in order, whatever the format and the number of files."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upstartnet.errors import InputError
+from upstartnet.table.files.cells import Cells, is_text, marks, note
+from upstartnet.table.files.delimited import read_delimited
+from upstartnet.table.files.formats import read_arff, read_example, read_parquet, read_svmlight
+from upstartnet.table.files.options import ReadOptions
+from upstartnet.table.files.sources import Source, files_named, format_of, opened
+from upstartnet.table.files.workbook import read_workbook
+
+_READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Cells]]] = {
+    "csv": read_delimited,
+    "tsv": read_delimited,
+    "excel": read_workbook,
+    "parquet": read_parquet,
+    "arff": read_arff,
+    "svmlight": read_svmlight,
+}
+_TYPED_BY_HAND = ("csv", "tsv", "excel")
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
+
+
+def read_batches(data: str, options: ReadOptions) -> Iterator[Cells]:
+    """At least one batch, each with at least one row; `share` counts all the files."""
+    if data.lower().startswith("example:") and not os.path.exists(data):
+        yield read_example(data)
+        return
+    names = files_named(data)
+    sizes = np.array([os.path.getsize(n) + 1 if os.path.isfile(n) else 1 for n in names])
+    shares, done, has_rows = sizes / sizes.sum(), 0.0, False
+    for name, share in zip(names, shares, strict=True):
+        for cells in _read_file(name, options):
+            if len(cells.table):
+                has_rows = True
+                cells = cells if name == data else _with_partition(cells, name)
+                yield replace(cells, share=done + share * cells.share)
+        done += share
+    if not has_rows:
+        raise InputError(f"{'standard input' if data == '-' else data} has no rows of data.")
+
+
+def _read_file(name: str, options: ReadOptions) -> Iterator[Cells]:
+    with opened(name) as source:
+        kind = options.format or format_of(source, options.encoding)
+        if options.sheet is not None and kind != "excel":
+            raise InputError(f"--sheet is for workbooks, and {source.name} is {kind}.")
+        batches = _READERS[kind](source, options)
+        yield from _without_empty_rows(batches) if kind in _TYPED_BY_HAND else batches
+
+
+def _without_empty_rows(batches: Iterator[Cells]) -> Iterator[Cells]:
+    """Leave out rows with nothing in them, and speak of those that lay among the data."""
+    inner = trailing = 0
+    last = None
+    for cells in batches:
+        filled = _filled_rows(cells.table)
+        if filled.any():
+            end = np.flatnonzero(filled)[-1] + 1
+            inner, trailing = inner + trailing + end - filled.sum(), len(filled) - end
+            last = cells.keeping(filled)
+            yield last
+        else:
+            trailing += len(filled)
+    if last is not None:
+        if inner:
+            note(f"{last.source}: skipped {inner:,} empty row{'s' * int(inner != 1)}.")
+        _note_totals(last)
+
+
+def _filled_rows(table: pa.Table) -> np.ndarray:
+    filled = np.full(len(table), table.num_columns == 1)  # There, an empty cell is a gap.
+    for column in table.columns:
+        if filled.all():
+            break
+        is_filled = pc.not_equal(pc.utf8_trim_whitespace(column), "") if is_text(column) else None
+        filled |= marks(column.is_valid() if is_filled is None else is_filled)
+    return filled
+
+
+def _note_totals(cells: Cells) -> None:
+    row = len(cells.table) - 1
+    first = cells.table.column(0)
+    if (
+        row
+        and _TOTAL.fullmatch(str(first[row]).strip())
+        and pc.index(first, first[row]).as_py() == row
+    ):
+        note(f"{cells.where(row)} looks like a row of totals. If it is, remove it.")
+
+
+def _with_partition(cells: Cells, name: str) -> Cells:
+    """Add the columns that folders such as year=2024 stand for."""
+    table = cells.table
+    for key, equals, value in (folder.partition("=") for folder in Path(name).parent.parts):
+        if key and equals and key not in table.column_names:
+            text = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            table = table.append_column(key, pa.repeat(text, len(table)))
+    return replace(cells, table=table)

@@ -1,0 +1,191 @@
+"""CSV and its kin, as batches of text cells.
+
+Arrow parses a block in which every line is one full row. Any other block goes to the standard
+library's parser, which is slower but knows each row's line.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from upstartnet.errors import InputError
+from upstartnet.table.files.cells import Cells, locator, note
+from upstartnet.table.files.layout import HEAD_ROWS, extent, find_layout
+from upstartnet.table.files.options import ReadOptions
+from upstartnet.table.files.sources import Source
+
+BLOCK_CHARACTERS = 1 << 22
+LONGEST_LINE = 1 << 24
+_FEWEST_BLOCK_CELLS_A_COLUMN = 256  # Each column of each block has a fixed cost.
+_SEPARATORS = "\t;|,"  # A tie goes to the earlier: commas also come inside numbers.
+
+
+class _Record(NamedTuple):
+    line: int
+    last_line: int
+    cells: list[str]
+
+
+def read_delimited(source: Source, options: ReadOptions) -> Iterator[Cells]:
+    """The rows under the header, with empty ones still among them."""
+    csv.field_size_limit(LONGEST_LINE)
+    with source.text(options.encoding) as text:
+        parser, line = _survey(text, source.name, options)
+    size = max(BLOCK_CHARACTERS, 8 * _FEWEST_BLOCK_CELLS_A_COLUMN * parser.usual_width)
+    with source.text(options.encoding) as text:
+        rest = _lines(text, source.name)
+        for _ in islice(rest, line - 1):
+            pass
+        while True:
+            block = text.read(size) + next(rest, "")
+            table, lines, next_line = parser.parse(block, line, rest)
+            where = locator(f"{source.name}, line", lines)
+            yield Cells(table, source.name, where, source.share, parser.separator, options.header)
+            if len(block) < size:
+                return
+            line = next_line
+
+
+def _lines(text: IO[str], name: str) -> Iterator[str]:
+    while line := text.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise InputError(f"{name} has a line of over {LONGEST_LINE:,} characters, the limit.")
+        yield line.removeprefix("\ufeff")
+
+
+def _survey(text: IO[str], name: str, options: ReadOptions) -> tuple["_Parser", int]:
+    """A parser for the file, and the line on which its data starts."""
+    skipped = options.skip_lines or 0
+    rest = islice(_lines(text, name), skipped, None)
+    head = list(islice(rest, HEAD_ROWS))
+    separator = options.separator or ("\t" if options.format == "tsv" else None)
+    if head and (declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):  # Excel's convention.
+        separator, skipped, head = separator or declared[1], skipped + 1, head[1:]
+    separator = separator or _likeliest_separator(head)
+    records = list(islice(_records(chain(head, rest), skipped + 1, separator, name), HEAD_ROWS))
+    layout = find_layout([record.cells for record in records], name, options)
+    body = records[layout.first_data :]
+    widths = Counter(len(record.cells) for record in body if extent(record.cells))
+    usual = max(widths.most_common(1)[0][0] if widths else 0, len(layout.names))
+    line = body[0].line if body else records[-1].last_line + 1
+    return _Parser(name, separator, layout.names, usual), line
+
+
+def _likeliest_separator(head: Sequence[str]) -> str:
+    """The separator that gives the most lines one and the same number of cells."""
+    lines = [line for line in head if line.strip()]
+
+    def agreement(separator: str) -> float:
+        widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        shared = max((count for width, count in widths.items() if width > 1), default=0)
+        return shared / max(widths.total(), 1)
+
+    agreements = {separator: agreement(separator) for separator in _SEPARATORS}
+    best = max(agreements, key=agreements.__getitem__)
+    if agreements[best] < 0.5 and agreement(" ") == 1:
+        return " "
+    return best if agreements[best] > 0.1 else ","
+
+
+def _records(lines: Iterable[str], line: int, separator: str, name: str) -> Iterator[_Record]:
+    taken: list[str] = []
+
+    def noting() -> Iterator[str]:
+        for text in lines:
+            taken.append(text)
+            yield text
+        taken.append("")  # Only an open quote makes the parser ask past the end within a row.
+
+    try:
+        for cells in csv.reader(noting(), delimiter=separator, skipinitialspace=True):
+            if len(taken) > 1:  # A stray quote would swallow rows; a strict parse shows it.
+                unpadded = (re.sub(r'" +', '"', t) if separator != " " else t for t in taken)
+                next(csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True))
+            yield _Record(line, line + len(taken) - 1, cells)
+            line += len(taken)
+            taken.clear()
+    except csv.Error:
+        raise InputError(
+            f"{name}, line {line}: a quote opens a cell and does not close it. "
+            'Close it, and write a quote inside a cell as "".'
+        ) from None
+
+
+@dataclass
+class _Parser:
+    source: str
+    separator: str
+    names: list[str]
+    usual_width: int  # More than the names, where rows end in a separator.
+    has_noted_extras: bool = False
+
+    def parse(self, block: str, line: int, rest: Iterator[str]) -> tuple[pa.Table, np.ndarray, int]:
+        """The block's rows, their lines and the next line; the last row may run on into `rest`."""
+        block += "\n" if block and not block.endswith("\n") else ""
+        n_lines = block.count("\n")
+        if (table := self._parse_regular(block, n_lines)) is not None:
+            return table, np.arange(line, line + n_lines), line + n_lines
+        rows, numbers, end = [], [], line + n_lines
+        lines = chain((text + "\n" for text in block.split("\n")[:-1]), rest)
+        for record in _records(lines, line, self.separator, self.source) if block else ():
+            if len(self.names) > 1 or record.cells:
+                rows.append(self._fitted(record))
+                numbers.append(record.line)
+            if (line := record.last_line + 1) >= end:
+                break
+        columns = list(zip(*rows, strict=True)) or [()] * len(self.names)
+        table = pa.table([pa.array(column, pa.string()) for column in columns], self.names)
+        return table, np.array(numbers), line
+
+    def _parse_regular(self, block: str, n_lines: int) -> pa.Table | None:
+        width = len(self.names)
+        if width == 1 or self.separator == " " or not self.separator.isascii():
+            return None
+        if '"' in block and re.search(f'[\n{re.escape(self.separator)}] +"', "\n" + block):
+            return None  # Arrow does not see a quote behind padding.
+        keys = [str(place) for place in range(self.usual_width)]
+        data = (block + "\n").encode()  # A quote left open swallows this empty row.
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=keys
+                ),
+                arrow_csv.ParseOptions(self.separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(False, dict.fromkeys(keys, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        extras = (cell for column in table.columns[width:] for cell in column.unique().to_pylist())
+        if len(table) != n_lines + 1 or any(map(str.strip, extras)):
+            return None
+        return table.select(keys[:width]).rename_columns(self.names).slice(0, n_lines)
+
+    def _fitted(self, record: _Record) -> list[str]:
+        """The row's cells, one for each name."""
+        cells, width = record.cells, len(self.names)
+        if len(cells) == width == self.usual_width:
+            return cells
+        filled = extent(cells)
+        if filled == 0:
+            return [""] * width
+        # Where rows end in a separator, one that lacks a cell still has the width of the names.
+        found = len(cells) if self.usual_width == width and filled <= width else filled
+        if found < width and len(cells) < self.usual_width or filled > width:
+            raise InputError(
+                f"{self.source}, line {record.line}: this row has {found} "
+                f"cell{'s' * (found != 1)}, but the table has {width} columns. Mend or remove it; "
+                f"a cell that holds {self.separator!r} needs quotes."
+            )
+        if len(cells) > self.usual_width and not self.has_noted_extras:
+            self.has_noted_extras = True
+            note(f"{self.source}, line {record.line}: ignored empty cells past the last column.")
+        return cells[:width]

@@ -1,0 +1,200 @@
+"""Giving a column its kind: by a guess for training, and by the model's schema for prediction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upstartnet.errors import InputError
+from upstartnet.table.column import Column
+from upstartnet.table.dates import Dates, parse_dates
+from upstartnet.table.files.cells import Cells, as_text, is_text, marks, note, without
+from upstartnet.table.files.numbers import NumberReader, Numbers
+from upstartnet.table.files.options import USUAL_MARKERS, ReadOptions
+from upstartnet.table.files.spellings import matched, respelled, unified
+
+_MOST_NUMBERED_LEVELS = 12  # As in 0, 1, 2, 3+: few numbers beside a word are levels.
+_MOST_STRAY_WORDS = 3
+_NEARLY_ALL = 0.95
+_SAMPLE_ROWS = 1000
+_WITH_UNIT = r"^[-+(]?\d[\d.,]* ?[^\d.,]{1,8}$|^\pL{2,3} \d[\d.,]*$"
+_DATE_LIKE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? \pL{3,9} \d{4})\b"
+
+
+def as_series(text: pa.ChunkedArray) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())))
+
+
+class Typist:
+    """Types the columns of one batch."""
+
+    def __init__(self, cells: Cells, options: ReadOptions, orders: dict[str, bool]) -> None:
+        """`orders` gathers, from batch to batch, whether each column's dates put the day first."""
+        self._cells, self._options, self._orders = cells, options, orders
+        self._numbers = NumberReader(cells, options)
+
+    def text(self, name: str, kept: Sequence[str] = ()) -> pa.ChunkedArray:
+        """The trimmed cells with null for a gap; a usual marker among `kept` is no gap."""
+        column, markers = self._column(name), self._options.missing
+        if markers == USUAL_MARKERS:
+            markers = tuple(set(markers) - {text.strip() for text in kept})
+        return without(as_text(column), markers)
+
+    def numbers(
+        self, name: str, trained: tuple[float, float] | None = None, remedy: str = ""
+    ) -> np.ndarray:
+        """A column that must hold finite numbers or gaps."""
+        return self._checked(name, self._read_numbers(name, trained), remedy)
+
+    def guess(self, name: str) -> pd.Series:
+        """A column as its cells, all of them, suggest."""
+        column = self._column(name)
+        if _is_time(column):
+            return _times(column)
+        if pa.types.is_dictionary(column.type):  # The file declares it a category.
+            return as_series(self.declared_levels(name)).astype("category")
+        if not pa.types.is_boolean(column.type) and self._may_be_numbers(name):
+            numbers = self._read_numbers(name)
+            if not numbers.strays.any() or self._is_spoiled(name, numbers):
+                remedy = f" For levels add --categorical {name!r}, or drop it with --ignore."
+                return pd.Series(self._checked(name, numbers, remedy), copy=False)
+        text = self.text(name)
+        if (dates := self._dates(name, text, None)) is not None:
+            return pd.Series(dates.times)
+        self._check_other_text(name, text)
+        return as_series(unified(text, name))
+
+    def follow(self, name: str, column: Column) -> pd.Series:
+        """A column as the model has it."""
+        cells = self._column(name)
+        if column.kind == "number":
+            return pd.Series(self.numbers(name, (column.low, column.high)), copy=False)
+        if column.kind == "date":
+            return _times(cells) if _is_time(cells) else self._required_dates(name, column)
+        if column.holds == "numbers" and not is_text(cells):
+            return pd.Series(self._read_numbers(name).values, copy=False)
+        text = self.text(name, column.levels)
+        return as_series(respelled(text, matched(_distinct(text), column.levels)))
+
+    def _column(self, name: str) -> pa.ChunkedArray:
+        column = self._cells.table[name]
+        try:
+            if not is_text(column) and not pa.types.is_primitive(column.type):
+                column.cast(pa.string())
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise InputError(
+                f"{self._cells.source}: column {name!r} holds {column.type}, not numbers, dates "
+                "or text. Flatten it, or leave it out with --ignore."
+            ) from None
+        return column
+
+    def _read_numbers(self, name: str, trained: tuple[float, float] | None = None) -> Numbers:
+        self._column(name)
+        return self._numbers.read(name, trained)
+
+    def declared_levels(self, name: str) -> pa.ChunkedArray:
+        """Gaps have their own form in such a file, so a level spelled None is a level."""
+        return self.text(name, kept=[marker for marker in USUAL_MARKERS if marker != "?"])
+
+    def _may_be_numbers(self, name: str) -> bool:
+        """A cheap test that spares plain text the full parse."""
+        column = self._cells.table[name]
+        if not is_text(column):
+            return True
+        sample = pa.concat_arrays([chunk[:_FIRST_CELLS] for chunk in column.chunks[:8]])
+        if pc.any(pc.match_substring_regex(sample, r"\p{Nd}")).as_py():
+            return True
+        return bool(pc.any(pc.match_substring_regex(column.unique(), r"\p{Nd}")).as_py())
+
+    def _is_spoiled(self, name: str, numbers: Numbers) -> bool:
+        """Whether these are measurements with a few strays, rather than levels or codes."""
+        values = numbers.values[~np.isnan(numbers.values)]
+        share = len(values) / (len(values) + numbers.strays.sum())
+        words = as_text(self._cells.table[name].filter(numbers.strays)).unique()
+        is_measured = len(np.unique(values)) > _MOST_NUMBERED_LEVELS
+        if is_measured and (len(words) <= _MOST_STRAY_WORDS or share >= _NEARLY_ALL):
+            return True
+        if share >= 0.5 or is_measured and share >= 0.2:
+            note(
+                f"{self._cells.where(np.argmax(numbers.strays))}: column {name!r} has "
+                f"{words[0].as_py()[:60]!r} among its numbers, so all of it is read as text. "
+                "If that marks a gap, list it with --missing."
+            )
+        return False
+
+    def _checked(self, name: str, numbers: Numbers, remedy: str) -> np.ndarray:
+        if numbers.strays.any():
+            problem = "which is not a number. Mend it, or list it with --missing if it marks a gap."
+            raise self._cells.fault(name, np.argmax(numbers.strays), problem + remedy)
+        if (infinite := np.isinf(numbers.values)).any():
+            problem = "which is infinite. Put a number there, or leave the cell empty."
+            raise self._cells.fault(name, np.argmax(infinite), problem)
+        return numbers.values
+
+    def _check_other_text(self, name: str, text: pa.ChunkedArray) -> None:
+        """Speak up where dates or measurements are about to be taken for levels."""
+        distinct = text.drop_null().unique()[:_SAMPLE_ROWS]
+        if len(distinct) > 2 and _share_matching(distinct, _DATE_LIKE) > 0.5:
+            strays = marks(pc.invert(pc.match_substring_regex(text, _DATE_LIKE)))
+            remedy = f"Mend it, list it with --missing, or add --categorical {name!r}."
+            if strays.any():
+                raise self._cells.fault(name, np.argmax(strays), f"which is not a date. {remedy}")
+            note(f"Column {name!r} is read as text: not all its dates have a known form.")
+        elif len(distinct) > _MOST_NUMBERED_LEVELS and _share_matching(distinct, _WITH_UNIT) > 0.9:
+            note(
+                f"Column {name!r} is read as text, since it has values like {distinct[0].as_py()!r}"
+                ". If they are measurements, remove the unit."
+            )
+
+    def _dates(self, name: str, text: pa.ChunkedArray, trained: bool | None) -> Dates | None:
+        asked = self._options.date_order
+        day_first = asked == "day-first" if asked else self._orders.get(name, trained)
+        try:
+            dates = parse_dates(text, name, day_first)
+        except InputError as error:
+            hint = "--date-order day-first or month-first gives the order."
+            raise InputError(f"{self._cells.source}: {error} {hint}") from None
+        if dates is not None and dates.day_first is not None:
+            self._orders[name] = dates.day_first
+        return dates
+
+    def _required_dates(self, name: str, column: Column) -> pd.Series:
+        text = self.text(name)
+        if text.null_count == len(text):
+            return pd.Series(np.full(len(text), np.datetime64("NaT", "us")))
+        if (dates := self._dates(name, text, column.day_first)) is not None:
+            return pd.Series(dates.times)
+        rows = np.flatnonzero(marks(text.is_valid()))
+        while len(rows) > 1:  # Halve the rows until the one at fault is left.
+            first, second = np.array_split(rows, 2)
+            rows = second if _are_dates(text.take(first)) else first
+        problem = "which is not a date. Write it as year-month-day (2024-01-31)."
+        raise self._cells.fault(name, rows[0], problem)
+
+
+_FIRST_CELLS = 16
+
+
+def _are_dates(text: pa.ChunkedArray) -> bool:
+    try:
+        return parse_dates(text, "") is not None
+    except InputError:
+        return True
+
+
+def _distinct(text: pa.ChunkedArray) -> list[str]:
+    return text.unique().drop_null().to_pylist()
+
+
+def _share_matching(text: pa.Array, pattern: str) -> float:
+    return marks(pc.match_substring_regex(text, pattern)).mean()
+
+
+def _is_time(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+
+
+def _times(column: pa.ChunkedArray) -> pd.Series:
+    return pd.Series(column.cast(pa.timestamp("us"), safe=False).to_numpy())

@@ -1,0 +1,39 @@
+"""Telling from a file's first rows that the whole will not fit in memory."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from upstartnet.errors import InputError
+
+# The frame, the encoded matrix and the working copies of a fit, at eight bytes each.
+_BYTES_A_CELL = 24
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def memory_limit() -> float:
+    """The bytes that this process may use: the least of the machine's, container's and ulimit's."""
+    limits = [float("inf")]
+    with suppress(AttributeError, ImportError, ValueError):  # Windows tells neither.
+        import resource
+
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        limits += [
+            resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+        ]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limit for limit in limits if limit > 0)
+
+
+def require_room(data: str, n_rows: int, n_columns: int, n_bytes: int, share: float) -> None:
+    """Stop if the table, of which a `share` has this size as read, is too large to hold."""
+    n_cells = n_rows * n_columns
+    needed, limit = max(_BYTES_A_CELL * n_cells, n_bytes + 8 * n_cells) / share, memory_limit()
+    if needed > limit:
+        raise InputError(
+            f"{data} will not fit in memory: about {n_rows / share:,.0f} rows of {n_columns:,} "
+            f"columns need about {needed / 1e9:,.1f} GB, and the limit here is {limit / 1e9:,.1f} "
+            "GB. Train with `fit --dask`, or use fewer rows or columns."
+        )

@@ -1,0 +1,71 @@
+"""Finding the column that a user or a model means."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from upstartnet.errors import InputError
+
+_MOST_LISTED = 12
+
+
+def numbered(place: int) -> str:
+    """The name of a column in a file without a header."""
+    return f"column_{place + 1}"
+
+
+def place_of_numbered(name: str) -> int | None:
+    return int(name[7:]) - 1 if re.fullmatch(r"column_[1-9]\d{0,8}", name) else None
+
+
+def matches(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """The column for each wanted name that has one: itself, or its only respelling."""
+    exact = set(wanted) & set(names)
+    alike, rivals = _by_key(set(names) - exact), _by_key(set(wanted) - exact)
+    respelled = {
+        group[0]: alike[key][0]
+        for key, group in rivals.items()
+        if len(group) == len(alike[key]) == 1
+    }
+    return {name: name for name in exact} | respelled
+
+
+def _by_key(names: Iterable[str]) -> defaultdict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[re.sub(r"[\s_.]+", "", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    return groups
+
+
+def find_column(asked: str, names: Sequence[str], source: str, flag: str) -> str:
+    """The column given to `flag` by its name, by its number from 1, or as first or last."""
+    if (found := _found(asked, names)) is not None:
+        return found
+    if asked.isdecimal():
+        raise InputError(f"{flag} {asked}: the columns of {source} are numbered 1 to {len(names)}.")
+    raise InputError(f"{flag}: {source} has no column {asked!r}. {suggestion(asked, names)}")
+
+
+def find_columns(asked: Iterable[str], names: Sequence[str], source: str, flag: str) -> list[str]:
+    """The columns given to a repeatable `flag`, which also takes a list with commas."""
+    each = (part for a in asked for part in (a.split(",") if _found(a, names) is None else [a]))
+    return list(dict.fromkeys(find_column(part.strip(), names, source, flag) for part in each))
+
+
+def _found(asked: str, names: Sequence[str]) -> str | None:
+    places = {"first": names[0], "last": names[-1]} | {str(n): c for n, c in enumerate(names, 1)}
+    return matches([asked], names).get(asked, places.get(asked.lower()))
+
+
+def suggestion(asked: str, names: Sequence[str]) -> str:
+    lowered = {name.casefold(): name for name in names}
+    if near := difflib.get_close_matches(asked.casefold(), lowered, 1):
+        return f"Did you mean {lowered[near[0]]!r}?"
+    return f"It has {listed(names)}."
+
+
+def listed(names: Sequence[object]) -> str:
+    shown = ", ".join(repr(str(name)[:60]) for name in names[:_MOST_LISTED])
+    return shown + (f" and {len(names) - _MOST_LISTED:,} more" if names[_MOST_LISTED:] else "")

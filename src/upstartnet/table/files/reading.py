@@ -1,0 +1,189 @@
+"""A whole table for training, with each column's kind guessed from all its cells."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upstartnet.errors import InputError
+from upstartnet.table.files.batches import read_batches
+from upstartnet.table.files.cells import Cells, joined, marks, note
+from upstartnet.table.files.formats import SPARSE_PREFIX
+from upstartnet.table.files.kinds import Typist, as_series
+from upstartnet.table.files.labels import training_labels
+from upstartnet.table.files.layout import UNNAMED
+from upstartnet.table.files.memory import require_room
+from upstartnet.table.files.names import find_column, find_columns, listed, matches
+from upstartnet.table.files.options import ReadOptions
+from upstartnet.table.files.spellings import unified
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns as the user named them, by what they are for."""
+
+    target: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows that have a label."""
+
+    features: pd.DataFrame
+    labels: pd.Series
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None  # A code for each row.
+    categorical: Sequence[str] = ()
+    set_aside: dict[str, str] = field(default_factory=dict)  # Each such column's flag.
+    # Dates like 31/01/2024 as they were typed: fitted on these, a model learns their order.
+    typed_dates: dict[str, pd.Series] = field(default_factory=dict)
+
+
+def read_training_table(
+    data: str,
+    options: ReadOptions,
+    roles: Roles,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Table:
+    """Read all of DATA, or say early that it will not fit in memory."""
+    cells = _gathered(read_batches(data, options), data, roles, on_progress)
+    target = target_of(cells, roles.target)
+    weight, group, ignored, categorical = _columns_of(cells, roles, target)
+    cells, labels = labelled(cells, target, options)
+    orders: dict[str, bool] = {}
+    typist = Typist(cells, options, orders)
+    flags = dict.fromkeys(ignored, "--ignore") | {group: "--group", weight: "--weight"}
+    set_aside = {name: flag for name, flag in flags.items() if name is not None}
+    columns = {}
+    for name in cells.names:
+        if name in set_aside and not cells.named:  # It keeps its place, so that places stay known.
+            columns[name] = pd.Series(np.full(len(labels), np.nan))
+        elif name != target and name not in set_aside:
+            column = as_series(typist.text(name)) if name in categorical else typist.guess(name)
+            if not (name.startswith(UNNAMED) and column.isna().all()):
+                columns[name] = column
+    if not columns.keys() - set_aside.keys():
+        raise InputError(
+            f"{cells.source} has no column to learn from besides {target!r}. "
+            "If its cells were not told apart, give --separator."
+        )
+    labels = labels if target in categorical else unified(labels, target)
+    return Table(
+        features=pd.DataFrame(columns, copy=False),
+        labels=pd.Series(training_labels(labels, target), name=target),
+        weights=None if weight is None else read_weights(cells, typist, weight),
+        groups=None if group is None else _read_groups(cells, typist, group),
+        categorical=[name for name in categorical if name in columns.keys() - set_aside.keys()],
+        set_aside=set_aside,
+        typed_dates={} if options.date_order else {n: as_series(typist.text(n)) for n in orders},
+    )
+
+
+def _gathered(
+    batches: Iterable[Cells], data: str, roles: Roles, on_progress: Callable[[float], None]
+) -> Cells:
+    parts: list[Cells] = []
+    names: set[str] = set()
+    n_rows = n_bytes = 0
+    for cells in batches:
+        if not parts:  # A mistyped name should not wait for a long read.
+            target_of(cells, roles.target)
+        parts.append(_named_like(parts[0], cells) if parts and not cells.sparse else cells)
+        names.update(parts[-1].names)
+        n_rows, n_bytes = n_rows + len(cells.table), n_bytes + cells.table.nbytes
+        require_room(data, n_rows, len(names), n_bytes, cells.share)
+        on_progress(cells.share)
+    whole = joined(parts)
+    return _with_zeros(whole) if whole.sparse else whole
+
+
+def _named_like(first: Cells, cells: Cells) -> Cells:
+    if cells.names == first.names:
+        return cells
+    pairs = matches(first.names, cells.names)
+    odd = [n for n in first.names if n not in pairs] + sorted({*cells.names} - {*pairs.values()})
+    if odd:
+        raise InputError(
+            f"{cells.source} and {first.source} must have the same columns, but only one of them "
+            f"has {listed(odd)}."
+        )
+    return replace(cells, table=pa.table({name: cells.table[pairs[name]] for name in first.names}))
+
+
+def _with_zeros(cells: Cells) -> Cells:
+    """Sparse columns in the order of their indices, with zero where a batch lacked one."""
+    names = sorted(cells.names[1:], key=lambda name: int(name.removeprefix(SPARSE_PREFIX)))
+    columns = [cells.table.column(0), *(cells.table[name].fill_null(0.0) for name in names)]
+    return replace(cells, table=pa.table(columns, [cells.names[0], *names]))
+
+
+def target_of(cells: Cells, asked: str | None) -> str:
+    if asked is not None:
+        return find_column(asked, cells.names, cells.source, "--target")
+    if cells.target is None:
+        raise InputError(
+            f"Name the column of labels with --target. {cells.source} has {listed(cells.names)}."
+        )
+    return cells.target
+
+
+def _columns_of(
+    cells: Cells, roles: Roles, target: str
+) -> tuple[str | None, str | None, list[str], list[str]]:
+    """The weight, group, ignored and categorical columns."""
+    place = cells.names, cells.source
+    weight = None if roles.weight is None else find_column(roles.weight, *place, "--weight")
+    group = None if roles.group is None else find_column(roles.group, *place, "--group")
+    ignored = find_columns(roles.ignore, *place, "--ignore")
+    for flag, names in (("--weight", [weight]), ("--group", [group]), ("--ignore", ignored)):
+        if target in names:
+            raise InputError(f"{target!r} is the target, so it cannot be given to {flag}.")
+    return weight, group, ignored, find_columns(roles.categorical, *place, "--categorical")
+
+
+def labelled(
+    cells: Cells, target: str, options: ReadOptions, classes: Sequence[str] = ()
+) -> tuple[Cells, pa.ChunkedArray]:
+    """The rows that have a label, and those labels as text. The others are counted aloud."""
+    typist = Typist(cells, options, {})
+    is_declared = pa.types.is_dictionary(cells.table[target].type)
+    text = typist.declared_levels(target) if is_declared else typist.text(target, classes)
+    has_label = marks(text.is_valid())
+    if not has_label.any():
+        raise InputError(f"{cells.source} has no labels in column {target!r}.")
+    if text.null_count:
+        typed = cells.table[target].filter(~has_label).cast(pa.string()).unique().drop_null()
+        words = [
+            word for word in pc.utf8_trim_whitespace(typed).to_pylist() if word not in ("", "?")
+        ]
+        hint = (
+            f" If {words[0]!r} is a class, list the real markers with --missing." if words else ""
+        )
+        note(
+            f"Skipped {text.null_count:,} row{'s' * (text.null_count != 1)} with no label, "
+            f"starting at {cells.where(int(np.argmin(has_label)))}.{hint}"
+        )
+    return cells.keeping(has_label), text.drop_null()
+
+
+def read_weights(cells: Cells, typist: Typist, name: str) -> np.ndarray:
+    weights = typist.numbers(name)
+    if not (valid := weights >= 0).all():
+        raise cells.fault(name, np.argmin(valid), "but a weight must be a number from 0 up.")
+    if not weights.any():
+        raise InputError(f"{cells.source}: every weight in column {name!r} is 0.")
+    return weights
+
+
+def _read_groups(cells: Cells, typist: Typist, name: str) -> np.ndarray:
+    text = typist.text(name)
+    if text.null_count:
+        raise cells.fault(name, np.argmax(marks(text.is_null())), "but each row needs a group.")
+    return pc.index_in(text, text.unique()).to_numpy()

@@ -1,0 +1,67 @@
+"""Levels and labels that differ only in how they were typed."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upstartnet.table.files.cells import note
+
+_MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not levels.
+
+
+def spelling_key(text: str) -> str:
+    """What is left of `text` without letter case, spacing, a full stop or a needless .0."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    if number := re.fullmatch(r"([-+]?\d+)(?:[.,](\d*?)0*)?", text):
+        return f"{number[1]}.{number[2]}" if number[2] else number[1]
+    text = re.sub(r"(?<=\w\w)\.$", "", text)
+    # In a short code the case may be the meaning: the letters a and A, the genotypes Aa and AA.
+    is_code = len(text) < 3 and text.lower() not in ("no", "ok")
+    return text if is_code else text.casefold()
+
+
+def matched(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """For each text in `found` that has one, the known text that it is or alone resembles."""
+    exact, alike, caseless = set(known), defaultdict(list), defaultdict(list)
+    for text in exact:
+        alike[spelling_key(text)].append(text)
+        caseless[text.strip().casefold()].append(text)
+    pairs = {}
+    for text in found:
+        fits = [text] if text in exact else alike.get(spelling_key(text), ())
+        if len(fits := fits or caseless.get(text.casefold(), ())) == 1:
+            pairs[text] = fits[0]
+    return pairs
+
+
+def respelled(text: pa.ChunkedArray, changes: Mapping[str, str]) -> pa.ChunkedArray:
+    changes = {old: new for old, new in changes.items() if old != new}
+    if not changes:
+        return text
+    places = pc.index_in(text, pa.array(list(changes), pa.string()))
+    return pc.coalesce(pa.array(list(changes.values()), pa.string()).take(places), text)
+
+
+def unified(text: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    """`text` with each value in its commonest spelling; a change is spoken of."""
+    counts = text.drop_null().value_counts()
+    if len(counts) > _MOST_COMPARED:
+        return text
+    values = counts.field("values").take(
+        pc.array_sort_indices(counts.field("counts"), "descending")
+    )
+    commonest: dict[str, str] = {}
+    changes = {v: commonest.setdefault(spelling_key(v), v) for v in values.to_pylist()}
+    if changed := [(old, new) for old, new in changes.items() if old != new]:
+        more = f", and likewise {len(changed) - 1:,} more" if changed[1:] else ""
+        note(
+            f"Column {name!r}: read {changed[0][0]!r} as {changed[0][1]!r}{more}. "
+            f"To tell them apart, add --categorical {name!r}."
+        )
+    elif len({value.casefold() for value in changes}) < len(changes):
+        note(f"Column {name!r} has short values that differ only in letter case; kept them apart.")
+    return respelled(text, changes)

@@ -2,26 +2,19 @@
 
 import numpy as np
 
-from upstartnet.network.compiling import frozen, kernel
 from upstartnet.network.layer import Layer
 from upstartnet.network.terms import FACTOR, as_terms, column_factors, level_factors
 from upstartnet.units.filled_columns import FilledColumns, weighted_moments
+from upstartnet.units.perceptron import best_of_epoch
 from upstartnet.units.protocol import Sample, TrainingTable
 from upstartnet.units.pseudoinverse import Design, least_squares, select_terms
-
-_RATE = 0.1
-# Judging the weights after every update is quadratic, so a larger node judges them less often.
-_MOST_ROWS_ALWAYS_JUDGED = 1000
-_JUDGEMENTS = 32
-_TIE = 1e-11
 
 
 class ThresholdUnit:
     """One hyperplane for each class against the rest, on the node's standardised columns.
 
-    A neuron starts from least squares on +1/-1 targets. One perceptron epoch follows, in a seeded
-    order, in which its class and the rest weigh the same. It keeps the first weights with the best
-    geometric mean of the accuracies on those two sides. With two classes the neurons would mirror
+    The neurons start from least squares on +1/-1 targets. One perceptron epoch follows, in a
+    seeded order, in which every class weighs the same. With two classes the neurons would mirror
     each other, so the first is left at zero.
     """
 
@@ -42,9 +35,9 @@ class ThresholdUnit:
         if self._max_terms is not None and self._max_terms < len(terms):
             terms = terms[select_terms(design, places, neurons, shares, self._max_terms)]
             design = Design(table.matrix, rows, terms)
-        start = least_squares(design, places, neurons, shares)
-        weights = np.zeros((len(labels), design.width))
-        weights[neurons] = _Epoch(design, places, neurons, shares).best_weights(start)
+        start = np.zeros((len(labels), design.width))
+        start[neurons] = least_squares(design, places, neurons, shares)
+        weights = best_of_epoch(design, places, shares, start, int(neurons[0]))
         return Layer(labels, terms, weights[:, :-1], weights[:, -1], np.zeros(len(labels)))
 
     def _varying_terms(self, table: TrainingTable, sample: Sample) -> np.ndarray:
@@ -63,76 +56,3 @@ class ThresholdUnit:
                 present = np.flatnonzero((counts > 0) & (counts < len(sample)))
                 factors.append(level_factors(column, present))
         return as_terms(np.concatenate(factors))
-
-
-class _Epoch:
-    """One pass of the perceptron rule for each neuron of a node."""
-
-    def __init__(
-        self, design: Design, places: np.ndarray, neurons: np.ndarray, shares: np.ndarray
-    ) -> None:
-        self._design, self._places, self._neurons, self._shares = design, places, neurons, shares
-        totals = np.bincount(places, shares)
-        self._sides = [(totals[neuron], np.delete(totals, neuron).sum()) for neuron in neurons]
-
-    def best_weights(self, start: np.ndarray) -> np.ndarray:
-        trails = self._trails(start)
-        hits = [np.zeros((2, len(trail))) for trail in trails]
-        for span, values in self._design.blocks():
-            for index, trail in enumerate(trails):
-                signed = self._signed_shares(index, span)
-                fires = trail @ values > 0
-                hits[index][0] += fires @ np.maximum(signed, 0)
-                hits[index][1] += ~fires @ np.maximum(-signed, 0)
-        merits = [own * rest for own, rest in hits]
-        return np.array(
-            [
-                trail[np.argmax(merit >= merit.max() - _TIE)]
-                for trail, merit in zip(trails, merits, strict=True)
-            ]
-        )
-
-    def _signed_shares(self, index: int, span: slice) -> np.ndarray:
-        """Each row's share of its side: positive in the neuron's class, negative in the rest."""
-        own, rest = self._sides[index]
-        return self._shares[span] / np.where(self._places[span] == self._neurons[index], own, -rest)
-
-    def _trails(self, start: np.ndarray) -> list[np.ndarray]:
-        """For each neuron, the weights to be judged, in the order met."""
-        n_rows = len(self._places)
-        judged = np.full(n_rows, n_rows <= _MOST_ROWS_ALWAYS_JUDGED)
-        judged[np.arange(1, _JUDGEMENTS + 1) * n_rows // _JUDGEMENTS - 1] = True
-        trails = [[weights[None]] for weights in start]
-        current = np.array(start, order="C")
-        for span, values in self._design.blocks():
-            rates = _RATE * n_rows / 2 / np.einsum("tr,tr->r", values, values)
-            met = np.empty((np.count_nonzero(judged[span]), len(values)))
-            for index, trail in enumerate(trails):
-                steps = rates * self._signed_shares(index, span)
-                count = _perceptron_pass(frozen(values), steps, judged[span], current[index], met)
-                trail.append(met[:count].copy())
-        return [np.concatenate(trail) for trail in trails]
-
-
-@kernel
-def _perceptron_pass(
-    values: np.ndarray, steps: np.ndarray, judged: np.ndarray, weights: np.ndarray, met: np.ndarray
-) -> int:
-    """Update `weights` on each wrong row, copying them to `met` after `judged` rows; count those.
-
-    A row's step is positive if the neuron should fire on it.
-    """
-    count, moved = 0, True  # An earlier block may have moved them.
-    for row in range(len(steps)):
-        score = 0.0
-        for term in range(len(weights)):
-            score += weights[term] * values[term, row]
-        if (score > 0) != (steps[row] > 0):
-            moved = True
-            for term in range(len(weights)):
-                weights[term] += steps[row] * values[term, row]
-        if moved and judged[row]:
-            for term in range(len(weights)):
-                met[count, term] = weights[term]
-            count, moved = count + 1, False
-    return count

@@ -6,6 +6,8 @@ import typer
 
 from upstartnet import __version__
 from upstartnet.cli.command import as_command
+from upstartnet.cli.explain import explain
+from upstartnet.cli.report import report
 from upstartnet.cli.show import show
 
 app = typer.Typer(
@@ -38,3 +40,5 @@ def upstartnet(
 
 # A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.
 app.command()(as_command(show))
+app.command()(as_command(explain))
+app.command()(as_command(report))

@@ -1,5 +1,6 @@
 """Where each node's card goes in a picture of a network, and what is written on it."""
 
+import colorsys
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -20,7 +21,11 @@ _CLASS_COLOURS = (
 
 
 def class_colour(label: int) -> str:
-    return _CLASS_COLOURS[label % len(_CLASS_COLOURS)]
+    """Past the palette's end, hues a golden angle apart."""
+    if label < len(_CLASS_COLOURS):
+        return _CLASS_COLOURS[label]
+    parts = colorsys.hls_to_rgb(label * 0.382 % 1, (0.3, 0.58)[label % 2], 0.55)
+    return "#" + "".join(f"{round(255 * part):02x}" for part in parts)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from upstartnet.errors import InputError
 from upstartnet.explain.averaging import trace_committee
 from upstartnet.explain.branches import class_named
 from upstartnet.explain.rules import reason, rules_of
@@ -23,8 +24,8 @@ _PRINTED_ROWS = 5
 class Explanation:
     """Why each row got its label. Print it, index it by row, or call `to_frame()`."""
 
-    def __init__(self, fitted: Fitted, X: Any) -> None:
-        table = as_table(X)
+    def __init__(self, fitted: Fitted, X: Any, only_row: int | None = None) -> None:
+        table = as_table(X) if only_row is None else _one_row(as_table(X), only_row)
         matrix = fitted.schema.encode_table(table)
         if len(fitted.networks) > 1:
             trace = trace_committee(fitted, matrix)
@@ -120,6 +121,13 @@ class Explanation:
             self._labels[class_named(network, neuron) if asks else NOBODY],
             reason(rules, neuron, self._fitted.schema) if rules else None,
         )
+
+
+def _one_row(table: Table, row: int) -> Table:
+    if not -table.n_rows <= row < table.n_rows:
+        size = counted(table.n_rows, "row")
+        raise InputError(f"There is no row {row}: X has {size}, numbered from 0.")
+    return Table(1, table.labels, lambda place: table.cells(place).take([row]))
 
 
 def _verdicts(steps: np.ndarray) -> np.ndarray:

@@ -83,9 +83,13 @@ def score_name(step: Step) -> str:
     return f"score of {printable(step.said)} over {printable(step.rival)}"
 
 
-def addends(step: Step, most_columns: int) -> list[tuple[str, float, float]]:
+def addends(
+    step: Step, most_columns: int, by_change: bool = True
+) -> list[tuple[str, float, float]]:
     """Names, contributions and changes that add up to the score: columns, the rest, the bias."""
     parts = [part for part in step.contributions if part.contribution or part.change]
+    if not by_change:
+        parts.sort(key=lambda part: -abs(part.contribution))
     shown = len(parts) if len(parts) == most_columns + 1 else most_columns
     lines = [(_finding(part), part.contribution, part.change) for part in parts[:shown]]
     if rest := parts[shown:]:

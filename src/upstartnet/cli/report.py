@@ -1,0 +1,45 @@
+"""`upstartnet report`: one HTML file to hand on."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from upstartnet.atomic import replacing
+from upstartnet.cli.console import progress, say
+from upstartnet.cli.options import Data, ModelPath, Reading, Target
+from upstartnet.cli.tables import labelled_table_for
+from upstartnet.errors import InputError
+from upstartnet.extras import require
+
+
+def report(
+    model: ModelPath,
+    data: Data,
+    reading: Reading,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The page to write.")
+    ] = Path("report.html"),
+    target: Target = None,
+    network: Annotated[
+        int, Option(metavar="N", min=0, help="The network of a committee to draw, from 0.")
+    ] = 0,
+) -> None:
+    """Write one offline page: scores, calibration, importances and a network to click through."""
+    for module in ("jinja2", "matplotlib"):  # Before a long read.
+        require(module, "plot")
+    from upstartnet import load
+    from upstartnet.fitted import fitted_of
+    from upstartnet.report.page import render_report
+
+    if output.resolve() in (model.resolve(), Path(data).resolve()):
+        raise InputError(f"--output {output} would overwrite an input. Name another file.")
+    estimator = load(model)
+    fitted = fitted_of(estimator, "reported on")
+    with replacing(output) as scratch:
+        table = labelled_table_for(estimator, data, reading, target)
+        names = model.name, "standard input" if data == "-" else Path(data).name or data
+        with progress("Scoring", known_length=False):
+            page = render_report(fitted, table.features, table.labels, names, network)
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+    say(f"Wrote {output}.")

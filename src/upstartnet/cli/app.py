@@ -6,7 +6,10 @@ import typer
 
 from upstartnet import __version__
 from upstartnet.cli.command import as_command
+from upstartnet.cli.evaluate import evaluate
 from upstartnet.cli.explain import explain
+from upstartnet.cli.fit import fit
+from upstartnet.cli.predict import predict
 from upstartnet.cli.report import report
 from upstartnet.cli.show import show
 
@@ -39,6 +42,9 @@ def upstartnet(
 
 
 # A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.
+app.command()(as_command(fit))
+app.command()(as_command(predict))
+app.command()(as_command(evaluate))
 app.command()(as_command(show))
 app.command()(as_command(explain))
 app.command()(as_command(report))

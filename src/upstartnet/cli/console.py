@@ -48,12 +48,14 @@ def print_table(
 
 
 @contextmanager
-def progress(description: str, known_length: bool = True) -> Iterator[Callable[[float], None]]:
+def progress(
+    description: str, known_length: bool = True, hidden: bool = False
+) -> Iterator[Callable[[float], None]]:
     """Show a bar on a terminal; the function yielded takes the share done, from 0 to 1."""
     from rich.progress import Progress, TimeElapsedColumn
 
     columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
-    hidden = not messages.is_terminal
+    hidden = hidden or not messages.is_terminal
     with Progress(
         *columns, console=messages, transient=True, redirect_stdout=False, disable=hidden
     ) as bar:

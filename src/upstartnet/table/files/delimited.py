@@ -159,8 +159,10 @@ class _Parser:
                 arrow_csv.ReadOptions(
                     use_threads=False, block_size=len(data) + 1, column_names=keys
                 ),
-                arrow_csv.ParseOptions(self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(False, dict.fromkeys(keys, pa.string())),
+                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(keys, pa.string())
+                ),
             )
         except pa.ArrowInvalid:
             return None
@@ -179,7 +181,7 @@ class _Parser:
             return [""] * width
         # Where rows end in a separator, one that lacks a cell still has the width of the names.
         found = len(cells) if self.usual_width == width and filled <= width else filled
-        if found < width and len(cells) < self.usual_width or filled > width:
+        if (found < width and len(cells) < self.usual_width) or filled > width:
             raise InputError(
                 f"{self.source}, line {record.line}: this row has {found} "
                 f"cell{'s' * (found != 1)}, but the table has {width} columns. Mend or remove it; "

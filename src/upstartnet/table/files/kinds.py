@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
 from upstartnet.table.column import Column
-from upstartnet.table.dates import Dates, parse_dates
+from upstartnet.table.dates import Dates, looks_like_date, parse_dates
 from upstartnet.table.files.cells import Cells, as_text, is_text, marks, note, without
 from upstartnet.table.files.numbers import NumberReader, Numbers
 from upstartnet.table.files.options import USUAL_MARKERS, ReadOptions
@@ -20,7 +20,7 @@ _MOST_STRAY_WORDS = 3
 _NEARLY_ALL = 0.95
 _SAMPLE_ROWS = 1000
 _WITH_UNIT = r"^[-+(]?\d[\d.,]* ?[^\d.,]{1,8}$|^\pL{2,3} \d[\d.,]*$"
-_DATE_LIKE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? \pL{3,9} \d{4})\b"
+_FIRST_CELLS = 16
 
 
 def as_series(text: pa.ChunkedArray) -> pd.Series:
@@ -116,7 +116,7 @@ class Typist:
         is_measured = len(np.unique(values)) > _MOST_NUMBERED_LEVELS
         if is_measured and (len(words) <= _MOST_STRAY_WORDS or share >= _NEARLY_ALL):
             return True
-        if share >= 0.5 or is_measured and share >= 0.2:
+        if share >= 0.5 or (is_measured and share >= 0.2):
             note(
                 f"{self._cells.where(np.argmax(numbers.strays))}: column {name!r} has "
                 f"{words[0].as_py()[:60]!r} among its numbers, so all of it is read as text. "
@@ -136,13 +136,15 @@ class Typist:
     def _check_other_text(self, name: str, text: pa.ChunkedArray) -> None:
         """Speak up where dates or measurements are about to be taken for levels."""
         distinct = text.drop_null().unique()[:_SAMPLE_ROWS]
-        if len(distinct) > 2 and _share_matching(distinct, _DATE_LIKE) > 0.5:
-            strays = marks(pc.invert(pc.match_substring_regex(text, _DATE_LIKE)))
+        dated = [looks_like_date(cell) for cell in distinct.to_pylist()]
+        if (
+            sum(dated) > 2
+            and np.mean(dated) > 0.7
+            and not all(map(looks_like_date, _distinct(text)))
+        ):
             remedy = f"Mend it, list it with --missing, or add --categorical {name!r}."
-            if strays.any():
-                raise self._cells.fault(name, np.argmax(strays), f"which is not a date. {remedy}")
-            note(f"Column {name!r} is read as text: not all its dates have a known form.")
-        elif len(distinct) > _MOST_NUMBERED_LEVELS and _share_matching(distinct, _WITH_UNIT) > 0.9:
+            raise self._not_a_date(name, text, remedy)
+        if len(distinct) > _MOST_NUMBERED_LEVELS and _share_matching(distinct, _WITH_UNIT) > 0.9:
             note(
                 f"Column {name!r} is read as text, since it has values like {distinct[0].as_py()!r}"
                 ". If they are measurements, remove the unit."
@@ -152,7 +154,7 @@ class Typist:
         asked = self._options.date_order
         day_first = asked == "day-first" if asked else self._orders.get(name, trained)
         try:
-            dates = parse_dates(text, name, day_first)
+            dates = parse_dates(text.cast(pa.large_string()).combine_chunks(), name, day_first)
         except InputError as error:
             hint = "--date-order day-first or month-first gives the order."
             raise InputError(f"{self._cells.source}: {error} {hint}") from None
@@ -166,22 +168,13 @@ class Typist:
             return pd.Series(np.full(len(text), np.datetime64("NaT", "us")))
         if (dates := self._dates(name, text, column.day_first)) is not None:
             return pd.Series(dates.times)
-        rows = np.flatnonzero(marks(text.is_valid()))
-        while len(rows) > 1:  # Halve the rows until the one at fault is left.
-            first, second = np.array_split(rows, 2)
-            rows = second if _are_dates(text.take(first)) else first
-        problem = "which is not a date. Write it as year-month-day (2024-01-31)."
-        raise self._cells.fault(name, rows[0], problem)
+        raise self._not_a_date(name, text, "Write it as year-month-day (2024-01-31).")
 
-
-_FIRST_CELLS = 16
-
-
-def _are_dates(text: pa.ChunkedArray) -> bool:
-    try:
-        return parse_dates(text, "") is not None
-    except InputError:
-        return True
+    def _not_a_date(self, name: str, text: pa.ChunkedArray, remedy: str) -> InputError:
+        distinct = _distinct(text)
+        stray = next((cell for cell in distinct if not looks_like_date(cell)), distinct[0])
+        row = pc.index(text, stray).as_py()
+        return self._cells.fault(name, row, f"which is not a date. {remedy}")
 
 
 def _distinct(text: pa.ChunkedArray) -> list[str]:

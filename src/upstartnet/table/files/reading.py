@@ -42,8 +42,13 @@ class Table:
     groups: np.ndarray | None = None  # A code for each row.
     categorical: Sequence[str] = ()
     set_aside: dict[str, str] = field(default_factory=dict)  # Each such column's flag.
-    # Dates like 31/01/2024 as they were typed: fitted on these, a model learns their order.
     typed_dates: dict[str, pd.Series] = field(default_factory=dict)
+
+    def features_as_typed(self) -> pd.DataFrame:
+        """`features` with dates like 31/01/2024 as text, from which a model learns their order."""
+        if not self.typed_dates:
+            return self.features
+        return pd.DataFrame(dict(self.features.items()) | self.typed_dates, copy=False)
 
 
 def read_training_table(

@@ -1,0 +1,125 @@
+"""`upstartnet predict`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from upstartnet.cli.console import counted, progress, say
+from upstartnet.cli.options import Data, Jobs, ModelPath, Reading, checked_jobs
+from upstartnet.cli.outputs import check_output
+from upstartnet.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from upstartnet.table.files.cells import Cells
+
+
+def predict(
+    model_path: ModelPath,
+    data: Data,
+    *,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, in place of standard output.",
+        ),
+    ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column for each class.")
+    ] = False,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy this column; repeatable.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Of two classes, answer the positive one from this probability."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The class for --threshold; else the later in sorted order."),
+    ] = None,
+    jobs: Jobs = -1,
+    reading: Reading,
+) -> None:
+    """Label each row of a table, in order."""
+    from upstartnet import load
+    from upstartnet.fitted import fitted_of
+    from upstartnet.table.files.following import stream_features
+    from upstartnet.table.files.writing import table_writer
+
+    output = None if output == Path("-") else output
+    if output is not None:
+        check_output(output, model_path, data)
+    model = load(model_path).set_params(n_jobs=checked_jobs(jobs))
+    fitted = fitted_of(model, "used on a file")
+    classes = fitted.classes.tolist()
+    cut = _cut(threshold, positive, classes)
+    batches = stream_features(data, reading.options, fitted.schema, fitted.target)
+    n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
+    with table_writer(output) as write, progress("Predicting", hidden=fills_screen) as advance:
+        for features, cells in batches:
+            shares = model.predict_proba(features)
+            answers = _answers(shares, classes, cut, probabilities)
+            write(_kept(cells, keep or (), list(answers)) | answers)
+            n_rows += len(shares)
+            advance(cells.share)
+    if output is not None:
+        say(f"Wrote {counted(n_rows, 'prediction')} to {output}.")
+
+
+def _cut(
+    threshold: float | None, positive: str | None, classes: Sequence[Any]
+) -> tuple[int, float] | None:
+    """The positive class's index, and the probability from which it is answered."""
+    from upstartnet.table.files.labels import find_class
+
+    if threshold is None:
+        if positive is not None:
+            raise InputError("--positive names the class for --threshold. Add --threshold P.")
+        return None
+    if not 0 <= threshold <= 1:
+        raise InputError("--threshold takes a probability from 0 to 1.")
+    if len(classes) != 2:
+        raise InputError(
+            f"--threshold is for two classes, and this model has {len(classes)}. "
+            "Use --probabilities to apply a rule of your own."
+        )
+    index = 1 if positive is None else find_class(positive, classes, "--positive")
+    say(f"Answering {classes[index]!r} where its probability is at least {threshold:g}.")
+    return index, threshold
+
+
+def _answers(
+    shares: "np.ndarray", classes: list[Any], cut: tuple[int, float] | None, with_shares: bool
+) -> dict[str, Any]:
+    import numpy as np
+    import pyarrow as pa
+
+    if cut is None:
+        top = shares.argmax(axis=1)
+    else:
+        top = np.where(shares[:, cut[0]] >= cut[1], cut[0], 1 - cut[0])
+    columns = {"prediction": pa.DictionaryArray.from_arrays(top, pa.array(classes))}
+    if with_shares:
+        columns |= {f"probability_{label}": shares[:, k] for k, label in enumerate(classes)}
+    return columns
+
+
+def _kept(cells: "Cells", keep: Sequence[str], taken: Sequence[str]) -> dict[str, Any]:
+    from upstartnet.table.files.cells import as_text, is_text
+    from upstartnet.table.files.names import find_columns
+
+    columns = {}
+    for name in find_columns(keep, cells.names, cells.source, "--keep"):
+        if name in taken:
+            raise InputError(f"--keep {name}: the output has a column of that name. Rename it.")
+        column = cells.table[name]
+        columns[name] = as_text(column) if is_text(column) else column
+    return columns

@@ -1,0 +1,126 @@
+"""Scoring a model on rows that it did not train on."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.base import clone
+
+from upstartnet.cli.console import counted, progress, reporting_to, warn
+from upstartnet.errors import InputError
+from upstartnet.scores import Scores, score
+from upstartnet.table.files.names import listed
+from upstartnet.table.files.reading import Table
+
+_MOST_STRATIFIED_GROUPS = 2000  # Dealing them is slow, and so many balance themselves.
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    repeats: int
+    ordered: bool
+    seed: int
+
+
+@dataclass(frozen=True)
+class Result:
+    method: str
+    rows: int  # Those with a label, each counted once.
+    scores: Scores  # Over every test of every row.
+    fold_accuracies: list[float]
+    size: dict[str, float]  # The mean over the folds.
+
+
+def score_saved(model: Any, table: Table) -> Result:
+    shares = model.predict_proba(table.features)
+    scores = score(table.labels, shares, model.classes_, table.weights)
+    return Result("saved model", scores.rows, scores, [], _size(model))
+
+
+def cross_validate(unfitted: Any, table: Table, folds: Folds) -> Result:
+    classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
+    _check_folds(folds, classes, codes, table.groups)
+    weights = np.ones(len(codes)) if table.weights is None else table.weights
+    tested, answers, accuracies, sizes = [], [], [], []
+    with progress("Cross-validating") as advance:
+
+        def advance_within_fold(share: float) -> None:
+            advance((len(tested) + share) / (folds.count * folds.repeats))
+
+        for train, test in _splits(folds, codes, table.groups):
+            with reporting_to(advance_within_fold):
+                model = _fitted_on(unfitted, table, train)
+            shares = np.zeros((len(test), len(classes)))  # A fold may lack a rare class.
+            known = np.searchsorted(classes, model.classes_)
+            shares[:, known] = model.predict_proba(table.features.iloc[test])
+            if weights[test].any():
+                right = shares.argmax(axis=1) == codes[test]
+                accuracies.append(float(np.average(right, weights=weights[test])))
+            tested.append(test)
+            answers.append(shares)
+            sizes.append(_size(model))
+            advance_within_fold(0)
+    rows = np.concatenate(tested)
+    given = None if table.weights is None else weights[rows]
+    scores = score(classes[codes[rows]], np.vstack(answers), classes, given)
+    size = {name: float(np.mean([each[name] for each in sizes])) for name in sizes[0]}
+    return Result(_method(folds, table), len(codes), scores, accuracies, size)
+
+
+def _fitted_on(unfitted: Any, table: Table, rows: np.ndarray) -> Any:
+    model, labels = clone(unfitted), table.labels.iloc[rows]
+    if isinstance(model.class_weight, dict):
+        model.class_weight = {name: model.class_weight[name] for name in labels.unique().tolist()}
+    weights = None if table.weights is None else table.weights[rows]
+    return model.fit(table.features.iloc[rows], labels, sample_weight=weights)
+
+
+def _size(model: Any) -> dict[str, float]:
+    return {"nodes": model.n_nodes_, "depth": model.depth_, "weights": model.n_weights_}
+
+
+def _method(folds: Folds, table: Table) -> str:
+    kind = "ordered " if folds.ordered else "" if table.groups is None else "grouped "
+    return f"{folds.count} {kind}folds" + (f" x {folds.repeats}" if folds.repeats > 1 else "")
+
+
+def _check_folds(
+    folds: Folds, classes: np.ndarray, codes: np.ndarray, groups: np.ndarray | None
+) -> None:
+    units, noun = (len(codes), "row") if groups is None else (len(np.unique(groups)), "group")
+    if folds.count + folds.ordered > units:
+        raise InputError(
+            f"{folds.count} folds are too many for {counted(units, noun)}. Lower --folds."
+        )
+    if rare := classes[np.bincount(codes) < folds.count].tolist():
+        warn(f"Some classes have fewer rows than folds, so their scores are rough: {listed(rare)}.")
+
+
+def _splits(
+    folds: Folds, codes: np.ndarray, groups: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    if folds.ordered:
+        yield from model_selection.TimeSeriesSplit(folds.count).split(codes)
+        return
+    can_stratify = np.bincount(codes).max() >= folds.count
+    if groups is None:
+        dealer = model_selection.StratifiedKFold if can_stratify else model_selection.KFold
+    elif can_stratify and groups.max() < _MOST_STRATIFIED_GROUPS:
+        dealer = model_selection.StratifiedGroupKFold
+    else:
+        dealer = model_selection.GroupKFold
+    random = np.random.RandomState(folds.seed)  # Its first deal is that of `random_state=seed`.
+    for _ in range(folds.repeats):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")
+            deal = list(
+                dealer(folds.count, shuffle=True, random_state=random).split(codes, codes, groups)
+            )
+        if not all(len(test) for _, test in deal):  # Stratifying few groups can leave a fold empty.
+            plain = model_selection.GroupKFold(folds.count, shuffle=True, random_state=random)
+            deal = list(plain.split(codes, codes, groups))
+        yield from deal

@@ -1,0 +1,151 @@
+"""Writing a table batch by batch, as CSV, Parquet or a workbook."""
+
+import bz2
+import gzip
+import lzma
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from upstartnet.atomic import replacing
+from upstartnet.errors import InputError
+from upstartnet.table.files.cells import is_text
+from upstartnet.table.files.sources import format_by_name
+
+MOST_SHEET_ROWS = 1_048_575
+_PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# A sign before a number or a plain word, as in the labels +, -1 and +ve, cannot run anything.
+_FORMULA = r"(?s)^\s*([=@].|[-+].*[^\pL\pN\s.,_])"
+_NUMBER = r"^[-+]?[\d.,]+[eE][-+]\d+$"
+
+Write = Callable[[pa.Table], None]
+
+
+@contextmanager
+def table_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Yield a function that takes the next rows as columns; None is CSV on standard output."""
+    kind = None if path is None else format_by_name(path.name)
+    with ExitStack() as stack:
+        if path is None:
+            write = _delimited(sys.stdout.buffer, ",")
+        elif kind in ("arff", "svmlight") or (kind == "excel" and path.suffix.lower() != ".xlsx"):
+            raise InputError(f"--output {path}: choose a .csv, .tsv, .parquet or .xlsx file.")
+        else:
+            opener = _PACKERS.get(path.suffix.lower(), open)
+            file = stack.enter_context(opener(stack.enter_context(replacing(path)), "wb"))
+            if kind in ("parquet", "excel"):
+                write = stack.enter_context((_parquet if kind == "parquet" else _workbook)(file))
+            else:
+                write = _delimited(file, "\t" if kind == "tsv" else ",")
+        yield lambda columns: write(pa.table(columns))
+
+
+def _delimited(file: IO[bytes], separator: str) -> Write:
+    started = False
+
+    def write(table: pa.Table) -> None:
+        nonlocal started
+        if not started:
+            header = _fields(pa.array(table.column_names), separator).to_pylist()
+            file.write(f"{separator.join(header)}\n".encode())
+            started = True
+        fields = [_column_fields(table, name, separator) for name in table.column_names]
+        lines = pc.binary_join_element_wise(*fields, separator)
+        file.write(("\n".join(lines.to_pylist()) + "\n").encode())
+
+    return write
+
+
+def _column_fields(table: pa.Table, name: str, separator: str) -> pa.Array:
+    column = table[name].combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        labels = pa.array(map(str, column.dictionary.to_pylist()), pa.string())
+        return _fields(labels, separator).take(column.indices).fill_null("")
+    text = _spelled(column, name).fill_null("")
+    is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+    return text if is_number else _fields(text, separator)
+
+
+def _spelled(column: pa.Array, name: str) -> pa.Array:
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError(f"Column {name!r} holds {column.type}; write it to .parquet.") from None
+
+
+def _fields(text: pa.Array, separator: str) -> pa.Array:
+    """Text as CSV fields: quoted where it must be, and with an apostrophe before a formula."""
+    runs = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _NUMBER)))
+    text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    # A spreadsheet may split on a semicolon or a tab, whichever separator the file has.
+    return pc.if_else(pc.match_substring_regex(text, f'[{separator};\t"\r\n]'), quoted, text)
+
+
+def _plain(table: pa.Table) -> pa.Table:
+    kinds = [c.type.value_type if pa.types.is_dictionary(c.type) else c.type for c in table.columns]
+    return table.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
+
+
+@contextmanager
+def _parquet(file: IO[bytes]) -> Iterator[Write]:
+    writer = None
+
+    def write(table: pa.Table) -> None:
+        nonlocal writer
+        table = _plain(table)
+        writer = writer or pq.ParquetWriter(file, table.schema)
+        try:
+            writer.write_table(table.cast(writer.schema))
+        except (ValueError, pa.ArrowNotImplementedError):
+            raise InputError("A kept column differs between the files. Write to .csv.") from None
+
+    try:
+        yield write
+    finally:
+        if writer is not None:
+            writer.close()
+
+
+@contextmanager
+def _workbook(file: IO[bytes]) -> Iterator[Write]:
+    from xlsxwriter import Workbook
+
+    with Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet, n_rows = book.add_worksheet("predictions"), 0
+
+        def write(table: pa.Table) -> None:
+            nonlocal n_rows
+            if n_rows + len(table) > MOST_SHEET_ROWS:
+                raise InputError(f"A sheet holds {MOST_SHEET_ROWS:,} rows. Write .csv or .parquet.")
+            columns = [
+                _sheet_cells(c, n) for c, n in zip(_plain(table), table.column_names, strict=True)
+            ]
+            if n_rows == 0:
+                _write_row(sheet, 0, table.column_names)
+            for n_rows, cells in enumerate(zip(*columns, strict=True), n_rows + 1):  # noqa: B020
+                _write_row(sheet, n_rows, cells)
+
+        yield write
+
+
+def _sheet_cells(column: pa.ChunkedArray, name: str) -> list[Any]:
+    if pa.types.is_floating(column.type) or pa.types.is_boolean(column.type) or is_text(column):
+        return column.to_pylist()
+    if pa.types.is_integer(column.type):  # A sheet keeps 15 digits of a number.
+        return [n if n is None or abs(n) < 10**15 else str(n) for n in column.to_pylist()]
+    return _spelled(column, name).to_pylist()
+
+
+def _write_row(sheet: Any, row: int, cells: Any) -> None:
+    for place, cell in enumerate(cells):
+        if (sheet.write_string if isinstance(cell, str) else sheet.write)(row, place, cell):
+            raise InputError(
+                f"Row {row:,} does not fit in a sheet's cells. Write .csv or .parquet."
+            )

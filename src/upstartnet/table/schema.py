@@ -1,28 +1,25 @@
 """The fitted description of a table's columns, which turns a frame into a matrix."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-Kind = Literal["number", "date", "category", "ignored"]
+from upstartnet.errors import InputError
+from upstartnet.table.cells import infinite_error
+from upstartnet.table.column import Column
+from upstartnet.table.encoding import encode_column
+from upstartnet.table.scanning import count_infinite
+from upstartnet.table.sources import Table, as_table
 
+__all__ = ["Column", "Schema"]
 
-@dataclass(frozen=True)
-class Column:
-    """One input column.
-
-    A number is encoded as itself and a date as Unix seconds. A level's code is its place in
-    `levels`; every other level, rare or unseen, has the code `len(levels)`. A gap is NaN.
-    """
-
-    name: str
-    kind: Kind
-    levels: tuple[str, ...] = ()
-    low: float = 0.0  # The range of a number or date in training.
-    high: float = 0.0
-    gaps: float = 0.0  # The share of training rows with no value.
-    reason: str = ""  # Why it is ignored.
+_FLOAT64 = np.dtype(np.float64)
+_CHUNK_CELLS = 4_000_000
+_MOST_NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -32,15 +29,95 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool  # False for an array, whose columns are called x0, x1, ...
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Schema, tuple(getattr(self, field.name) for field in fields(self))
+
     @property
     def n_codes(self) -> np.ndarray:
         """For each column: 0 if numeric, -1 if ignored, else its number of level codes."""
         codes = {"number": 0, "date": 0, "ignored": -1}
         return np.array([codes.get(c.kind, len(c.levels) + 1) for c in self.columns], np.int64)
 
+    @cached_property
+    def used(self) -> list[int]:
+        """The indices of the columns that are not ignored."""
+        return [index for index, column in enumerate(self.columns) if column.kind != "ignored"]
+
+    @cached_property
+    def _categories(self) -> list[int]:
+        return [index for index in self.used if self.columns[index].kind == "category"]
+
     def encode(self, X: Any) -> np.ndarray:
-        """A C-ordered float64 matrix with one column for each of `columns`."""
-        return np.ascontiguousarray(X, dtype=np.float64)
+        """A C-ordered float64 matrix with one column for each of `columns`.
+
+        It may be `X` itself, so it must not be changed. An ignored column may hold anything.
+        """
+        if (
+            type(X) is np.ndarray
+            and X.dtype == _FLOAT64
+            and X.shape[1:] == (len(self.columns),)
+            and not self._categories
+            and X.flags.c_contiguous
+        ):
+            return self._checked(X)
+        return self.encode_table(as_table(X))
+
+    def encode_chunks(self, X: Any) -> Iterator[np.ndarray]:
+        """`encode(X)` as successive rows: at once, or for sparse `X` of any size some at a time."""
+        if not sparse.issparse(X) or X.ndim != 2:
+            yield self.encode(X)
+            return
+        self._require_width(X.shape[1])
+        by_row, step = X.tocsr(), max(1, _CHUNK_CELLS // X.shape[1])
+        for start in range(0, max(X.shape[0], 1), step):
+            yield self.encode(by_row[start : start + step])
+
+    def encode_table(self, table: Table, warn: bool = True) -> np.ndarray:
+        """`encode` for a table already viewed; `warn` of text that nearly is a level."""
+        places = self._find(table)
+        if table.numbers is None:
+            matrix, pending = np.zeros((table.n_rows, len(self.columns))), self.used
+        else:
+            in_order = places == list(range(len(table.labels)))
+            numbers = table.numbers if in_order else table.numbers.take(places, axis=1)
+            pending = self._categories
+            matrix = np.array(numbers, np.float64, order="C", copy=True if pending else None)
+        for index in pending:
+            matrix[:, index] = encode_column(self.columns[index], table.cells(places[index]), warn)
+        return self._checked(matrix)
+
+    def _checked(self, matrix: np.ndarray) -> np.ndarray:
+        if count_infinite(matrix):
+            for index in self.used:
+                if np.isinf(matrix[:, index]).any():
+                    raise infinite_error(self.columns[index].name)
+        return matrix
+
+    def _find(self, table: Table) -> list[int]:
+        """Each column's place in `table`; any place will do for an ignored one that is absent."""
+        places = {name: place for place, name in enumerate(table.names)}
+        needed = [self.columns[index].name for index in self.used]
+        absent = [name for name in needed if name not in places]
+        if not table.named and (self.named or len(table.labels) != len(self.columns)):
+            return self._by_position(table)
+        if absent and not self.named and not any(c.name in places for c in self.columns):
+            return self._by_position(table)
+        if absent or not places:
+            raise InputError(_describe_absent(absent, table.names))
+        table.refuse_repeats(needed)
+        return [places.get(column.name, 0) for column in self.columns]
+
+    def _by_position(self, table: Table) -> list[int]:
+        self._require_width(len(table.labels))
+        return list(range(len(self.columns)))
+
+    def _require_width(self, width: int) -> None:
+        if width != len(self.columns):
+            raise InputError(
+                f"X has {width} features, but Upstart is expecting {len(self.columns)} features "
+                "as input. Columns that cannot be matched by name must all be there, in the "
+                "order of training."
+            )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -49,3 +126,19 @@ class Schema:
     def from_json(cls, stored: Any) -> "Schema":
         columns = (Column(**{**c, "levels": tuple(c["levels"])}) for c in stored["columns"])
         return cls(tuple(columns), stored["named"])
+
+
+def _describe_absent(absent: list[str], present: list[str]) -> str:
+    shown = ", ".join(map(repr, absent[:_MOST_NAMES_SHOWN]))
+    if len(absent) > _MOST_NAMES_SHOWN:
+        shown += f" and {len(absent) - _MOST_NAMES_SHOWN} more"
+    folded = {name.strip().casefold(): name for name in present}
+    for name in absent:
+        if (near := folded.get(name.strip().casefold())) is not None:
+            remedy = f"Rename {near!r} to {name!r}: names match by exact spelling."
+            break
+    else:
+        remedy = "Add what is missing; its cells may be empty."
+    return f"The table is missing {'columns' if len(absent) > 1 else 'the column'} {shown}, " + (
+        f"which the model was trained on. {remedy}"
+    )

@@ -1,0 +1,167 @@
+"""Checking the labels and weights that a user passes to `fit`."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import column_or_1d
+
+from upstartnet.errors import InputError
+from upstartnet.table.sources import as_array
+
+MOST_CLASSES = 5_000
+_MANY_CLASSES = 100
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, in the type given, and each row's index among them."""
+    if y is None:
+        raise InputError("This classifier requires y to be passed, but the target y is None.")
+    values = _one_per_row(y, n_rows)
+    if (missing := np.flatnonzero(pd.isna(values))).size:
+        raise InputError(
+            f"y has no label (NaN or None) in {len(missing):,} of its rows, the first at position "
+            f"{missing[0]}. Drop those rows, or give them a label."
+        )
+    try:
+        if values.dtype == object:  # Hashing objects is far quicker than sorting them.
+            places, distinct = pd.factorize(values)
+            classes, ranks = np.unique(_with_own_type(distinct), return_inverse=True)
+            labels = ranks[places]
+        else:
+            classes, labels = np.unique(values, return_inverse=True)
+    except TypeError:
+        kinds = ", ".join(sorted({type(value).__name__ for value in values}))
+        raise InputError(
+            f"Unknown label type: the labels ({kinds}) cannot be put in order. "
+            "Make them all text or all whole numbers."
+        ) from None
+    _require_classes(classes, np.bincount(labels))
+    return classes, labels.astype(np.int64, copy=False)
+
+
+def target_name(y: Any) -> str | None:
+    """The name of a series, or of a frame's only column."""
+    frame = nw.from_native(y, pass_through=True)
+    name = frame.columns[0] if isinstance(frame, nw.DataFrame) else getattr(y, "name", None)
+    return None if name is None or name == "" else str(name)
+
+
+def _one_per_row(y: Any, n_rows: int) -> np.ndarray:
+    values = None if sparse.issparse(y) else as_array(y, "y")
+    if values is None or values.ndim == 0 or values.shape[1:] not in ((), (1,)):
+        raise InputError(
+            "y should be a 1d array with one label for each row, but its shape is "
+            f"{y.shape if values is None else values.shape}. Pass a single column of labels."
+        )
+    if values.dtype.kind == "c":
+        raise InputError("Complex data not supported as labels. Use text or whole numbers.")
+    if len(values) != n_rows:
+        raise InputError(
+            f"X and y have inconsistent numbers of samples: {n_rows:,} rows and {len(values):,} "
+            "labels. Give one label for each row."
+        )
+    return values if values.ndim == 1 else column_or_1d(values, warn=True)
+
+
+def _with_own_type(distinct: np.ndarray) -> np.ndarray:
+    """Numbers and booleans in an array of their own type, which scikit-learn's metrics need."""
+    if all(isinstance(value, Real | np.bool_) for value in distinct):
+        return np.array(distinct.tolist())
+    return distinct
+
+
+def _require_classes(classes: np.ndarray, counts: np.ndarray) -> None:
+    """Refuse a target that is a measurement or an identifier."""
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise InputError("y contains infinity, which is not a label. Drop or relabel those rows.")
+    single = np.mean(counts == 1) if len(classes) > _MANY_CLASSES else 0.0
+    fractional = classes.dtype.kind == "f" and (classes != np.floor(classes)).any()
+    scattered = classes.dtype.kind in "fiu" and single > 0.25 and counts.mean() < 4
+    if fractional or scattered:
+        raise InputError(
+            f"Unknown label type: the target looks continuous ({len(classes):,} values from "
+            f"{classes[0]:g} to {classes[-1]:g}), and this is a classifier. Group the values into "
+            "classes or, if they are classes already, pass them as text."
+        )
+    if single > 0.9:
+        raise InputError(
+            f"The target has {len(classes):,} values in {counts.sum():,} rows, so it looks like "
+            "an identifier. This is a classifier: choose a column whose values repeat."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"The target has {len(classes):,} classes, and this classifier's limit is "
+            f"{MOST_CLASSES:,}. Merge the rare ones or, if it is continuous, group its values."
+        )
+
+
+def read_sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """A new float64 array with one weight for each row."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weights = np.asarray(sample_weight).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must hold numbers: {error}.") from None
+    if weights.shape not in ((), (n_rows,)):
+        raise InputError(
+            f"sample_weight has the shape {weights.shape}, but X has {n_rows:,} rows. "
+            "Give one weight for each row."
+        )
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if (bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))).size:
+        raise InputError(
+            f"sample_weight is {weights[bad[0]]} at position {bad[0]}. "
+            "Weights must be finite and not negative."
+        )
+    _require_usable_total(weights, "sample_weight")
+    return weights
+
+
+def read_class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """One factor for each class; `totals` has each class's sum of sample weights."""
+    factors = np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        present = totals > 0
+        factors[present] = totals.sum() / present.sum() / totals[present]
+    elif isinstance(class_weight, Mapping):
+        factors = _listed_factors(class_weight, classes.tolist())
+    elif class_weight is not None:
+        raise InputError(
+            'class_weight must be None, "balanced" or a dict from label to weight, '
+            f"not {class_weight!r}."
+        )
+    with np.errstate(over="ignore"):
+        _require_usable_total(factors * totals, "class_weight")
+    return factors
+
+
+def _listed_factors(class_weight: Mapping[Any, Any], classes: list[Any]) -> np.ndarray:
+    for label, factor in class_weight.items():
+        if not isinstance(factor, Real) or not 0 <= float(factor) < np.inf:
+            raise InputError(
+                f"class_weight gives {label!r} the weight {factor!r}. "
+                "Weights must be finite numbers and not negative."
+            )
+    unknown = [label for label in class_weight if label not in classes]
+    # A fold may lack a class, so a stray label is a mistake only if a real one goes without.
+    if unknown and any(label not in class_weight for label in classes):
+        raise InputError(
+            f"class_weight names {unknown[0]!r}, which is not a label. "
+            f"The labels are {classes[:10]}{' and more' if len(classes) > 10 else ''}."
+        )
+    return np.array([class_weight.get(label, 1.0) for label in classes], np.float64)
+
+
+def _require_usable_total(weights: np.ndarray, name: str) -> None:
+    with np.errstate(over="ignore"):
+        total = weights.sum()
+    if total == 0:
+        raise InputError(f"With this {name}, every row's weight is zero. Give some rows more.")
+    if not np.isfinite(total):
+        raise InputError(f"With this {name}, the total weight overflows. Scale the weights down.")

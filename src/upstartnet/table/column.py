@@ -1,0 +1,64 @@
+"""One fitted column, and the rule by which a cell matches a level."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Kind = Literal["number", "date", "category", "ignored"]
+Holds = Literal["numbers", "booleans", "text", "dates"]
+
+BOOLEAN_LEVELS = ("False", "True")
+_WHOLE = re.compile(r"-?[0-9]+")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input column.
+
+    A number is encoded as itself and a date as Unix seconds. A level's code is its place in
+    `levels`; every other level, rare or unseen, has the code `len(levels)`. A gap is NaN.
+
+    `holds` says what the training cells were, and so how a category's cells match its levels:
+
+    - "numbers" or "booleans" (0 and 1): by value. Level `code` is `level_values[code]`.
+    - "text": by exact spelling, letter case and padding included, looked up in `spellings`.
+      That has each level, and "1.0" beside a whole number "1". Empty text is a gap.
+
+    Python converts a cell of another type first, so that 1, 1.0 and "1" are always one level.
+    A category has at least one level. A number or date column holds "text" if it was parsed.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    low: float = 0.0  # The range of a number or date in training.
+    high: float = 0.0
+    gaps: float = 0.0  # The share of training rows with no value.
+    reason: str = ""  # Why it is ignored.
+    holds: Holds = "text"
+    day_first: bool | None = None  # How 03/04/2020 is read; None if training did not show.
+
+    @cached_property
+    def level_values(self) -> tuple[float, ...]:
+        """Each level as a number, for a category that holds numbers or booleans."""
+        if self.holds == "booleans":
+            return tuple(float(BOOLEAN_LEVELS.index(level)) for level in self.levels)
+        return tuple(float(level) for level in self.levels)
+
+    @cached_property
+    def codes_by_value(self) -> dict[float | None, int]:
+        """The inverse of `level_values`."""
+        return {value: code for code, value in enumerate(self.level_values)}
+
+    @cached_property
+    def spellings(self) -> dict[str, int]:
+        """The code of each text that matches a level, for a category that holds text."""
+        codes = {level: code for code, level in enumerate(self.levels)}
+        aliases = {f"{level}.0": code for level, code in codes.items() if _WHOLE.fullmatch(level)}
+        return aliases | codes
+
+
+def level_of_text(text: str) -> str:
+    """The level that a text names: itself, or "1" for "1.0"."""
+    return text[:-2] if text.endswith(".0") and _WHOLE.fullmatch(text[:-2]) else text

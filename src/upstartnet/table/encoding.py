@@ -1,0 +1,130 @@
+"""Turning one column's cells into the numbers that its fitted description calls for."""
+
+import math
+import warnings
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from upstartnet.errors import InputError
+from upstartnet.table.cells import (
+    LARGEST_EXACT,
+    MOMENTS,
+    Cells,
+    distinct_values,
+    infinite_error,
+    level_of,
+    marks_gap,
+    number_of,
+    seconds_of,
+    spread,
+    typed_values,
+)
+from upstartnet.table.column import Column
+from upstartnet.table.dates import looks_like_date, parse_dates, unix_seconds
+
+_TRUTHS = {"false": 0.0, "true": 1.0}
+
+
+def encode_column(column: Column, cells: Cells, warn: bool = True) -> np.ndarray:
+    """Float64 values for a column that is not ignored; `warn` of text that nearly is a level."""
+    if column.kind == "category":
+        places, values = distinct_values(cells)
+        codes = [_code(column, value) for value in values]
+        if warn and column.holds == "text" and len(column.levels) in codes:
+            _warn_of_near_level(column, values, codes)
+        return spread(codes, places)
+    typed = typed_values(cells)
+    if typed is not None and (typed[1] != "dates" or column.kind == "date"):
+        return typed[0]
+    places, values = distinct_values(cells)
+    if column.kind == "date":
+        return spread(_seconds(column, values), places)
+    return spread([_number(column, value) for value in values], places)
+
+
+def _misfit(column: Column, value: Any) -> InputError:
+    return InputError(
+        f"Column {column.name!r} holds {column.kind}s, but has the value {str(value)[:80]!r}. "
+        "Correct that cell, or leave it empty."
+    )
+
+
+def _number(column: Column, value: Any) -> float:
+    number = number_of(value)
+    if number is None:
+        raise _misfit(column, value)
+    return number
+
+
+def _seconds(column: Column, values: list[Any]) -> np.ndarray:
+    spelled = [p for p, v in enumerate(values) if isinstance(v, str) and not marks_gap(v)]
+    seconds = np.array([_typed_seconds(column, value) for value in values], np.float64)
+    if spelled:
+        texts = [values[place] for place in spelled]
+        dates = parse_dates(texts, column.name, column.day_first)
+        if dates is None:
+            raise _misfit(column, _first_non_date(texts))
+        seconds[spelled] = unix_seconds(dates.times)
+    return seconds
+
+
+def _typed_seconds(column: Column, value: Any) -> float:
+    if isinstance(value, str):
+        return math.nan
+    return seconds_of(value) if isinstance(value, MOMENTS) else _number(column, value)
+
+
+def _first_non_date(texts: list[str]) -> str:
+    return next((text for text in texts if not looks_like_date(text)), texts[0])
+
+
+def _code(column: Column, value: Any) -> float:
+    if isinstance(value, float) and math.isinf(value):
+        raise infinite_error(column.name)
+    other = len(column.levels)
+    if column.holds != "text":
+        number = _level_number(value)
+        if number is not None and math.isinf(number):
+            raise infinite_error(column.name)
+        gap = number is not None and math.isnan(number)
+        return math.nan if gap else column.codes_by_value.get(number, other)
+    level = level_of(value)
+    if not level:
+        return math.nan
+    code = column.spellings.get(level, other)
+    if code == other and not isinstance(value, str):
+        return _code_of_retyped(column, value)
+    return code
+
+
+def _level_number(value: Any) -> float | None:
+    truth = _TRUTHS.get(value.strip().lower()) if isinstance(value, str) else None
+    return number_of(value) if truth is None else truth
+
+
+def _code_of_retyped(column: Column, value: Any) -> int:
+    """The level that a reader turned into `value`: 7 was "007", and True was "TRUE"."""
+    number = number_of(value)
+    if number is None or abs(number) >= LARGEST_EXACT:
+        return len(column.levels)
+    return _codes_by_reading(column.levels).get(number, len(column.levels))
+
+
+@lru_cache(maxsize=64)
+def _codes_by_reading(levels: tuple[str, ...]) -> dict[float | None, int]:
+    return {_level_number(level): code for code, level in reversed(list(enumerate(levels)))}
+
+
+def _warn_of_near_level(column: Column, values: list[Any], codes: list[float]) -> None:
+    folded = {level.strip().casefold(): level for level in column.levels}
+    for value, code in zip(values, codes, strict=True):
+        unseen_text = code == len(column.levels) and isinstance(value, str)
+        if unseen_text and (level := folded.get(value.strip().casefold())):
+            warnings.warn(
+                f"Column {column.name!r} has {value!r}, which counts as an unseen level. Levels "
+                f"match by exact spelling: write {level!r} if that is what it means.",
+                stacklevel=2,
+            )
+            return

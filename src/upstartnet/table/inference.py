@@ -1,0 +1,200 @@
+"""Fitting a schema: each column's kind, its levels and its range."""
+
+import math
+import re
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upstartnet.errors import InputError
+from upstartnet.network.compiling import frozen
+from upstartnet.table.cells import (
+    BOOLEANS,
+    LARGEST_EXACT,
+    MOMENTS,
+    Cells,
+    distinct_values,
+    infinite_error,
+    level_of,
+    marks_gap,
+    number_of,
+    typed_values,
+)
+from upstartnet.table.column import Column, Holds
+from upstartnet.table.dates import parse_dates
+from upstartnet.table.encoding import encode_column
+from upstartnet.table.scanning import summarise_columns
+from upstartnet.table.schema import Schema
+from upstartnet.table.sources import Table
+
+MOST_LEVELS = 254  # With the pooled level and a gap, every code fits in a byte.
+_NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
+_MOST_UNIQUE = 10  # Up to this many, levels that never repeat may be a small table's.
+_MOST_CODES = 20  # Text that spells at most this many whole numbers is taken for codes.
+_NEARLY_ALL = 0.95
+_WHOLE = re.compile(r"-?[0-9]+")
+
+
+def fit_schema(table: Table, weights: np.ndarray, categorical: Any = None) -> Schema:
+    """Describe `table`, counting each row by its weight."""
+    table.refuse_repeats(table.names)
+    forced, counts = _forced_places(table, categorical), _row_counts(weights)
+    if table.numbers is not None:
+        guesses = [Column(name, "number", holds="numbers") for name in table.names]
+        columns = _with_ranges(guesses, table.numbers, counts)
+        for place in sorted(forced):
+            columns[place] = _fit_column(table.names[place], table.cells(place), counts, True)
+    else:
+        columns = [
+            _fit_column(name, table.cells(place), counts, place in forced)
+            for place, name in enumerate(table.names)
+        ]
+    return Schema(tuple(columns), table.named)
+
+
+def _row_counts(weights: np.ndarray) -> np.ndarray:
+    """Whole weights are counts of rows. Any others have no such scale, so they average one."""
+    if np.array_equal(weights, np.floor(weights)):
+        return weights
+    shares = weights / weights.max()
+    return shares * (np.count_nonzero(shares) / shares.sum())
+
+
+def _forced_places(table: Table, categorical: Any) -> set[int]:
+    if categorical is None:
+        return set()
+    several = np.iterable(categorical) and not isinstance(categorical, str)
+    entries, n_columns = list(categorical) if several else [categorical], len(table.names)
+    if len(entries) == n_columns and all(isinstance(entry, BOOLEANS) for entry in entries):
+        return set(np.flatnonzero(entries).tolist())
+    places = {name: place for place, name in enumerate(table.names)}
+    forced = set()
+    for entry in entries:
+        whole = isinstance(entry, int | np.integer) and not isinstance(entry, bool)
+        if str(entry) in places and (not whole or entry in table.labels):
+            forced.add(places[str(entry)])
+        elif whole and -n_columns <= entry < n_columns:
+            forced.add(int(entry) % n_columns)
+        else:
+            raise InputError(
+                f"categorical names {entry!r}, which is not a column. Give column names, "
+                f"positions below {n_columns}, or one boolean for each column."
+            )
+    return forced
+
+
+def _fit_column(name: str, cells: Cells, counts: np.ndarray, forced: bool) -> Column:
+    declared = forced or isinstance(cells.dtype, pd.CategoricalDtype)
+    typed = None if declared else typed_values(cells)
+    if typed is not None and typed[1] != "booleans":
+        column = Column(name, "date" if typed[1] == "dates" else "number", holds=typed[1])
+        return _with_ranges([column], typed[0][:, None], counts)[0]
+    places, distinct = distinct_values(cells)
+    totals = np.bincount(places + 1, counts, len(distinct) + 1)[1:]
+    seen = [(value, total) for value, total in zip(distinct, totals.tolist(), strict=True) if total]
+    measured = None if declared else _as_measured(name, [value for value, _ in seen])
+    if measured is not None:
+        return _with_ranges([measured], encode_column(measured, cells)[:, None], counts)[0]
+    return _fit_levels(name, seen, counts.sum(), counts[places < 0].sum(), forced)
+
+
+def _with_ranges(columns: list[Column], values: np.ndarray, counts: np.ndarray) -> list[Column]:
+    summary = np.repeat([[np.inf], [-np.inf], [0.0]], len(columns), axis=1)
+    summarise_columns(frozen(values, np.float64), frozen(counts, np.float64), summary)
+    summary[2] /= counts.sum()
+    return [_with_range(c, *found) for c, found in zip(columns, summary.T.tolist(), strict=True)]
+
+
+def _with_range(column: Column, low: float, high: float, gaps: float) -> Column:
+    if low > high:
+        return Column(column.name, "ignored", gaps=1.0, reason="empty")
+    if math.isinf(low) or math.isinf(high):
+        raise infinite_error(column.name)
+    if low == high and not gaps:
+        return Column(column.name, "ignored", reason="constant")
+    return replace(column, low=low + 0.0, high=high + 0.0, gaps=min(gaps, 1.0))  # No -0.0.
+
+
+def _as_measured(name: str, values: list[Any]) -> Column | None:
+    """A number or date column, if that is what these loosely typed values all are."""
+    values = [value for value in values if not marks_gap(value)]
+    if all(isinstance(value, BOOLEANS) for value in values):
+        return None
+    texts = [value for value in values if isinstance(value, str)]
+    if all(isinstance(value, (str, *MOMENTS)) for value in values):
+        if not texts:
+            return Column(name, "date", holds="dates")
+        if (dates := parse_dates(texts, name)) is not None:
+            return Column(name, "date", day_first=dates.day_first)
+    odd = [value for value in values if number_of(value) is None]
+    if odd:
+        if len(odd) <= (1 - _NEARLY_ALL) * len(values):
+            warnings.warn(
+                f"Column {name!r} is read as text because of {str(odd[0])[:80]!r}, though most of "
+                "its values are numbers. Correct such cells, or list the column in `categorical`.",
+                stacklevel=2,
+            )
+        return None
+    if len(texts) == len(values) <= _MOST_CODES and all(map(_WHOLE.fullmatch, texts)):
+        return None
+    return Column(name, "number", holds="text" if texts else "numbers")
+
+
+def _fit_levels(
+    name: str, seen: list[tuple[Any, float]], total: float, nulls: float, forced: bool
+) -> Column:
+    counts: dict[str, float] = defaultdict(float)
+    for value, count in seen:
+        if isinstance(value, float) and math.isinf(value):
+            raise infinite_error(name)
+        counts[level_of(value)] += count
+    gaps = min(float((nulls + counts.pop("", 0.0)) / total), 1.0)
+    if not counts:
+        return Column(name, "ignored", gaps=1.0, reason="empty")
+    if len(counts) == 1 and not gaps:
+        return Column(name, "ignored", reason="constant")
+    kept = _common_levels(counts, total) or (list(counts) if forced else [])
+    if not kept:
+        return Column(name, "ignored", gaps=gaps, reason="identifier")
+    holds = _what_levels_hold([value for value, _ in seen if level_of(value)])
+    order: Any = _natural_order if holds != "numbers" else float
+    kept = sorted(kept, key=lambda level: (-counts[level], order(level)))[:MOST_LEVELS]
+    return Column(name, "category", tuple(sorted(kept, key=order)), gaps=gaps, holds=holds)
+
+
+def _common_levels(counts: dict[str, float], total: float) -> list[str]:
+    """The levels with enough rows to learn from."""
+    never_repeat = len(counts) > _MOST_UNIQUE and sum(counts.values()) < len(counts) + 0.5
+    if never_repeat:
+        return []
+    if len(counts) <= _NEVER_POOLED:
+        return list(counts)
+    fewest = max(min(max(total / 200, 2), 10), total / 5000)
+    # The margin keeps rescaled weights from losing a level to rounding.
+    return [level for level, count in counts.items() if count >= fewest * (1 - 1e-9)]
+
+
+def _what_levels_hold(values: list[Any]) -> Holds:
+    if all(isinstance(value, BOOLEANS) for value in values):
+        return "booleans"
+    return "numbers" if all(map(_is_exact_number, values)) else "text"
+
+
+def _is_exact_number(value: Any) -> bool:
+    if isinstance(value, (str, *BOOLEANS)):
+        return False
+    if isinstance(value, int | np.integer):
+        return abs(int(value)) <= LARGEST_EXACT
+    number = number_of(value)
+    return number is not None and math.isfinite(number)
+
+
+def _natural_order(level: str) -> tuple[list[Any], str]:
+    """Sorts "a2" before "a10", and "apple" before "Bean"."""
+    parts: list[Any] = re.split(r"([0-9]+)", level.casefold())
+    parts[1::2] = [(len(digits.lstrip("0")), digits.lstrip("0")) for digits in parts[1::2]]
+    return parts, level

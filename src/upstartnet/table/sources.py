@@ -1,0 +1,156 @@
+"""One view of frames, arrays, lists and sparse matrices."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from upstartnet.errors import InputError
+from upstartnet.table.cells import Cells
+
+MOST_SPARSE_CELLS = 100_000_000
+# Up to this many rows, one array of objects is quicker to get than each column by its type.
+_FEW_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows and columns as the user gave them."""
+
+    n_rows: int
+    labels: Sequence[Any]  # The columns' names as given, or their positions.
+    cells: Callable[[int], Cells]
+    # The whole table, if every column has a numeric type. It may be the user's own array.
+    numbers: np.ndarray | None = None
+
+    @cached_property
+    def named(self) -> bool:
+        """False if the labels are only positions, as in `DataFrame(array)`."""
+        return not all(isinstance(label, int | np.integer) for label in self.labels) or (
+            sorted(self.labels) != list(range(len(self.labels)))
+        )
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [str(label) if self.named else f"x{label}" for label in self.labels]
+
+    def refuse_repeats(self, names: Sequence[str]) -> None:
+        """Raise if any of `names` belongs to more than one column."""
+        if len(set(self.names)) < len(self.names):
+            counts = Counter(self.names)
+            for name in names:
+                if counts[name] > 1:
+                    raise InputError(
+                        f"{counts[name]} columns are named {name!r}. Columns are matched by "
+                        "name, so rename or drop the duplicates."
+                    )
+
+
+def as_table(X: Any, for_fitting: bool = False) -> Table:
+    """View `X` as a table. Unless it is `for_fitting`, a few rows may lose their columns' types."""
+    if isinstance(X, pd.DataFrame):
+        return _from_pandas(X, for_fitting)
+    if sparse.issparse(X):
+        return _from_array(_densify(X))
+    if not isinstance(X, np.ndarray | list | tuple):
+        try:
+            frame = nw.from_native(X, pass_through=True)
+        except nw.exceptions.DuplicateError as error:
+            raise InputError(f"{error}\nRename or drop the duplicate columns.") from None
+        if isinstance(frame, nw.DataFrame):
+            return _from_narwhals(frame, for_fitting)
+        if isinstance(frame, nw.LazyFrame):
+            raise InputError(
+                "X is a lazy frame. Load it first, with collect() or compute(); "
+                "for Dask, use upstartnet.dask.DaskUpstartClassifier."
+            )
+    array = as_array(X, "X")
+    if array.dtype.names and array.ndim == 1:
+        return _from_pandas(pd.DataFrame(array), for_fitting)
+    return _from_array(array)
+
+
+def as_array(given: Any, name: str) -> np.ndarray:
+    """An array in which each cell keeps its type."""
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length; they must all be alike.") from None
+    if array.dtype.kind in "US" and not isinstance(given, np.ndarray):
+        return np.asarray(given, dtype=object)  # NumPy would spell the numbers among text.
+    if np.ma.isMaskedArray(given) and not array.dtype.names and np.ma.is_masked(given):
+        return np.where(given.mask, np.nan if array.dtype.kind in "fiu" else None, array)
+    return array
+
+
+def _require_two_dimensions(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise InputError(
+            f"X must be a table of rows and columns, but its shape is {shape}. Reshape your data: "
+            "X.reshape(1, -1) is one row and X.reshape(-1, 1) one column. From a frame, take "
+            "frame.iloc[[row]] or frame[[column]]."
+        )
+
+
+def _densify(X: Any) -> np.ndarray:
+    _require_two_dimensions(X.shape)
+    n_rows, n_columns = X.shape
+    if n_rows * n_columns > MOST_SPARSE_CELLS:
+        raise InputError(
+            f"This sparse table has {n_rows:,} rows by {n_columns:,} columns. It is held dense, "
+            f"and the limit is {MOST_SPARSE_CELLS:,} cells ({MOST_SPARSE_CELLS * 8 // 10**6} MB). "
+            "Keep fewer columns (SelectKBest, TruncatedSVD) or fewer rows, or pass one-hot "
+            "columns as the categories that they came from."
+        )
+    return (X if X.dtype.kind == "c" else X.astype(np.float64, copy=False)).toarray(order="C")
+
+
+def _from_array(array: np.ndarray, labels: Sequence[Any] | None = None) -> Table:
+    _require_two_dimensions(array.shape)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give real and imaginary parts as columns.")
+    return Table(
+        len(array),
+        range(array.shape[1]) if labels is None else labels,
+        lambda place: array[:, place],
+        array if array.dtype.kind in "fiu" else None,
+    )
+
+
+def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
+    labels = frame.columns.tolist()
+    if len(frame) <= _FEW_ROWS and not for_fitting:
+        array = frame.to_numpy()
+        # A common float type would round the longest integers, which may be levels.
+        if array.dtype.kind == "f" and (np.abs(array, dtype=np.float64) >= 2.0**53).any():
+            array = frame.to_numpy(object)
+        return _from_array(array, labels)
+    numeric = all(isinstance(d, np.dtype) and d.kind in "fiu" for d in frame.dtypes.tolist())
+    numbers = frame.to_numpy(np.float64) if numeric else None
+    return Table(len(frame), labels, lambda place: frame.iloc[:, place], numbers)
+
+
+def _from_narwhals(frame: nw.DataFrame[Any], for_fitting: bool) -> Table:
+    names = frame.columns
+    if 0 < len(frame) <= _FEW_ROWS and not for_fitting:
+        objects = (cell for row in frame.rows() for cell in row)
+        return _from_array(np.fromiter(objects, object).reshape(frame.shape), names)
+
+    def cells(place: int) -> Cells:
+        series = frame.get_column(names[place])
+        if series.dtype.is_integer() and series.null_count():
+            return pd.Series(series.to_list(), dtype=object).convert_dtypes()
+        return series.to_numpy() if _is_plain_number(series.dtype) else series.to_pandas()
+
+    floats = bool(names) and all(dtype.is_float() for dtype in frame.schema.dtypes())
+    return Table(len(frame), names, cells, frame.to_numpy() if floats else None)
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return bool(dtype.is_float() or dtype.is_integer())

@@ -67,7 +67,7 @@ def _accuracies(
     """The share of each class that each candidate's top score names rightly."""
     accuracies = np.zeros(candidates.shape[:2])
     for span, values in design.blocks():
-        size = max(1, _MOST_SCORES // (accuracies.shape[1] * values.shape[1]))
+        size = max(1, _MOST_SCORES // (candidates.shape[1] * values.shape[1]))
         for first in range(0, len(candidates), size):
             some = candidates[first : first + size]
             scores = (some.reshape(-1, design.width) @ values).reshape(*some.shape[:2], -1)

@@ -6,6 +6,7 @@ from upstartnet.network.compiling import frozen, kernel
 from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.terms import FACTOR, as_terms, level_factors, missing_factors, step_factors
 from upstartnet.units.filled_columns import FilledColumns
+from upstartnet.units.light_classes import without_light_classes
 from upstartnet.units.protocol import NUMERIC, Sample, TrainingTable
 
 # Shares closer than this are equal, and the first wins: sums of weights differ in their last bits.
@@ -33,6 +34,7 @@ class SingleAttributeUnit:
         self._max_terms = max_terms
 
     def train(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:
+        sample = without_light_classes(sample)
         labels, places = np.unique(sample.labels, return_inverse=True)
         splits = self._best_splits(table, sample, places)
         tests: dict[tuple[int, float], int] = {}

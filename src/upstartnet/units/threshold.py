@@ -5,6 +5,7 @@ import numpy as np
 from upstartnet.network.layer import Layer
 from upstartnet.network.terms import FACTOR, as_terms, column_factors, level_factors
 from upstartnet.units.filled_columns import FilledColumns, weighted_moments
+from upstartnet.units.light_classes import without_light_classes
 from upstartnet.units.perceptron import best_of_epoch
 from upstartnet.units.protocol import Sample, TrainingTable
 from upstartnet.units.pseudoinverse import Design, least_squares, select_terms
@@ -23,6 +24,7 @@ class ThresholdUnit:
         self._max_terms = max_terms
 
     def train(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:
+        sample = without_light_classes(sample)
         labels, places = np.unique(sample.labels, return_inverse=True)
         if len(labels) == 1:
             return Layer(labels, np.zeros((0, 2), FACTOR), np.zeros((1, 0)), *np.zeros((2, 1)))

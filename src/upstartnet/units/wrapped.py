@@ -53,7 +53,8 @@ class WrappedLayer(Layer):
 class WrappedUnit:
     """Fits a copy of `classifier` at each node, seeded unless it has a seed of its own.
 
-    A classifier that takes no `sample_weight` gets rows repeated in proportion to their weight.
+    A fit that gives every row one class would end growth, so it is tried again with the classes
+    balanced. A classifier that takes no `sample_weight` gets rows repeated by their weight.
     A node that is too small for the classifier names its heaviest class.
     """
 
@@ -71,13 +72,24 @@ class WrappedUnit:
         if np.ptp(sample.labels) == 0 or not self._features.of(table.matrix, sample.rows[:1]).size:
             return _constant_layer(sample)
         try:
-            return self._fit_layer(table, sample, seed)
+            return self._dividing_layer(table, sample, seed)
         except Exception:  # Classifiers refuse a few rows with errors of every type.
             if len(sample) == len(self._root):
                 raise
         if not self._works:  # Pruning may start on a part of the rows: a real fault must surface.
-            self._fit_layer(table, self._root, seed)
+            self._dividing_layer(table, self._root, seed)
         return _constant_layer(sample)
+
+    def _dividing_layer(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:
+        plain = self._fit_layer(table, sample, seed)
+        divides = np.ptp(plain.route(table.matrix, sample.rows)) > 0
+        self._works = True  # Nearest neighbours object to too few rows only when predicting.
+        if divides:
+            return plain
+        weights = sample.weights / np.bincount(sample.labels, sample.weights)[sample.labels]
+        weights *= sample.weights.sum() / weights.sum()
+        balanced = self._fit_layer(table, replace(sample, weights=weights), seed)
+        return balanced if np.ptp(balanced.route(table.matrix, sample.rows)) > 0 else plain
 
     def _fit_layer(self, table: TrainingTable, sample: Sample, seed: int) -> WrappedLayer:
         classifier, options = _seeded_copy(self._classifier, seed), {}
@@ -86,10 +98,7 @@ class WrappedUnit:
         elif np.ptp(sample.weights) > 0:
             sample = sample[_repeats_by_weight(sample.weights, seed)]
         labels, places = np.unique(sample.labels, return_inverse=True)
-        features = self._features.of(table.matrix, sample.rows)
-        classifier.fit(features, places, **options)
-        classifier.predict(features[:1])  # Nearest neighbours object to too few rows only here.
-        self._works = True
+        classifier.fit(self._features.of(table.matrix, sample.rows), places, **options)
         return WrappedLayer(*_without_terms(labels), classifier, self._features)
 
 
@@ -119,7 +128,8 @@ def _without_terms(
 
 
 def _constant_layer(sample: Sample) -> Layer:
-    return Layer(*_without_terms(np.bincount(sample.labels, sample.weights).argmax(keepdims=True)))
+    heaviest = np.bincount(sample.labels, sample.weights).argmax()
+    return Layer(*_without_terms(np.array([heaviest])))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The model file: a zip of one JSON header and flat arrays, with no pickle."""

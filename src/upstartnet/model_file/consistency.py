@@ -1,0 +1,61 @@
+"""Checking that a model's parts agree with each other, before it is written or used."""
+
+import math
+from typing import get_args
+
+import numpy as np
+
+from upstartnet.fitted import Fitted
+from upstartnet.network.checks import are_shares, check_network, require
+from upstartnet.table.column import BOOLEAN_LEVELS, Column, Holds, Kind
+from upstartnet.table.schema import Schema
+
+
+def check_fitted(fitted: Fitted) -> None:
+    """Raise `InputError` unless `fitted` is safe to predict with."""
+    _check_schema(fitted.schema)
+    classes, n_codes = fitted.classes.tolist(), fitted.schema.n_codes
+    require(0 < len(classes) == len(set(classes)), "the classes are missing or repeated")
+    require(not any(label is None or label != label for label in classes), "a class has no label")
+    require(isinstance(fitted.target, str | None), "the target's name is not text")
+    require(isinstance(fitted.table_hash, str), "the table's hash is not text")
+    require(fitted.importances.shape == n_codes.shape, "the importances do not match the columns")
+    require(np.isfinite(fitted.importances), "an importance is not finite")
+    require(fitted.votes.shape == (len(fitted.networks),), "the votes do not match the networks")
+    require(are_shares(fitted.votes), "the votes do not sum to one")
+    for network in fitted.networks:
+        check_network(network, n_codes, len(classes))
+
+
+def _check_schema(schema: Schema) -> None:
+    require(isinstance(schema.named, bool), "the schema does not say whether it has names")
+    for column in schema.columns:
+        require(_is_well_formed(column), f"the column {column.name!r} is malformed")
+        require(_has_sound_levels(column), f"the levels of {column.name!r} are malformed")
+    names = {column.name for column in schema.columns}
+    require(0 < len(names) == len(schema.columns), "the columns are missing or repeated")
+
+
+def _is_well_formed(column: Column) -> bool:
+    numbers = column.low, column.high, column.gaps
+    return (
+        all(isinstance(text, str) for text in (column.name, column.reason, *column.levels))
+        and column.kind in get_args(Kind)
+        and column.holds in get_args(Holds)
+        and isinstance(column.day_first, bool | None)
+        and all(isinstance(number, int | float) and math.isfinite(number) for number in numbers)
+        and column.low <= column.high
+        and 0 <= column.gaps <= 1
+    )
+
+
+def _has_sound_levels(column: Column) -> bool:
+    levels = column.levels
+    if column.kind != "category":
+        return not levels
+    if column.holds == "text":
+        return 0 < len(set(levels)) == len(levels)
+    if column.holds == "booleans" and not set(levels) <= set(BOOLEAN_LEVELS):
+        return False
+    values = column.level_values
+    return 0 < len(set(values)) == len(levels) and all(map(math.isfinite, values))

@@ -1,0 +1,146 @@
+"""What a model file holds, and where."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upstartnet.errors import InputError
+from upstartnet.fitted import Fitted
+from upstartnet.model_file.archive import read_archive, write_archive
+from upstartnet.model_file.consistency import check_fitted
+from upstartnet.model_file.values import (
+    array_from_json,
+    array_to_json,
+    frame_from_json,
+    frame_to_json,
+    value_from_json,
+    value_to_json,
+)
+from upstartnet.network.checks import require
+from upstartnet.network.record import NEURON, NODE, Network
+from upstartnet.network.terms import FACTOR
+from upstartnet.table.schema import Schema
+
+SINGLE, COMMITTEE = "UpstartClassifier", "UpstartForestClassifier"
+_ARRAYS = {"nodes": NODE, "neurons": NEURON, "terms": FACTOR, "weights": "<f8", "answers": "<f8"}
+# What a header of the wrong shape leads to, wherever it is first touched.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """Everything in a model file."""
+
+    estimator: str  # SINGLE or COMMITTEE.
+    parameters: dict[str, Any]
+    fitted: Fitted
+    settings: dict[str, Any] | None = None
+    pruning_path: pd.DataFrame | None = None
+
+
+def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
+    """Replace `path` with a file that `read_model` accepts."""
+    with _explaining(f"Cannot save the model to {os.fspath(path)}"):
+        _check(saved)
+        members = {
+            _member(index, name): getattr(network, name).astype(dtype, copy=False).tobytes()
+            for index, network in enumerate(saved.fitted.networks)
+            for name, dtype in _ARRAYS.items()
+        }
+        write_archive(path, _header(saved), members)
+
+
+def read_model(path: str | os.PathLike[str]) -> SavedModel:
+    """The checked contents of a file."""
+    with open(path, "rb") as file, _explaining(f"Cannot load {os.fspath(path)}"):
+        header, members = read_archive(file)
+        try:
+            saved = _assemble(header, members)
+            _check(saved)
+        except _MALFORMED as error:
+            fault = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+            raise InputError(f"it is inconsistent ({fault}). Save the model again") from None
+    return saved
+
+
+@contextmanager
+def _explaining(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{failure}: {error}.") from None
+
+
+def _member(index: int, name: str) -> str:
+    return f"networks/{index}/{name}.bin"
+
+
+def _check(saved: SavedModel) -> None:
+    require(saved.estimator in (SINGLE, COMMITTEE), "the estimator is of an unknown kind")
+    several = len(saved.fitted.networks) > 1
+    require(saved.estimator == COMMITTEE or not several, f"an {SINGLE} has several networks")
+    n_jobs = saved.parameters.get("n_jobs")  # The one parameter that prediction uses.
+    require(isinstance(n_jobs, int | np.integer | None) and n_jobs != 0, "n_jobs is not a count")
+    check_fitted(saved.fitted)
+
+
+def _header(saved: SavedModel) -> dict[str, Any]:
+    fitted = saved.fitted
+    return {
+        "estimator": saved.estimator,
+        "parameters": _each(value_to_json, saved.parameters),
+        "target": fitted.target,
+        "classes": array_to_json(fitted.classes),
+        "schema": fitted.schema.to_json(),
+        "networks": [
+            {"vote": vote, "cumulative": bool(network.cumulative)}
+            for vote, network in zip(fitted.votes.tolist(), fitted.networks, strict=True)
+        ],
+        "importances": fitted.importances.tolist(),
+        "table_hash": fitted.table_hash,
+        "settings": None if saved.settings is None else _each(value_to_json, saved.settings),
+        "pruning_path": None if saved.pruning_path is None else frame_to_json(saved.pruning_path),
+    }
+
+
+def _each(convert: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: convert(value) for name, value in values.items()}
+
+
+def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedModel:
+    classes, entries = array_from_json(header["classes"]), header["networks"]
+    fitted = Fitted(
+        schema=Schema.from_json(header["schema"]),
+        classes=classes,
+        networks=tuple(
+            _network(members, index, entry["cumulative"], len(classes))
+            for index, entry in enumerate(entries)
+        ),
+        votes=np.array([entry["vote"] for entry in entries], np.float64),
+        target=header["target"],
+        importances=np.array(header["importances"], np.float64),
+        table_hash=header["table_hash"],
+    )
+    settings, path = header["settings"], header["pruning_path"]
+    return SavedModel(
+        header["estimator"],
+        _each(value_from_json, header["parameters"]),
+        fitted,
+        None if settings is None else _each(value_from_json, settings),
+        None if path is None else frame_from_json(path),
+    )
+
+
+def _network(members: Mapping[str, bytes], index: int, cumulative: Any, n_classes: int) -> Network:
+    require(isinstance(cumulative, bool), "a network does not say whether it is cumulative")
+    nodes, neurons, terms, weights, answers = (
+        np.frombuffer(members[_member(index, name)], dtype) for name, dtype in _ARRAYS.items()
+    )
+    return Network(
+        nodes, neurons, terms.reshape(-1, 2), weights, answers.reshape(-1, n_classes), cumulative
+    )

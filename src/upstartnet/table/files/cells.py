@@ -33,6 +33,7 @@ class Cells:
     named: bool = True  # False if the names only number the columns.
     target: str | None = None  # The labels, where the format says which they are.
     sparse: bool = False  # An absent column is all zeros.
+    first_text: pa.Table | None = None  # The first rows as typed, where `table` has lost that.
 
     @property
     def names(self) -> list[str]:

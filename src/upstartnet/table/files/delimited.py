@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ from upstartnet.table.files.sources import Source
 BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 24
 _FEWEST_BLOCK_CELLS_A_COLUMN = 256  # Each column of each block has a fixed cost.
+_PARTS, _SMALLEST_PART = 4, 1 << 20
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier: commas also come inside numbers.
 
 
@@ -76,7 +77,7 @@ def _survey(text: IO[str], name: str, options: ReadOptions) -> tuple["_Parser", 
     widths = Counter(len(record.cells) for record in body if extent(record.cells))
     usual = max(widths.most_common(1)[0][0] if widths else 0, len(layout.names))
     line = body[0].line if body else records[-1].last_line + 1
-    return _Parser(name, separator, layout.names, usual), line
+    return _Parser(name, separator, layout.names, usual, options), line
 
 
 def _likeliest_separator(head: Sequence[str]) -> str:
@@ -125,15 +126,15 @@ class _Parser:
     separator: str
     names: list[str]
     usual_width: int  # More than the names, where rows end in a separator.
+    options: ReadOptions
     has_noted_extras: bool = False
 
-    def parse(self, block: str, line: int, rest: Iterator[str]) -> tuple[pa.Table, np.ndarray, int]:
+    def parse(self, block: str, line: int, rest: Iterator[str]) -> tuple[pa.Table, Any, int]:
         """The block's rows, their lines and the next line; the last row may run on into `rest`."""
         block += "\n" if block and not block.endswith("\n") else ""
-        n_lines = block.count("\n")
-        if (table := self._parse_regular(block, n_lines)) is not None:
-            return table, np.arange(line, line + n_lines), line + n_lines
-        rows, numbers, end = [], [], line + n_lines
+        if (table := self._parse_regular(block)) is not None:
+            return table, range(line, line + len(table)), line + len(table)
+        rows, numbers, end = [], [], line + block.count("\n")
         lines = chain((text + "\n" for text in block.split("\n")[:-1]), rest)
         for record in _records(lines, line, self.separator, self.source) if block else ():
             if len(self.names) > 1 or record.cells:
@@ -145,31 +146,38 @@ class _Parser:
         table = pa.table([pa.array(column, pa.string()) for column in columns], self.names)
         return table, np.array(numbers), line
 
-    def _parse_regular(self, block: str, n_lines: int) -> pa.Table | None:
+    def _parse_regular(self, block: str) -> pa.Table | None:
         width = len(self.names)
         if width == 1 or self.separator == " " or not self.separator.isascii():
             return None
-        if '"' in block and re.search(f'[\n{re.escape(self.separator)}] +"', "\n" + block):
+        has_quotes = '"' in block
+        if has_quotes and ' "' in block and self._has_padded_quote(block):
             return None  # Arrow does not see a quote behind padding.
         keys = [str(place) for place in range(self.usual_width)]
-        data = (block + "\n").encode()  # A quote left open swallows this empty row.
+        numbers = (str(p) for p, name in enumerate(self.names) if name in self.options.numbers)
+        types = dict.fromkeys(keys, pa.string()) | dict.fromkeys(numbers, pa.float64())
+        data = (block + "\n" * has_quotes).encode()  # A quote left open swallows this empty row.
+        parts = 1 if has_quotes else _PARTS  # Arrow cuts at any line end, even inside quotes.
+        size = max(len(data) // parts + 1, _SMALLEST_PART)
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=keys
-                ),
+                arrow_csv.ReadOptions(use_threads=parts > 1, block_size=size, column_names=keys),
                 arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 arrow_csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(keys, pa.string())
+                    check_utf8=False, column_types=types, null_values=["", *self.options.missing]
                 ),
             )
         except pa.ArrowInvalid:
             return None
         extras = (cell for column in table.columns[width:] for cell in column.unique().to_pylist())
-        if len(table) != n_lines + 1 or any(map(str.strip, extras)):
+        n_lines = block.count("\n") if has_quotes else len(table)
+        if len(table) != n_lines + has_quotes or any(map(str.strip, extras)):
             return None
         return table.select(keys[:width]).rename_columns(self.names).slice(0, n_lines)
+
+    def _has_padded_quote(self, block: str) -> bool:
+        return re.search(f'[\n{re.escape(self.separator)}] +"', "\n" + block) is not None
 
     def _fitted(self, record: _Record) -> list[str]:
         """The row's cells, one for each name."""

@@ -22,6 +22,7 @@ BATCH_CELLS = 1 << 19
 SPARSE_TARGET, SPARSE_PREFIX = "label", "feature_"
 _MOST_BATCH_ROWS = 1 << 16
 _FEWEST_BATCH_ROWS = 512
+_FEWEST_SPARSE_ROWS = 64
 _EXAMPLES: dict[str, Callable[..., Any]] = {
     "wine": datasets.load_wine,
     "iris": datasets.load_iris,
@@ -114,7 +115,7 @@ def read_svmlight(source: Source, options: ReadOptions) -> Iterator[Cells]:
     """Batches with a column for each index that occurs in them, and the labels as typed."""
     with source.text(options.encoding) as text:
         rows = ((n, line) for n, line in enumerate(text, 1) if line.partition("#")[0].strip())
-        size = _FEWEST_BATCH_ROWS
+        size = _FEWEST_SPARSE_ROWS
         while batch := list(islice(rows, size)):
             numbers, lines = zip(*batch, strict=True)
             where = locator(f"{source.name}, line", numbers)
@@ -129,7 +130,7 @@ def read_svmlight(source: Source, options: ReadOptions) -> Iterator[Cells]:
                 columns[f"{SPARSE_PREFIX}{index}"] = pa.array(values)
             table = pa.table(columns)
             yield Cells(table, source.name, where, source.share, target=SPARSE_TARGET, sparse=True)
-            size = _batch_rows(len(used))
+            size = min(max(8 * BATCH_CELLS // (len(used) + 1), _FEWEST_SPARSE_ROWS), 2 * size)
 
 
 def _sparse_rows(lines: tuple[str, ...], where: Callable[[int], str]) -> Any:

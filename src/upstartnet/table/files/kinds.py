@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from upstartnet.errors import InputError
 from upstartnet.table.column import Column
 from upstartnet.table.dates import Dates, looks_like_date, parse_dates
-from upstartnet.table.files.cells import Cells, as_text, is_text, marks, note, without
+from upstartnet.table.files.cells import Cells, as_text, is_text, note, without
 from upstartnet.table.files.numbers import NumberReader, Numbers
 from upstartnet.table.files.options import USUAL_MARKERS, ReadOptions
 from upstartnet.table.files.spellings import matched, respelled, unified
@@ -19,7 +19,7 @@ _MOST_NUMBERED_LEVELS = 12  # As in 0, 1, 2, 3+: few numbers beside a word are l
 _MOST_STRAY_WORDS = 3
 _NEARLY_ALL = 0.95
 _SAMPLE_ROWS = 1000
-_WITH_UNIT = r"^[-+(]?\d[\d.,]* ?[^\d.,]{1,8}$|^\pL{2,3} \d[\d.,]*$"
+_WITH_UNIT = r"^[-+]?\d[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
 _FIRST_CELLS = 16
 
 
@@ -55,7 +55,9 @@ class Typist:
             return _times(column)
         if pa.types.is_dictionary(column.type):  # The file declares it a category.
             return as_series(self.declared_levels(name)).astype("category")
-        if not pa.types.is_boolean(column.type) and self._may_be_numbers(name):
+        if pa.types.is_boolean(column.type):
+            return column.to_pandas().astype("boolean")
+        if self._may_be_numbers(name):
             numbers = self._read_numbers(name)
             if not numbers.strays.any() or self._is_spoiled(name, numbers):
                 remedy = f" For levels add --categorical {name!r}, or drop it with --ignore."
@@ -144,7 +146,7 @@ class Typist:
         ):
             remedy = f"Mend it, list it with --missing, or add --categorical {name!r}."
             raise self._not_a_date(name, text, remedy)
-        if len(distinct) > _MOST_NUMBERED_LEVELS and _share_matching(distinct, _WITH_UNIT) > 0.9:
+        if len(distinct) > _MOST_NUMBERED_LEVELS and _are_measurements(distinct):
             note(
                 f"Column {name!r} is read as text, since it has values like {distinct[0].as_py()!r}"
                 ". If they are measurements, remove the unit."
@@ -181,8 +183,10 @@ def _distinct(text: pa.ChunkedArray) -> list[str]:
     return text.unique().drop_null().to_pylist()
 
 
-def _share_matching(text: pa.Array, pattern: str) -> float:
-    return marks(pc.match_substring_regex(text, pattern)).mean()
+def _are_measurements(text: pa.Array) -> bool:
+    """Whether nearly all are a number followed by one and the same short unit."""
+    units = pc.extract_regex(text, _WITH_UNIT).drop_null().field("unit")
+    return len(units) > _NEARLY_ALL * len(text) and len(units.unique()) <= _MOST_STRAY_WORDS
 
 
 def _is_time(column: pa.ChunkedArray) -> bool:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from upstartnet.errors import InputError
+from upstartnet.table.sources import MOST_SPARSE_CELLS
 
 # The frame, the encoded matrix and the working copies of a fit, at eight bytes each.
 _BYTES_A_CELL = 24
@@ -36,4 +37,14 @@ def require_room(data: str, n_rows: int, n_columns: int, n_bytes: int, share: fl
             f"{data} will not fit in memory: about {n_rows / share:,.0f} rows of {n_columns:,} "
             f"columns need about {needed / 1e9:,.1f} GB, and the limit here is {limit / 1e9:,.1f} "
             "GB. Train with `fit --dask`, or use fewer rows or columns."
+        )
+
+
+def require_dense_room(data: str, n_rows: int, n_columns: int, share: float) -> None:
+    """Hold a sparse file to the same limit as a sparse matrix."""
+    if n_rows * n_columns / share > MOST_SPARSE_CELLS:
+        raise InputError(
+            f"{data} has about {n_rows / share:,.0f} rows and at least {n_columns:,} columns. A "
+            f"sparse table is held dense, and the limit is {MOST_SPARSE_CELLS:,} cells. Keep fewer "
+            "columns or fewer rows."
         )

@@ -5,7 +5,6 @@ A cell such as 12,5 or 1,234.5 has one reading. Only one like 1,234 or 1.234 nee
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,11 +16,14 @@ from upstartnet.table.files.cells import Cells, as_text, is_text, marks, without
 from upstartnet.table.files.options import ReadOptions
 
 _WITH_POINT = r"^[-+]?(([1-9]\d{0,2}(,\d\d)*(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
-_WITH_COMMA = r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?|,\d+)([eE][-+]?\d+)?$"
+_WITH_COMMA = r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$"
 _DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPACED = r"^[-+]?\d{1,3}([ '\x{2019}]\d{3})+([.,]\d+)?$"
-_SAMPLE_CELLS = 100_000
-_FIRST_CELLS = 64
+_SAMPLE_CELLS = 10_000
+_FEWEST_SAMPLE_ROWS = 32
+_FIRST_CELLS = 256
+
+Range = tuple[float, float]
 
 
 class Numbers(NamedTuple):
@@ -39,106 +41,116 @@ class NumberReader:
 
     def __init__(self, cells: Cells, options: ReadOptions) -> None:
         self._cells, self._options = cells, options
-        self._gap_values = _cast(pa.array(_matching(options.missing, _WITH_POINT), pa.string()))
+        self._gap_values = [
+            float(m) for m in options.missing if re.fullmatch(r"[-+]?\d+(\.\d*)?", m)
+        ]
 
-    def read(self, name: str, trained: tuple[float, float] | None = None) -> Numbers:
+    def read(self, name: str, trained: Range | None = None) -> Numbers:
         """One column. Its `trained` range settles 1,234 where nothing else does."""
-        column = self._cells.table[name]
-        numbers = self._read_plain(column)
-        if numbers is None:
-            text = without(as_text(column), self._options.missing)
-            numbers = self._read_plain(text) or self._read_spelled(name, text, trained)
-        if self._gap_values is None or len(self._gap_values) == 0:
-            return numbers
-        gaps = np.isin(numbers.values, self._gap_values)
-        return Numbers(np.where(gaps, np.nan, numbers.values), numbers.strays)
+        if (values := self.read_plain(name)) is None:
+            values, strays = self._read_spelled(name, trained)
+        else:
+            strays = np.zeros(len(values), bool)
+        if self._gap_values:
+            values[np.isin(values, self._gap_values)] = np.nan
+        return Numbers(values, strays)
 
-    def _read_plain(self, column: pa.ChunkedArray) -> Numbers | None:
-        """The whole column in one cast, where `_read_spelled` would give the same."""
-        if is_text(column):
-            if self._plain_mark is None or pa.types.is_dictionary(column.type):
+    def is_plain(self, name: str) -> bool:
+        """Whether the column's text is just numbers and gaps, and a point can only be decimal."""
+        mark = self._options.decimal or self._table_mark
+        has_points = mark == "." or (mark is None and self._cells.separator != ";")
+        values = self.read_plain(name) if has_points else None
+        return values is not None and not np.isnan(values).all()
+
+    def read_plain(self, name: str) -> np.ndarray | None:
+        """The whole column by a cast, where `_read_spelled` would give the same."""
+        column, markers = self._cells.table[name], self._options.missing
+        if not is_text(column):
+            return None if pa.types.is_dictionary(column.type) else _cast(column)
+        if column.type == pa.string():  # The cheapest way first: trimming costs as much as casting.
+            if (values := self._cast_text(column)) is not None:
+                return values
+            if (values := self._cast_text(without(column, markers))) is not None:
+                return values
+        return self._cast_text(without(as_text(column), markers))
+
+    def _cast_text(self, text: pa.ChunkedArray) -> np.ndarray | None:
+        mark = self._options.decimal or self._table_mark
+        if mark == "," or (mark is None and self._cells.separator != ","):
+            if _any_has(text, "."):
                 return None
-            if self._plain_mark == ",":
-                if pc.any(pc.match_substring(column, ".")).as_py():
-                    return None
-                column = pc.replace_substring(column, ",", ".")
-        values = None if _cast(column[:_FIRST_CELLS]) is None else _cast(column)
-        return None if values is None else Numbers(values, np.zeros(len(values), bool))
-
-    @cached_property
-    def _plain_mark(self) -> str | None:
-        if self._options.decimal is None and self._cells.separator == ",":
-            return "."
-        return self._options.decimal or self._table_mark
+            text = pc.replace_substring(text, ",", ".") if mark == "," else text
+        # A cast that fails still works through every cell, so a few are tried first.
+        return None if _cast(text[:_FIRST_CELLS]) is None else _cast(text)
 
     @cached_property
     def _table_mark(self) -> str | None:
-        table = self._cells.table
-        head = table.slice(0, max(_SAMPLE_CELLS // table.num_columns, _FIRST_CELLS))
+        table = self._cells.first_text or self._cells.table
+        head = table.slice(0, max(_SAMPLE_CELLS // table.num_columns, _FEWEST_SAMPLE_ROWS))
         chunks = [chunk for c in head.columns if is_text(c) for chunk in as_text(c).chunks]
         text = pa.chunked_array(chunks, pa.string())
         # A lone mark only: 192.168.100.200 says nothing of how its neighbours are written.
         return _mark_shown(text.filter(pc.match_substring_regex(text, r"^[^.,]*[.,][^.,]*$")))
 
-    def _read_spelled(
-        self, name: str, text: pa.ChunkedArray, trained: tuple[float, float] | None
-    ) -> Numbers:
+    def _read_spelled(self, name: str, trained: Range | None) -> Numbers:
+        text = without(as_text(self._cells.table[name]), self._options.missing)
         coded = text.cast(pa.large_string()).fill_null("").combine_chunks().dictionary_encode()
         rows = coded.indices.to_numpy()
         tidy, scale = _tidied(coded.dictionary)
         point, comma = _reading(tidy, ".") / scale, _reading(tidy, ",") / scale
-        doubtful = marks(pc.match_substring_regex(tidy, _DOUBTFUL))
         mark = self._options.decimal
-        if mark is not None:
-            values = point if mark == "." else comma
-        else:
-            values = np.where(np.isnan(point), comma, point)
-            if doubtful.any() and not np.isnan(values[rows]).mean() > 0.99:
-                mark = _mark_shown(tidy) or self._mark_by_context(
-                    tidy.filter(doubtful), point[doubtful], comma[doubtful], trained
-                )
-                if mark is None:
-                    raise self._cells.fault(
-                        name,
-                        np.argmax(doubtful[rows]),
-                        "and nothing shows whether that mark is for decimals or thousands. "
-                        "Give the decimal mark: --decimal . or --decimal ,",
-                    )
-                values = np.where(doubtful & (mark == ","), comma, values)
+        either = np.where(np.isnan(point), comma, point)
+        values = {".": point, ",": comma, None: either}[mark]
         values[marks(pc.match_substring_regex(tidy, r"(?i)^[-+]?inf(inity)?$"))] = np.inf
         markers = ["", "nan", *(marker.lower() for marker in self._options.missing)]
         gaps = marks(pc.is_in(pc.utf8_lower(coded.dictionary), pa.array(markers, tidy.type)))
-        return Numbers(values[rows], (np.isnan(values) & ~gaps)[rows])
+        strays = np.isnan(values) & ~gaps
+        doubtful = marks(pc.match_substring_regex(tidy, _DOUBTFUL))
+        if mark is None and doubtful.any() and not strays.any():
+            readings = point[doubtful], comma[doubtful]
+            mark = _mark_shown(tidy) or self._mark_by_context(
+                tidy.filter(doubtful), readings, trained
+            )
+            if mark is None:
+                problem = (
+                    "and nothing shows whether that mark is for decimals or thousands. "
+                    "Give the decimal mark: --decimal . or --decimal ,"
+                )
+                raise self._cells.fault(name, np.argmax(doubtful[rows]), problem)
+            values = np.where(doubtful & (mark == ","), comma, values)
+        return Numbers(values[rows], strays[rows])
 
     def _mark_by_context(
-        self,
-        doubtful: pa.Array,
-        point: np.ndarray,
-        comma: np.ndarray,
-        trained: tuple[float, float] | None,
+        self, doubtful: pa.Array, readings: Sequence[np.ndarray], trained: Range | None
     ) -> str | None:
-        has_commas = pc.any(pc.match_substring(doubtful, ",")).as_py()
-        if self._cells.separator == "," and not has_commas:
-            return "."
+        """The decimal mark of cells like 1,234, given their `readings` with a point and a comma."""
+        separator, has_commas = self._cells.separator, _any_has(doubtful, ",")
+        if separator == "," and not has_commas:
+            # Quoted cells like "1,5" elsewhere may be decimals, or lists.
+            return None if self._table_mark == "," else "."
         if self._table_mark is not None:
             return self._table_mark
         if trained is not None:
-            point_fits, comma_fits = (
-                ((trained[0] <= values) & (values <= trained[1])).all() for values in (point, comma)
-            )
-            if point_fits != comma_fits:
-                return "." if point_fits else ","
-        return None if has_commas or self._cells.separator == ";" else "."
+            fits = [((trained[0] <= each) & (each <= trained[1])).all() for each in readings]
+            if fits[0] != fits[1]:
+                return "." if fits[0] else ","
+        return None if has_commas or separator == ";" else "."
 
 
-def _matching(texts: Sequence[str], pattern: str) -> list[str]:
-    return [text for text in texts if re.match(pattern, text, re.ASCII)]
+def _any_has(text: pa.Array | pa.ChunkedArray, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, mark)).as_py())
 
 
-def _cast(column: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
-    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return None
+def _cast(column: pa.ChunkedArray) -> np.ndarray | None:
+    values, done = np.empty(len(column)), 0
+    try:
+        for chunk in column.chunks:  # Each fits in the processor's cache.
+            part = chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            values[done : done + len(part)] = part
+            done += len(part)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+    return values
 
 
 def _tidied(text: pa.Array) -> tuple[pa.Array, np.ndarray]:

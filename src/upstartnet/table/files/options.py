@@ -22,3 +22,4 @@ class ReadOptions:
     header: bool = True
     skip_lines: int | None = None
     missing: tuple[str, ...] = USUAL_MARKERS  # An empty cell is always a gap.
+    numbers: frozenset[str] = frozenset()  # Columns that a parser may hand over as numbers.

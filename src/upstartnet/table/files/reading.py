@@ -1,7 +1,7 @@
 """A whole table for training, with each column's kind guessed from all its cells."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.batches import read_batches
-from upstartnet.table.files.cells import Cells, joined, marks, note
-from upstartnet.table.files.formats import SPARSE_PREFIX
+from upstartnet.table.files.cells import Cells, marks, note
+from upstartnet.table.files.gathering import gather
 from upstartnet.table.files.kinds import Typist, as_series
 from upstartnet.table.files.labels import training_labels
 from upstartnet.table.files.layout import UNNAMED
-from upstartnet.table.files.memory import require_room
-from upstartnet.table.files.names import find_column, find_columns, listed, matches
+from upstartnet.table.files.names import find_column, find_columns, listed
 from upstartnet.table.files.options import ReadOptions
 from upstartnet.table.files.spellings import unified
 
@@ -58,7 +56,15 @@ def read_training_table(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Table:
     """Read all of DATA, or say early that it will not fit in memory."""
-    cells = _gathered(read_batches(data, options), data, roles, on_progress)
+
+    def text_columns(first: Cells) -> list[str | None]:
+        target = target_of(first, roles.target)  # A mistyped name does not wait for a long read.
+        if first.sparse:  # More columns are to come.
+            return []
+        weight, group, ignored, categorical = _columns_of(first, roles, target)
+        return [target, weight, group, *ignored, *categorical]
+
+    cells = gather(data, options, text_columns, on_progress)
     target = target_of(cells, roles.target)
     weight, group, ignored, categorical = _columns_of(cells, roles, target)
     cells, labels = labelled(cells, target, options)
@@ -80,53 +86,17 @@ def read_training_table(
             "If its cells were not told apart, give --separator."
         )
     labels = labels if target in categorical else unified(labels, target)
+    is_boolean = pa.types.is_boolean(cells.table[target].type)
+    classes = training_labels(labels, target)
     return Table(
         features=pd.DataFrame(columns, copy=False),
-        labels=pd.Series(training_labels(labels, target), name=target),
+        labels=pd.Series(classes == "true" if is_boolean else classes, name=target),
         weights=None if weight is None else read_weights(cells, typist, weight),
         groups=None if group is None else _read_groups(cells, typist, group),
         categorical=[name for name in categorical if name in columns.keys() - set_aside.keys()],
         set_aside=set_aside,
         typed_dates={} if options.date_order else {n: as_series(typist.text(n)) for n in orders},
     )
-
-
-def _gathered(
-    batches: Iterable[Cells], data: str, roles: Roles, on_progress: Callable[[float], None]
-) -> Cells:
-    parts: list[Cells] = []
-    names: set[str] = set()
-    n_rows = n_bytes = 0
-    for cells in batches:
-        if not parts:  # A mistyped name should not wait for a long read.
-            target_of(cells, roles.target)
-        parts.append(_named_like(parts[0], cells) if parts and not cells.sparse else cells)
-        names.update(parts[-1].names)
-        n_rows, n_bytes = n_rows + len(cells.table), n_bytes + cells.table.nbytes
-        require_room(data, n_rows, len(names), n_bytes, cells.share)
-        on_progress(cells.share)
-    whole = joined(parts)
-    return _with_zeros(whole) if whole.sparse else whole
-
-
-def _named_like(first: Cells, cells: Cells) -> Cells:
-    if cells.names == first.names:
-        return cells
-    pairs = matches(first.names, cells.names)
-    odd = [n for n in first.names if n not in pairs] + sorted({*cells.names} - {*pairs.values()})
-    if odd:
-        raise InputError(
-            f"{cells.source} and {first.source} must have the same columns, but only one of them "
-            f"has {listed(odd)}."
-        )
-    return replace(cells, table=pa.table({name: cells.table[pairs[name]] for name in first.names}))
-
-
-def _with_zeros(cells: Cells) -> Cells:
-    """Sparse columns in the order of their indices, with zero where a batch lacked one."""
-    names = sorted(cells.names[1:], key=lambda name: int(name.removeprefix(SPARSE_PREFIX)))
-    columns = [cells.table.column(0), *(cells.table[name].fill_null(0.0) for name in names)]
-    return replace(cells, table=pa.table(columns, [cells.names[0], *names]))
 
 
 def target_of(cells: Cells, asked: str | None) -> str:

@@ -15,13 +15,17 @@ _MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not 
 
 def spelling_key(text: str) -> str:
     """What is left of `text` without letter case, spacing, a full stop or a needless .0."""
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    text = " ".join(unicodedata.normalize("NFKC", text).rstrip("\0").split())
     if number := re.fullmatch(r"([-+]?\d+)(?:[.,](\d*?)0*)?", text):
         return f"{number[1]}.{number[2]}" if number[2] else number[1]
     text = re.sub(r"(?<=\w\w)\.$", "", text)
     # In a short code the case may be the meaning: the letters a and A, the genotypes Aa and AA.
     is_code = len(text) < 3 and text.lower() not in ("no", "ok")
     return text if is_code else text.casefold()
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def matched(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
@@ -55,13 +59,13 @@ def unified(text: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         pc.array_sort_indices(counts.field("counts"), "descending")
     )
     commonest: dict[str, str] = {}
-    changes = {v: commonest.setdefault(spelling_key(v), v) for v in values.to_pylist()}
-    if changed := [(old, new) for old, new in changes.items() if old != new]:
+    changes = {v: commonest.setdefault(spelling_key(v), _composed(v)) for v in values.to_pylist()}
+    if changed := [(old, new) for old, new in changes.items() if _composed(old) != new]:
         more = f", and likewise {len(changed) - 1:,} more" if changed[1:] else ""
         note(
             f"Column {name!r}: read {changed[0][0]!r} as {changed[0][1]!r}{more}. "
             f"To tell them apart, add --categorical {name!r}."
         )
-    elif len({value.casefold() for value in changes}) < len(changes):
+    elif len({value.casefold() for value in commonest.values()}) < len(commonest):
         note(f"Column {name!r} has short values that differ only in letter case; kept them apart.")
     return respelled(text, changes)

@@ -1,0 +1,169 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from upstartnet.errors import InputError
+from upstartnet.table.files.cells import Cells, ReadingNote
+from upstartnet.table.files.kinds import Typist
+from upstartnet.table.files.labels import known_labels, training_labels
+from upstartnet.table.files.names import find_column, find_columns, matches
+from upstartnet.table.files.numbers import NumberReader
+from upstartnet.table.files.options import ReadOptions
+from upstartnet.table.schema import Column
+
+MEASURES = [f"{n}.5" for n in range(40)]
+
+
+def cells_of(texts, separator=",", **others):
+    table = pa.table({"x": texts, **others})
+    return Cells(table, "t.csv", lambda row: f"t.csv, line {row + 2}", separator=separator)
+
+
+def guess(texts, separator=",", **options):
+    return Typist(cells_of(texts, separator), ReadOptions(**options), {}).guess("x")
+
+
+def follow(texts, column, separator=",", **options):
+    return Typist(cells_of(texts, separator), ReadOptions(**options), {}).follow("x", column)
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("00202", 202),
+        ("12,5", 12.5),
+        ("0,125", 0.125),
+        ("1,234.5", 1234.5),
+        ("1.234,5", 1234.5),
+        ("1,234,567", 1234567),
+        ("1\u00a0234,5", 1234.5),
+        ("1'234.5", 1234.5),
+        ("\u22123", -3),
+        ("\uff11\uff12", 12),
+        ("+1.5E+3", 1500),
+        ("-$1,200.50", -1200.5),
+        ("12,5 €", 12.5),
+        ("45%", 0.45),
+    ],
+)
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_number_with_one_reading_needs_no_context(text, number, separator):
+    assert guess([text], separator).tolist() == [number]
+
+
+@given(
+    st.lists(st.text("0123456789.,+-e ", min_size=1, max_size=6) | st.just("NA"), max_size=3),
+    st.sampled_from([",", ";", "\t"]),
+    st.floats(allow_nan=False, allow_infinity=False),
+)
+def test_the_cast_agrees_with_the_full_parse(texts, separator, number):
+    for each in ([*texts, repr(number)], [repr(number).replace(".", ",")], ["1", *texts]):
+        reader = NumberReader(cells_of(each, separator), ReadOptions())
+        if (quick := reader.read_plain("x")) is not None:
+            np.testing.assert_array_equal(quick, reader._read_spelled("x", None).values)
+
+
+def test_thousands_or_decimals_is_settled_by_context_or_asked():
+    assert guess(["1.234", "2,5"], ";").tolist() == [1234, 2.5]
+    assert guess(["1,234", "2,5"], ";").tolist() == [1.234, 2.5]
+    assert guess(["1.234"]).tolist() == [1.234]
+    beside = cells_of(["3.750"], ";", other=["39,1"])
+    assert Typist(beside, ReadOptions(), {}).guess("x").tolist() == [3750]
+    for text, separator in [("1,234", ","), ("1,234", ";"), ("1.234", ";")]:
+        with pytest.raises(InputError, match=r"line 202: .*--decimal"):
+            guess([""] * 200 + [text], separator)
+    assert guess(["1,234"], ";", decimal=",").tolist() == [1.234]
+
+
+def test_the_trained_range_settles_a_lone_row():
+    assert follow(["1,234"], Column("x", "number", low=0, high=9), ";").tolist() == [1.234]
+    assert follow(["1.234"], Column("x", "number", low=900, high=9000), "\t").tolist() == [1234]
+    with pytest.raises(InputError, match="--decimal"):
+        follow(["1,234"], Column("x", "number", low=0, high=9000), ";")
+
+
+def test_markers():
+    assert guess(["1", "?", "NA", "", "  ", "na"]).isna().tolist() == [False] + [True] * 5
+    assert guess(["NA", "?", "none"], missing=("?",)).dropna().tolist() == ["NA", "none"]
+    assert guess(["-999.0", "3"], missing=("-999",)).isna().tolist() == [True, False]
+    region = Column("x", "category", ("EU", "NA"))
+    assert follow(["NA", "?"], region).dropna().tolist() == ["NA"]
+
+
+@pytest.mark.parametrize("stray", ["unknown", "-", "(3.5)", "3.5-", "#DIV/0!", "inf", "1e999"])
+def test_a_stray_among_measurements_is_refused(stray):
+    with pytest.raises(InputError, match="line 42: column 'x' has"):
+        guess([*MEASURES, stray])
+    with pytest.raises(InputError, match="line 2: column 'x' has"):
+        follow([stray], Column("x", "number"))
+
+
+def test_what_turns_to_text_is_spoken_of():
+    with pytest.warns(ReadingNote, match=r"'3\+' among its numbers"):
+        assert guess(["0", "1", "2", "3+"]).tolist() == ["0", "1", "2", "3+"]
+    with pytest.warns(ReadingNote, match="remove the unit"):
+        guess([f"{text} kg" for text in MEASURES])
+
+
+def test_levels_take_their_commonest_spelling():
+    with pytest.warns(ReadingNote, match="read 'MALE' as 'male'"):
+        assert set(guess(["MALE", "male", " male ", "male.", "\uff4dale"])) == {"male"}
+    with pytest.warns(ReadingNote, match="kept them apart"):
+        assert guess(["Aa", "AA", "aa"]).nunique() == 3
+    column = Column("x", "category", ("1", "Male", "a", "A"))
+    assert follow(["MALE", "1.0", "A", "new"], column).tolist() == ["Male", "1", "A", "new"]
+
+
+def test_dates():
+    april = pd.Timestamp("2024-04-03")
+    assert guess(["03/04/2024", "25/04/2024"])[0] == april
+    assert guess(["04/03/2024"], date_order="month-first")[0] == april
+    assert follow(["03/04/2024"], Column("x", "date", day_first=True))[0] == april
+    assert follow(["NA"], Column("x", "date")).isna().all()
+    with pytest.raises(InputError, match="--date-order"):
+        follow(["03/04/2024"], Column("x", "date"))
+    with pytest.raises(InputError, match="line 3: column 'x' has '45370'"):
+        follow(["2024-01-01", "45370"], Column("x", "date"))
+    with pytest.raises(InputError, match="line 10: column 'x' has 'soon', which is not a date"):
+        guess([f"2024-01-0{day}" for day in range(1, 9)] + ["soon"])
+
+
+@pytest.mark.parametrize("labels", [["007", "7"], ["+", "-"], ["+1", "-1"], ["0.5", "1.5"] * 3])
+def test_labels_stay_as_typed(labels):
+    assert training_labels(pa.chunked_array([labels]), "y").tolist() == labels
+
+
+def test_plain_whole_labels_are_integers():
+    assert training_labels(pa.chunked_array([["10", "-2"]]), "y").tolist() == [10, -2]
+
+
+@pytest.mark.parametrize("labels", [MEASURES * 9, [str(n) for n in range(50)], ["1,5", "2,7"]])
+def test_a_continuous_target_is_refused(labels):
+    with pytest.raises(InputError, match="This is a classifier"):
+        training_labels(pa.chunked_array([labels]), "y")
+
+
+def test_labels_are_matched_to_a_models_classes():
+    def known(texts, classes):
+        return known_labels(pa.chunked_array([texts]), classes, "y").tolist()
+
+    assert known(["1", "+1", "0.0"], [0.0, 1.0]) == [1.0, 1.0, 0.0]
+    assert known(["TRUE", "false"], [False, True]) == [True, False]
+    with pytest.warns(ReadingNote, match="no class 'other'"):
+        assert known([">50k.", "other"], ["<=50K", ">50K"]) == [">50K", "other"]
+    with pytest.raises(InputError, match="none of the model's classes"):
+        known(["yes"], [0, 1])
+
+
+def test_columns_are_found_by_name_respelling_or_place():
+    names = ["Body Mass", "2", "a,b", "species"]
+    asked = ["body_mass", "2", "3", "last", "FIRST"]
+    found = [find_column(name, names, "t.csv", "--target") for name in asked]
+    assert found == ["Body Mass", "2", "a,b", "species", "Body Mass"]
+    assert find_columns(["a,b", "species, 1"], names, "", "") == ["a,b", "species", "Body Mass"]
+    assert matches(["x", "X"], ["x"]) == {"x": "x"}
+    with pytest.raises(InputError, match="Did you mean 'species'"):
+        find_column("speces", names, "t.csv", "--target")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from upstartnet.errors import InputError
 from upstartnet.table.column import Holds, level_of_text
@@ -41,9 +42,8 @@ def typed_values(cells: Cells) -> tuple[np.ndarray, Holds] | None:
     if kind not in _HOLDS:
         return None
     if kind in "mM":
-        if isinstance(cells, pd.Series):  # Asking for a plain type takes a time zone to UTC.
-            cells = cells.to_numpy(f"{kind}8[us]", na_value=np.array("NaT", f"{kind}8[us]")[()])
-        return unix_seconds(cells), _HOLDS[kind]
+        plain = isinstance(cells.dtype, np.dtype)  # Arrow takes any time zone to UTC.
+        return unix_seconds(np.asarray(cells if plain else pa.array(cells))), _HOLDS[kind]
     if isinstance(cells.dtype, np.dtype):
         return np.asarray(cells, np.float64), _HOLDS[kind]
     return cells.to_numpy(np.float64, na_value=np.nan), _HOLDS[kind]

@@ -9,7 +9,7 @@ Kind = Literal["number", "date", "category", "ignored"]
 Holds = Literal["numbers", "booleans", "text", "dates"]
 
 BOOLEAN_LEVELS = ("False", "True")
-_WHOLE = re.compile(r"-?[0-9]+")
+WHOLE = re.compile(r"-?[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class Column:
     def spellings(self) -> dict[str, int]:
         """The code of each text that matches a level, for a category that holds text."""
         codes = {level: code for code, level in enumerate(self.levels)}
-        aliases = {f"{level}.0": code for level, code in codes.items() if _WHOLE.fullmatch(level)}
+        aliases = {f"{level}.0": code for level, code in codes.items() if WHOLE.fullmatch(level)}
         return aliases | codes
 
 
 def level_of_text(text: str) -> str:
     """The level that a text names: itself, or "1" for "1.0"."""
-    return text[:-2] if text.endswith(".0") and _WHOLE.fullmatch(text[:-2]) else text
+    return text[:-2] if text.endswith(".0") and WHOLE.fullmatch(text[:-2]) else text

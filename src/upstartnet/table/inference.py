@@ -24,24 +24,23 @@ from upstartnet.table.cells import (
     number_of,
     typed_values,
 )
-from upstartnet.table.column import Column, Holds
+from upstartnet.table.column import WHOLE, Column, Holds
 from upstartnet.table.dates import parse_dates
 from upstartnet.table.encoding import encode_column
 from upstartnet.table.scanning import summarise_columns
 from upstartnet.table.schema import Schema
-from upstartnet.table.sources import Table
+from upstartnet.table.sources import Table, refuse_repeats
 
 MOST_LEVELS = 254  # With the pooled level and a gap, every code fits in a byte.
 _NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
 _MOST_UNIQUE = 10  # Up to this many, levels that never repeat may be a small table's.
 _MOST_CODES = 20  # Text that spells at most this many whole numbers is taken for codes.
 _NEARLY_ALL = 0.95
-_WHOLE = re.compile(r"-?[0-9]+")
 
 
 def fit_schema(table: Table, weights: np.ndarray, categorical: Any = None) -> Schema:
     """Describe `table`, counting each row by its weight."""
-    table.refuse_repeats(table.names)
+    refuse_repeats(table.names, table.names)
     forced, counts = _forced_places(table, categorical), _row_counts(weights)
     if table.numbers is not None:
         guesses = [Column(name, "number", holds="numbers") for name in table.names]
@@ -139,7 +138,7 @@ def _as_measured(name: str, values: list[Any]) -> Column | None:
                 stacklevel=2,
             )
         return None
-    if len(texts) == len(values) <= _MOST_CODES and all(map(_WHOLE.fullmatch, texts)):
+    if len(texts) == len(values) <= _MOST_CODES and all(map(WHOLE.fullmatch, texts)):
         return None
     return Column(name, "number", holds="text" if texts else "numbers")
 

@@ -13,7 +13,7 @@ from upstartnet.table.cells import infinite_error
 from upstartnet.table.column import Column
 from upstartnet.table.encoding import encode_column
 from upstartnet.table.scanning import count_infinite
-from upstartnet.table.sources import Table, as_table
+from upstartnet.table.sources import Table, as_table, column_name, refuse_repeats
 
 __all__ = ["Column", "Schema"]
 
@@ -95,16 +95,19 @@ class Schema:
 
     def _find(self, table: Table) -> list[int]:
         """Each column's place in `table`; any place will do for an ignored one that is absent."""
-        places = {name: place for place, name in enumerate(table.names)}
+        if isinstance(table.labels, range):
+            return self._by_position(table)
+        names = [column_name(label, self.named) for label in table.labels]
+        places = {name: place for place, name in enumerate(names)}
         needed = [self.columns[index].name for index in self.used]
         absent = [name for name in needed if name not in places]
-        if not table.named and (self.named or len(table.labels) != len(self.columns)):
-            return self._by_position(table)
-        if absent and not self.named and not any(c.name in places for c in self.columns):
-            return self._by_position(table)
         if absent or not places:
-            raise InputError(_describe_absent(absent, table.names))
-        table.refuse_repeats(needed)
+            unrelated = not any(column.name in places for column in self.columns)
+            if not places or (unrelated and not (self.named and table.named)):
+                return self._by_position(table)
+            raise InputError(_describe_absent(absent, names))
+        if len(places) < len(names):
+            refuse_repeats(names, needed)
         return [places.get(column.name, 0) for column in self.columns]
 
     def _by_position(self, table: Table) -> list[int]:
@@ -139,6 +142,5 @@ def _describe_absent(absent: list[str], present: list[str]) -> str:
             break
     else:
         remedy = "Add what is missing; its cells may be empty."
-    return f"The table is missing {'columns' if len(absent) > 1 else 'the column'} {shown}, " + (
-        f"which the model was trained on. {remedy}"
-    )
+    what = "the columns" if len(absent) > 1 else "the column"
+    return f"The table is missing {what} {shown}, which the model was trained on. {remedy}"

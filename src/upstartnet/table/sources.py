@@ -24,7 +24,7 @@ class Table:
     """Rows and columns as the user gave them."""
 
     n_rows: int
-    labels: Sequence[Any]  # The columns' names as given, or their positions.
+    labels: Sequence[Any]  # A frame's column labels as given; a `range` for an array.
     cells: Callable[[int], Cells]
     # The whole table, if every column has a numeric type. It may be the user's own array.
     numbers: np.ndarray | None = None
@@ -38,18 +38,23 @@ class Table:
 
     @cached_property
     def names(self) -> list[str]:
-        return [str(label) if self.named else f"x{label}" for label in self.labels]
+        return [column_name(label, self.named) for label in self.labels]
 
-    def refuse_repeats(self, names: Sequence[str]) -> None:
-        """Raise if any of `names` belongs to more than one column."""
-        if len(set(self.names)) < len(self.names):
-            counts = Counter(self.names)
-            for name in names:
-                if counts[name] > 1:
-                    raise InputError(
-                        f"{counts[name]} columns are named {name!r}. Columns are matched by "
-                        "name, so rename or drop the duplicates."
-                    )
+
+def column_name(label: Any, named: bool) -> str:
+    """A label as text; in a table without names, position 3 is called "x3"."""
+    return str(label) if named or not isinstance(label, int | np.integer) else f"x{label}"
+
+
+def refuse_repeats(names: Sequence[str], needed: Sequence[str]) -> None:
+    """Raise if one of `needed` is in `names` more than once."""
+    counts = Counter(names)
+    for name in needed:
+        if counts[name] > 1:
+            raise InputError(
+                f"{counts[name]} columns are named {name!r}. Columns are matched by name, "
+                "so rename or drop the duplicates."
+            )
 
 
 def as_table(X: Any, for_fitting: bool = False) -> Table:
@@ -100,7 +105,11 @@ def _require_two_dimensions(shape: tuple[int, ...]) -> None:
 
 def _densify(X: Any) -> np.ndarray:
     _require_two_dimensions(X.shape)
-    n_rows, n_columns = X.shape
+    _require_room_for_sparse(*X.shape)
+    return (X if X.dtype.kind == "c" else X.astype(np.float64, copy=False)).toarray(order="C")
+
+
+def _require_room_for_sparse(n_rows: int, n_columns: int) -> None:
     if n_rows * n_columns > MOST_SPARSE_CELLS:
         raise InputError(
             f"This sparse table has {n_rows:,} rows by {n_columns:,} columns. It is held dense, "
@@ -108,7 +117,6 @@ def _densify(X: Any) -> np.ndarray:
             "Keep fewer columns (SelectKBest, TruncatedSVD) or fewer rows, or pass one-hot "
             "columns as the categories that they came from."
         )
-    return (X if X.dtype.kind == "c" else X.astype(np.float64, copy=False)).toarray(order="C")
 
 
 def _from_array(array: np.ndarray, labels: Sequence[Any] | None = None) -> Table:
@@ -131,7 +139,9 @@ def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
         if array.dtype.kind == "f" and (np.abs(array, dtype=np.float64) >= 2.0**53).any():
             array = frame.to_numpy(object)
         return _from_array(array, labels)
-    numeric = all(isinstance(d, np.dtype) and d.kind in "fiu" for d in frame.dtypes.tolist())
+    dtypes = frame.dtypes.tolist()
+    _require_room_for_sparse(len(frame), sum(isinstance(d, pd.SparseDtype) for d in dtypes))
+    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
     numbers = frame.to_numpy(np.float64) if numeric else None
     return Table(len(frame), labels, lambda place: frame.iloc[:, place], numbers)
 

@@ -1,0 +1,120 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from upstartnet.errors import InputError
+from upstartnet.table.inference import MOST_LEVELS, fit_schema
+from upstartnet.table.sources import as_table
+
+
+def schema_of(X, weights=None, categorical=None):
+    weights = np.ones(len(X)) if weights is None else np.asarray(weights, float)
+    return fit_schema(as_table(X, for_fitting=True), weights, categorical)
+
+
+def column_of(cells, weights=None, categorical=None):
+    return schema_of(pd.DataFrame({"c": cells}), weights, categorical).columns[0]
+
+
+def varied_table(rng, n_rows):
+    return pd.DataFrame(
+        {
+            "number": rng.choice([-1.5, 0.0, -0.0, 7.0, np.nan], n_rows),
+            "nearly_constant": np.where(rng.random(n_rows) < 0.02, 1.0, 0.0),
+            "skewed": [f"v{value}" for value in rng.zipf(1.3, n_rows)],
+            "id": [f"row {row}" for row in range(n_rows)],
+            "flag": rng.choice(np.array([True, False, None]), n_rows),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "holds"),
+    [
+        ([1, 2, 2], "number", "numbers"),
+        ([1.0, 1.0, None], "number", "numbers"),
+        (["1.5", " ", "?", "2e3"], "number", "text"),
+        (["1", "2", "1"], "category", "text"),
+        ([True, False, None], "category", "booleans"),
+        (pd.Categorical([3, 1, 3]), "category", "numbers"),
+        ([1, "a", {"b": 2}], "category", "text"),
+        (pd.to_datetime(["2020-01-01", "2021-01-01"]), "date", "dates"),
+        (["31/01/2020", "NA", "01/02/2020"], "date", "text"),
+        (pd.to_timedelta([1, 2], unit="h"), "number", "numbers"),
+    ],
+)
+def test_kinds(cells, kind, holds):
+    column = column_of(cells)
+    assert (column.kind, column.holds) == (kind, holds)
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        ([5, 5], "constant"),
+        (["a", "a"], "constant"),
+        ([np.nan, np.nan], "empty"),
+        ([None, ""], "empty"),
+        ([f"id{row}" for row in range(15)], "identifier"),
+        ([f"id{row // 2}" for row in range(2000)], "identifier"),
+    ],
+)
+def test_ignored_columns_say_why(cells, reason):
+    column = column_of(cells)
+    assert (column.kind, column.reason) == ("ignored", reason)
+
+
+def test_levels_are_in_natural_order_and_small_tables_keep_them():
+    assert column_of(["a10", "B", "a2", "NA"]).levels == ("a2", "a10", "B", "NA")
+    assert column_of([10, -1, 2.5], categorical="c").levels == ("-1", "2.5", "10")
+
+
+def test_only_useful_levels_are_kept():
+    assert column_of([f"r{n}" for n in range(50_000)] + ["x", "y"] * 500).levels == ("x", "y")
+    assert len(column_of([f"v{n}" for n in range(400)] * 20).levels) == MOST_LEVELS
+
+
+@given(st.integers(0, 1000), st.integers(5, 300))
+def test_whole_weights_equal_repeated_rows_in_any_order(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    table, weights = varied_table(rng, n_rows), np.append(1, rng.integers(4, size=n_rows - 1))
+    repeated = table.iloc[rng.permutation(np.repeat(np.arange(n_rows), weights))]
+    assert schema_of(table, weights) == schema_of(repeated)
+
+
+@pytest.mark.parametrize("weight", [1e-300, 1 / 1000, 2.5])
+def test_the_scale_of_other_weights_does_not_matter(weight):
+    table = varied_table(np.random.default_rng(0), 1000)
+    scaled, plain = schema_of(table, np.full(1000, weight)), schema_of(table)
+    assert [c.levels for c in scaled.columns] == [c.levels for c in plain.columns]
+    assert len(scaled.columns[2].levels) > 5
+
+
+@given(st.integers(0, 1000))
+def test_ranges_and_gaps_match_numpy(seed):
+    rng = np.random.default_rng(seed)
+    X, weights = rng.normal(size=(60, 5)) * 1e300, rng.integers(3, size=60)
+    X[rng.random(X.shape) < 0.2] = np.nan
+    for column, cells in zip(schema_of(X, weights).columns, X.T, strict=True):
+        counted = np.repeat(cells, weights)
+        assert (column.low, column.high) == (np.nanmin(counted), np.nanmax(counted))
+        assert column.gaps == pytest.approx(np.isnan(counted).mean())
+
+
+@pytest.mark.parametrize("categorical", ["b", ["b"], [1], [-1], np.array([False, True])])
+def test_categorical_overrides_the_guess(categorical):
+    table = pd.DataFrame({"a": range(50), "b": range(50)})
+    assert schema_of(table, categorical=categorical).n_codes.tolist() == [0, 51]
+
+
+@pytest.mark.parametrize("categorical", [["z"], [1], [True, True], 0.5])
+def test_categorical_must_name_columns(categorical):
+    with pytest.raises(InputError, match="categorical names"):
+        column_of([1, 2], categorical=categorical)
+
+
+def test_a_stray_word_among_numbers_is_pointed_out():
+    with pytest.warns(UserWarning, match="'c' is read as text because of '12,5'"):
+        column_of([*map(str, range(50)), "12,5"])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from upstartnet.explain.effects import NetworkEffects, factor_columns, node_columns
+from upstartnet.explain.effects import NetworkEffects, factor_columns, node_columns, references
 from upstartnet.explain.tracing import CHUNK_ROWS, Trace, blank_piece
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
@@ -39,8 +39,8 @@ def _along_path(
     network: Network, schema: Schema, matrix: np.ndarray, said: np.ndarray
 ) -> np.ndarray:
     """Credit each node's columns with the change that it made in the probability."""
-    shares, answers = node_columns(network, schema), network.neurons["answer"]
-    root = network.neurons_of(0)
+    shares = node_columns(network, references(network.terms, schema), matrix.shape[1])
+    root, answers = network.neurons_of(0), network.neurons["answer"]
     prior = np.average(network.answers[root["answer"]], axis=0, weights=root["rows"] + 1e-300)
     contributions = np.zeros(matrix.shape)
     rows, neurons = np.arange(len(matrix)), network.descend(matrix)[1]

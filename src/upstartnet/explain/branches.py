@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from upstartnet.errors import InputError
-from upstartnet.explain.effects import factor_columns, term_strengths
+from upstartnet.explain.effects import factor_columns, references, term_strengths
 from upstartnet.explain.names import term_names, unit_scales
 from upstartnet.explain.rules import Rule, rules_of
 from upstartnet.explain.wording import amount, counted, printable
@@ -97,7 +97,7 @@ class Branches:
 
     @cached_property
     def _strengths(self) -> np.ndarray:
-        return term_strengths(self.network, self.schema)
+        return term_strengths(self.network, references(self.network.terms, self.schema))
 
     @cached_property
     def _sizes(self) -> list[int]:

@@ -1,6 +1,7 @@
 """Where each node's card goes in a picture of a network, and what is written on it."""
 
 import colorsys
+from collections import defaultdict
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -24,7 +25,7 @@ def class_colour(label: int) -> str:
     """Past the palette's end, hues a golden angle apart."""
     if label < len(_CLASS_COLOURS):
         return _CLASS_COLOURS[label]
-    parts = colorsys.hls_to_rgb(label * 0.382 % 1, (0.3, 0.58)[label % 2], 0.55)
+    parts = colorsys.hls_to_rgb(label * 0.382 % 1, (0.3, 0.44)[label % 2], 0.55)
     return "#" + "".join(f"{round(255 * part):02x}" for part in parts)
 
 
@@ -45,15 +46,18 @@ class Card:
 
 
 def lay_out(branches: Branches) -> dict[int, Card]:
-    """Cards by node: depth runs rightwards, and a node is level with its largest consultant."""
-    cards, line = {}, 0
-    pending = [0]
+    """Cards by node. Depth runs rightwards, and each card is as high as the links leave room."""
+    cards = {}
+    free: dict[int, int] = defaultdict(int)  # The first empty line at each depth.
+    pending = [(0, 0)]
     while pending:
-        node = pending.pop()
-        cards[node] = _card(branches, node, line)
+        node, parent_line = pending.pop()
+        depth = int(branches.network.depths[node])
         below = [other for other in branches.consultants(node) if other in branches.shown]
-        pending += reversed(below)
-        line += not below
+        line = max(parent_line, free[depth], free[depth + 1] if below else 0)
+        free[depth] = line + 1
+        cards[node] = _card(branches, node, line)
+        pending += [(other, line) for other in reversed(below)]
     return cards
 
 
@@ -69,7 +73,7 @@ def link(parent: Card, card: Card) -> list[tuple[float, float]]:
     """A start, two rounded corners of three points each, and an end."""
     left, right = parent.x + CARD_WIDTH, card.x
     top, bottom = parent.y + CARD_HEIGHT / 2, card.y + CARD_HEIGHT / 2
-    middle, bend = (left + right) / 2 - 4, min(14.0, bottom - top)
+    middle, bend = (left + right) / 2 - 4, min(14.0, (bottom - top) / 2)
     return [
         (left, top),
         *((middle - bend, top), (middle, top), (middle, top + bend)),
@@ -87,7 +91,7 @@ def _card(branches: Branches, node: int, line: int) -> Card:
         x=MARGIN + ACROSS * int(branches.network.depths[node]),
         y=MARGIN + DOWN * line,
         colour=class_colour(branches.checks(node)) if node else INK,
-        thickness=round(1.2 + 6 * float(branches.rows[node] / (branches.rows[0] or 1)), 1),
+        thickness=round(1.2 + 6 * float(branches.rows[node] / (branches.rows.max() or 1)), 1),
         title=_fitting(f"Node {node} · {role}", 22 if hidden else 28),
         record=_fitting(f"{counted(branches.rows[node], 'row')}, {branches.record(node)}", 40),
         details=[_fitting(text, _CARD_LETTERS) for text in _details(branches, node)],

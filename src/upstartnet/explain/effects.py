@@ -45,8 +45,8 @@ def weight_places(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return places, nodes["first_neuron"] + neuron, nodes["first_term"] + term
 
 
-def term_strengths(network: Network, schema: Schema) -> np.ndarray:
-    """Roughly how far each term of the network moves its node's scores apart, without data."""
+def term_strengths(network: Network, typical: np.ndarray) -> np.ndarray:
+    """Roughly how far each term of the network moves its node's scores apart."""
     places, _, terms = weight_places(network)
     weights, n_terms = network.weights[places], len(network.terms)
     n_neurons = np.repeat(network.nodes["n_neurons"], network.nodes["n_terms"])
@@ -54,22 +54,21 @@ def term_strengths(network: Network, schema: Schema) -> np.ndarray:
         n_neurons = network.n_classes
     means = np.bincount(terms, weights, n_terms) / n_neurons
     variances = np.bincount(terms, weights**2, n_terms) / n_neurons - means**2
-    typical = references(network.terms, schema)
     standardised = np.isin(network.terms["kind"], (ONE, COLUMN))
-    spreads = np.where(standardised, 1.0, np.clip(typical * (1 - typical), 0.01, None))
+    spreads = np.where(standardised, 1.0, np.maximum(typical * (1 - typical), 0.002))
     return np.sqrt(np.maximum(variances, 0) * spreads.prod(axis=1))
 
 
-def node_columns(network: Network, schema: Schema) -> csr_array:
+def node_columns(network: Network, typical: np.ndarray, n_columns: int) -> csr_array:
     """Each column's share in each node's decision, with shape `(nodes, columns)`."""
     owners = np.repeat(np.arange(network.n_nodes), network.nodes["n_terms"])
     one_term_each = network.nodes["n_terms"].max() <= 1
-    strengths = np.ones(len(owners)) if one_term_each else term_strengths(network, schema)
+    strengths = np.ones(len(owners)) if one_term_each else term_strengths(network, typical)
     totals = np.bincount(owners, strengths, network.n_nodes)[owners]
     halves = strengths / np.where(totals > 0, 2 * totals, 1)
     return csr_array(
         (halves.repeat(2), (owners.repeat(2), factor_columns(network.terms).ravel())),
-        shape=(network.n_nodes, len(schema.columns)),
+        shape=(network.n_nodes, n_columns),
     )
 
 

@@ -32,6 +32,7 @@ class Explanation:
         else:
             trace = trace_network(fitted.networks[0], fitted.schema, matrix)
         self._fitted, self._steps, self._parts = fitted, trace.steps, trace.parts
+        self._matrix = matrix.copy()  # It may be the user's own array.
         self._first_steps = np.searchsorted(trace.steps["row"], np.arange(len(matrix) + 1))
         self._first_parts = np.append(0, np.cumsum(trace.steps["n_parts"]))
         # Indexing these with NOBODY gives None.
@@ -91,7 +92,7 @@ class Explanation:
         step = self._steps[index]
         parts = self._parts[slice(*self._first_parts[index : index + 2])]
         parts = parts[np.lexsort((-abs(parts["contribution"]), -abs(parts["change"])))]
-        consulted, rule = self._routing(int(step["node"]), int(step["neuron"]))
+        consulted, rule = self._routing(*step[["row", "node", "neuron"]].item())
         return Step(
             node=None if step["node"] == NOBODY else int(step["node"]),
             said=self._labels[step["said"]],
@@ -110,7 +111,7 @@ class Explanation:
             ],
         )
 
-    def _routing(self, node: int, neuron: int) -> tuple[Any, str | None]:
+    def _routing(self, row: int, node: int, neuron: int) -> tuple[Any, str | None]:
         """The class whose consultant is asked next, and the rule that applied."""
         if node == NOBODY:
             return None, None
@@ -119,7 +120,7 @@ class Explanation:
         rules = rules_of(network, node)
         return (
             self._labels[class_named(network, neuron) if asks else NOBODY],
-            reason(rules, neuron, self._fitted.schema) if rules else None,
+            reason(rules, self._matrix[row], self._fitted.schema) if rules else None,
         )
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from upstartnet.explain.effects import factor_columns, node_columns
+from upstartnet.explain.effects import factor_columns, node_columns, references
 from upstartnet.network.layer import term_values
 from upstartnet.network.record import Network
+from upstartnet.network.terms import LEVEL
 from upstartnet.table.schema import Schema
 
 _SAMPLE_ROWS = 256
@@ -24,13 +25,15 @@ def column_importances(
     """A share for each column, from the training rows; all zero if no column is used."""
     total = np.zeros(len(schema.columns))
     rows = _sample(weights)
+    sample = matrix[rows]
     for vote, network in zip(votes, networks, strict=True):
         if not network.weights.any():
             continue
         if network.cumulative:
-            total += vote * _as_shares(_mean_pull(network, matrix[rows], labels[rows]))
+            total += vote * _as_shares(_mean_pull(network, sample, labels[rows]))
         else:
-            total += vote * _as_shares(_purity_gains(network) @ node_columns(network, schema))
+            columns = node_columns(network, _typical(network, schema, sample), len(total))
+            total += vote * _as_shares(_purity_gains(network) @ columns)
     return _as_shares(total)
 
 
@@ -60,6 +63,15 @@ def _mean_pull(network: Network, matrix: np.ndarray, labels: np.ndarray) -> np.n
         for columns in factor_columns(layer.terms).T:
             np.add.at(pulls, (columns[:, None] * n_rows + visit.rows).ravel(), values.ravel())
     return np.abs(pulls).reshape(n_columns, n_rows).mean(axis=1)
+
+
+def _typical(network: Network, schema: Schema, sample: np.ndarray) -> np.ndarray:
+    """The factors' references, with each level's true share: a rare level's weight says little."""
+    typical, is_level = references(network.terms, schema), network.terms["kind"] == LEVEL
+    if network.nodes["n_terms"].max() > 1:
+        levels = network.terms[is_level]
+        typical[is_level] = (sample[:, levels["column"]] == levels["origin"]).mean(axis=0)
+    return typical
 
 
 def _purity_gains(network: Network) -> np.ndarray:

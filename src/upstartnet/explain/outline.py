@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from upstartnet.explain.branches import Branches, class_named
+from upstartnet.explain.names import condition
 from upstartnet.explain.rules import Rule
 from upstartnet.explain.wording import amount, counted, percent, printable, signed
 from upstartnet.fitted import Fitted
@@ -18,7 +19,7 @@ def summary(fitted: Fitted) -> str:
     """What the model is and how large, in a sentence."""
     networks = fitted.networks
     kind = "A network" if len(networks) == 1 else f"A committee of {len(networks)} networks"
-    task = counted(len(fitted.classes), "label")
+    task = counted(len(fitted.classes), "class", "classes")
     if fitted.target is not None:
         task = f"{printable(fitted.target)} ({task})"
     nodes = counted(sum(network.n_nodes for network in networks), "node")
@@ -111,7 +112,7 @@ def rule_lines(branches: Branches, rules: list[Rule]) -> list[str]:
         if rule.factor is None:
             lines.append(f"{'else' if place else 'always'} {label}")
         else:
-            test = printable(rule.test(branches.schema))
+            test = printable(condition(rule.factor, rule.holds, branches.schema))
             lines.append(f"{'else if' if place else 'if'} {test} then {label}")
     return lines
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from upstartnet.explain.names import condition
-from upstartnet.network.layer import Layer
+from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.record import Network
-from upstartnet.network.terms import LEVEL, MISSING, ONE, STEP
+from upstartnet.network.terms import FACTOR, LEVEL, MISSING, ONE, STEP, as_terms
 from upstartnet.table.schema import Schema
 
 
@@ -18,10 +18,6 @@ class Rule:
     neuron: int  # An index into `Network.neurons`.
     factor: np.void | None = None
     holds: bool = True
-
-    def test(self, schema: Schema, passed: bool = True) -> str:
-        assert self.factor is not None
-        return condition(self.factor, self.holds == passed, schema)
 
 
 def rules_of(network: Network, node: int) -> list[Rule] | None:
@@ -51,18 +47,34 @@ def rules_of(network: Network, node: int) -> list[Rule] | None:
     return [*rules, Rule(first + last)]
 
 
-def reason(rules: list[Rule], neuron: int, schema: Schema) -> str:
-    """What is true of every row that these rules give to `neuron`; empty if that is nothing."""
-    ways = []
-    for place, rule in enumerate(rules):
-        if rule.neuron != neuron:
-            continue
-        failed = [r.test(schema, passed=False) for r in rules[:place] if r.neuron != neuron]
-        tests = failed if rule.factor is None else [rule.test(schema), *failed]
-        if len(tests) > 1:
-            tests = [f"({test})" if test.endswith(" or missing") else test for test in tests]
-        ways.append(" and ".join(tests))
-    return "; or ".join(ways)
+def reason(rules: list[Rule], cells: np.ndarray, schema: Schema) -> str:
+    """The tests that settle which rule takes the encoded row `cells`; empty if there are none."""
+    factors = np.array([rule.factor for rule in rules[:-1]], FACTOR)
+    values = term_values(cells[None], np.arange(1), as_terms(factors))[:, 0] > 0
+    taker = next((i for i, value in enumerate(values) if value == rules[i].holds), len(values))
+    settling = [
+        (factors[place], bool(values[place]))
+        for place in (taker, *range(taker))
+        if place < len(values) and (place == taker or rules[place].neuron != rules[taker].neuron)
+    ]
+    tests = [
+        condition(*fact, schema)
+        for fact in settling
+        if not any(_implies(*other, *fact) for other in settling)
+    ]
+    if len(tests) > 1:
+        tests = [f"({test})" if test.endswith(" or missing") else test for test in tests]
+    return " and ".join(tests)
+
+
+def _implies(factor: np.void, holds: bool, other: np.void, other_holds: bool) -> bool:
+    """Whether one outcome makes another on the same column go without saying."""
+    if any(factor[field] != other[field] for field in ("kind", "column")):
+        return False
+    if factor["kind"] == LEVEL:
+        return holds and not other_holds
+    tighter = factor["origin"] > other["origin"] if holds else factor["origin"] < other["origin"]
+    return bool(tighter) and holds == other_holds
 
 
 def _has_one_test_a_neuron(layer: Layer) -> bool:

@@ -55,24 +55,28 @@ def tell(row: RowExplanation, most_columns: int = LEADING_COLUMNS) -> str:
     for step in row.steps:
         if step.rule is None or step is row.steps[0]:
             lines.append("")
-        lines.append(headline(step))
+        lines.append(headline(step) + grounds(step))
         if step.rule is None:
             lines += _sum_lines(step, most_columns)
     return "\n".join(lines)
 
 
 def headline(step: Step) -> str:
-    """What the node said, as a sentence."""
+    """What the node said, as the start of a sentence."""
     answer = f"{printable(step.said)} ({percent(step.probability)})"
     if step.node is None:
-        return f"The committee says {answer}."
+        return f"The committee says {answer}"
     verb = {None: "says", "concurred": "concurs:", "overturned": "overturns that to"}[step.verdict]
-    sentence = f"Node {step.node} {verb} {answer}"
-    if step.rule is not None:
-        return f"{sentence}, because {printable(step.rule)}." if step.rule else f"{sentence}."
+    return f"Node {step.node} {verb} {answer}"
+
+
+def grounds(step: Step) -> str:
+    """The rest of that sentence."""
+    if step.rule:
+        return f", because {printable(step.rule)}."
     if step.consulted is None or step.consulted == step.said:
-        return f"{sentence}."
-    return f"{sentence}, but refers the row to its consultant for {printable(step.consulted)}."
+        return "."
+    return f", but refers the row to its consultant for {printable(step.consulted)}."
 
 
 def score_name(step: Step) -> str:

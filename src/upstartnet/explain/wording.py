@@ -46,9 +46,9 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
-def counted(count: float, noun: str) -> str:
+def counted(count: float, noun: str, plural: str = "") -> str:
     """Such as `1 row` or `1,200 rows`; a sum of small weights keeps its digits."""
-    return f"{amount(count)} {noun}{'' if amount(count) == '1' else 's'}"
+    return f"{amount(count)} {noun if amount(count) == '1' else plural or noun + 's'}"
 
 
 def amount(count: float) -> str:

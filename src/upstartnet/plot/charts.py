@@ -43,6 +43,8 @@ def curve(
         handles, labels = _draw_levels(ax, drawn), (score, "")
     else:
         handles, labels = _draw_lines(ax, drawn), (printable(drawn.column.name, 48), score)
+    if not drawn.scores.any():
+        title += ", which does not weigh it"
     if len(handles) > len(names):
         legend(ax, handles, [f"node {node}", "its parent"])
     elif drawn.rival is None:

@@ -3,9 +3,10 @@
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
-from matplotlib.transforms import Bbox
+from matplotlib.text import Text
 
 from upstartnet.explain import diagram
 from upstartnet.explain.branches import Branches
@@ -15,7 +16,7 @@ from upstartnet.plot.style import axes, finish
 
 _PIXELS_AN_INCH = 90
 _LARGEST_SCALE = 0.9  # Points for each of the diagram's pixels.
-_SMALLEST_SCALE = 0.5
+_SMALLEST_SCALE = 0.45
 _CORNER = [Path.LINETO, Path.CURVE3, Path.CURVE3]
 _LINK_CODES = [Path.MOVETO, *_CORNER, *_CORNER, Path.LINETO]
 _MOST_NODES = 30
@@ -35,48 +36,53 @@ def network(
     width, height = diagram.extent(cards)
     ax = axes(ax, width / _PIXELS_AN_INCH + 0.1, height / _PIXELS_AN_INCH + 0.1)
     ax.set_axis_off()
-    scale, room = _scale(ax, cards), _room(ax)
-    ax.set(xlim=(0, room.width / scale), ylim=(room.height / scale, 0))
+    ax.set(xlim=(0, max(width, _room(ax)[0] / _LARGEST_SCALE)), ylim=(height, 0))
+    ax.set_aspect("equal", anchor="NW")
     for card in cards.values():
         if card.node:
             path = Path(diagram.link(cards[card.parent], card), _LINK_CODES)
-            ax.add_patch(PathPatch(path, fill=False, ec=diagram.LINK, lw=card.thickness * scale))
-        _draw_card(ax, card, scale)
+            ax.add_patch(PathPatch(path, fill=False, ec=diagram.LINK, lw=card.thickness * 0.6))
+        _draw_card(ax, card)
     return finish(ax)
 
 
-def _room(ax: Axes) -> Bbox:
-    """The axes' size in points, once the figure's layout has placed them."""
-    figure: Any = ax.get_figure(root=True)
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    return Bbox(ax.bbox.get_points() * 72 / figure.dpi)
+class _CardText(Text):
+    """Text sized in the diagram's pixels, so that it stays on its card when the axes resize."""
+
+    def __init__(self, x: float, y: float, text: str, pixels: float, **style: Any) -> None:
+        super().__init__(x, y, text, **style)
+        self._pixels = pixels
+
+    def draw(self, renderer: RendererBase) -> None:
+        dots_a_pixel = abs(self.get_transform().get_matrix()[0, 0])
+        self.set_fontsize(self._pixels * dots_a_pixel / renderer.points_to_pixels(1))
+        super().draw(renderer)
 
 
-def _scale(ax: Axes, cards: dict[int, Card]) -> float:
-    (width, height), room = diagram.extent(cards), _room(ax)
-    return min(room.width / width, room.height / height, _LARGEST_SCALE)
+def _room(ax: Axes) -> tuple[float, float]:
+    """The axes' width and height in points."""
+    return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
 
 
 def _crowded(ax: Axes, cards: dict[int, Card]) -> bool:
-    return len(cards) > 1 and _scale(ax, cards) < _SMALLEST_SCALE
+    scale = min(room / size for room, size in zip(_room(ax), diagram.extent(cards), strict=True))
+    return len(cards) > 1 and scale < _SMALLEST_SCALE
 
 
-def _draw_card(ax: Axes, card: Card, scale: float) -> None:
+def _draw_card(ax: Axes, card: Card) -> None:
     def box(top: float, width: float, height: float, radius: float, **style: Any) -> None:
         shape = f"round,pad=0,rounding_size={radius}"
         corner = card.x, card.y + top
         ax.add_patch(FancyBboxPatch(corner, width, height, shape, zorder=2, **style))
 
     def write(text: str, line: int, size: float, x: float = PADDING, **style: Any) -> None:
-        y = card.y + BASELINES[line]
-        ax.text(card.x + x, y, text, fontsize=size * scale, in_layout=False, **style)
+        ax.add_artist(_CardText(card.x + x, card.y + BASELINES[line], text, size, **style))
 
-    box(0, CARD_WIDTH, CARD_HEIGHT, 8, fc="white", ec=diagram.RULE, lw=scale)
+    box(0, CARD_WIDTH, CARD_HEIGHT, 8, fc="white", ec=diagram.RULE, lw=0.8)
     box(10, 4, CARD_HEIGHT - 20, 2, fc=card.colour, lw=0)
-    write(card.title, 0, 11, color=card.colour, weight="bold")
-    write(card.record, 1, 9.6, color=diagram.FAINT)
+    write(card.title, 0, 11.5, color=card.colour, weight="bold")
+    write(card.record, 1, 10, color=diagram.FAINT)
     for line, text in enumerate(card.details, start=2):
-        write(text, line, 10.5, color=diagram.INK)
+        write(text, line, 11, color=diagram.INK)
     if card.hidden:
-        write(card.hidden, 0, 9.6, x=CARD_WIDTH - 10, color=diagram.FAINT, ha="right")
+        write(card.hidden, 0, 10, x=CARD_WIDTH - 10, color=diagram.FAINT, ha="right")

@@ -16,6 +16,7 @@ from upstartnet.explain.svg import markup, network_svg
 from upstartnet.extras import require
 from upstartnet.fitted import Fitted
 from upstartnet.report.calibration import calibration_svg
+from upstartnet.report.overview import overview
 from upstartnet.report.panels import node_panels
 from upstartnet.scores import Scores, score
 from upstartnet.table.hashing import table_hash
@@ -52,6 +53,7 @@ def render_report(
         network=network,
         branches=branches,
         diagram=markup(network_svg(branches)),
+        overview=overview(branches),
         panels=node_panels(branches),
         n_wrong=len(wrong),
         mistakes=[

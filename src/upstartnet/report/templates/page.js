@@ -1,10 +1,21 @@
 "use strict";
+const network = document.getElementById("network");
 const diagram = document.getElementById("diagram");
 const panel = document.getElementById("panel");
 
-function clear(className) {
-  for (const element of document.querySelectorAll(`.${className}`)) {
-    element.classList.remove(className);
+function cardOf(node) {
+  return diagram.querySelector(`[data-node="${node}"]`);
+}
+
+// A node's card, the link into it, and its span in the overview.
+function mark(node, className) {
+  const parts = `[data-node="${node}"], [data-to="${node}"], [data-span="${node}"]`;
+  for (const part of network.querySelectorAll(parts)) part.classList.add(className);
+}
+
+function clear(...classNames) {
+  for (const name of classNames) {
+    for (const element of document.querySelectorAll(`.${name}`)) element.classList.remove(name);
   }
 }
 
@@ -13,54 +24,49 @@ function openPanel(id) {
   panel.scrollTop = 0;
 }
 
-function chooseNode(card) {
+function chooseNode(node) {
   clear("open");
-  card.classList.add("open");
-  if (!card.classList.contains("lit")) unlight();
-  openPanel(`node-${card.dataset.node}`);
-}
-
-function unlight() {
-  clear("lit");
-  clear("chosen");
-  diagram.classList.remove("dimmed");
+  if (!cardOf(node).classList.contains("lit")) clear("lit", "chosen", "dimmed");
+  mark(node, "open");
+  openPanel(`node-${node}`);
 }
 
 function chooseRow(row) {
-  clear("open");
-  unlight();
+  const path = row.dataset.path.split(" ").filter(cardOf);
+  clear("open", "lit", "chosen");
   row.classList.add("chosen");
-  diagram.classList.add("dimmed");
-  for (const node of row.dataset.path.split(" ")) {
-    for (const part of diagram.querySelectorAll(`[data-node="${node}"], [data-to="${node}"]`)) {
-      part.classList.add("lit");
-    }
-  }
-  reveal([...diagram.querySelectorAll(".node.lit")].pop());
+  network.classList.add("dimmed");
+  for (const node of path) mark(node, "lit");
+  reveal(path.at(-1));
   openPanel(`row-${row.dataset.row}`);
 }
 
-// Scrolls the diagram alone, so that the list stays under the pointer.
-function reveal(card) {
+// Scrolls the diagram alone, so that what was clicked stays under the pointer.
+function reveal(node) {
   const frame = diagram.getBoundingClientRect();
-  const box = card.getBoundingClientRect();
-  diagram.scrollTo(
-    diagram.scrollLeft + box.right - frame.right + 32,
-    diagram.scrollTop + box.bottom - frame.bottom + 32,
-  );
+  const box = cardOf(node).getBoundingClientRect();
+  diagram.scrollBy(box.right - frame.right + 24, box.bottom - frame.bottom + 24);
 }
 
 function onPress(element, action) {
   element.tabIndex = 0;
-  element.addEventListener("click", () => action(element));
+  element.addEventListener("click", action);
   element.addEventListener("keydown", (event) => {
     if (event.key === "Enter" || event.key === " ") {
       event.preventDefault();
-      action(element);
+      action();
     }
   });
 }
 
-for (const card of diagram.querySelectorAll(".node")) onPress(card, chooseNode);
-for (const row of document.querySelectorAll("[data-row]")) onPress(row, chooseRow);
-diagram.querySelector('[data-node="0"]').classList.add("open");
+for (const card of diagram.querySelectorAll("[data-node]")) {
+  onPress(card, () => chooseNode(card.dataset.node));
+}
+for (const span of network.querySelectorAll("[data-span]")) {
+  span.addEventListener("click", () => {
+    chooseNode(span.dataset.span);
+    reveal(span.dataset.span);
+  });
+}
+for (const row of document.querySelectorAll("[data-row]")) onPress(row, () => chooseRow(row));
+mark(0, "open");

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from threading import Event, Lock, get_ident
+from functools import cache
+from threading import Event, Lock, get_ident, local
 from typing import TypeVar
 
 from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,6 +18,13 @@ Result = TypeVar("Result")
 progress_listener: ContextVar[Callable[[float], None] | None] = ContextVar(
     "progress_listener", default=None
 )
+_this_thread = local()
+
+
+def stop_if_abandoned() -> None:
+    """End a worker's long task once its caller has left: Ctrl-C reaches only the main thread."""
+    if hasattr(_this_thread, "abandoned") and _this_thread.abandoned.is_set():
+        raise KeyboardInterrupt
 
 
 class Workers:
@@ -24,7 +33,6 @@ class Workers:
     def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
         self._pool, self._owner = pool, get_ident()
         self._listener, self._done, self._lock = progress_listener.get(), 0.0, Lock()
-        self.abandoned = Event()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Apply `function` to each item; a call from inside a worker runs in that worker."""
@@ -33,8 +41,7 @@ class Workers:
             return list(self._pool.map(function, items))
         results = []
         for item in items:
-            if self.abandoned.is_set():  # Ctrl-C reaches only the main thread.
-                raise KeyboardInterrupt
+            stop_if_abandoned()
             results.append(function(item))
         return results
 
@@ -53,10 +60,40 @@ def start_workers(n_jobs: int | None) -> Iterator[Workers]:
     if n_threads == 1:
         yield Workers()
         return
-    pool = ThreadPoolExecutor(n_threads)
-    workers = Workers(pool)
+    abandoned = Event()
+    pool = ThreadPoolExecutor(
+        n_threads, initializer=setattr, initargs=(_this_thread, "abandoned", abandoned)
+    )
     try:
-        yield workers
+        yield Workers(pool)
     finally:
-        workers.abandoned.set()
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()  # Finding them takes milliseconds.
+
+
+_blas_lock, _blas_limit, _blas_holders = Lock(), ExitStack(), 0
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS sums in an order that depends on its threads, and a model must not.
+
+    The limit is the whole process's, so the last of several concurrent fits lifts it.
+    """
+    global _blas_holders
+    with _blas_lock:
+        if not _blas_holders:
+            _blas_limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if not _blas_holders:
+                _blas_limit.close()

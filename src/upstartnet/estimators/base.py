@@ -12,10 +12,20 @@ from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.readable import ReadableMixin
 from upstartnet.explain.importances import column_importances
 from upstartnet.fitted import Fitted
+from upstartnet.network.compiling import frozen
 from upstartnet.network.record import Network
+from upstartnet.units.protocol import Sample, TrainingTable
 from upstartnet.workers import start_workers
 
 _CHUNK_ROWS = 16_384
+
+
+def training_rows(given: TrainingInput) -> tuple[TrainingTable, Sample]:
+    """The table, and those of its rows that have any weight."""
+    table = TrainingTable(frozen(given.matrix), given.schema.n_codes, len(given.classes))
+    weights = given.weights * given.class_weights[given.labels]
+    rows = np.flatnonzero(weights > 0)
+    return table, Sample(rows, given.labels[rows], weights[rows])
 
 
 class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
@@ -47,15 +57,26 @@ class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
             networks, votes, given.schema, given.matrix, given.labels, weights
         )
         self._adopt(
-            Fitted(given.schema, given.classes, networks, votes, given.target, importances, "")
+            Fitted(
+                given.schema,
+                given.classes,
+                networks,
+                votes,
+                given.target,
+                importances,
+                given.table_hash,
+            )
         )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class in `classes_`, for each row."""
         if not hasattr(self, "_fitted"):  # The full check would double a single row's latency.
             check_is_fitted(self, "classes_")
+        parts = [self._score(matrix) for matrix in self._fitted.schema.encode_chunks(X)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _score(self, matrix: np.ndarray) -> np.ndarray:
         fitted = self._fitted
-        matrix = fitted.schema.encode(X)
         if len(matrix) <= _CHUNK_ROWS:
             return fitted.probabilities(matrix)
         probabilities = np.empty((len(matrix), len(fitted.classes)))

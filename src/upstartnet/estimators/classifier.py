@@ -1,20 +1,77 @@
 """The single Upstart network as a scikit-learn classifier."""
 
-from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from upstartnet.estimators.base import BaseUpstart
+from upstartnet.errors import InputError
+from upstartnet.estimators import parameters
+from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.growth.grower import Limits, grow
-from upstartnet.network.compiling import frozen
-from upstartnet.units.protocol import Sample, TrainingTable
-from upstartnet.workers import start_workers
+from upstartnet.growth.ranking import Trained
+from upstartnet.growth.training import UNITS, Options, Training
+from upstartnet.workers import single_threaded_blas, start_workers
 
 
 class UpstartClassifier(BaseUpstart):
-    """A tree of linear nodes, each correcting one answer of its parent."""
+    """A tree of a few linear nodes, each a consultant on one answer of its parent.
+
+    It learns from a table as it is: numbers, text, dates and gaps, in a frame, an array or a
+    sparse matrix.
+
+    Parameters
+    ----------
+    unit : {"auto", "linear", "curved", "ltu", "sa"} or classifier, default="auto"
+        How a node is trained. "linear" is a regularised softmax on the columns; "curved" adds
+        ramps, steps and products; "auto" takes curved nodes, or single-attribute ones where they
+        clearly do better on held-out rows. "ltu" and "sa" are the units of Fanguy and Kubat. Any
+        scikit-learn classifier also serves, but such a network cannot be saved or exported.
+    prune : bool, default=True
+        Keep only the consultants that help on rows that they did not train on.
+    max_depth : int, default=None
+        The depth at which growth stops; the root is at 0. None means 10, or 40 where "auto"
+        chooses single-attribute nodes.
+    min_errors : float, default=0
+        A class gets a consultant only if it is wrongly predicted for more than this weight of rows.
+    max_nodes : int, default=None
+        A budget of nodes, spent on the most useful consultants first.
+    max_terms : int, default=None
+        The most distinct terms that a node may weigh, over all of its classes.
+    categorical : list of str or int, default=None
+        Columns to treat as levels, whatever they hold.
+    class_weight : dict or "balanced", default=None
+        A factor for the weight of each class's rows.
+    random_state : int, RandomState or None, default=0
+        Seeds the inner folds. The same seed gives the same model at any `n_jobs`.
+    n_jobs : int, default=None
+        Threads for fitting and prediction; None means 1, and -1 all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of `predict_proba`'s columns.
+    n_nodes_, depth_, n_weights_ : int
+        The network's size; `n_weights_` counts non-zero weights, biases aside.
+    settings_ : dict
+        The kind of node, the regularisation and the size that were chosen.
+    pruning_path_ : DataFrame
+        Held-out `error` and `log_loss` against `nodes` and `weights`, from the root alone to this
+        network. Absent with `prune=False`.
+    feature_importances_ : ndarray
+        Each column's share of the influence on the scores.
+    ignored_columns_ : dict
+        The columns that were left out, with the reasons.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> UpstartClassifier().fit(X, y).predict(X[:2])
+    array([0, 0])
+    """
 
     def __init__(
         self,
@@ -42,17 +99,40 @@ class UpstartClassifier(BaseUpstart):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the network."""
-        given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
-        table = TrainingTable(frozen(given.matrix), given.schema.n_codes, len(given.classes))
-        weights = given.weights * given.class_weights[given.labels]
-        sample = Sample(np.arange(len(weights)), given.labels, weights)[weights > 0]
-        if self.unit == "sa":
-            unit = import_module("upstartnet.units.single_attribute").SingleAttributeUnit
-        else:
-            unit = import_module("upstartnet.units.threshold").ThresholdUnit
-        limits = Limits(10 if self.max_depth is None else self.max_depth, self.min_errors)
-        with start_workers(self.n_jobs) as workers:
-            network = grow(table, sample, unit(table, sample, self.max_terms), limits, 0, workers)
-        self._finish_fit(given, (network,), np.ones(1))
+        """Grow the network. A whole-number weight counts as that many copies of its row."""
+        options = self._options()
+        with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
+            given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
+            trained = Training(*training_rows(given), options, workers).run()
+            self._finish_fit(given, (trained.network,), np.ones(1))
+        self._describe_choices(trained)
         return self
+
+    def _options(self) -> Options:
+        unit = self.unit
+        is_classifier = all(hasattr(unit, name) for name in ("fit", "predict", "get_params"))
+        if not (unit in UNITS if isinstance(unit, str) else is_classifier) or isinstance(
+            unit, type
+        ):
+            raise InputError(
+                f"unit must be one of {', '.join(UNITS)}, or an instance of a scikit-learn "
+                f"classifier, not {unit!r}."
+            )
+        if not isinstance(unit, str) and self.max_terms is not None:
+            raise InputError("max_terms applies to built-in units; limit the classifier itself.")
+        return Options(
+            unit=unit,
+            prune=parameters.switch("prune", self.prune),
+            max_depth=parameters.optional_limit("max_depth", self.max_depth, 0),
+            min_errors=parameters.amount("min_errors", self.min_errors),
+            max_nodes=parameters.optional_limit("max_nodes", self.max_nodes, 1),
+            max_terms=parameters.optional_limit("max_terms", self.max_terms, 1),
+            seed=parameters.seed_from(self.random_state),
+        )
+
+    def _describe_choices(self, trained: Trained) -> None:
+        self.settings_ = {**trained.settings, "nodes": self.n_nodes_}
+        if trained.path is not None:
+            self.pruning_path_ = pd.DataFrame(trained.path)
+        elif hasattr(self, "pruning_path_"):
+            del self.pruning_path_

@@ -1,7 +1,7 @@
 """Figure 3 of the paper: train a node, then a consultant for each class that it wrongly names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Limits:
 
     max_depth: int
     min_errors: float = 0.0
+    max_nodes: int | None = None
 
 
 def grow(
@@ -28,42 +29,30 @@ def grow(
     workers: Workers,
     assemble: Callable[..., Network] = Network.from_layers,
 ) -> Network:
-    """Grow a network level by level."""
+    """Grow a network level by level. `answers.py` gives it its probabilities."""
+
+    def train(part: Sample) -> tuple[Layer, np.ndarray]:
+        layer = unit.train(table, part, seed)
+        return layer, layer.route(table.matrix, part.rows)
+
     layers: list[Layer] = []
-    counts, consultants, priors = [], [], []
-    prior = np.bincount(sample.labels, sample.weights, table.n_classes) / sample.weights.sum()
-    level, depth, n_nodes = [(sample, prior)], 0, 1
+    consultants: list[int] = []
+    level, depth, n_nodes = [sample], 0, 1
     while level:
-        trained = workers.map(lambda job: unit.train(table, job[0], seed), level)
         following = []
-        for (part, prior), layer in zip(level, trained, strict=True):
-            places = layer.route(table.matrix, part.rows)
+        for part, (layer, places) in zip(level, workers.map(train, level), strict=True):
             layers.append(layer)
-            for place, label in enumerate(layer.labels):
-                branch = part[places == place]
-                count = np.bincount(branch.labels, branch.weights, table.n_classes)
-                shares = (count + prior) / (count.sum() + 1)
-                wrong = np.delete(count, label).sum()
-                consulted = wrong > limits.min_errors and depth < limits.max_depth
-                if consulted and len(branch) < len(part):
-                    following.append((branch, shares.copy()))
+            wrong = layer.labels[places] != part.labels
+            errors = np.bincount(places, part.weights * wrong, len(layer.labels))
+            # A consultant that got all of its parent's rows would face the same problem forever.
+            splits = depth < limits.max_depth and np.ptp(places) > 0
+            for place in range(len(layer.labels)):
+                if splits and errors[place] > limits.min_errors:
+                    following.append(part[places == place])
                     consultants.append(n_nodes)
                     n_nodes += 1
                 else:
                     consultants.append(-1)
-                shares[label] = max(shares[label], np.delete(shares, label).max(initial=0) * 1.001)
-                priors.append(shares / shares.sum())
-                counts.append((count.sum(), wrong))
+        workers.advance(0.1)
         level, depth = following, depth + 1
-    rows, errors = np.transpose(counts)
-    return replace(
-        assemble(
-            layers,
-            np.array(priors),
-            False,
-            consultant=consultants,
-            answer=np.arange(len(priors)),
-            rows=rows,
-            errors=errors,
-        )
-    )
+    return assemble(layers, np.zeros((0, table.n_classes)), False, consultant=consultants)

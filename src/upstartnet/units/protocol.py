@@ -1,7 +1,7 @@
 """What a unit is given, and what it must return."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, fields
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -27,14 +27,22 @@ class Sample:
     rows: np.ndarray  # int64 indices into the matrix.
     labels: np.ndarray  # int64 class indices, one for each of `rows`.
     weights: np.ndarray  # Positive float64.
-    scores: np.ndarray | None = None  # (rows, classes), inherited in a cumulative network.
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: np.ndarray | slice) -> "Sample":
-        scores = None if self.scores is None else self.scores[index]
-        return Sample(self.rows[index], self.labels[index], self.weights[index], scores)
+    def __getitem__(self, index: np.ndarray | slice) -> Self:
+        if isinstance(index, np.ndarray) and index.dtype == bool:
+            index = np.flatnonzero(index)  # Once, not for each field.
+        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class ScoredSample(Sample):
+    """The rows of one node in a cumulative network."""
+
+    scores: np.ndarray  # (rows, classes), inherited from the parent.
+    shares: np.ndarray  # 1 for the node's own rows; less for those from just across its boundary.
 
 
 class Unit(Protocol):

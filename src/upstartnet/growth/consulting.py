@@ -1,0 +1,129 @@
+"""The steps of growing a cumulative network: judging one consultant, and dividing a node's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from upstartnet.network.layer import Layer
+from upstartnet.units.node_fit import NodeFit
+from upstartnet.units.protocol import Sample, ScoredSample, TrainingTable
+from upstartnet.units.sampling import evidence_scale, focused, true_probabilities
+from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
+
+TERM_COST = 1e-4  # The share of the network's held-out loss that a term must save.
+_NODE_COST = 10  # In terms.
+_CONFIDENCE = 1.0  # Standard errors by which a consultant must beat its parent.
+_OVERLAP = 1.0  # A row's share in a consultant falls by e with each such step past the boundary,
+_LEAST_SHARE = 0.15  # until it is below this.
+_UNJUDGED_PRICE = PRICES[2]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A consultant, and what it saved on held-out rows, in the user's weights."""
+
+    fit: NodeFit
+    loss_saved: float = 0.0
+    errors_saved: float = 0.0
+    merit: float = 0.0  # `loss_saved`, less its price and a margin for chance.
+
+
+def unscored(sample: Sample, n_classes: int) -> ScoredSample:
+    """A root's rows, which inherit nothing."""
+    scores = np.broadcast_to(0.0, (len(sample), n_classes))
+    shares = np.broadcast_to(1.0, len(sample))
+    return ScoredSample(sample.rows, sample.labels, sample.weights, scores, shares)
+
+
+def scored(layer: Layer, matrix: np.ndarray, sample: ScoredSample) -> ScoredSample:
+    """`sample` once it has passed through `layer`."""
+    scores = own = layer.scores(matrix, sample.rows, sample.scores)
+    if len(layer.labels) < sample.scores.shape[1]:
+        scores = sample.scores.copy()
+        scores[:, layer.labels] = own
+    return replace(sample, scores=scores)
+
+
+def losses(sample: ScoredSample) -> np.ndarray:
+    """Each row's weighted log loss."""
+    return -np.log(true_probabilities(sample) + 1e-15) * sample.weights * sample.shares
+
+
+def errors(sample: ScoredSample) -> np.ndarray:
+    """Each row's weight if its top score is wrong, else 0."""
+    return (sample.scores.argmax(axis=1) != sample.labels) * sample.weights
+
+
+class Routing:
+    """Where a layer sends the rows that it has just scored."""
+
+    def __init__(self, layer: Layer, sample: ScoredSample) -> None:
+        self._sample = sample
+        self._leaning = sample.scores.T[layer.labels] + layer.lean[:, None]
+        self._top = self._leaning.max(axis=0, initial=-np.inf)
+        self.places = np.zeros(len(sample), np.int64)
+        for place in range(len(layer.labels) - 1, -1, -1):  # The first neuron wins a tie.
+            self.places[self._leaning[place] == self._top] = place
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """For each neuron, the sum of `values` over the rows that reach it in prediction."""
+        return np.bincount(self.places, values * (self._sample.shares == 1), len(self._leaning))
+
+    def own_rows(self, place: int) -> ScoredSample:
+        return self._sample[self.places == place]
+
+    def training_rows(self, place: int) -> ScoredSample:
+        """The neuron's rows and, with a smaller share, those that only just missed it.
+
+        Without them a consultant would see its parent's boundary as the edge of the world.
+        """
+        behind = self._leaning[place] - self._top
+        near = np.flatnonzero(behind > _OVERLAP * np.log(_LEAST_SHARE))
+        nearness = np.exp(behind[near] / _OVERLAP) * np.where(self.places[near] == place, 1, 0.999)
+        shares = self._sample.shares[near] * nearness
+        kept = shares > _LEAST_SHARE
+        return replace(self._sample[near[kept]], shares=shares[kept])
+
+
+def fit_at(stages: Iterator[NodeFit], price: float) -> NodeFit:
+    return next(fit for fit in stages if fit.price <= price)
+
+
+def consult_unjudged(
+    table: TrainingTable, unit: SoftmaxUnit, train: ScoredSample
+) -> Verdict | None:
+    """A consultant for a network that is not pruned, ranked by what it saves in training."""
+    fit = fit_at(unit.stages(table, train, is_root=False), _UNJUDGED_PRICE)
+    if not len(fit.layer.terms):
+        return None
+    saved = float(losses(train).sum() - losses(scored(fit.layer, table.matrix, train)).sum())
+    return Verdict(fit, merit=max(saved, 0.0))
+
+
+def consult(
+    table: TrainingTable, unit: SoftmaxUnit, train: ScoredSample, held: ScoredSample, cost: float
+) -> Verdict | None:
+    """The consultant that does best on `held`, when each of its terms has this `cost`."""
+    judges, _ = focused(held, SEARCH_ROWS)
+    best, least, size, setbacks = None, np.inf, 0, 0
+    before = losses(judges).sum()
+    for fit in unit.stages(table, train, is_root=False):
+        if len(fit.layer.terms) == size:
+            if not size and fit.price <= _UNJUDGED_PRICE:
+                break
+            continue
+        size = len(fit.layer.terms)
+        outcome = losses(scored(fit.layer, table.matrix, judges)).sum() + cost * size
+        setbacks = 0 if outcome < min(least, before) else setbacks + 1
+        if outcome < least and size:
+            best, least = fit, outcome
+        if setbacks >= (2 if size < 32 else 1):
+            break
+    if best is None:
+        return None
+    after = scored(best.layer, table.matrix, held)
+    savings, scale = losses(held) - losses(after), evidence_scale(held.weights)
+    chance = _CONFIDENCE * np.linalg.norm((savings - savings.mean()) * scale) / scale
+    merit = savings.sum() - chance - cost * (len(best.layer.terms) + _NODE_COST)
+    return Verdict(best, savings.sum(), errors(held).sum() - errors(after).sum(), merit)

@@ -1,0 +1,132 @@
+"""Growing a cumulative network: Figure 3, with each consultant judged on held-out rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from upstartnet.growth.consulting import (
+    Routing,
+    Verdict,
+    consult,
+    consult_unjudged,
+    errors,
+    scored,
+)
+from upstartnet.growth.grower import Limits
+from upstartnet.growth.ranking import rank_nodes
+from upstartnet.units.protocol import ScoredSample, TrainingTable
+from upstartnet.units.sampling import true_probabilities
+from upstartnet.units.softmax_unit import SoftmaxUnit
+from upstartnet.workers import Workers
+
+_FEWEST_DOUBTS = 8.0  # Rows' worth of error, made or expected, below which nothing can be learned.
+_FEWEST_HELD = 10
+
+
+@dataclass(eq=False)
+class Sprout:
+    """A node of a growing network."""
+
+    verdict: Verdict
+    consultants: dict[int, "Sprout"] = field(default_factory=dict)  # By the neuron's place.
+
+    def flattened(self) -> tuple[list["Sprout"], np.ndarray]:
+        """This node and all below it, parents first, with each one's parent."""
+        sprouts, parents = [self], [-1]
+        for index, sprout in enumerate(sprouts):
+            sprouts.extend(sprout.consultants.values())
+            parents.extend([index] * len(sprout.consultants))
+        return sprouts, np.array(parents)
+
+    def prune(self, max_nodes: int | None) -> list["Sprout"]:
+        """Cut the consultants that lack merit or exceed the budget; list the rest, best first."""
+        sprouts, parents = self.flattened()
+        ranking = rank_nodes(parents, np.array([sprout.verdict.merit for sprout in sprouts]))
+        kept = [sprouts[node] for node in ranking.order[: ranking.best_size(max_nodes)]]
+        members = set(kept)
+        for sprout in kept:
+            sprout.consultants = {p: s for p, s in sprout.consultants.items() if s in members}
+        return kept
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A node that may get consultants, with its rows as they reach it."""
+
+    sprout: Sprout
+    train: ScoredSample
+    held: ScoredSample | None  # None if the network is not to be pruned.
+    depth: int = 0
+    failures: int = 0  # How many nodes in a row, ending with this one, lack merit.
+
+
+@dataclass(frozen=True)
+class CumulativeGrower:
+    """The settings that every node of one network shares."""
+
+    unit: SoftmaxUnit
+    limits: Limits
+    term_cost: float  # In held-out loss.
+
+    @property
+    def patience(self) -> int:
+        """How many weak nodes may stand in a row: a simple one often only prepares the next."""
+        return 0 if self.unit.curved and self.unit.max_terms is None else 1
+
+    def worth_consulting(
+        self, opening: Opening, train: ScoredSample, routing: Routing
+    ) -> np.ndarray:
+        """The places of the neurons that may get a consultant; `train` is already scored."""
+        reached = routing.totals(train.weights) > 0
+        if reached.sum() < 2:  # A consultant would face the same problem again.
+            return np.zeros(0, np.int64)
+        wrong = routing.totals(errors(train))
+        if opening.held is None:
+            return np.flatnonzero(wrong > self.limits.min_errors)
+        expected = routing.totals((1 - true_probabilities(train)) * train.weights)
+        doubts = np.maximum(wrong, expected) * opening.sprout.verdict.fit.row_scale
+        return np.flatnonzero((wrong > self.limits.min_errors) & (doubts >= _FEWEST_DOUBTS))
+
+    def judge(
+        self, table: TrainingTable, train: ScoredSample, held: ScoredSample | None
+    ) -> Verdict | None:
+        if held is None:
+            return consult_unjudged(table, self.unit, train)
+        if len(held) < _FEWEST_HELD:
+            return None
+        return consult(table, self.unit, train, held, self.term_cost)
+
+    def grow(self, table: TrainingTable, start: Opening, workers: Workers) -> None:
+        """Attach to `start.sprout` every consultant that might earn its place."""
+
+        def divide(opening: Opening) -> list[tuple[Opening, int, Routing, Routing | None]]:
+            layer, held = opening.sprout.verdict.fit.layer, opening.held
+            train = scored(layer, table.matrix, opening.train)
+            routing = Routing(layer, train)
+            held_routing = held and Routing(layer, scored(layer, table.matrix, held))
+            places = self.worth_consulting(opening, train, routing)
+            return [(opening, int(place), routing, held_routing) for place in places]
+
+        def open_branch(job: tuple[Opening, int, Routing, Routing | None]) -> Opening | None:
+            parent, place, routing, held_routing = job
+            train = routing.training_rows(place)
+            held = held_routing.own_rows(place) if held_routing else None
+            verdict = self.judge(table, train, held)
+            if verdict is None:
+                return None
+            failures = parent.failures + 1 if held and verdict.merit <= 0 else 0
+            if failures > self.patience:
+                return None
+            return Opening(Sprout(verdict), train, held, parent.depth + 1, failures)
+
+        level = [start]
+        while level and level[0].depth < self.limits.max_depth:
+            jobs = [job for jobs in workers.map(divide, level) for job in jobs]
+            level = []
+            for (parent, place, *_), opening in zip(
+                jobs, workers.map(open_branch, jobs), strict=True
+            ):
+                if opening is not None:
+                    parent.sprout.consultants[place] = opening.sprout
+                    level.append(opening)
+            workers.advance(0.07)

@@ -1,0 +1,96 @@
+"""Inner folds that depend on what the rows hold, not on their order or on repeats.
+
+Equal rows are merged, and the rest are shuffled by a seeded hash of their content. So a row of
+weight 3 and three copies of it give the same sample, and a held-out row has no twin in training.
+"""
+
+import numpy as np
+
+from upstartnet.network.compiling import kernel
+from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
+
+N_FOLDS = 5
+_MOST_COPIES = 50_000  # Of the rows of a saturated table.
+
+
+@kernel
+def _scramble(key: np.uint64) -> np.uint64:
+    key = (key ^ (key >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return key ^ (key >> np.uint64(29))
+
+
+@kernel
+def row_keys(
+    matrix: np.ndarray, rows: np.ndarray, labels: np.ndarray, columns: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two hashes of each row: one of its exact values, and one that ignores the columns' units."""
+    low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
+    for row in rows:
+        for place in range(len(columns)):
+            half = matrix[row, columns[place]] / 2  # Halves cannot overflow when subtracted.
+            low[place] = half if half < low[place] else low[place]
+            high[place] = half if half > high[place] else high[place]
+    exact, unitless = np.empty(len(rows), np.uint64), np.empty(len(rows), np.uint64)
+    cells = np.empty(len(columns))
+    bits = cells.view(np.uint64)
+    for i in range(len(rows)):
+        for place in range(len(columns)):
+            x = matrix[rows[i], columns[place]]
+            cells[place] = np.inf if np.isnan(x) else x + 0.0  # One spelling each of NaN and zero.
+        fine = coarse = _scramble(_scramble(np.uint64(seed + 1)) + np.uint64(labels[i]))
+        for place in range(len(columns)):
+            position = (cells[place] / 2 - low[place]) / (high[place] - low[place])
+            grid = np.int64(position * 65_521.0 + 0.381966) if position <= 1.0 else -1
+            fine = _scramble(_scramble(fine ^ bits[place]))
+            coarse = _scramble(coarse + np.uint64(grid + 2))
+        exact[i], unitless[i] = fine, _scramble(coarse)
+    return exact, unitless
+
+
+def shuffled(table: TrainingTable, sample: Sample, seed: int) -> Sample:
+    """The distinct rows of `sample`, each with its total weight, in a seeded order."""
+    columns = np.flatnonzero(table.n_codes != IGNORED)
+    exact, unitless = row_keys(table.matrix, sample.rows, sample.labels, columns, seed)
+    keys = (unitless & np.uint64(0xFFFFFFFF << 32)) | (exact >> np.uint64(32))
+    order = np.argsort(keys)
+    exact = exact[order]
+    starts = np.flatnonzero(np.append(True, exact[1:] != exact[:-1]))
+    firsts = order[starts]
+    weights = np.add.reduceat(sample.weights[order], starts)
+    distinct = Sample(sample.rows[firsts], sample.labels[firsts], weights)
+    return _copied_out(distinct, seed) if _is_saturated(table, distinct, columns) else distinct
+
+
+def _is_saturated(table: TrainingTable, distinct: Sample, columns: np.ndarray) -> bool:
+    """Whether the rows fill much of all that their columns can spell, so that new ones repeat."""
+    if distinct.weights.mean() < 1.5 or len(distinct) > _MOST_COPIES // 2:
+        return False
+    possible = 1
+    for column in columns:
+        possible *= len(np.unique(table.matrix[distinct.rows, column]))
+        if possible > 4 * len(distinct):
+            return False
+    return len(columns) > 1 or len(distinct) <= 16  # Any one column spells only its own values.
+
+
+def _copied_out(distinct: Sample, seed: int) -> Sample:
+    """Split weights back into copies: holding out a whole cell of such a table tests nothing."""
+    thinning = min(1.0, _MOST_COPIES / distinct.weights.sum())
+    copies = np.maximum(np.rint(distinct.weights * thinning), 1).astype(np.int64)
+    each = Sample(distinct.rows, distinct.labels, distinct.weights / copies)
+    return each[np.random.default_rng(seed).permutation(np.repeat(np.arange(len(each)), copies))]
+
+
+def fold_numbers(labels: np.ndarray) -> np.ndarray:
+    """Deal shuffled rows to folds, class by class; -1 keeps a class's only row in training."""
+    order = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
+    folds = np.empty(len(labels), np.int8)
+    folds[order] = np.arange(len(labels)) % N_FOLDS
+    folds[np.bincount(labels)[labels] == 1] = -1
+    return folds
+
+
+def folds_needed(sample: Sample, n_classes: int) -> int:
+    """How many folds to hold out in turn: all on a small table, and one on a large one."""
+    work = len(sample) * np.sqrt(max(n_classes - 1, 1))
+    return int(np.clip(round(12_000 / work), 1, N_FOLDS))

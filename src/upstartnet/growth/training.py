@@ -1,0 +1,222 @@
+"""From a table and a user's options to a finished network."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from upstartnet.growth import pruning
+from upstartnet.growth.consulting import TERM_COST, Verdict, fit_at, unscored
+from upstartnet.growth.cumulative import CumulativeGrower, Opening, Sprout
+from upstartnet.growth.finishing import as_network, refit_all
+from upstartnet.growth.folds import N_FOLDS, fold_numbers, folds_needed, shuffled
+from upstartnet.growth.grower import Limits, grow
+from upstartnet.growth.ranking import Trained
+from upstartnet.growth.root import choose_root
+from upstartnet.network.record import Network
+from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.units.single_attribute import SingleAttributeUnit
+from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
+from upstartnet.units.splits import BinnedSample
+from upstartnet.units.threshold import ThresholdUnit
+from upstartnet.units.wrapped import WrappedNetwork, WrappedUnit
+from upstartnet.workers import Workers
+
+UNITS = ("auto", "linear", "curved", "ltu", "sa")
+DEFAULT_DEPTH, DEFAULT_SPLIT_DEPTH = 10, 40
+_FEWEST_ROWS_FOR_FOLDS = 2 * N_FOLDS
+_PRICE_WITHOUT_FOLDS = PRICES[-1]
+_SPLIT_TRIAL_ROWS = 50_000
+_SPLIT_MARGIN = 1.0  # Standard errors by which one-test nodes must win.
+_SPLIT_NODE_COST = 3e-5  # The share of the errors that each of them must save besides.
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked for."""
+
+    unit: Any = "auto"
+    prune: bool = True
+    max_depth: int | None = None
+    min_errors: float = 0.0
+    max_nodes: int | None = None
+    max_terms: int | None = None
+    seed: int = 0
+
+    def limits(self, default_depth: int = DEFAULT_DEPTH) -> Limits:
+        depth = default_depth if self.max_depth is None else self.max_depth
+        if self.max_nodes is not None:
+            depth = min(depth, self.max_nodes - 1)
+        return Limits(depth, self.min_errors, self.max_nodes)
+
+    @property
+    def softmax_unit(self) -> SoftmaxUnit:
+        return SoftmaxUnit(self.unit != "linear", self.max_terms)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A cumulative network before its last refit."""
+
+    root: Sprout
+    path: dict[str, np.ndarray] | None
+
+
+def _for_long_passes(sample: Sample) -> Sample:
+    """Many rows are read faster in the table's order; a node shuffles those that it draws."""
+    return sample if len(sample) <= 2 * SEARCH_ROWS else sample[np.argsort(sample.rows)]
+
+
+@dataclass(frozen=True)
+class Training:
+    """One fit."""
+
+    table: TrainingTable
+    sample: Sample
+    options: Options
+    workers: Workers
+
+    def run(self) -> Trained:
+        unit = self.options.unit
+        if unit not in ("auto", "linear", "curved"):
+            return self._by_figure_3()
+        draft = self.draft()
+        if unit == "auto" and (trials := self.winning_split_trials(draft)):
+            return self.by_splits(trials)
+        return self.finish(draft)
+
+    @cached_property
+    def distinct(self) -> Sample:
+        return shuffled(self.table, self.sample, self.options.seed)
+
+    def _folds(self, count: int) -> list[tuple[Sample, Sample]]:
+        """Training and held-out rows for up to `count` folds; none if the rows are too few."""
+        numbers = fold_numbers(self.distinct.labels)
+        if np.sum(numbers >= 0) < _FEWEST_ROWS_FOR_FOLDS or self.table.n_classes < 2:
+            return []
+        present = np.flatnonzero(np.bincount(numbers[numbers >= 0]))[:count]
+        return [(self.distinct[numbers != n], self.distinct[numbers == n]) for n in present]
+
+    @property
+    def _n_folds(self) -> int:
+        return folds_needed(self.distinct, self.table.n_classes)
+
+    def _by_figure_3(self) -> Trained:
+        """The paper's units, or the user's classifier."""
+        table, options = self.table, self.options
+        unit: Any
+        if isinstance(options.unit, str):
+            kind = ThresholdUnit if options.unit == "ltu" else SingleAttributeUnit
+            unit, assemble = kind(table, self.sample, options.max_terms), Network.from_layers
+        else:
+            unit, assemble = (
+                WrappedUnit(options.unit, table, self.sample),
+                WrappedNetwork.from_layers,
+            )
+        grower = partial(
+            grow, table, unit=unit, limits=options.limits(), seed=options.seed,
+            workers=self.workers, assemble=assemble,
+        )  # fmt: skip
+        grown = pruning.count(table, self.sample, grower, by_majority=False)
+        if options.prune and (folds := self._folds(self._n_folds)):
+            trials = [pruning.try_fold(table, *fold, grower, by_majority=False) for fold in folds]
+            trained = pruning.prune(grown, trials, options.max_nodes)
+        else:
+            trained = pruning.unpruned(grown, options.max_nodes)
+        name = options.unit if isinstance(options.unit, str) else type(options.unit).__name__
+        return replace(trained, settings={"unit": name, **trained.settings})
+
+    def draft(self) -> Draft:
+        """Choose the root, grow consultants without the first fold, and prune them by it."""
+        table, options, unit = self.table, self.options, self.options.softmax_unit
+        folds = [
+            (
+                unscored(_for_long_passes(a), table.n_classes),
+                unscored(_for_long_passes(b), table.n_classes),
+            )
+            for a, b in self._folds(self._n_folds)
+        ]
+        everything = unscored(self.distinct, table.n_classes)
+        if not folds:
+            fit = fit_at(unit.stages(table, everything, is_root=True), _PRICE_WITHOUT_FOLDS)
+            root, path = Sprout(Verdict(fit)), None
+        else:
+            choice = choose_root(table, unit, folds, self.workers)
+            root, (train, held) = Sprout(Verdict(choice.fit)), folds[0]
+            held_weight = held.weights.sum()
+            if options.prune:
+                cost = TERM_COST * choice.log_loss * held_weight
+                grower = CumulativeGrower(unit, options.limits(), cost)
+                grower.grow(table, Opening(root, train, held), self.workers)
+            kept = root.prune(options.max_nodes)
+            if len(folds) > 1:  # On a small table, the last fifth of the rows changes the terms.
+                fit = fit_at(unit.stages(table, everything, is_root=True), choice.fit.price)
+                root.verdict = Verdict(replace(fit, sharpness=choice.fit.sharpness))
+            path = path_of(kept, choice.error, choice.log_loss, held_weight)
+        if not options.prune:
+            grower = CumulativeGrower(unit, options.limits(), 0.0)
+            grower.grow(table, Opening(root, everything, None), self.workers)
+            root.prune(options.max_nodes)
+        return Draft(root, path)
+
+    def finish(self, draft: Draft) -> Trained:
+        everything = unscored(_for_long_passes(self.distinct), self.table.n_classes)
+        tallies = refit_all(self.table, draft.root, everything, self.workers)
+        network = as_network(draft.root, tallies, self.table.n_classes)
+        path = draft.path if self.options.prune else None
+        return Trained(network, settings_of(draft.root, self.options.softmax_unit), path)
+
+    def _grow_splits(self, sample: Sample) -> Network:
+        limits = self.options.limits(DEFAULT_SPLIT_DEPTH)
+        return BinnedSample.of(self.table, sample).grow(limits.max_depth, limits.min_errors)
+
+    def winning_split_trials(self, draft: Draft) -> list[pruning.Trial]:
+        """Trials of one-test nodes on the same folds, if they clearly beat `draft`."""
+        if draft.path is None:
+            return []
+        to_beat, trials = draft.path["error"][-1], []
+        for train, held in self._folds(self._n_folds):
+            train, held = train[:_SPLIT_TRIAL_ROWS], held[:_SPLIT_TRIAL_ROWS]
+            trials.append(pruning.try_fold(self.table, train, held, self._grow_splits, True))
+            error, n_nodes = pruning.held_out_error(trials, self.options.max_nodes)
+            error *= 1 + _SPLIT_NODE_COST * n_nodes
+            n_held = sum(len(trial.held) for trial in trials)
+            margin = _SPLIT_MARGIN * np.sqrt(
+                (error * (1 - error) + to_beat * (1 - to_beat)) / n_held
+            )
+            if not error < to_beat + margin:
+                return []
+        return trials if error < to_beat - margin else []
+
+    def by_splits(self, trials: list[pruning.Trial]) -> Trained:
+        grown = pruning.count(self.table, self.distinct, self._grow_splits, by_majority=True)
+        if self.options.prune:
+            trained = pruning.prune(grown, trials, self.options.max_nodes)
+        else:
+            trained = pruning.unpruned(grown, self.options.max_nodes)
+        return replace(trained, settings={"unit": "single-attribute", **trained.settings})
+
+
+def path_of(
+    kept: list[Sprout], error: float, log_loss: float, held_weight: float
+) -> dict[str, np.ndarray]:
+    """Size against held-out error, from the root's figures and what each consultant saved."""
+    saved = np.cumsum([(s.verdict.errors_saved, s.verdict.loss_saved) for s in kept], axis=0)
+    return {
+        "nodes": np.arange(1, len(kept) + 1),
+        "weights": np.cumsum([np.count_nonzero(s.verdict.fit.layer.weights) for s in kept]),
+        "error": np.maximum(error - saved[:, 0] / held_weight, 0),
+        "log_loss": np.maximum(log_loss - saved[:, 1] / held_weight, 0),
+    }
+
+
+def settings_of(root: Sprout, unit: SoftmaxUnit) -> dict[str, Any]:
+    fit = root.verdict.fit
+    return {
+        "unit": "curved" if unit.curved else "linear",
+        "term_price": fit.price,
+        "root_terms": len(fit.layer.terms),
+        "regularisation": float(np.median(1 / fit.variances[-max(len(fit.variances) - 1, 1) :])),
+        "sharpness": fit.sharpness,
+    }

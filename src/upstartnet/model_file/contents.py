@@ -27,7 +27,8 @@ from upstartnet.network.terms import FACTOR
 from upstartnet.table.schema import Schema
 
 SINGLE, COMMITTEE = "UpstartClassifier", "UpstartForestClassifier"
-_ARRAYS = {"nodes": NODE, "neurons": NEURON, "terms": FACTOR, "weights": "<f8", "answers": "<f8"}
+_FLOAT = np.dtype("<f8")
+_ARRAYS = {"nodes": NODE, "neurons": NEURON, "terms": FACTOR, "weights": _FLOAT, "answers": _FLOAT}
 # What a header of the wrong shape leads to, wherever it is first touched.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 

@@ -90,7 +90,8 @@ def as_array(given: Any, name: str) -> np.ndarray:
     if array.dtype.kind in "US" and not isinstance(given, np.ndarray):
         return np.asarray(given, dtype=object)  # NumPy would spell the numbers among text.
     if np.ma.isMaskedArray(given) and not array.dtype.names and np.ma.is_masked(given):
-        return np.where(given.mask, np.nan if array.dtype.kind in "fiu" else None, array)
+        gap = np.array(np.nan if array.dtype.kind in "fiu" else None)
+        return np.where(given.mask, gap, array)
     return array
 
 

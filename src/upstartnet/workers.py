@@ -30,9 +30,10 @@ def stop_if_abandoned() -> None:
 class Workers:
     """An ordered `map`. Work is split the same way at any thread count, so results agree."""
 
-    def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
+    def __init__(self, pool: ThreadPoolExecutor | None = None, silent: bool = False) -> None:
         self._pool, self._owner = pool, get_ident()
-        self._listener, self._done, self._lock = progress_listener.get(), 0.0, Lock()
+        self._listener = None if silent else progress_listener.get()
+        self._done, self._lock = 0.0, Lock()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Apply `function` to each item; a call from inside a worker runs in that worker."""

@@ -7,7 +7,7 @@ times its term, first term first. So a row gets the same bits alone, in a batch 
 import numpy as np
 
 from upstartnet.network.compiling import kernel
-from upstartnet.network.terms import LEVEL, MISSING, ONE, STEP
+from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP
 
 # A block's rows are sorted by node as they descend, so that each node scores them in vector
 # lanes, a strip at a time. Both sizes keep the working set in the processor's cache.
@@ -32,82 +32,104 @@ def _factor_value(factor: np.void, x: float) -> float:
 
 
 @kernel
-def _multiply_by_factor(factor: np.void, cells: np.ndarray, count: int, values: np.ndarray) -> None:
-    kind, column, origin, gap = factor["kind"], factor["column"], factor["origin"], factor["gap"]
-    if kind == STEP:
-        for i in range(count):
-            x = cells[column, i]
-            values[i] *= gap if x != x else (1.0 if x > origin else 0.0)
-    elif kind == LEVEL:
-        for i in range(count):
-            x = cells[column, i]
-            values[i] *= gap if x != x else (1.0 if x == origin else 0.0)
-    elif kind == MISSING:
-        for i in range(count):
-            x = cells[column, i]
-            values[i] *= gap if x != x else 0.0
-    elif kind != ONE:
-        low, high, slope = factor["low"], factor["high"], factor["slope"]
-        for i in range(count):
-            x = cells[column, i]
-            held = low if x < low else x
-            held = high if held > high else held
-            values[i] *= gap if x != x else (held - origin) * slope
+def _same_factor(one: np.void, other: np.void) -> bool:
+    return (
+        (one["origin"] == other["origin"])
+        & (one["kind"] == other["kind"])
+        & (one["slope"] == other["slope"])
+        & (one["low"] == other["low"])
+        & (one["high"] == other["high"])
+        & (one["gap"] == other["gap"])
+    )
 
 
 @kernel
-def _columns_read(terms: np.ndarray, seen: np.ndarray, columns: np.ndarray) -> int:
-    count = 0
+def _plan(terms: np.ndarray, latest: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns that `terms` read, their distinct factors, and each term's two among those.
+
+    Factor 0 is the constant 1. `latest` has a zero for each column, before and after.
+    """
+    factors, earlier = np.empty(terms.size + 1, terms.dtype), np.empty(terms.size + 1, np.int64)
+    columns, pairs = np.empty(terms.size, np.uint64), np.empty((len(terms), 2), np.uint64)
+    n_columns, n_factors = 0, 1
     for term in range(len(terms)):
         for side in range(2):
-            column = terms[term, side]["column"]
-            if terms[term, side]["kind"] != ONE and not seen[column]:
-                seen[column] = True
-                columns[count] = column
-                count += 1
-    for place in range(count):
-        seen[columns[place]] = False
-    return count
+            factor, found = terms[term, side], 0
+            if factor["kind"] != ONE:
+                column = factor["column"]
+                found = latest[column]
+                if not found:
+                    columns[n_columns] = column
+                    n_columns += 1
+                while found and not _same_factor(factors[found], factor):
+                    found = earlier[found]
+                if not found:
+                    factors[n_factors], earlier[n_factors] = factor, latest[column]
+                    found = latest[column] = n_factors
+                    n_factors += 1
+            pairs[term, side] = found
+    for place in range(n_columns):
+        latest[columns[place]] = 0
+    return columns[:n_columns], factors[:n_factors], pairs
 
 
 @kernel
-def _load_strip(
-    matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, cells: np.ndarray
+def _fill_strip(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    factors: np.ndarray,
+    cells: np.ndarray,
+    values: np.ndarray,
 ) -> None:
-    for i in range(len(rows)):
-        row = np.uint64(rows[i])  # Unsigned indices spare the test for wrapping around.
-        for place in range(len(columns)):
-            column = np.uint64(columns[place])
-            cells[column, i] = matrix[row, column]
-
-
-@kernel
-def _term_strip(
-    terms: np.ndarray, term: int, cells: np.ndarray, count: int, values: np.ndarray
-) -> None:
+    """Write each factor's value on each of `rows` to `values[factor, row]`."""
+    count = len(rows)
     for i in range(count):
-        values[i] = 1.0
-    _multiply_by_factor(terms[term, 0], cells, count, values)
-    _multiply_by_factor(terms[term, 1], cells, count, values)
+        row = np.uint64(rows[i])  # Unsigned indices spare the test for wrapping around.
+        values[0, i] = 1.0
+        for place in range(len(columns)):
+            cells[columns[place], i] = matrix[row, columns[place]]
+    for index in range(1, len(factors)):
+        factor = factors[index]
+        kind, column, origin, gap = (
+            factor["kind"],
+            factor["column"],
+            factor["origin"],
+            factor["gap"],
+        )
+        low, high, slope = factor["low"], factor["high"], factor["slope"]
+        if kind in (COLUMN, RAMP):
+            for i in range(count):
+                x = cells[column, i]
+                held = low if x < low else x
+                held = high if held > high else held
+                values[index, i] = gap if x != x else (held - origin) * slope
+        else:
+            for i in range(count):
+                x = cells[column, i]
+                passes = ((kind == STEP) & (x > origin)) | ((kind == LEVEL) & (x == origin))
+                values[index, i] = gap if x != x else (1.0 if passes else 0.0)
 
 
 @kernel
 def _add_weighted_terms(
-    terms: np.ndarray,
-    weights: np.ndarray,
-    cells: np.ndarray,
-    count: int,
-    values: np.ndarray,
-    sums: np.ndarray,
+    pairs: np.ndarray, weights: np.ndarray, values: np.ndarray, count: int, sums: np.ndarray
 ) -> None:
-    n_terms = len(terms)
-    for term in range(n_terms):
-        _term_strip(terms, term, cells, count, values)
-        for neuron in range(len(weights) // n_terms):
-            weight = weights[neuron * n_terms + term]
-            if weight != 0.0:
+    n_terms = len(pairs)
+    for neuron in range(len(weights) // max(n_terms, 1)):
+        own, term = weights[neuron * n_terms :], 0
+        while term < n_terms:
+            w, a, b = own[term], pairs[term, 0], pairs[term, 1]
+            if w != 0.0 and term + 1 < n_terms and own[term + 1] != 0.0:  # Two for one store.
+                v, c, d = own[term + 1], pairs[term + 1, 0], pairs[term + 1, 1]
                 for i in range(count):
-                    sums[neuron, i] += weight * values[i]
+                    first = sums[neuron, i] + w * (values[a, i] * values[b, i])
+                    sums[neuron, i] = first + v * (values[c, i] * values[d, i])
+                term += 1
+            elif w != 0.0:
+                for i in range(count):
+                    sums[neuron, i] += w * (values[a, i] * values[b, i])
+            term += 1
 
 
 @kernel
@@ -115,18 +137,15 @@ def fill_term_values(
     matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, out: np.ndarray
 ) -> None:
     """Write the value of each term on each of `rows` to `out[term, row]`."""
-    n_columns = matrix.shape[1]
-    columns = np.empty(n_columns, np.int64)
-    columns = columns[: _columns_read(terms, np.zeros(n_columns, np.bool_), columns)]
-    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty(STRIP_ROWS)
+    columns, factors, pairs = _plan(terms, np.zeros(matrix.shape[1], np.int64))
+    cells, values = np.empty((matrix.shape[1], STRIP_ROWS)), np.empty((len(factors), STRIP_ROWS))
     for start in range(0, len(rows), STRIP_ROWS):
         count = min(STRIP_ROWS, len(rows) - start)
-        _load_strip(matrix, rows[start : start + count], columns, cells)
+        _fill_strip(matrix, rows[start : start + count], columns, factors, cells, values)
         for term in range(len(terms)):
-            _term_strip(terms, term, cells, count, values)
-            strip = out[term, start : start + count]
+            a, b = pairs[term, 0], pairs[term, 1]
             for i in range(count):
-                strip[i] = values[i]
+                out[term, np.uint64(start + i)] = values[a, i] * values[b, i]
 
 
 @kernel
@@ -134,20 +153,18 @@ def add_layer_scores(
     matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> None:
     """Add one node's weighted terms to `scores[row, neuron]`; `weights` is flat, by neuron."""
-    n_columns, n_neurons = matrix.shape[1], scores.shape[1]
-    columns = np.empty(n_columns, np.int64)
-    columns = columns[: _columns_read(terms, np.zeros(n_columns, np.bool_), columns)]
-    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty(STRIP_ROWS)
-    sums = np.empty((n_neurons, STRIP_ROWS))
+    columns, factors, pairs = _plan(terms, np.zeros(matrix.shape[1], np.int64))
+    cells, values = np.empty((matrix.shape[1], STRIP_ROWS)), np.empty((len(factors), STRIP_ROWS))
+    sums = np.empty((scores.shape[1], STRIP_ROWS))
     for start in range(0, len(rows), STRIP_ROWS):
         count = min(STRIP_ROWS, len(rows) - start)
-        _load_strip(matrix, rows[start : start + count], columns, cells)
+        _fill_strip(matrix, rows[start : start + count], columns, factors, cells, values)
         for i in range(count):
-            for neuron in range(n_neurons):
+            for neuron in range(len(sums)):
                 sums[neuron, i] = scores[start + i, neuron]
-        _add_weighted_terms(terms, weights, cells, count, values, sums)
+        _add_weighted_terms(pairs, weights, values, count, sums)
         for i in range(count):
-            for neuron in range(n_neurons):
+            for neuron in range(len(sums)):
                 scores[start + i, neuron] = sums[neuron, i]
 
 
@@ -210,9 +227,8 @@ def descend_by_block(
 ) -> None:
     """The same result as `descend_by_row`, faster for many rows and many terms a node."""
     n_columns, n_classes = matrix.shape[1], scores.shape[1]
-    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty(STRIP_ROWS)
-    sums = np.empty((n_classes, STRIP_ROWS))
-    seen, columns = np.zeros(n_columns, np.bool_), np.empty(n_columns, np.int64)
+    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty((1, STRIP_ROWS))
+    sums, latest = np.empty((n_classes, STRIP_ROWS)), np.zeros(n_columns, np.int64)
     order, moved = np.empty(BLOCK_ROWS, np.int64), np.empty(BLOCK_ROWS, np.int64)
     cursors = np.empty(n_classes, np.int64)
     pending = np.empty((BLOCK_ROWS, 3), np.int64)  # Node, and its span of `order`.
@@ -229,17 +245,19 @@ def descend_by_block(
             first, n_neurons = node["first_neuron"], node["n_neurons"]
             own_terms = terms[node["first_term"] : node["first_term"] + node["n_terms"]]
             own_weights = weights[node["first_weight"] :][: n_neurons * node["n_terms"]]
-            read = columns[: _columns_read(own_terms, seen, columns)]
+            columns, factors, pairs = _plan(own_terms, latest)
+            if len(factors) > len(values):
+                values = np.empty((len(factors), STRIP_ROWS))
             for place in range(n_neurons):
                 cursors[place] = 0
             for start in range(begin, end, STRIP_ROWS):
                 rows = order[start : min(start + STRIP_ROWS, end)]
-                _load_strip(matrix, rows, read, cells)
+                _fill_strip(matrix, rows, columns, factors, cells, values)
                 for place in range(n_neurons):
                     label, bias = neurons[first + place]["label"], neurons[first + place]["bias"]
                     for i in range(len(rows)):
                         sums[place, i] = (scores[rows[i], label] if cumulative else 0.0) + bias
-                _add_weighted_terms(own_terms, own_weights, cells, len(rows), values, sums)
+                _add_weighted_terms(pairs, own_weights, values, len(rows), sums)
                 for i in range(len(rows)):
                     top, top_score = 0, -np.inf
                     for place in range(n_neurons):

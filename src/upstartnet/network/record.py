@@ -130,10 +130,9 @@ class Network:
     @cached_property
     def depths(self) -> np.ndarray:
         """Each node's depth; the root is at 0."""
-        depths, above = np.zeros(self.n_nodes, np.int64), self.parents
-        while (below_root := above >= 0).any():
-            depths += below_root
-            above = np.where(below_root, self.parents[above], -1)
+        depths, above = (self.parents >= 0).astype(np.int64), np.maximum(self.parents, 0)
+        while above.any():  # Each pass doubles the reach.
+            depths, above = depths + depths[above], above[above]
         return depths
 
     def neurons_of(self, node: int) -> np.ndarray:

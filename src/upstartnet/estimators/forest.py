@@ -1,0 +1,68 @@
+"""A committee of Upstart networks as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+from upstartnet.estimators import parameters
+from upstartnet.estimators.base import BaseUpstart, training_rows
+from upstartnet.estimators.inputs import read_training_input
+from upstartnet.growth.committee import grow_committee
+from upstartnet.growth.training import Options, Training
+from upstartnet.workers import single_threaded_blas, start_workers
+
+
+class UpstartForestClassifier(BaseUpstart):
+    """Many randomised Upstart networks that vote: more accurate than one, and far larger.
+
+    A few members have curved nodes and hold half of the vote. The rest are deep networks of
+    single-attribute nodes with random tests, whose mistakes are of another kind.
+
+    Parameters
+    ----------
+    n_estimators : int, default=36
+        The number of networks.
+    max_depth, min_errors, max_terms, categorical, class_weight, random_state, n_jobs
+        As in `UpstartClassifier`. The limits apply to each member.
+
+    Attributes
+    ----------
+    classes_, feature_importances_, ignored_columns_, n_features_in_, feature_names_in_
+        As in `UpstartClassifier`.
+    n_nodes_, n_weights_, depth_ : int
+        Summed over the members; `depth_` is the greatest.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 36,
+        *,
+        max_depth: int | None = None,
+        min_errors: float = 0,
+        max_terms: int | None = None,
+        categorical: Any = None,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.min_errors = min_errors
+        self.max_terms = max_terms
+        self.categorical = categorical
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the members. A whole-number weight counts as that many copies of its row."""
+        size = parameters.whole_number("n_estimators", self.n_estimators, 1)
+        options = Options(
+            max_depth=parameters.optional_limit("max_depth", self.max_depth, 0),
+            min_errors=parameters.amount("min_errors", self.min_errors),
+            max_terms=parameters.optional_limit("max_terms", self.max_terms, 1),
+            seed=parameters.seed_from(self.random_state),
+        )
+        with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
+            given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
+            training = Training(*training_rows(given), options, workers)
+            self._finish_fit(given, *grow_committee(training, size))
+        return self

@@ -8,6 +8,7 @@ from upstartnet import __version__
 from upstartnet.cli.command import as_command
 from upstartnet.cli.evaluate import evaluate
 from upstartnet.cli.explain import explain
+from upstartnet.cli.export import export
 from upstartnet.cli.fit import fit
 from upstartnet.cli.predict import predict
 from upstartnet.cli.report import report
@@ -48,3 +49,4 @@ app.command()(as_command(evaluate))
 app.command()(as_command(show))
 app.command()(as_command(explain))
 app.command()(as_command(report))
+app.command()(as_command(export))

@@ -1,0 +1,184 @@
+"""A model as constant C tables, for the functions in `c_text` to walk."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from upstartnet.errors import InputError
+from upstartnet.export import c_text
+from upstartnet.export.plan import Member, Plan, Splits, is_sloped, plan_of
+from upstartnet.fitted import Fitted
+from upstartnet.network.terms import LEVEL
+from upstartnet.table.column import Column
+
+Tables = defaultdict[str, list[Any]]
+
+_LONGEST_LITERAL = 4095  # What C99 promises to compile.
+_WHOLE_TYPES = ("uint8", "int8", "uint16", "int16", "int32")
+# Never narrowed to integers, whose conversion would cost more time than it saves space.
+_REAL_TABLES = {"origin", "slope", "low", "high", "weight", "bias", "lean", "share"}
+# Without "?", which starts a trigraph, and "$", which the templates would read.
+_PLAIN_BYTES = set(range(32, 127)) - set(b'"\\?$')
+
+
+def write_c(fitted: Fitted, prefix: str) -> str:
+    if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
+        raise InputError(
+            f"The prefix {prefix!r} is not a C name. Use a letter, then letters, digits or _."
+        )
+    plan, columns = plan_of(fitted), fitted.schema.columns
+    tables: Tables = defaultdict(list)
+    votes, n_slots = _add_members(plan, tables)
+    functions = {
+        c_text.SPLITS: any(member.splits for member in plan.members),
+        c_text.NODES: any(member.nodes for member in plan.members),
+        c_text.ADD_SOFTMAX: any(member.cumulative for member in plan.members),
+        c_text.ADD_ANSWER: not all(member.cumulative for member in plan.members),
+    }
+    parts = [
+        c_text.HEAD,
+        _texts("columns", [column.name for column in columns]),
+        _texts("classes", [str(label) for label in fitted.classes]),
+        *_level_tables(columns),
+        c_text.LEVEL,
+        *(_numbers(name, values) for name, values in tables.items()),
+        *(text for text, needed in functions.items() if needed),
+        c_text.PREDICT.replace("$votes", "\n".join(f"    {line}" for line in votes)),
+    ]
+    prefix = prefix.rstrip("_")
+    sizes = {"n_columns": len(columns), "n_classes": plan.n_classes, "n_slots": n_slots}
+    return Template("\n".join(parts)).substitute(sizes, p=prefix, P=prefix.upper())
+
+
+def _add_members(plan: Plan, tables: Tables) -> tuple[list[str], int]:
+    """Fill the tables; return the statements that cast the votes, and the factors a path holds."""
+    votes, n_slots, n_answers = [], 1, 0
+    if any(member.nodes for member in plan.members):
+        _start_node_tables(plan.factors, tables)
+    for member in plan.members:
+        if member.splits:
+            root = len(tables["split_column"])
+            _add_splits(member.splits, root, n_answers, tables)
+            answer = f"${{p}}_follow(row, {root})"
+        else:
+            root = len(tables["first_neuron"]) - 1
+            n_slots = max(n_slots, _add_nodes(member, plan.factors, root, n_answers, tables))
+            answer = f"${{p}}_descend(row, {root}, 0, (double[${{P}}_N_CLASSES]){{0}})"
+        call = f"add_softmax(row, {root}" if member.cumulative else f"add_answer({answer}"
+        votes.append(f"${{p}}_{call}, {member.vote!r}, total);")
+        n_answers += len(member.answers)
+    if n_answers:
+        answers = np.concatenate([member.answers.ravel() for member in plan.members])
+        shares, places = np.unique(answers, return_inverse=True)
+        tables["share"], tables["answer"] = shares.tolist(), places.tolist()
+    return votes, n_slots
+
+
+def _renumbered(targets: np.ndarray, root: int, first_answer: int) -> list[int]:
+    return np.where(targets < 0, targets - first_answer, targets + root).ravel().tolist()
+
+
+def _add_splits(splits: Splits, root: int, first_answer: int, tables: Tables) -> None:
+    tables["split_column"] += splits.column.tolist()
+    tables["split_threshold"] += splits.threshold.tolist()
+    tables["split_is_level"] += splits.is_level.tolist()
+    tables["split_target"] += _renumbered(splits.targets, root, first_answer)
+
+
+def _start_node_tables(factors: np.ndarray, tables: Tables) -> None:
+    for field in ("column", "origin", "slope", "low", "high", "gap"):
+        tables[field] = factors[field].tolist()
+    tables["is_level"] = (factors["kind"] == LEVEL).tolist()
+    for name in ("first_neuron", "first_load", "first_weight"):
+        tables[name] = [0]
+
+
+def _add_nodes(
+    member: Member, factors: np.ndarray, root: int, first_answer: int, tables: Tables
+) -> int:
+    """Add one network, and return the most factors that one of its paths computes."""
+    sloped = is_sloped(factors)
+    slots_at = {-1: {0: 0}}  # For each node, the place of each factor computed on the way to it.
+    for index, node in enumerate(member.nodes):
+        slots = slots_at[index] = dict(slots_at[member.parents[index]])
+        lacking = [factor for factor in np.unique(node.pairs).tolist() if factor not in slots]
+        for wanted in (True, False):
+            loads = [factor for factor in lacking if sloped[factor] == wanted]
+            slots |= {factor: slot for slot, factor in enumerate(loads, len(slots))}
+            tables["load"] += loads
+            tables["first_load"].append(len(tables["load"]))
+        for weights in node.weights:
+            for side, name in enumerate(("left", "right")):
+                tables[name] += [slots[f] for f in node.pairs[weights != 0, side].tolist()]
+            tables["weight"] += weights[weights != 0].tolist()
+            tables["first_weight"].append(len(tables["weight"]))
+        tables["label"] += node.labels.tolist()
+        tables["bias"] += node.bias.tolist()
+        tables["lean"] += node.lean.tolist()
+        tables["target"] += _renumbered(node.targets, root, first_answer)
+        tables["first_neuron"].append(len(tables["label"]))
+    return max(map(len, slots_at.values()))
+
+
+def _spellings(column: Column) -> dict[str, int]:
+    """The texts that name each level. C has no strings with a NUL inside."""
+    if column.kind != "category":
+        return {}
+    spellings = dict(column.spellings)
+    if column.holds == "booleans":
+        for code, (level, value) in enumerate(zip(column.levels, column.level_values, strict=True)):
+            others = level.lower(), level.upper(), f"{value:.0f}", f"{value:.1f}"
+            spellings |= dict.fromkeys(others, code)
+    if any("\0" in spelling for spelling in spellings):
+        raise InputError(
+            f"A level of {column.name!r} holds a NUL character, which ends a C string. "
+            "Remove it from the table and fit again."
+        )
+    return spellings
+
+
+def _level_tables(columns: Sequence[Column]) -> list[str]:
+    # The order of code points is that of UTF-8 bytes, in which the C function searches.
+    groups = [sorted(_spellings(column).items()) for column in columns]
+    entries = [entry for group in groups for entry in group]
+    return [
+        "static " + _texts("spellings", [spelling for spelling, _ in entries] or [""]),
+        _numbers("codes", [code for _, code in entries]),
+        _numbers("first_spelling", np.cumsum([0, *map(len, groups)]).tolist()),
+        _numbers("other_code", [len(column.levels) for column in columns]),
+    ]
+
+
+def _texts(name: str, texts: Sequence[str]) -> str:
+    return _array("char *const", name, [_string(text) for text in texts], 1)
+
+
+def _string(text: str) -> str:
+    encoded = text.encode()
+    if len(encoded) > _LONGEST_LITERAL:
+        return "(const char[]){" + "".join(f"'\\{byte:03o}', " for byte in encoded) + "0}"
+    return '"' + "".join(chr(b) if b in _PLAIN_BYTES else f"\\{b:03o}" for b in encoded) + '"'
+
+
+def _numbers(name: str, numbers: Sequence[float]) -> str:
+    """A table of the narrowest type that holds `numbers` exactly."""
+    values = np.array(numbers or [0], np.float64)
+    with np.errstate(all="ignore"):
+        for whole in () if name in _REAL_TABLES else _WHOLE_TYPES:
+            if (values.astype(whole) == values).all():
+                return "static " + _array(f"{whole}_t", name, [f"{v:.0f}" for v in values], 14)
+        single = bool((values.astype(np.float32) == values).all())
+    literals = [
+        f"{v!r}{'f' * single}" if np.isfinite(v) else f"{v}".replace("inf", "INFINITY")
+        for v in values.tolist()
+    ]
+    return "static " + _array("float" if single else "double", name, literals, 4)
+
+
+def _array(kind: str, name: str, items: Sequence[str], a_line: int) -> str:
+    lines = (", ".join(items[start : start + a_line]) for start in range(0, len(items), a_line))
+    return f"const {kind} ${{p}}_{name}[] = {{\n    " + ",\n    ".join(lines) + "\n};\n"

@@ -1,0 +1,59 @@
+"""A small builder of ONNX graphs, in which a value is its name."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+Typed = tuple[str, int]  # A value and its element type.
+
+
+class Graph:
+    """Nodes in order. Whatever is not a name becomes a constant, which loop bodies share."""
+
+    def __init__(self, prefix: str) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._names = (f"{prefix}{number}" for number in count())
+
+    def constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.int64) if array.dtype.kind in "iu" else array
+        self.constants.append(numpy_helper.from_array(array, next(self._names)))
+        return self.constants[-1].name
+
+    def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        given = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        name = name or next(self._names)
+        self.nodes.append(helper.make_node(operator, given, [name], **attributes))
+        return name
+
+    def filled(self, value: Any, *sizes: Any) -> str:
+        """A tensor of one value; each size is a list or tensor of one number."""
+        return self("Expand", value, self("Concat", *sizes, axis=0))
+
+    def loop(
+        self, steps: str, state: Sequence[Typed], body: Callable[..., tuple[Any, list[Typed]]]
+    ) -> list[str]:
+        """Repeat `body(step, *state)`, at most `steps` times if that is not "".
+
+        The body returns whether to go on, and the new state followed by any values to stack.
+        """
+        outer, self.nodes = self.nodes, []
+        kinds = [TensorProto.INT64, TensorProto.BOOL, *(kind for _, kind in state)]
+        inputs = [(next(self._names), kind) for kind in kinds]
+        go_on, results = body(inputs[0][0], *(name for name, _ in inputs[2:]))
+        outputs = [(self("Identity", v), kind) for v, kind in [(go_on, kinds[1]), *results]]
+        declared = [*_declared(inputs[:2], []), *_declared(inputs[2:], None)]
+        graph = helper.make_graph(self.nodes, next(self._names), declared, _declared(outputs, None))
+        self.nodes = outer
+        names = [next(self._names) for _ in results]
+        given = [steps, self.constant(True), *(name for name, _ in state)]
+        self.nodes.append(helper.make_node("Loop", given, names, body=graph))
+        return names
+
+
+def _declared(values: Sequence[Typed], shape: list[int] | None) -> list[ValueInfoProto]:
+    return [helper.make_tensor_value_info(name, kind, shape) for name, kind in values]

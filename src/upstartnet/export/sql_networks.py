@@ -134,9 +134,20 @@ class Networks:
         weights: dict[int, dict[int, Sql]] = defaultdict(dict)
         for index, node in nodes.items():
             for label, bias, own in zip(node.labels, node.bias, node.weights, strict=True):
-                weights[label][index] = self.dialect.array([1.0, bias, *own.tolist()])
+                weights[label][index] = self.dialect.array([bias, *own.tolist()])
         for label, by_node in weights.items():
-            chosen = by_node[0] if at is None else switch(at, by_node, exp.Null())
-            added = call("list_dot_product", call("list_prepend", scores[label], terms), chosen)
-            scores[label] = self.stages.define("s", call("coalesce", added, scores[label]))
+            chosen = by_node[0] if at is None else switch(at, by_node, self.dialect.array([]))
+            scores[label] = self.stages.define("s", _folded(scores[label], chosen, terms))
         return scores
+
+
+def _folded(start: Sql, weights: Sql, terms: Sql) -> Sql:
+    """`start` plus each weight times its term, in order, which list_dot_product does not keep."""
+    a, b = exp.Var(this="a"), exp.Var(this="b")
+    weigh = join(exp.Mul, a, call("list_extract", terms, b))
+    weigh, add = (
+        exp.Lambda(this=body, expressions=[a, b], colon=True)
+        for body in (weigh, join(exp.Add, a, b))
+    )
+    addends = call("list_prepend", start, call("list_transform", weights, weigh))
+    return call("list_reduce", addends, add)

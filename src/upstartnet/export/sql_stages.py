@@ -6,6 +6,8 @@ from sqlglot import exp
 
 from upstartnet.export.sql_terms import Dialect, Sql, whole
 
+_MANY_STAGES = 40
+
 
 class Stages:
     """Each value is computed as early as it can be, and carried along only while it is needed."""
@@ -29,6 +31,7 @@ class Stages:
     def select(self, outputs: Sequence[Sql], source: Sql, stem: str, dialect: Dialect) -> Sql:
         """The query of `outputs`, whose first stage reads `source`."""
         needed, stages = set().union(*map(self._names_in, outputs)), []
+        long = dialect.large or self.last > _MANY_STAGES
         order = {name: place for place, name in enumerate(self._values)}
         for stage in range(self.last, -1, -1):
             new = {name for name in needed if self._born[name] == stage}
@@ -41,7 +44,7 @@ class Stages:
             needed = (needed - new).union(*(self._reads[name] for name in new))
             below = exp.table_(f"{stem}{stage - 1}") if stage else source
             query = exp.Select(expressions=columns or [whole(0)]).from_(below, copy=False)
-            stages.append((f"{stem}{stage}", _fenced(query, dialect)))
+            stages.append((f"{stem}{stage}", _fenced(query, dialect.name, long)))
         query = exp.Select(expressions=list(outputs))
         query.from_(exp.table_(f"{stem}{self.last}"), copy=False)
         for name, body in reversed(stages):
@@ -52,13 +55,13 @@ class Stages:
         return {var.this for var in value.find_all(exp.Var)} & self._values.keys()
 
 
-def _fenced(query: Sql, dialect: Dialect) -> Sql:
+def _fenced(query: Sql, dialect: str, long: bool) -> Sql:
     """Keep the planner from pasting a stage into the next, which repeats work exponentially."""
-    if dialect.name == "duckdb":
+    if dialect == "duckdb":
         return query
-    if dialect.name == "sqlite":
+    if dialect == "sqlite":
         query.limit(whole(-1), copy=False)
-    elif dialect.large:
+    elif long:
         # No limit at all, but PostgreSQL guesses that it keeps a tenth of the rows. The cost then
         # stays too low to start its JIT compiler, which would spend minutes on so long a query.
         nothing = exp.Cast(this=exp.Null(), to=exp.Var(this="BIGINT"))

@@ -1,0 +1,175 @@
+"""What is particular to each target, and the command."""
+
+import sqlite3
+import subprocess
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+from support import need_program
+from typer.testing import CliRunner
+
+from upstartnet import UpstartClassifier, export
+from upstartnet.cli.app import app
+from upstartnet.errors import InputError
+from upstartnet.export import running, to_c, to_onnx, to_sql
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"same": 1, "age": rng.normal(size=200), "job": rng.choice([*"abc"], 200)})
+    return X, pd.Series(np.where(X.age + (X.job == "a") > 0.5, "yes", "no"), name="buys")
+
+
+@pytest.fixture(scope="module")
+def model(table):
+    return UpstartClassifier("ltu", prune=False).fit(*table)
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
+def database(request):
+    """A dialect, and a connection to its engine in a time zone other than UTC."""
+    if request.param == "postgres":
+        connection = request.getfixturevalue("postgres")
+        with connection.transaction(force_rollback=True):
+            connection.execute("SET TIME ZONE 'Asia/Tokyo'")
+            yield request.param, connection
+        return
+    connection = (sqlite3 if request.param == "sqlite" else duckdb).connect(":memory:")
+    if request.param == "duckdb":
+        connection.execute("SET TimeZone = 'Asia/Tokyo'")
+    yield request.param, connection
+    connection.close()
+
+
+def test_sql_keeps_columns_and_reads_nan_as_a_gap(model, database):
+    dialect, connection = database
+    connection.execute('CREATE TABLE people ("my id" INTEGER, age FLOAT8, job TEXT)')
+    connection.execute("INSERT INTO people VALUES (7, 'NaN', 'b'), (3, 2, NULL), (5, NULL, 'z')")
+    cursor = connection.execute(to_sql(model, "people", dialect, keep=["my id", "job"]))
+    given = pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+    X = pd.DataFrame({"age": [np.nan, 2, np.nan], "job": ["b", None, "z"]})
+    assert list(given) == ["my id", "job", "prediction", "probability_no", "probability_yes"]
+    assert given["my id"].tolist() == [7, 3, 5]
+    np.testing.assert_allclose(given.iloc[:, 3:], model.predict_proba(X), atol=1e-12)
+
+
+def test_sql_fails_on_a_missing_column(model, database):
+    dialect, connection = database
+    connection.execute("CREATE TABLE people (job TEXT)")
+    with pytest.raises(Exception, match="age"):
+        connection.execute(to_sql(model, "people", dialect))
+
+
+@pytest.mark.parametrize("kind", ["TEXT", "TIMESTAMP", "TIMESTAMPTZ", "DATE"])
+def test_sql_reads_dates_as_utc(database, kind):
+    dialect, connection = database
+    times = pd.Timestamp("2024-03-01") + pd.to_timedelta(np.arange(-50, 50), unit="h")
+    model = UpstartClassifier("linear").fit(pd.DataFrame({"t": times}), np.arange(100) > 49)
+    zoned = ["2024-03-01T03:00:00.999999+02:00", "2024-02-29 23:30:00Z"]
+    plain = ["2024-03-01", "2024-03-01 00:20:00.25"]
+    cells = {"TEXT": zoned + plain, "TIMESTAMP": plain, "TIMESTAMPTZ": zoned, "DATE": plain[:1]}
+    connection.execute(f"CREATE TABLE events (t {kind})")
+    connection.execute("INSERT INTO events VALUES " + ", ".join(f"('{c}')" for c in cells[kind]))
+    given = running.answers_of(connection.execute(to_sql(model, "events", dialect)).fetchall())
+    expected = model.predict_proba(pd.DataFrame({"t": cells[kind]}))
+    assert 0.01 < expected.min()
+    assert abs(given.probabilities - expected).max() < 1e-13
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("t", "oracle"), "sqlite, duckdb, postgres"),
+        (("", "sqlite"), "cannot be a name"),
+        (("t" * 64, "postgres"), "63 bytes"),
+        (("t", "duckdb", ["Prediction"]), "one name"),
+    ],
+)
+def test_sql_refuses_names_that_it_cannot_write(model, arguments, message):
+    with pytest.raises(InputError, match=message):
+        to_sql(model, *arguments)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 10_001])
+def test_onnx_is_valid_and_scores_batches_of_any_size(model, table, n_rows):
+    graph = to_onnx(model)
+    onnx.checker.check_model(graph, full_check=True)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    inputs = [(given.name, given.type, given.shape) for given in session.get_inputs()]
+    assert inputs == [("age", "tensor(double)", ["N", 1]), ("job", "tensor(string)", ["N", 1])]
+    rows = np.arange(n_rows) % 200
+    feed = {name: table[0][[name]].to_numpy()[rows] for name in ("age", "job")}
+    labels, probabilities = session.run(["label", "probabilities"], feed)
+    assert labels.tolist() == model.predict(table[0])[rows].tolist()
+    np.testing.assert_array_equal(probabilities, model.predict_proba(table[0])[rows])
+
+
+def test_two_c_models_share_a_program(model, tmp_path):
+    need_program("cc")
+    main = """int main(void) {
+        const double row[ONE_N_COLUMNS] = {0, 3, one_level(2, "a")};
+        return one_predict(row, 0) + 2 * (two_classes[two_predict(row, 0)][0] == 'y');
+    }\n"""
+    program = running.compile_c(to_c(model, "one") + to_c(model, "two_") + main, tmp_path)
+    assert subprocess.run(program).returncode == 3
+
+
+def test_c_refuses_a_bad_prefix_and_fast_math(model, tmp_path):
+    need_program("cc")
+    with pytest.raises(InputError, match="not a C name"):
+        to_c(model, "my model")
+    with pytest.raises(InputError, match="without -ffast-math"):
+        running.compile_c(to_c(model), tmp_path, "-c", "-ffast-math")
+
+
+def test_wrapped_nodes_are_refused(table):
+    with pytest.raises(InputError, match="cannot be exported"):
+        to_c(UpstartClassifier(DecisionTreeClassifier(max_depth=2)).fit(*table))
+
+
+@pytest.fixture
+def command(model, table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("model")
+    pd.concat(table, axis=1).to_csv("data.csv", index=False)
+    return lambda line: CliRunner().invoke(app, ["export", "model", *line.split()])
+
+
+@pytest.mark.parametrize(
+    "options", ["onnx", "c --prefix mine", "sql --keep same", "sql --dialect duckdb --table t"]
+)
+def test_command_checks_and_writes(command, tmp_path, options):
+    need_program("cc")
+    done = command(f"--to {options} --check data.csv --output out")
+    assert "agrees with the model on 200 rows" in done.stdout
+    assert (tmp_path / "out").read_bytes() == command(f"--to {options}").stdout_bytes
+
+
+def test_command_reports_a_disagreement(command, table, tmp_path, monkeypatch):
+    other = UpstartClassifier("sa", max_depth=0).fit(*table)
+    monkeypatch.setattr(export, "to_onnx", lambda _: to_onnx(other))
+    done = command("--to onnx --check data.csv --output out")
+    assert done.exit_code == 1
+    assert "disagrees" in done.stderr
+    assert "Row 1:" in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--to c --table t", "is for --to sql"),
+        ("--to sql --dialect postgres --check data.csv", "embedded"),
+        ("--to c --output model", "model"),
+    ],
+)
+def test_command_refuses(command, line, message):
+    done = command(line)
+    assert done.exit_code == 1
+    assert message in done.stderr

@@ -67,7 +67,7 @@ def score(labels: Any, probabilities: np.ndarray, classes: Any, weights: Any = N
             )
             for k, name in enumerate(names)
         ],
-        confusion=confusion.tolist(),
+        confusion=[list(row) for row in confusion.tolist()],
     )
 
 

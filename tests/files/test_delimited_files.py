@@ -115,7 +115,7 @@ def test_a_line_past_the_limit_is_refused(read, monkeypatch):
 def test_what_is_skipped_is_spoken_of(read):
     with pytest.warns(ReadingNote, match="above the table, from 'Towns'"):
         read("Towns\n" + CLEAN)
-    with pytest.warns(ReadingNote, match="skipped 2 empty rows"):
+    with pytest.warns(ReadingNote, match="skipped 3 empty rows"):
         read(CLEAN.replace("a\n", "a\n\n") + "\n")
     with pytest.warns(ReadingNote, match="Skipped 1 row with no label, starting at .*line 6"):
         read(CLEAN + "3,Cork,?\n")
@@ -127,6 +127,11 @@ def test_without_a_header_a_sparse_first_row_is_data(read):
     table = read(",,,a\n1,2,3,b\n4,5,6,a\n", target="last", header=False)
     assert list(table.features) == ["column_1", "column_2", "column_3"]
     assert table.labels.tolist() == list("aba")
+
+
+def test_without_a_header_last_passes_over_a_trailing_separator(read):
+    table = read("1,a,\n2,b,\n", target="last", header=False)
+    assert (list(table.features), table.labels.tolist()) == (["column_1"], ["a", "b"])
 
 
 @pytest.mark.parametrize("content", ["1.5,2,a\n3,4,b\n5,6,a\n", "t,t,a\nf,t,b\nt,f,a\n"])

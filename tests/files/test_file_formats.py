@@ -78,6 +78,27 @@ def test_parquet_types(tmp_path):
     assert table.labels.tolist() == [True, False]
 
 
+@pytest.mark.parametrize("kind", [pa.duration("ms"), pa.time32("ms")])
+def test_durations_and_times_of_day_are_seconds(tmp_path, kind):
+    waits = pa.array([1500, None], kind)
+    pq.write_table(pa.table({"wait": waits, "kind": [0, 1]}), path := tmp_path / "t.parquet")
+    np.testing.assert_array_equal(read(path).features["wait"], [1.5, np.nan])
+
+
+def test_a_headerless_row_that_ends_empty_is_never_shifted(tmp_path):
+    schema = Schema((Column("column_2", "number"), Column("column_3", "number")), True)
+
+    def row(text):
+        (path := tmp_path / "row.csv").write_text(text)
+        frame = read_features(str(path), ReadOptions(header=False), schema, "column_1")
+        return frame.fillna(-1).to_numpy().tolist()
+
+    assert row("0,5,6") == row("0,5,6,") == row("5,6") == [[5, 6]]
+    assert row("5,") == row("0,5,?") == [[5, -1]]
+    with pytest.raises(InputError, match="unclear whether they hold the target"):
+        row("0,5,")
+
+
 def test_a_large_row_group_comes_in_small_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "BATCH_CELLS", 1000)
     pq.write_table(pa.table({"x": np.arange(5000)}), path := tmp_path / "t.parquet")

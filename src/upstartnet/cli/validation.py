@@ -45,7 +45,8 @@ def cross_validate(unfitted: Any, table: Table, folds: Folds) -> Result:
     classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
     _check_folds(folds, classes, codes, table.groups)
     weights = np.ones(len(codes)) if table.weights is None else table.weights
-    tested, answers, accuracies, sizes = [], [], [], []
+    tested: list[np.ndarray] = []
+    answers, accuracies, sizes = [], [], []
     with progress("Cross-validating") as advance:
 
         def advance_within_fold(share: float) -> None:

@@ -60,21 +60,17 @@ def _read_file(name: str, options: ReadOptions) -> Iterator[Cells]:
 
 
 def _without_empty_rows(batches: Iterator[Cells]) -> Iterator[Cells]:
-    """Leave out rows with nothing in them, and speak of those that lay among the data."""
-    inner = trailing = 0
-    last = None
+    """Leave out rows with nothing in them, and count them aloud."""
+    n_empty, last = 0, None
     for cells in batches:
         filled = _filled_rows(cells.table)
+        n_empty += len(filled) - int(filled.sum())
         if filled.any():
-            end = np.flatnonzero(filled)[-1] + 1
-            inner, trailing = inner + trailing + end - filled.sum(), len(filled) - end
             last = cells.keeping(filled)
             yield last
-        else:
-            trailing += len(filled)
     if last is not None:
-        if inner:
-            note(f"{last.source}: skipped {inner:,} empty row{'s' * int(inner != 1)}.")
+        if n_empty:
+            note(f"{last.source}: skipped {n_empty:,} empty row{'s' * (n_empty != 1)}.")
         _note_totals(last)
 
 

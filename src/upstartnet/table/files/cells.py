@@ -46,9 +46,18 @@ class Cells:
         rows, where = np.flatnonzero(kept), self.where
         return replace(self, table=self.table.filter(kept), where=lambda row: where(rows[row]))
 
-    def fault(self, name: str, row: int, problem: str) -> InputError:
-        """The error for one cell; `problem` follows its value."""
-        value = str(self.table[name][int(row)].as_py()).strip()
+    def without_empty_end(self) -> "Cells":
+        """Headerless cells without the empty last column that trailing separators leave."""
+        *others, last = self.names
+        if self.named or not others or pc.any(pc.not_equal(as_text(self.table[last]), "")).as_py():
+            return self
+        return replace(self, table=self.table.select(others))
+
+    def fault(self, name: str, faulty: np.ndarray, problem: str) -> InputError:
+        """The error for the first cell marked in `faulty`; `problem` follows its value."""
+        row = int(np.argmax(faulty))
+        cell = self.table[name][row].as_py()
+        value = "" if cell is None else str(cell).strip()
         return InputError(f"{self.where(row)}: column {name!r} has {value[:80]!r}, {problem}")
 
 

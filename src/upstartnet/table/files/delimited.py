@@ -24,7 +24,8 @@ from upstartnet.table.files.sources import Source
 
 BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 24
-_FEWEST_BLOCK_CELLS_A_COLUMN = 256  # Each column of each block has a fixed cost.
+_LARGEST_BLOCK = 1 << 25
+_FEWEST_BLOCK_CELLS_A_COLUMN = 1024  # Each column of each block has a fixed cost.
 _PARTS, _SMALLEST_PART = 4, 1 << 20
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier: commas also come inside numbers.
 
@@ -40,7 +41,8 @@ def read_delimited(source: Source, options: ReadOptions) -> Iterator[Cells]:
     csv.field_size_limit(LONGEST_LINE)
     with source.text(options.encoding) as text:
         parser, line = _survey(text, source.name, options)
-    size = max(BLOCK_CHARACTERS, 8 * _FEWEST_BLOCK_CELLS_A_COLUMN * parser.usual_width)
+    for_width = 8 * _FEWEST_BLOCK_CELLS_A_COLUMN * parser.usual_width
+    size = max(BLOCK_CHARACTERS, min(for_width, _LARGEST_BLOCK))
     with source.text(options.encoding) as text:
         rest = _lines(text, source.name)
         for _ in islice(rest, line - 1):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from upstartnet.errors import InputError
 from upstartnet.table.files.batches import read_batches
@@ -31,9 +30,7 @@ def stream_features(
     data: str, options: ReadOptions, schema: Schema, trained_target: str | None
 ) -> Iterator[tuple[pd.DataFrame, Cells]]:
     """Each batch of DATA as a frame of the schema's columns, beside the cells that it came from."""
-    orders: dict[str, dict[str, bool]] = {}
-    for cells in read_batches(data, options):
-        typist = Typist(cells, options, orders.setdefault(cells.source, {}))
+    for cells, typist in _batches(data, options, schema, trained_target):
         yield _typed(cells, typist, schema, _target_in(cells, schema, trained_target)), cells
 
 
@@ -59,30 +56,51 @@ def read_scored_table(
     weight: str | None = None,
 ) -> Table:
     """The rows of DATA that have a label, spelled as in `classes` wherever it is one of them."""
-    frames, answers, n_rows = [], [], 0
-    orders: dict[str, dict[str, bool]] = {}
-    for cells in read_batches(data, options):
-        found = _required_target(cells, schema, trained_target, target)
-        typist = Typist(cells, options, orders.setdefault(cells.source, {}))
-        frames.append(_typed(cells, typist, schema, found))
-        if not answers:
-            name, weight_name = found, f"{weight}" if weight != found else f"{weight} "
-        columns = {name: cells.table[found]}
+    frames: list[pd.DataFrame] = []
+    answers: list[Cells] = []  # The labels and weights, to be read as whole columns.
+    n_rows = 0
+    for cells, typist in _batches(data, options, schema, trained_target):
+        names = [_required_target(cells, schema, trained_target, target)]
         if weight is not None:
-            columns[weight_name] = cells.table[find_column(weight, cells.names, data, "--weight")]
-        answers.append(replace(cells, table=pa.table(columns)))
-        n_rows += len(cells.table)
+            names += {find_column(weight, cells.names, cells.source, "--weight")} - {*names}
+        frames.append(_typed(cells, typist, schema, names[0]))
+        table = cells.table.select(names).rename_columns(answers[0].names if answers else names)
+        answers.append(replace(cells, table=table))
+        n_rows += len(table)
         require_room(data, n_rows, len(schema.columns), 0, cells.share)
     whole = joined(answers)
-    rows = pa.array(np.arange(n_rows))
-    whole = replace(whole, table=whole.table.add_column(0, "", rows))
-    kept, text = labelled(whole, name, options, [str(label) for label in classes])
-    features = pd.concat(frames, ignore_index=True)
-    if len(text) < n_rows:
-        features = features.iloc[kept.table[""].to_numpy()]
+    name = whole.names[0]
+    has_label, text = labelled(whole, name, options, [str(label) for label in classes])
+    features = pd.concat(frames, ignore_index=True)[has_label]
     labels = pd.Series(known_labels(text, classes, name), features.index, name=name).infer_objects()
-    weights = read_weights(kept, Typist(kept, options, {}), weight_name) if weight else None
-    return Table(features, labels, weights)
+    if weight is None:
+        return Table(features, labels)
+    kept = whole.keeping(has_label)
+    return Table(features, labels, read_weights(kept, Typist(kept, options, {}), kept.names[-1]))
+
+
+def _batches(
+    data: str, options: ReadOptions, schema: Schema, trained_target: str | None
+) -> Iterator[tuple[Cells, Typist]]:
+    source, orders, has_empty_end = None, {}, False
+    for cells in read_batches(data, options):
+        if cells.source != source:
+            source, orders = cells.source, dict[str, bool]()
+            has_empty_end = _ends_in_separator(cells, len(schema.columns), trained_target)
+        cells = cells.without_empty_end() if has_empty_end else cells
+        yield cells, Typist(cells, options, orders)
+
+
+def _ends_in_separator(cells: Cells, n_columns: int, trained_target: str | None) -> bool:
+    """Whether a headerless file has an empty last column that is none of the model's."""
+    if len(cells.names) <= n_columns or cells.without_empty_end() is cells:
+        return False
+    if len(cells.names) == n_columns + 1 and trained_target in cells.names[:-1]:
+        raise InputError(
+            f"The rows of {cells.source} end in an empty cell, so it is unclear whether they hold "
+            "the target. Remove the trailing separator, or write the gap as ?."
+        )
+    return True
 
 
 def _required_target(cells: Cells, schema: Schema, trained: str | None, asked: str | None) -> str:
@@ -104,7 +122,7 @@ def _typed(cells: Cells, typist: Typist, schema: Schema, target: str | None) -> 
     found = _columns_for(cells, schema, target)
     absent = np.zeros(len(cells.table)) if cells.sparse else np.full(len(cells.table), np.nan)
     columns = {
-        column.name: typist.follow(found[column.name], column)
+        column.name: typist.follow(found[column.name], column).values
         if column.kind != "ignored" and column.name in found
         else absent
         for column in schema.columns
@@ -140,8 +158,8 @@ def _columns_by_place(cells: Cells, names: list[str], target: str | None) -> dic
     given = [name for name in cells.names if name != target]
     if len(given) != len(names):
         raise InputError(
-            f"{cells.source} has {len(given)} columns{' besides the target' * bool(target)}, and "
-            f"the model has {len(names)}. Without names to match, they must be the same columns "
-            f"in the same order: {listed(names)}."
+            f"{cells.source} must have {len(names)} columns{' besides the target' * bool(target)}, "
+            f"not {len(given)}. Without names to match, they are taken "
+            f"in the model's order: {listed(names)}."
         )
     return dict(zip(names, given, strict=True))

@@ -18,10 +18,10 @@ from upstartnet.table.files.layout import require_distinct
 from upstartnet.table.files.options import ReadOptions
 from upstartnet.table.files.sources import Source
 
-BATCH_CELLS = 1 << 19
+BATCH_CELLS = 1 << 18
 SPARSE_TARGET, SPARSE_PREFIX = "label", "feature_"
 _MOST_BATCH_ROWS = 1 << 16
-_FEWEST_BATCH_ROWS = 512
+_FEWEST_BATCH_ROWS = 1000
 _FEWEST_SPARSE_ROWS = 64
 _EXAMPLES: dict[str, Callable[..., Any]] = {
     "wine": datasets.load_wine,
@@ -130,7 +130,7 @@ def read_svmlight(source: Source, options: ReadOptions) -> Iterator[Cells]:
                 columns[f"{SPARSE_PREFIX}{index}"] = pa.array(values)
             table = pa.table(columns)
             yield Cells(table, source.name, where, source.share, target=SPARSE_TARGET, sparse=True)
-            size = min(max(8 * BATCH_CELLS // (len(used) + 1), _FEWEST_SPARSE_ROWS), 2 * size)
+            size = min(max(16 * BATCH_CELLS // (len(used) + 1), _FEWEST_SPARSE_ROWS), 2 * size)
 
 
 def _sparse_rows(lines: tuple[str, ...], where: Callable[[int], str]) -> Any:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from upstartnet.errors import InputError
 from upstartnet.table.column import Column
 from upstartnet.table.dates import Dates, looks_like_date, parse_dates
-from upstartnet.table.files.cells import Cells, as_text, is_text, note, without
+from upstartnet.table.files.cells import Cells, as_text, is_text, marks, note, without
 from upstartnet.table.files.numbers import NumberReader, Numbers
 from upstartnet.table.files.options import USUAL_MARKERS, ReadOptions
 from upstartnet.table.files.spellings import matched, respelled, unified
@@ -120,7 +120,7 @@ class Typist:
             return True
         if share >= 0.5 or (is_measured and share >= 0.2):
             note(
-                f"{self._cells.where(np.argmax(numbers.strays))}: column {name!r} has "
+                f"{self._cells.where(int(np.argmax(numbers.strays)))}: column {name!r} has "
                 f"{words[0].as_py()[:60]!r} among its numbers, so all of it is read as text. "
                 "If that marks a gap, list it with --missing."
             )
@@ -129,10 +129,10 @@ class Typist:
     def _checked(self, name: str, numbers: Numbers, remedy: str) -> np.ndarray:
         if numbers.strays.any():
             problem = "which is not a number. Mend it, or list it with --missing if it marks a gap."
-            raise self._cells.fault(name, np.argmax(numbers.strays), problem + remedy)
+            raise self._cells.fault(name, numbers.strays, problem + remedy)
         if (infinite := np.isinf(numbers.values)).any():
             problem = "which is infinite. Put a number there, or leave the cell empty."
-            raise self._cells.fault(name, np.argmax(infinite), problem)
+            raise self._cells.fault(name, infinite, problem)
         return numbers.values
 
     def _check_other_text(self, name: str, text: pa.ChunkedArray) -> None:
@@ -175,8 +175,8 @@ class Typist:
     def _not_a_date(self, name: str, text: pa.ChunkedArray, remedy: str) -> InputError:
         distinct = _distinct(text)
         stray = next((cell for cell in distinct if not looks_like_date(cell)), distinct[0])
-        row = pc.index(text, stray).as_py()
-        return self._cells.fault(name, row, f"which is not a date. {remedy}")
+        faulty = marks(pc.equal(text, stray))
+        return self._cells.fault(name, faulty, f"which is not a date. {remedy}")
 
 
 def _distinct(text: pa.ChunkedArray) -> list[str]:

@@ -87,13 +87,10 @@ def _start(rows: Sequence[Row], filled: list[int], header: bool) -> int:
 
 
 def _width(first: Row, body: Sequence[Row], header: bool) -> int:
-    """The number of columns, without the empty ones that trailing separators leave."""
-    extents = [extent(row) for row in body]
+    """The number of columns, without those past a header that trailing separators leave."""
     if not header:
-        usual = Counter(map(len, [first, *body])).most_common(1)[0][0]
-        trailing = max([extent(first), *extents]) < usual
-        return usual - 1 if trailing else usual
-    return min(max(extent(first), median_high(extents or [0])), len(first))
+        return Counter(map(len, [first, *body])).most_common(1)[0][0]
+    return min(max(extent(first), median_high([extent(row) for row in body] or [0])), len(first))
 
 
 def _looks_like_data(first: Row, body: Sequence[Row]) -> bool:

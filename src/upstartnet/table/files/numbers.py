@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from upstartnet.table.dates import unix_seconds
 from upstartnet.table.files.cells import Cells, as_text, is_text, marks, without
 from upstartnet.table.files.options import ReadOptions
 
@@ -65,6 +66,12 @@ class NumberReader:
     def read_plain(self, name: str) -> np.ndarray | None:
         """The whole column by a cast, where `_read_spelled` would give the same."""
         column, markers = self._cells.table[name], self._options.missing
+        if pa.types.is_time(column.type):
+            column = (
+                column.cast(pa.time64("us"), safe=False).cast(pa.int64()).cast(pa.duration("us"))
+            )
+        if pa.types.is_duration(column.type):
+            return unix_seconds(column.to_numpy())
         if not is_text(column):
             return None if pa.types.is_dictionary(column.type) else _cast(column)
         if column.type == pa.string():  # The cheapest way first: trimming costs as much as casting.
@@ -81,7 +88,8 @@ class NumberReader:
                 return None
             text = pc.replace_substring(text, ",", ".") if mark == "," else text
         # A cast that fails still works through every cell, so a few are tried first.
-        return None if _cast(text[:_FIRST_CELLS]) is None else _cast(text)
+        is_hopeless = len(text) > 8 * _FIRST_CELLS and _cast(text[:_FIRST_CELLS]) is None
+        return None if is_hopeless else _cast(text)
 
     @cached_property
     def _table_mark(self) -> str | None:
@@ -116,7 +124,7 @@ class NumberReader:
                     "and nothing shows whether that mark is for decimals or thousands. "
                     "Give the decimal mark: --decimal . or --decimal ,"
                 )
-                raise self._cells.fault(name, np.argmax(doubtful[rows]), problem)
+                raise self._cells.fault(name, doubtful[rows], problem)
             values = np.where(doubtful & (mark == ","), comma, values)
         return Numbers(values[rows], strays[rows])
 

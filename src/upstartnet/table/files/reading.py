@@ -58,16 +58,18 @@ def read_training_table(
     """Read all of DATA, or say early that it will not fit in memory."""
 
     def text_columns(first: Cells) -> list[str | None]:
+        first = first.without_empty_end()
         target = target_of(first, roles.target)  # A mistyped name does not wait for a long read.
         if first.sparse:  # More columns are to come.
             return []
         weight, group, ignored, categorical = _columns_of(first, roles, target)
         return [target, weight, group, *ignored, *categorical]
 
-    cells = gather(data, options, text_columns, on_progress)
+    cells = gather(data, options, text_columns, on_progress).without_empty_end()
     target = target_of(cells, roles.target)
     weight, group, ignored, categorical = _columns_of(cells, roles, target)
-    cells, labels = labelled(cells, target, options)
+    has_label, labels = labelled(cells, target, options)
+    cells = cells.keeping(has_label)
     orders: dict[str, bool] = {}
     typist = Typist(cells, options, orders)
     flags = dict.fromkeys(ignored, "--ignore") | {group: "--group", weight: "--weight"}
@@ -125,8 +127,8 @@ def _columns_of(
 
 def labelled(
     cells: Cells, target: str, options: ReadOptions, classes: Sequence[str] = ()
-) -> tuple[Cells, pa.ChunkedArray]:
-    """The rows that have a label, and those labels as text. The others are counted aloud."""
+) -> tuple[np.ndarray, pa.ChunkedArray]:
+    """Which rows have a label, and those labels as text. The others are counted aloud."""
     typist = Typist(cells, options, {})
     is_declared = pa.types.is_dictionary(cells.table[target].type)
     text = typist.declared_levels(target) if is_declared else typist.text(target, classes)
@@ -145,13 +147,13 @@ def labelled(
             f"Skipped {text.null_count:,} row{'s' * (text.null_count != 1)} with no label, "
             f"starting at {cells.where(int(np.argmin(has_label)))}.{hint}"
         )
-    return cells.keeping(has_label), text.drop_null()
+    return has_label, text.drop_null()
 
 
 def read_weights(cells: Cells, typist: Typist, name: str) -> np.ndarray:
     weights = typist.numbers(name)
     if not (valid := weights >= 0).all():
-        raise cells.fault(name, np.argmin(valid), "but a weight must be a number from 0 up.")
+        raise cells.fault(name, ~valid, "but a weight must be a number from 0 up.")
     if not weights.any():
         raise InputError(f"{cells.source}: every weight in column {name!r} is 0.")
     return weights
@@ -160,5 +162,5 @@ def read_weights(cells: Cells, typist: Typist, name: str) -> np.ndarray:
 def _read_groups(cells: Cells, typist: Typist, name: str) -> np.ndarray:
     text = typist.text(name)
     if text.null_count:
-        raise cells.fault(name, np.argmax(marks(text.is_null())), "but each row needs a group.")
+        raise cells.fault(name, marks(text.is_null()), "but each row needs a group.")
     return pc.index_in(text, text.unique()).to_numpy()

@@ -36,8 +36,8 @@ def matched(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
         caseless[text.strip().casefold()].append(text)
     pairs = {}
     for text in found:
-        fits = [text] if text in exact else alike.get(spelling_key(text), ())
-        if len(fits := fits or caseless.get(text.casefold(), ())) == 1:
+        fits = [text] if text in exact else alike.get(spelling_key(text), [])
+        if len(fits := fits or caseless.get(text.casefold(), [])) == 1:
             pairs[text] = fits[0]
     return pairs
 

@@ -4,11 +4,12 @@ import numpy as np
 from scipy.special import softmax
 
 from upstartnet.explain.effects import NetworkEffects, factor_columns, node_columns, references
-from upstartnet.explain.tracing import CHUNK_ROWS, Trace, blank_piece
+from upstartnet.explain.tracing import Trace, blank_piece
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
 from upstartnet.table.schema import Schema
 
+_CHUNK_ROWS = 2048
 _INTEGRATION_POINTS = 32
 
 
@@ -17,8 +18,8 @@ def trace_committee(fitted: Fitted, matrix: np.ndarray) -> Trace:
     used = [factor_columns(network.terms).ravel() for network in fitted.networks]
     columns = np.unique(np.concatenate(used))
     pieces = []
-    for start in range(0, len(matrix), CHUNK_ROWS):
-        chunk = matrix[start : start + CHUNK_ROWS]
+    for start in range(0, len(matrix), _CHUNK_ROWS):
+        chunk = matrix[start : start + _CHUNK_ROWS]
         probabilities = fitted.probabilities(chunk)
         said = probabilities.argmax(axis=1)
         total = np.zeros(chunk.shape)
@@ -39,7 +40,7 @@ def _along_path(
     network: Network, schema: Schema, matrix: np.ndarray, said: np.ndarray
 ) -> np.ndarray:
     """Credit each node's columns with the change that it made in the probability."""
-    shares = node_columns(network, references(network.terms, schema), matrix.shape[1])
+    shares = node_columns(network, references(network, schema), matrix.shape[1])
     root, answers = network.neurons_of(0), network.neurons["answer"]
     prior = np.average(network.answers[root["answer"]], axis=0, weights=root["rows"] + 1e-300)
     contributions = np.zeros(matrix.shape)

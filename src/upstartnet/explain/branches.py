@@ -87,17 +87,21 @@ class Branches:
     def leading_terms(self, node: int, count: int) -> list[WeightedTerm]:
         layer = self.network.layer(node)
         order = np.argsort(-self.strengths(node), kind="stable")
-        order = order[layer.weights.any(axis=0)[order]][:count]
+        order = order[layer.weights[:, order].any(axis=0)][:count]
         terms, weights = layer.terms[order], layer.weights[:, order]
         # Of two opposite weights, the later class's is shown, so that its name stays the same.
         places = len(weights) - 1 - np.abs(weights[::-1]).astype(np.float32).argmax(axis=0)
         largest = weights[places, np.arange(len(order))] * unit_scales(terms, self.schema)
-        names = map(printable, term_names(terms, self.schema))
+        names = map(printable, term_names(terms, self.schema, limits=False))
         return list(map(WeightedTerm, names, largest.tolist(), layer.labels[places].tolist()))
 
     @cached_property
+    def typical(self) -> np.ndarray:
+        return references(self.network, self.schema)
+
+    @cached_property
     def _strengths(self) -> np.ndarray:
-        return term_strengths(self.network, references(self.network.terms, self.schema))
+        return term_strengths(self.network, self.typical)
 
     @cached_property
     def _sizes(self) -> list[int]:

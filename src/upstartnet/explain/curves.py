@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upstartnet.explain.effects import factor_values, references, scoring_nodes
+from upstartnet.explain.branches import Branches
+from upstartnet.explain.diagram import line_colours
+from upstartnet.explain.effects import factor_columns, factor_values, scoring_nodes
 from upstartnet.explain.names import level_name
 from upstartnet.explain.wording import printable
 from upstartnet.network.record import Network
 from upstartnet.network.terms import LEVEL, ONE, STEP
-from upstartnet.table.schema import Column, Schema
+from upstartnet.table.schema import Column
 
 _SMOOTH_POINTS = 33
 
@@ -20,7 +22,8 @@ class Curve:
 
     column: Column
     places: np.ndarray  # Encoded values of the column, ascending.
-    labels: np.ndarray  # The class of each line, the widest swing first.
+    labels: np.ndarray  # The class of each line.
+    colours: list[str]
     rival: int | None  # What a lone line is measured against; else it is the classes' mean.
     scores: np.ndarray  # (lines, places).
     inherited: np.ndarray  # The part of `scores` that comes from the node's parent.
@@ -32,25 +35,16 @@ class Curve:
 
 
 def node_curve(
-    network: Network, schema: Schema, node: int, index: int, most_lines: int, most_levels: int
+    branches: Branches, node: int, index: int, most_lines: int, most_levels: int
 ) -> Curve:
     """The curve of column `index`, for the classes and levels that it moves most."""
-    column = schema.columns[index]
-    layers = [network.layer(above) for above in scoring_nodes(network, node)]
-    terms = np.concatenate([layer.terms for layer in layers])
-    weights = np.zeros((network.n_classes, len(terms)))
-    first = 0
-    for layer in layers:
-        weights[layer.labels, first : first + len(layer.terms)] = layer.weights
-        first += len(layer.terms)
-    earlier = np.arange(len(terms)) < len(terms) - len(layers[-1].terms)
+    network, column = branches.network, branches.schema.columns[index]
+    held, weights = _terms_reading(network, node, index)
+    terms, earlier = network.terms[held], held < network.nodes["first_term"][node]
     varying = (terms["column"] == index) & (terms["kind"] != ONE)
-    kept = varying.any(axis=1) & weights.any(axis=0)
-    terms, varying, weights, earlier = terms[kept], varying[kept], weights[:, kept], earlier[kept]
-
     places = _places(column, terms, varying)
-    moves = _moves(terms, varying, schema, np.append(places, np.nan))
-    labels = np.arange(network.n_classes) if network.cumulative else layers[-1].labels
+    moves = _moves(terms, varying, branches.typical[held], np.append(places, np.nan))
+    labels = np.arange(network.n_classes) if network.cumulative else network.layer(node).labels
     rival = int(labels[0]) if len(labels) == 2 else None
     weights = weights[labels]
     if rival is not None:
@@ -58,7 +52,7 @@ def node_curve(
     elif len(labels) > 1:
         weights -= weights.mean(axis=0)
     scores = weights @ moves
-    lines = np.argsort(-np.ptp(scores[:, :-1], axis=1), kind="stable")[:most_lines]
+    lines = np.sort(np.argsort(-np.ptp(scores[:, :-1], axis=1), kind="stable")[:most_lines])
     shown = np.arange(len(places))
     if column.kind == "category":
         shown = np.sort(np.argsort(-np.abs(scores[lines, :-1]).max(axis=0))[:most_levels])
@@ -66,11 +60,24 @@ def node_curve(
         column,
         places[shown],
         labels[lines],
+        line_colours(labels[lines].tolist(), network.n_classes),
         rival,
         scores[np.ix_(lines, shown)],
         (weights[lines] * earlier) @ moves[:, shown],
         scores[lines, -1] if column.gaps else None,
     )
+
+
+def _terms_reading(network: Network, node: int, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """The terms of `column` in the scores at `node`, and their `(classes, terms)` weights."""
+    held, blocks = [], []
+    for above in scoring_nodes(network, node):
+        layer = network.layer(above)
+        reading = (factor_columns(layer.terms) == column).any(axis=1) & layer.weights.any(axis=0)
+        held.append(network.nodes["first_term"][above] + np.flatnonzero(reading))
+        blocks.append(np.zeros((network.n_classes, len(held[-1]))))
+        blocks[-1][layer.labels] = layer.weights[:, reading]
+    return np.concatenate(held), np.hstack(blocks)
 
 
 def _places(column: Column, terms: np.ndarray, varying: np.ndarray) -> np.ndarray:
@@ -87,10 +94,12 @@ def _places(column: Column, terms: np.ndarray, varying: np.ndarray) -> np.ndarra
     return np.unique(np.clip(np.concatenate(places), column.low, column.high))
 
 
-def _moves(terms: np.ndarray, varying: np.ndarray, schema: Schema, cells: np.ndarray) -> np.ndarray:
+def _moves(
+    terms: np.ndarray, varying: np.ndarray, typical: np.ndarray, cells: np.ndarray
+) -> np.ndarray:
     """How far each term is from its reference at each of `cells`."""
     alone = terms.copy()
     alone["column"] = 0
-    typical = references(terms, schema)[:, :, None]
+    typical = typical[:, :, None]
     values = factor_values(cells[:, None], np.arange(len(cells)), alone)
     return np.where(varying[:, :, None], values, typical).prod(axis=1) - typical.prod(axis=1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from upstartnet.explain.branches import Branches
-from upstartnet.explain.outline import rule_lines
+from upstartnet.explain.outline import agree, rule_lines
 from upstartnet.explain.wording import counted, printable
 
 # In pixels, for text of about 12.
@@ -19,6 +19,12 @@ _CLASS_COLOURS = (
     *("#3d74b8", "#e2803a", "#3a9a78", "#c4506a", "#8465b5"),
     *("#b99a22", "#2fa3b8", "#96694f", "#d077b4", "#77913a"),
 )
+
+
+def line_colours(labels: list[int], n_classes: int) -> list[str]:
+    """Each class's own colour, unless the classes are too many to tell apart that way."""
+    own = n_classes <= len(_CLASS_COLOURS)
+    return [class_colour(label if own else line) for line, label in enumerate(labels)]
 
 
 def class_colour(label: int) -> str:
@@ -84,7 +90,6 @@ def link(parent: Card, card: Card) -> list[tuple[float, float]]:
 
 def _card(branches: Branches, node: int, line: int) -> Card:
     hidden = branches.hidden_under(branches.consultants(node))
-    role = f"checks {branches.labels[branches.checks(node)]}" if node else "root"
     return Card(
         node=node,
         parent=int(branches.network.parents[node]),
@@ -92,11 +97,20 @@ def _card(branches: Branches, node: int, line: int) -> Card:
         y=MARGIN + DOWN * line,
         colour=class_colour(branches.checks(node)) if node else INK,
         thickness=round(1.2 + 6 * float(branches.rows[node] / (branches.rows.max() or 1)), 1),
-        title=_fitting(f"Node {node} · {role}", 22 if hidden else 28),
+        title=_fitting(f"Node {node} · {_role(branches, node)}", 22 if hidden else 28),
         record=_fitting(f"{counted(branches.rows[node], 'row')}, {branches.record(node)}", 40),
         details=[_fitting(text, _CARD_LETTERS) for text in _details(branches, node)],
         hidden=f"+{hidden:,}" if hidden else "",
     )
+
+
+def _role(branches: Branches, node: int) -> str:
+    if node == 0:
+        return "root"
+    rules = branches.rules(branches.network.parents[node])
+    if rules and agree(branches, rules):
+        return "if so" if rules[0].neuron == branches.network.callers[node] else "if not"
+    return f"checks {branches.labels[branches.checks(node)]}"
 
 
 def _details(branches: Branches, node: int) -> list[str]:

@@ -9,21 +9,30 @@ from scipy.sparse import csr_array
 
 from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.record import Network
-from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, STEP, as_terms
+from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP, as_terms
 from upstartnet.table.schema import Schema
 
+_RAMP_VARIANCE = 0.15  # About that of a ramp between two quantiles.
 
-def references(terms: np.ndarray, schema: Schema) -> np.ndarray:
-    """Each factor's value on a typical row, as far as the model knows one."""
-    n_levels = np.array([len(column.levels) for column in schema.columns])[terms["column"]]
+
+def references(network: Network, schema: Schema) -> np.ndarray:
+    """The value of each of the network's factors on a typical row, as far as the model knows it."""
+    terms = network.terms
     gaps = np.array([column.gaps for column in schema.columns])[terms["column"]]
     kinds = terms["kind"]
-    level_shares = (terms["origin"] < n_levels) / np.maximum(n_levels, 2)
     return np.select(
         [kinds == ONE, kinds == STEP, kinds == LEVEL, kinds == MISSING],
-        [1.0, 0.5, level_shares, gaps],
+        [1.0, 0.5, _level_shares(terms, schema), gaps],
         terms["gap"],
     )
+
+
+def _level_shares(terms: np.ndarray, schema: Schema) -> np.ndarray:
+    """Levels count alike, but a pooled level that earned a term is taken for the usual case."""
+    n_levels = np.array([len(column.levels) for column in schema.columns])[terms["column"]]
+    pooled = (terms["kind"] == LEVEL) & (terms["origin"] == n_levels)
+    has_pool = np.isin(terms["column"], terms["column"][pooled])
+    return np.where(has_pool, pooled, 1 / np.maximum(n_levels, 2))
 
 
 def factor_columns(terms: np.ndarray) -> np.ndarray:
@@ -51,11 +60,15 @@ def term_strengths(network: Network, typical: np.ndarray) -> np.ndarray:
     weights, n_terms = network.weights[places], len(network.terms)
     n_neurons = np.repeat(network.nodes["n_neurons"], network.nodes["n_terms"])
     if network.cumulative:  # The classes that a node lacks count as weights of zero.
-        n_neurons = network.n_classes
+        n_neurons[:] = network.n_classes
     means = np.bincount(terms, weights, n_terms) / n_neurons
     variances = np.bincount(terms, weights**2, n_terms) / n_neurons - means**2
-    standardised = np.isin(network.terms["kind"], (ONE, COLUMN))
+    kinds = network.terms["kind"]
+    # A softmax node centres a column unless it has just two values, which become 0 and 1.
+    two_valued = network.cumulative & (typical > 0)
+    standardised = (kinds == ONE) | ((kinds == COLUMN) & ~two_valued)
     spreads = np.where(standardised, 1.0, np.maximum(typical * (1 - typical), 0.002))
+    spreads[kinds == RAMP] = _RAMP_VARIANCE
     return np.sqrt(np.maximum(variances, 0) * spreads.prod(axis=1))
 
 
@@ -101,7 +114,7 @@ class NetworkEffects:
 
     def __init__(self, network: Network, schema: Schema) -> None:
         self._network = network
-        self._typical = references(network.terms, schema)
+        self._typical = references(network, schema)
         self._made: dict[int, Effects] = {}
 
     def __getitem__(self, node: int) -> Effects:

@@ -67,7 +67,7 @@ def _mean_pull(network: Network, matrix: np.ndarray, labels: np.ndarray) -> np.n
 
 def _typical(network: Network, schema: Schema, sample: np.ndarray) -> np.ndarray:
     """The factors' references, with each level's true share: a rare level's weight says little."""
-    typical, is_level = references(network.terms, schema), network.terms["kind"] == LEVEL
+    typical, is_level = references(network, schema), network.terms["kind"] == LEVEL
     if network.nodes["n_terms"].max() > 1:
         levels = network.terms[is_level]
         typical[is_level] = (sample[:, levels["column"]] == levels["origin"]).mean(axis=0)

@@ -1,5 +1,6 @@
 """What a term is called, and what its weight is measured in."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -13,8 +14,14 @@ _KNOT_DIGITS = 3
 _THRESHOLD_DIGITS = 6  # A rule must sort rows as the model does; a knot only bends a curve.
 
 
-def term_names(terms: np.ndarray, schema: Schema) -> list[str]:
-    """A name for each term, with as many digits as it takes to tell them apart."""
+def term_names(terms: np.ndarray, schema: Schema, limits: bool = True) -> list[str]:
+    """A name for each term, with as many digits as it takes to tell them apart.
+
+    Without `limits`, a column whose outliers are clipped goes by its plain name.
+    """
+    if not limits:
+        terms, is_column = terms.copy(), terms["kind"] == COLUMN
+        terms["low"][is_column], terms["high"][is_column] = -np.inf, np.inf
     wording = _Wording(terms.ravel(), schema)
     names = []
     for first, second in terms.tolist():
@@ -36,7 +43,7 @@ def unit_scales(terms: np.ndarray, schema: Schema) -> np.ndarray:
 
 def condition(factor: np.void, holds: bool, schema: Schema) -> str:
     """The test that a step, a level or an is-missing makes, or its opposite."""
-    return _Wording(np.array([factor]), schema).test(factor.item(), holds)
+    return _Wording(np.array([factor]), schema).test(tuple(factor.item()), holds)
 
 
 def level_name(column: Column, code: int) -> str:
@@ -55,7 +62,7 @@ class _Wording:
             if kind == STEP:
                 wanted.setdefault(index, {})[origin] = _THRESHOLD_DIGITS
             elif kind in (COLUMN, RAMP):
-                for value in (origin, low, high):
+                for value in filter(math.isfinite, (origin, low, high)):
                     wanted.setdefault(index, {}).setdefault(value, _KNOT_DIGITS)
         self._places = {
             index: _distinct_positions(self._columns[index], digits)
@@ -81,6 +88,8 @@ class _Wording:
         centre = self._places[index][origin]
         if self._columns[index].kind == "date":
             return f"({self._held(factor)}, days since {centre})"
+        if origin == 0:
+            return self._held(factor)
         shift = f"+ {centre[1:]}" if origin < 0 else f"- {centre}"
         return f"({self._held(factor)} {shift})"
 

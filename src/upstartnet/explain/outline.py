@@ -105,16 +105,24 @@ def _consultant_entries(branches: Branches, node: int) -> list[_Entry]:
 
 
 def rule_lines(branches: Branches, rules: list[Rule]) -> list[str]:
-    """Each rule as `if age > 40 then yes`."""
-    lines = []
+    """Each rule as `if age > 40 then yes`, with a probability if the rules agree on the class."""
+    network, lines = branches.network, []
     for place, rule in enumerate(rules):
-        label = branches.labels[class_named(branches.network, rule.neuron)]
+        answer = network.answers[network.neurons["answer"][rule.neuron]]
+        label = branches.labels[answer.argmax()]
+        if agree(branches, rules):
+            label += f" ({percent(answer.max())})"
         if rule.factor is None:
             lines.append(f"{'else' if place else 'always'} {label}")
         else:
             test = printable(condition(rule.factor, rule.holds, branches.schema))
             lines.append(f"{'else if' if place else 'if'} {test} then {label}")
     return lines
+
+
+def agree(branches: Branches, rules: list[Rule]) -> bool:
+    """Whether these are two rules for one class, which only divide the rows for later nodes."""
+    return len(rules) == 2 and len({class_named(branches.network, r.neuron) for r in rules}) == 1
 
 
 def _rule_entries(branches: Branches, rules: list[Rule]) -> list[_Entry]:

@@ -15,7 +15,7 @@ STEP = np.dtype(
 )
 PART = np.dtype([("column", "<i8"), ("contribution", "<f8"), ("change", "<f8")])
 NOBODY = -1  # In place of a node, a neuron, a class or a column.
-CHUNK_ROWS = 2048
+_CHUNK_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,9 @@ def trace_network(network: Network, schema: Schema, matrix: np.ndarray) -> Trace
     effects = NetworkEffects(network, schema)
     said = np.full(len(matrix), NOBODY)
     pieces = []
-    for start in range(0, len(matrix), CHUNK_ROWS):
-        rows = np.arange(start, min(start + CHUNK_ROWS, len(matrix)))
+    size = max(_CHUNK_CELLS // int(network.nodes["n_terms"].max() + network.n_classes), 1)
+    for start in range(0, len(matrix), size):
+        rows = np.arange(start, min(start + size, len(matrix)))
         for visit in network.visits(matrix, rows):
             pieces.append(_explain_visit(network, effects, matrix, visit, said[visit.rows]))
             said[visit.rows] = pieces[-1][0]["said"]

@@ -59,7 +59,7 @@ def position(column: Column, value: float, digits: int) -> str:
     """A place on a numeric column's scale, with `digits` of the column's range at the least."""
     half_range = column.high / 2 - column.low / 2
     if column.kind == "date" and abs(value) < 1e12:
-        return _moment(value, half_range * 10.0 ** (1 - digits) * 200)
+        return _moment(value, half_range * 10.0 ** (3 - digits) / 15)
     if 0 < half_range < abs(value):
         digits += math.floor(math.log10(abs(value)) - math.log10(half_range))
     return number(value, min(digits, ALL_DIGITS))

@@ -33,7 +33,7 @@ def curve(
         last = branches.network.n_nodes - 1
         raise InputError(f"There is no node {node}: the network's are numbered 0 to {last}.")
     index = find_column(fitted.schema, column)
-    drawn = node_curve(branches.network, fitted.schema, node, index, _MOST_LINES, _MOST_LEVELS)
+    drawn = node_curve(branches, node, index, _MOST_LINES, _MOST_LEVELS)
     names = [branches.labels[label] for label in drawn.labels]
     score = "contribution to the score"
     if drawn.rival is not None:
@@ -46,7 +46,7 @@ def curve(
     if not drawn.scores.any():
         title += ", which does not weigh it"
     if len(handles) > len(names):
-        legend(ax, handles, [f"node {node}", "its parent"])
+        legend(ax, handles, [f"node {node}", "its parent"], inside=True)
     elif drawn.rival is None:
         legend(ax, handles, names)
     return finish(ax, title, *labels)
@@ -56,15 +56,15 @@ def _draw_lines(ax: Axes, drawn: Curve) -> list[Any]:
     places = on_axis(drawn.column, drawn.places)
     ax.axhline(0, color=RULE, lw=1)
     handles = [
-        ax.plot(places, scores, color=class_colour(label), lw=2.2)[0]
-        for label, scores in zip(drawn.labels, drawn.scores, strict=True)
+        ax.plot(places, scores, color=colour, lw=2.2)[0]
+        for colour, scores in zip(drawn.colours, drawn.scores, strict=True)
     ]
     if len(handles) == 1 and drawn.inherited.any():
         handles += ax.plot(places, drawn.inherited[0], color=FAINT, lw=1.2, ls="--")
     if drawn.missing is not None:
-        beside = {"transform": ax.get_yaxis_transform(), "clip_on": False}
-        for label, score in zip(drawn.labels, drawn.missing, strict=True):
-            ax.plot([0.96], [score], "o", color=class_colour(label), **beside)
+        beside: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "clip_on": False}
+        for colour, score in zip(drawn.colours, drawn.missing, strict=True):
+            ax.plot([0.96], [score], "o", color=colour, **beside)
         ax.text(0.96, 0.01, "missing", transform=ax.transAxes, ha="center", size=8, color=FAINT)
         left, right = ax.get_xlim()
         ax.set_xlim(left, right + (right - left) * 0.08)
@@ -79,8 +79,8 @@ def _draw_levels(ax: Axes, drawn: Curve) -> list[Any]:
         names, scores = [*names, "(missing)"], np.column_stack([scores, drawn.missing])
     height, places = 0.7 / len(scores), np.arange(len(names))
     handles = [
-        ax.barh(places - 0.35 + height * (line + 0.5), scores[line], height, fc=class_colour(label))
-        for line, label in enumerate(drawn.labels)
+        ax.barh(places - 0.35 + height * (line + 0.5), scores[line], height, fc=colour)
+        for line, colour in enumerate(drawn.colours)
     ]
     ax.axvline(0, color=RULE, lw=1)
     ax.set_yticks(places, names)
@@ -117,7 +117,7 @@ def contributions(
     if story.inherits(step):
         before = np.subtract(totals, changes)
         marks = ax.plot(before, places, "|", color=INK, ms=11, mew=1.5)
-        legend(ax, marks, [f"before\nnode {step.node}"])
+        legend(ax, marks, [f"before node {step.node}"], inside=True)
     ax.axvline(0, color=FAINT, lw=0.8)
     ax.set_yticks(places, names)
     ax.set_ylim(len(names) - 0.4, -0.6)
@@ -139,11 +139,13 @@ def pruning_path(model: Any, *, ax: Axes | None = None) -> Axes:
     marker = "o" if len(path) <= _LOGARITHMIC_FROM else ""
     ax.plot(path["nodes"], path["error"], color=class_colour(0), lw=2, marker=marker, ms=4)
     kept = ax.axvline(model.n_nodes_, color=class_colour(1), lw=1.2, ls="--")
-    ax.legend([kept], [f"kept: {counted(model.n_nodes_, 'node')}"], frameon=False, fontsize=9)
+    legend(ax, [kept], [f"kept: {counted(model.n_nodes_, 'node')}"], inside=True)
     if path["nodes"].max() > _LOGARITHMIC_FROM:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(ScalarFormatter())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(path) == 1:
+        ax.set_ylim(0, max(2 * path["error"].max(), 0.01))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return finish(ax, "Error against size", "nodes", "held-out error")

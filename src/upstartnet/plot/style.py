@@ -44,13 +44,13 @@ def finish(ax: Axes, title: str = "", across: str = "", up: str = "") -> Axes:
     return ax
 
 
-def legend(ax: Axes, handles: list, names: list[str]) -> None:
-    """Beside the plot, where it hides nothing."""
+def legend(ax: Axes, handles: list, names: list[str], inside: bool = False) -> None:
+    """Beside the plot, where it hides nothing, unless it is small enough to go `inside`."""
     made = ax.legend(
         handles,
         [""] * len(names),
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
+        loc="best" if inside else "upper left",
+        bbox_to_anchor=None if inside else (1.01, 1),
         frameon=False,
         fontsize=9,
         ncols=1 + (len(names) - 1) // 16,

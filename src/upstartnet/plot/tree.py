@@ -36,8 +36,8 @@ def network(
     width, height = diagram.extent(cards)
     ax = axes(ax, width / _PIXELS_AN_INCH + 0.1, height / _PIXELS_AN_INCH + 0.1)
     ax.set_axis_off()
-    ax.set(xlim=(0, max(width, _room(ax)[0] / _LARGEST_SCALE)), ylim=(height, 0))
-    ax.set_aspect("equal", anchor="NW")
+    spare = max(_room(ax)[0] / _LARGEST_SCALE - width, 0) / 2
+    ax.set(xlim=(-spare, width + spare), ylim=(height, 0), aspect="equal")
     for card in cards.values():
         if card.node:
             path = Path(diagram.link(cards[card.parent], card), _LINK_CODES)

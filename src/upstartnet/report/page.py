@@ -39,8 +39,9 @@ def render_report(
     places = {known.label: place for place, known in enumerate(scores.classes)}
     actual = np.array([places[label] for label in labels.tolist()], np.int64)
     wrong = np.flatnonzero(probabilities.argmax(axis=1) != actual)
-    listed = wrong[np.argsort(-probabilities[wrong].max(axis=1), kind="stable")[:MOST_MISTAKES]]
-    stories = Explanation(fitted, X.iloc[listed]) if len(listed) else []
+    ends = branches.network.descend(matrix[wrong])[1]
+    listed = wrong[_telling(probabilities[wrong].max(axis=1), branches.network.owners[ends])]
+    stories = Explanation(fitted, X.iloc[listed])
     return _template().render(
         fitted=fitted,
         names=names,
@@ -65,6 +66,12 @@ def render_report(
             for row, told in zip(listed, stories, strict=True)
         ],
     )
+
+
+def _telling(confidence: np.ndarray, last_nodes: np.ndarray) -> np.ndarray:
+    """The most confident mistake on each path, then the second most, and so on."""
+    ranks = pd.Series(-confidence).groupby(last_nodes).rank(method="first")
+    return np.lexsort((-confidence, ranks))[:MOST_MISTAKES]
 
 
 def _largest_classes(scores: Scores) -> list[int]:

@@ -48,8 +48,8 @@ def _panel(branches: Branches, node: int, detailed: bool) -> Panel:
     if rules := branches.rules(node):
         return Panel(node, rule_lines(branches, rules)[: 100 if detailed else 12], [], [], 0.0)
     curves = [
-        node_curve(branches.network, branches.schema, node, index, _MOST_LINES, _MOST_LEVELS)
-        for index in branches.leading_columns(node)[: 8 if detailed else 2]
+        node_curve(branches, node, index, _MOST_LINES, _MOST_LEVELS)
+        for index in branches.leading_columns(node)[: 6 if detailed else 2]
     ]
     curves.sort(key=lambda curve: -np.ptp(curve.scores))
     sizes = [np.abs(part).max() for curve in curves for part in (curve.scores, curve.inherited)]

@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import random_network
+
+import upstartnet
+from upstartnet.estimators.inputs import read_training_input
+
+AWKWARD = ['年齢<"a">', "</script>", "$x_1$"]
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    """Names that are markup in a page or a plot."""
+    return AWKWARD
+
+
+@pytest.fixture(scope="session")
+def model_of():
+    """Makes an estimator out of given networks, as if it had grown them on `X` and `y`."""
+
+    def make(X, y, *networks):
+        model = upstartnet.UpstartClassifier()
+        if len(networks) > 1:
+            model = upstartnet.UpstartForestClassifier()
+        votes = np.full(len(networks), 1 / len(networks))
+        model._finish_fit(read_training_input(X, y, None, None, None), networks, votes)
+        return model
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def random_model(model_of):
+    """Makes a model of random networks, with a table of numbers, levels and gaps for it."""
+
+    def make(seed, n_classes=3, kinds=(True,), n_rows=120, **shape):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=[AWKWARD[0], AWKWARD[2], "plain"])
+        X[AWKWARD[1]] = rng.choice(AWKWARD, n_rows)
+        X = X.mask(rng.random(X.shape) < 0.1)
+        labels = [*AWKWARD, *(f"class {index}" for index in range(n_classes))][:n_classes]
+        y = pd.Series(np.resize(labels, n_rows), name=AWKWARD[1])
+        networks = [
+            random_network(rng, [0, 0, 0, 4], n_classes, cumulative=kind, **shape) for kind in kinds
+        ]
+        return model_of(X, y, *networks), X, y
+
+    return make

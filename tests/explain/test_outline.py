@@ -1,0 +1,106 @@
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import config_context
+
+from upstartnet import UpstartClassifier
+from upstartnet.explain import diagram
+from upstartnet.explain.branches import Branches
+from upstartnet.explain.outline import outline
+from upstartnet.explain.rules import rules_of
+from upstartnet.explain.svg import notebook_html
+from upstartnet.network import terms
+from upstartnet.network.layer import Layer, term_values
+from upstartnet.network.record import Network
+
+
+def one_test_a_neuron(rng, n_neurons):
+    """Small whole weights, so that scores often tie."""
+    factors = np.concatenate(
+        [
+            terms.step_factors(0, [-0.5, 0.5], gap=1),
+            terms.level_factors(1, [0, 1]),
+            terms.missing_factors(0),
+        ]
+    )
+    weights = np.zeros((n_neurons, len(factors)))
+    chosen = rng.integers(len(factors), size=n_neurons)
+    weights[np.arange(n_neurons), chosen] = rng.integers(-3, 4, n_neurons)
+    bias = rng.integers(3, size=n_neurons).astype(float)
+    return Layer(np.arange(n_neurons), terms.as_terms(factors), weights, bias, np.zeros(n_neurons))
+
+
+def test_rules_route_every_row_as_the_node_does():
+    rng = np.random.default_rng(0)
+    matrix = np.array([[x, level] for x in (-1, 0, 1, np.nan) for level in (0, 1, 2, np.nan)])
+    rows = np.arange(len(matrix))
+    for _ in range(300):
+        layer = one_test_a_neuron(rng, rng.integers(1, 6))
+        *tests, otherwise = rules_of(Network.from_layers([layer], np.eye(5), False), 0)
+        taken = np.full(len(matrix), otherwise.neuron)
+        for rule in reversed(tests):
+            values = term_values(matrix, rows, terms.as_terms(np.array([rule.factor])))[0]
+            taken[values == rule.holds] = rule.neuron
+        np.testing.assert_array_equal(taken, layer.route(matrix, rows))
+
+
+def test_an_sa_network_reads_as_rules():
+    X = pd.DataFrame({"age": [20, 30, 35, 50, 60, 70, 80], "job": [*"aaaaaab"]})
+    y = pd.Series([*["no"] * 3, *["yes"] * 3, "no"], name="buys")
+    model = UpstartClassifier("sa", prune=False).fit(X, y)
+    lines = list(outline(model._fitted, None, 100, 5))
+    assert lines[0] == "A network for buys (2 classes): 2 nodes, depth 1, 2 weights."
+    assert lines[3:] == [
+        "node 0: 7 rows, 1 wrong",
+        "├─ if age > 42.5 then yes  (4 rows; node 1 mends 1 of 1 error)",
+        "│  ├─ if age <= 75 then yes  (3 rows, 0 wrong)",
+        "│  └─ else no  (1 row, 0 wrong)",
+        "└─ else no  (3 rows, 0 wrong)",
+    ]
+    assert "Node 1 overturns that to no" in str(model.explain(X)[6])
+    assert [step.rule for step in model.explain(X)[6].steps] == ["age > 42.5", "age > 75"]
+
+
+def test_every_stated_reason_is_true_of_its_row():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(9, size=(150, 3)), columns=[*"abc"])
+    model = UpstartClassifier("sa", prune=False).fit(X, X.sum(axis=1) // 4)
+    reasons = [(row.row, s.rule) for row in model.explain(X) for s in row.steps if s.rule]
+    assert any(" and " in rule for _, rule in reasons)
+    assert all(eval(rule, X.iloc[row].to_dict()) for row, rule in reasons)
+
+
+@pytest.mark.parametrize("limit", [1, 20, 3000])
+def test_every_node_is_shown_or_counted(random_model, limit):
+    model, _, _ = random_model(0, 4, n_nodes=1500 if limit < 100 else 60)
+    text = "\n".join(outline(model._fitted, None, limit, 2))
+    shown = len(re.findall(r"node \d+[:,]", text))
+    hidden = sum(int(n.replace(",", "")) for n in re.findall(r"([\d,]+) more node", text))
+    assert (shown, shown + hidden) == (min(limit, model.n_nodes_), model.n_nodes_)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_neither_cards_nor_the_links_of_two_parents_overlap(random_model, seed):
+    model, _, _ = random_model(seed, 5, n_nodes=80)
+    cards = diagram.lay_out(Branches(model._fitted, 0, 80))
+    assert len({(card.x, card.y) for card in cards.values()}) == 80
+    owners = {}
+    for card in list(cards.values())[1:]:
+        for y in range(cards[card.parent].y, card.y + 1, diagram.DOWN):
+            assert owners.setdefault((card.x, y), card.parent) == card.parent
+
+
+def test_a_notebook_shows_the_network_with_its_text_as_text(random_model, awkward):
+    model, _, _ = random_model(0, n_nodes=12)
+    html = notebook_html(model._fitted)
+    assert model._repr_mimebundle_()["text/html"].endswith(html)
+    assert model._repr_html_().endswith(html)
+    page = ElementTree.fromstring(html)
+    assert len(page.findall(".//g")) == 12
+    assert set(awkward) <= set(page.itertext())
+    assert "data-node" not in UpstartClassifier()._repr_html_()
+    with config_context(display="text"):
+        assert list(model._repr_mimebundle_()) == ["text/plain"]

@@ -1,0 +1,124 @@
+import io
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from sklearn.datasets import load_wine
+
+from upstartnet import UpstartClassifier, plot
+from upstartnet.errors import InputError
+from upstartnet.explain.branches import Branches
+from upstartnet.explain.curves import node_curve
+from upstartnet.explain.diagram import CARD_WIDTH, class_colour
+from upstartnet.network import terms
+from upstartnet.network.layer import Layer
+from upstartnet.network.record import Network
+
+
+@pytest.fixture
+def ax():
+    return Figure(layout="constrained").subplots()
+
+
+def rendered_texts(ax):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", "Glyph")  # It depends on the machine's fonts.
+        ax.figure.savefig(io.BytesIO(), format="png", dpi=50)
+    return [text for text in ax.findobj(Text) if text.get_text() and text.get_visible()]
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "kinds", "n_nodes"), [(2, [True], 1), (26, [True], 300), (3, [False, True], 5)]
+)
+@pytest.mark.parametrize("name", ["network", "levels", "curve", "contributions", "regions"])
+def test_plots_draw_awkward_names_as_typed(random_model, ax, name, n_classes, kinds, n_nodes):
+    model, X, y = random_model(2, n_classes, kinds, n_nodes=n_nodes, most_terms=20)
+    draw = {
+        "network": lambda: plot.network(model, ax=ax),
+        "levels": lambda: plot.curve(model, "</script>", ax=ax),
+        "curve": lambda: plot.curve(model, "$x_1$", node=n_nodes - 1, ax=ax),
+        "contributions": lambda: plot.contributions(model, X, 3, ax=ax),
+        "regions": lambda: plot.regions(model, X, y, columns=["$x_1$", "</script>"], ax=ax),
+    }[name]
+    assert draw() is ax
+    texts = rendered_texts(ax)
+    assert any("$x_1$" in text.get_text() or "<" in text.get_text() for text in texts)
+    assert not any(text.get_parse_math() for text in texts if "$" in text.get_text())
+    assert min(text.get_fontsize() for text in texts) >= 4.5
+
+
+def test_text_stays_on_its_card_when_the_figure_shrinks(random_model):
+    ax = plot.network(random_model(0, 26, n_nodes=300)[0])
+    ax.figure.set_size_inches(ax.figure.get_size_inches() * 0.7)
+    ax.figure.draw_without_rendering()
+    card = ax.transData.transform([[0, 0], [CARD_WIDTH, 0]])[:, 0]
+    assert sum(text.get_text().startswith("Node") for text in ax.texts) == 30
+    assert max(text.get_window_extent().width for text in ax.texts) < card[1] - card[0]
+    pyplot.close(ax.figure)
+
+
+def test_a_curve_is_the_models_own_log_odds(model_of):
+    X = pd.DataFrame({"age": np.linspace(18, 90, 9)})
+    factors = [terms.ramp_factors(0, 30.0, 40.0), terms.step_factors(0, 65.0)]
+    weights = np.array([[0.0, 0.0], [2.0, -3.0]])
+    made = terms.as_terms(np.concatenate(factors))
+    layer = Layer(np.arange(2), made, weights, np.zeros(2), np.zeros(2))
+    network = Network.from_layers(
+        [layer, layer], np.zeros((0, 2)), True, consultant=[1, -1, -1, -1]
+    )
+    curve = node_curve(Branches(model_of(X, [0, 1, 1] * 3, network)._fitted, 0, 2), 1, 0, 4, 4)
+    np.testing.assert_allclose(curve.places, [18, 30, 40, 65, 65, 90])
+    np.testing.assert_allclose(curve.inherited[0] - curve.inherited[0, 0], [0, 0, 2, 2, -1, -1])
+    np.testing.assert_allclose(curve.scores, 2 * curve.inherited)
+
+
+def test_a_rows_bars_add_up_to_its_score(random_model, ax):
+    model, X, _ = random_model(0, most_terms=20)
+    plot.contributions(model, X, 5, max_columns=1, ax=ax)
+    widths = [bar.get_width() for bar in ax.patches]
+    assert (len(widths), sum(widths)) == (3, pytest.approx(model.explain(X)[5].steps[-1].score))
+
+
+def test_regions_are_coloured_by_the_class_predicted_there(ax):
+    days = pd.date_range("2020-01-01", periods=100)
+    X = pd.DataFrame({"day": days, "noise": np.arange(100) % 7})
+    model = UpstartClassifier("sa").fit(X, np.arange(100) >= 50)
+    shades = plot.regions(model, X, ax=ax).collections[0].get_array()
+    for label, shade in enumerate([shades[0, 0], shades[0, -1]]):
+        tint = (1 - shade[:3]) / (1 - np.array(to_rgb(class_colour(label))))
+        assert np.ptp(tint) < 1e-9
+    assert any("2020" in text.get_text() for text in rendered_texts(ax))
+    dated = plot.curve(model, "day", ax=Figure().subplots())
+    assert any("2020" in text.get_text() for text in rendered_texts(dated))
+
+
+def test_the_pruning_path_is_drawn_with_the_size_kept(ax):
+    model = UpstartClassifier("sa").fit(*load_wine(return_X_y=True))
+    path, kept = plot.pruning_path(model, ax=ax).lines
+    np.testing.assert_array_equal(path.get_xydata(), model.pruning_path_[["nodes", "error"]])
+    assert kept.get_xdata()[0] == model.n_nodes_
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda model, X: plot.curve(model, "plan"), "Did you mean 'plain'"),
+        (lambda model, X: plot.curve(model, 0, node=6), "no node 6"),
+        (lambda model, X: plot.network(model, network=1), "no network 1"),
+        (lambda model, X: plot.contributions(model, X, 120), "no row 120"),
+        (lambda model, X: plot.contributions(model, X, node=9), "does not reach node 9"),
+        (lambda model, X: plot.regions(model, X, columns=[0, 0]), "two different columns"),
+        (lambda model, X: plot.regions(model, X, [1, 2]), "y has 2 labels"),
+        (lambda model, X: plot.pruning_path(model), "prune=True"),
+    ],
+)
+def test_bad_requests_name_their_fault(random_model, draw, message):
+    model, X, _ = random_model(0)
+    with pytest.raises(InputError, match=message):
+        draw(model, X)

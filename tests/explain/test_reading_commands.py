@@ -1,0 +1,77 @@
+import json
+from dataclasses import replace
+
+import pytest
+from typer.testing import CliRunner
+
+from upstartnet.cli.app import app
+
+
+def run(*words):
+    return CliRunner().invoke(app, list(map(str, words)))
+
+
+@pytest.fixture
+def saved(random_model, tmp_path):
+    def save(**shape):
+        model, X, y = random_model(2, **shape)
+        model._adopt(replace(model._fitted, target="label"))
+        model.save(tmp_path / "m.upstart")
+        X.assign(label=y).to_csv(tmp_path / "d.csv", index=False)
+        return model, X, tmp_path / "m.upstart", tmp_path / "d.csv"
+
+    return save
+
+
+def test_explain_counts_rows_from_one(saved):
+    model, X, *files = saved()
+    told = json.loads(run("explain", *files, "--row", 120, "--json").stdout)
+    assert (told["row"], told["prediction"]) == (120, model.predict(X)[119])
+    assert told["path"] == model.explain(X)[119].path
+    for step in told["steps"]:
+        total = step["bias"] + sum(part["contribution"] for part in step["contributions"])
+        assert total == pytest.approx(step["score"])
+    text = str(model.explain(X)[0]).replace("Row 0", "Row 1")
+    assert run("explain", *files, "--row", 1).stdout == text + "\n"
+
+
+@pytest.mark.parametrize("row", [0, -1, 121])
+def test_explain_refuses_a_row_that_is_not_there(saved, row):
+    result = run("explain", *saved()[2:], "--row", row)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "120 rows" in result.stderr
+
+
+def test_show_prints_the_tree_and_says_how_to_see_the_rest(saved):
+    result = run("show", saved(n_nodes=9)[2], "--nodes", 4)
+    assert result.stdout.count("consultant for") == 3
+    assert "--nodes 9" in result.stderr
+
+
+def test_show_lists_a_committee_or_opens_one_member(saved):
+    path = saved(kinds=[True, False])[2]
+    assert "network 1: 50.0% of the vote, 6 nodes" in run("show", path).stdout
+    assert "node 0:" in run("show", path, "--network", 1).stdout
+    assert "no network 2" in run("show", path, "--network", 2).stderr
+
+
+def test_report_finds_the_target_and_numbers_rows_as_explain_does(saved, tmp_path):
+    model, X, path, data = saved()
+    labels = [None, *model.predict(X)[1:]]
+    labels[7] = next(label for label in model.classes_ if label != labels[7])
+    X.assign(truth=labels).to_csv(tmp_path / "other.csv", index=False)
+    page = tmp_path / "page.html"
+    assert run("report", path, data, "--output", page).exit_code == 0
+    assert "Scored on 120 rows" in page.read_text("utf-8")
+    assert run("report", path, tmp_path / "other.csv", "-o", page, "-t", "truth").exit_code == 0
+    assert "Scored on 119 rows" in page.read_text("utf-8")
+    assert 'data-row="8"' in page.read_text("utf-8")
+
+
+def test_a_failed_report_leaves_files_as_they_were(saved, tmp_path):
+    *_, path, data = saved()
+    page, before = tmp_path / "page.html", data.read_bytes()
+    page.write_text("earlier")
+    assert run("report", path, data, "-o", page, "--target", "absent").exit_code == 1
+    assert "overwrite" in run("report", path, data, "-o", data).stderr
+    assert (page.read_text(), data.read_bytes()) == ("earlier", before)

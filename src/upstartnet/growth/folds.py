@@ -92,5 +92,5 @@ def fold_numbers(labels: np.ndarray) -> np.ndarray:
 
 def folds_needed(sample: Sample, n_classes: int) -> int:
     """How many folds to hold out in turn: all on a small table, and one on a large one."""
-    work = len(sample) * np.sqrt(max(n_classes - 1, 1))
+    work = len(sample) * max(n_classes - 1, 1) ** 0.7
     return int(np.clip(round(12_000 / work), 1, N_FOLDS))

@@ -14,6 +14,7 @@ from upstartnet.units.softmax import Targets
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
 from upstartnet.workers import Workers
 
+_LEAST_TERM_COST = 0.01  # In nats, so that a small table does not buy terms for next to nothing.
 _SHARPNESS_RANGE = (0.25, 3.0)
 _SHARPNESS_PULL = 2.0  # Towards 1, in nats: a few held-out rows prove little.
 
@@ -58,7 +59,7 @@ def choose_root(
         held = [scored(f.layer, table.matrix, rows) for f, rows in zip(fits, judges, strict=True)]
         sharpness, loss = _calibrated(held, scale)
         earlier_size, size = size, float(np.mean([len(fit.layer.terms) for fit in fits]))
-        outcome = loss * (1 + TERM_COST * size)
+        outcome = loss * (1 + TERM_COST * size) + _LEAST_TERM_COST * size
         if best is None or outcome < least:
             best, least, setbacks = [replace(f, sharpness=sharpness) for f in fits], outcome, 0
         elif size > 1.2 * earlier_size:

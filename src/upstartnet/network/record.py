@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from upstartnet.network.compiling import frozen
+from upstartnet.network.hyperplanes import Hyperplanes
 from upstartnet.network.kernels import descend_by_block, descend_by_row, softmax_in_place
 from upstartnet.network.layer import Layer
 
@@ -30,6 +31,7 @@ NEURON = np.dtype(
 )
 _FEWEST_BLOCK_ROWS = 16
 _FEWEST_BLOCK_TERMS = 3
+_FEWEST_SHORT_CUT_ROWS = 1024
 
 
 def lay_out_nodes(n_neurons: Any, n_terms: Any) -> np.ndarray:
@@ -153,6 +155,18 @@ class Network:
 
     def descend(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's last scores (zeros unless cumulative) and last neuron."""
+        if len(matrix) < _FEWEST_SHORT_CUT_ROWS or self._hyperplanes is None:
+            return self._descend_exactly(matrix)
+        ends = self._hyperplanes.route(matrix)
+        if (doubtful := ends < 0).any():
+            ends[doubtful] = self._descend_exactly(matrix[doubtful])[1]
+        return np.zeros((len(matrix), self.n_classes)), ends
+
+    @cached_property
+    def _hyperplanes(self) -> Hyperplanes | None:
+        return Hyperplanes.of(self)
+
+    def _descend_exactly(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, ends = np.zeros((len(matrix), self.n_classes)), np.empty(len(matrix), np.int64)
         by_block = (
             len(matrix) >= _FEWEST_BLOCK_ROWS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from upstartnet.units.basis import STEP, Basis
-from upstartnet.units.prior import PRODUCT, Prior
+from upstartnet.units.prior import PLAIN, Prior
 from upstartnet.units.screening import Screen, important_rows
 from upstartnet.units.search_kernels import pick_forward, products
 from upstartnet.units.softmax import Sums, Targets, covariances, minimise
@@ -11,8 +11,8 @@ from upstartnet.workers import stop_if_abandoned
 
 # There are far fewer single factors than products, so fewer of them look good by chance.
 # A step's threshold was itself chosen on these rows.
-_SINGLE_PRICE, _STEP_SURCHARGE = 0.25, 3.0
-_KEEPING_PRICE = 0.125  # A term that is in pays this share of the price to stay.
+_PRICE_BY_FAMILY, _STEP_SURCHARGE = (0.06, 0.25, 1.0, 0.0), 3.0
+_KEEPING_PRICE = 0.5  # The share of a plain term's price that any term pays to stay.
 _SOLVER_STEPS = 12
 
 
@@ -70,7 +70,8 @@ class TermSearch:
         while self.n_terms:
             spreads = np.einsum("kii->ki", self.covariance)
             savings = (self.weights**2 / spreads).sum(axis=0)[1:] / 2
-            idle = min(np.sum(savings < _KEEPING_PRICE * price), self.n_terms // 3 + 1)
+            rent = _KEEPING_PRICE * _PRICE_BY_FAMILY[PLAIN] * price
+            idle = min(np.sum(savings < rent), self.n_terms // 3 + 1)
             excess = self.n_terms - most_terms
             if excess <= 0 and idle <= self.n_terms // 20:
                 return
@@ -100,7 +101,7 @@ class TermSearch:
         unsettled = self._residuals @ self._design - self.weights / self.variances
         slopes = self._residuals @ candidates
         slopes -= (unsettled.astype(np.float32)[:, None, :] @ explained)[:, 0]
-        prices = np.where(self._prior.families(shortlist) == PRODUCT, price, _SINGLE_PRICE * price)
+        prices = price * np.take(_PRICE_BY_FAMILY, self._prior.families(shortlist))
         prices += _STEP_SURCHARGE * (self._basis.roles[shortlist] == STEP).any(axis=1)
         return pick_forward(curvatures, slopes, floors, prices, min(most, len(shortlist)))
 

@@ -60,6 +60,12 @@ class Opening:
     failures: int = 0  # How many nodes in a row, ending with this one, lack merit.
 
 
+def branch_totals(train: ScoredSample, routing: Routing) -> np.ndarray:
+    """For each neuron, the weight of its rows, of their errors and of their expected errors."""
+    expected = (1 - true_probabilities(train)) * train.weights
+    return np.array([routing.totals(each) for each in (train.weights, errors(train), expected)])
+
+
 @dataclass(frozen=True)
 class CumulativeGrower:
     """The settings that every node of one network shares."""
@@ -73,18 +79,14 @@ class CumulativeGrower:
         """How many weak nodes may stand in a row: a simple one often only prepares the next."""
         return 0 if self.unit.curved and self.unit.max_terms is None else 1
 
-    def worth_consulting(
-        self, opening: Opening, train: ScoredSample, routing: Routing
-    ) -> np.ndarray:
-        """The places of the neurons that may get a consultant; `train` is already scored."""
-        reached = routing.totals(train.weights) > 0
-        if reached.sum() < 2:  # A consultant would face the same problem again.
+    def worth_consulting(self, sprout: Sprout, totals: np.ndarray, judged: bool) -> np.ndarray:
+        """The places of the neurons that may get a consultant, given their `branch_totals`."""
+        reached, wrong, expected = totals
+        if np.count_nonzero(reached) < 2:  # A consultant would face the same problem again.
             return np.zeros(0, np.int64)
-        wrong = routing.totals(errors(train))
-        if opening.held is None:
+        if not judged:
             return np.flatnonzero(wrong > self.limits.min_errors)
-        expected = routing.totals((1 - true_probabilities(train)) * train.weights)
-        doubts = np.maximum(wrong, expected) * opening.sprout.verdict.fit.row_scale
+        doubts = np.maximum(wrong, expected) * sprout.verdict.fit.row_scale
         return np.flatnonzero((wrong > self.limits.min_errors) & (doubts >= _FEWEST_DOUBTS))
 
     def judge(
@@ -96,6 +98,23 @@ class CumulativeGrower:
             return None
         return consult(table, self.unit, train, held, self.term_cost)
 
+    def opened(
+        self,
+        table: TrainingTable,
+        train: ScoredSample,
+        held: ScoredSample | None,
+        depth: int,
+        failures_above: int,
+    ) -> Opening | None:
+        """A consultant for these rows, unless it would be one weak node too many."""
+        verdict = self.judge(table, train, held)
+        if verdict is None:
+            return None
+        failures = failures_above + 1 if held and verdict.merit <= 0 else 0
+        if failures > self.patience:
+            return None
+        return Opening(Sprout(verdict), train, held, depth, failures)
+
     def grow(self, table: TrainingTable, start: Opening, workers: Workers) -> None:
         """Attach to `start.sprout` every consultant that might earn its place."""
 
@@ -104,20 +123,15 @@ class CumulativeGrower:
             train = scored(layer, table.matrix, opening.train)
             routing = Routing(layer, train)
             held_routing = held and Routing(layer, scored(layer, table.matrix, held))
-            places = self.worth_consulting(opening, train, routing)
+            totals = branch_totals(train, routing)
+            places = self.worth_consulting(opening.sprout, totals, held is not None)
             return [(opening, int(place), routing, held_routing) for place in places]
 
         def open_branch(job: tuple[Opening, int, Routing, Routing | None]) -> Opening | None:
             parent, place, routing, held_routing = job
             train = routing.training_rows(place)
             held = held_routing.own_rows(place) if held_routing else None
-            verdict = self.judge(table, train, held)
-            if verdict is None:
-                return None
-            failures = parent.failures + 1 if held and verdict.merit <= 0 else 0
-            if failures > self.patience:
-                return None
-            return Opening(Sprout(verdict), train, held, parent.depth + 1, failures)
+            return self.opened(table, train, held, parent.depth + 1, parent.failures)
 
         level = [start]
         while level and level[0].depth < self.limits.max_depth:

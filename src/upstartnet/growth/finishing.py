@@ -46,7 +46,7 @@ def refit_all(
         fit = _refit(sprout.verdict.fit, table.matrix, rows, workers)
         sprout.verdict = replace(sprout.verdict, fit=fit)
         rows = scored(fit.layer, table.matrix, rows)
-        routing = Routing(fit.layer if sprout.consultants else _upright(fit).layer, rows)
+        routing = Routing(fit.layer if sprout.consultants else upright(fit).layer, rows)
         tallies[sprout] = routing.totals(rows.weights), routing.totals(errors(rows))
         return [(below, routing.training_rows(p)) for p, below in sprout.consultants.items()]
 
@@ -57,7 +57,7 @@ def refit_all(
     return tallies
 
 
-def _upright(fit: NodeFit) -> NodeFit:
+def upright(fit: NodeFit) -> NodeFit:
     """A node without consultants has no use for a lean."""
     return replace(fit, lean=np.zeros_like(fit.lean))
 
@@ -68,7 +68,7 @@ def as_network(root: Sprout, tallies: Mapping[Sprout, Tally], n_classes: int) ->
     layers, consultants = [], []
     for sprout in sprouts:
         fit = sprout.verdict.fit
-        layers.append(fit.layer if sprout.consultants else _upright(fit).layer)
+        layers.append(fit.layer if sprout.consultants else upright(fit).layer)
         below = {place: numbers[other] for place, other in sprout.consultants.items()}
         consultants += [below.get(place, -1) for place in range(len(fit.labels))]
     rows, wrong = np.concatenate([tallies[sprout] for sprout in sprouts], axis=1)

@@ -41,7 +41,7 @@ _NEARLY_ALL = 0.95
 def fit_schema(table: Table, weights: np.ndarray, categorical: Any = None) -> Schema:
     """Describe `table`, counting each row by its weight."""
     refuse_repeats(table.names, table.names)
-    forced, counts = _forced_places(table, categorical), _row_counts(weights)
+    forced, counts = forced_places(table, categorical), _row_counts(weights)
     if table.numbers is not None:
         guesses = [Column(name, "number", holds="numbers") for name in table.names]
         columns = _with_ranges(guesses, table.numbers, counts)
@@ -63,7 +63,8 @@ def _row_counts(weights: np.ndarray) -> np.ndarray:
     return shares * (np.count_nonzero(shares) / shares.sum())
 
 
-def _forced_places(table: Table, categorical: Any) -> set[int]:
+def forced_places(table: Table, categorical: Any) -> set[int]:
+    """The places of the columns that `categorical` names."""
     if categorical is None:
         return set()
     several = np.iterable(categorical) and not isinstance(categorical, str)

@@ -31,6 +31,17 @@ def evidence_scale(weights: np.ndarray) -> float:
     return float(capped.sum() / (capped @ capped) / ceiling)
 
 
+def appeal(doubt: np.ndarray) -> np.ndarray:
+    """How much a row of weight 1 deserves to be drawn, if its label lacks this probability."""
+    return doubt + np.sqrt(doubt) / 2 + _FLOOR
+
+
+def evidence_kept(weighted_doubt: np.ndarray, boosts: np.ndarray) -> float:
+    """The share of the evidence that drawn rows hold; `boosts` are their inverse chances."""
+    noise = weighted_doubt**2 * boosts + 1e-300
+    return float(noise.sum() / (noise @ boosts))
+
+
 def focused(sample: ScoredSample, most: int) -> tuple[ScoredSample, float]:
     """At most about `most` rows, favouring the doubtful, with shares that keep sums true.
 
@@ -40,10 +51,9 @@ def focused(sample: ScoredSample, most: int) -> tuple[ScoredSample, float]:
         return sample, 1.0
     doubt = 1 - true_probabilities(sample)
     weights = sample.weights / sample.weights.max() * sample.shares
-    importance = (weights * (doubt + np.sqrt(doubt) / 2 + _FLOOR)).astype(np.float32)
+    importance = (weights * appeal(doubt)).astype(np.float32)
     rows, boosts = thin(importance, float(importance.sum(dtype=np.float64)) / most)
     order = np.random.default_rng(len(rows)).permutation(len(rows))
     rows, boosts = rows[order], boosts[order]
-    noise = (weights[rows] * doubt[rows]) ** 2 * boosts + 1e-300
-    drawn = sample[rows]
-    return replace(drawn, shares=drawn.shares * boosts), float(noise.sum() / (noise @ boosts))
+    drawn, evidence = sample[rows], evidence_kept(weights[rows] * doubt[rows], boosts)
+    return replace(drawn, shares=drawn.shares * boosts), evidence

@@ -19,14 +19,7 @@ _MANY_CLASSES = 100
 
 def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, in the type given, and each row's index among them."""
-    if y is None:
-        raise InputError("This classifier requires y to be passed, but the target y is None.")
-    values = _one_per_row(y, n_rows)
-    if (missing := np.flatnonzero(pd.isna(values))).size:
-        raise InputError(
-            f"y has no label (NaN or None) in {len(missing):,} of its rows, the first at position "
-            f"{missing[0]}. Drop those rows, or give them a label."
-        )
+    values = label_values(y, n_rows)
     try:
         if values.dtype == object:  # Hashing objects is far quicker than sorting them.
             places, distinct = pd.factorize(values)
@@ -42,6 +35,19 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         ) from None
     _require_classes(classes, np.bincount(labels))
     return classes, labels.astype(np.int64, copy=False)
+
+
+def label_values(y: Any, n_rows: int) -> np.ndarray:
+    """`y` as an array with one label, and no gap, for each row."""
+    if y is None:
+        raise InputError("This classifier requires y to be passed, but the target y is None.")
+    values = _one_per_row(y, n_rows)
+    if (missing := np.flatnonzero(pd.isna(values))).size:
+        raise InputError(
+            f"y has no label (NaN or None) in {len(missing):,} of its rows, the first at position "
+            f"{missing[0]}. Drop those rows, or give them a label."
+        )
+    return values
 
 
 def target_name(y: Any) -> str | None:

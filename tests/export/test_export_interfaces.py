@@ -78,7 +78,7 @@ def test_sql_reads_dates_as_utc(database, kind):
     connection.execute("INSERT INTO events VALUES " + ", ".join(f"('{c}')" for c in cells[kind]))
     given = running.answers_of(connection.execute(to_sql(model, "events", dialect)).fetchall())
     expected = model.predict_proba(pd.DataFrame({"t": cells[kind]}))
-    assert 0.01 < expected.min()
+    assert expected.min() > 0.01
     assert abs(given.probabilities - expected).max() < 1e-13
 
 

@@ -23,7 +23,7 @@ HOSTILE = [
 
 @cache
 def fitted_on(path, target, committee):
-    table = read_training_table(str(path), ReadOptions(), Roles(target, None, None, (), ()))
+    table = read_training_table(str(path), ReadOptions(), Roles(target))
     model = UpstartForestClassifier() if committee else UpstartClassifier()
     return model.fit(table.features, table.labels), table.features[:1000]
 

@@ -183,6 +183,9 @@ def test_models_past_a_limit_are_refused():
     wide = model_of([root_of([factors], np.ones((2, 1700)), np.zeros(2))], [0] * 1700)
     with pytest.raises(InputError, match=r"1,590.*ONNX or C"):
         to_sql(wide, "data", "postgres")
+    many = model_of([random_tree(rng, N_CODES, 2, 1000)] * 151, N_CODES)
+    with pytest.raises(InputError, match=r"151,000 nodes.*150,000"):
+        to_sql(many, "data", "duckdb")
 
 
 def test_the_deepest_network_that_sql_accepts_runs(assert_agrees):

@@ -12,7 +12,7 @@ from upstartnet.errors import InputError
 from upstartnet.export import c_text
 from upstartnet.export.plan import Member, Plan, Splits, is_sloped, plan_of
 from upstartnet.fitted import Fitted
-from upstartnet.network.terms import LEVEL
+from upstartnet.network.terms import LEVEL, STEP
 from upstartnet.table.column import Column
 
 Tables = defaultdict[str, list[Any]]
@@ -51,7 +51,8 @@ def write_c(fitted: Fitted, prefix: str) -> str:
     ]
     prefix = prefix.rstrip("_")
     sizes = {"n_columns": len(columns), "n_classes": plan.n_classes, "n_slots": n_slots}
-    return Template("\n".join(parts)).substitute(sizes, p=prefix, P=prefix.upper())
+    names = {"p": prefix, "P": prefix.upper(), "step": STEP, "level": LEVEL}
+    return Template("\n".join(parts)).substitute(sizes | names)
 
 
 def _add_members(plan: Plan, tables: Tables) -> tuple[list[str], int]:
@@ -73,9 +74,14 @@ def _add_members(plan: Plan, tables: Tables) -> tuple[list[str], int]:
         n_answers += len(member.answers)
     if n_answers:
         answers = np.concatenate([member.answers.ravel() for member in plan.members])
-        shares, places = np.unique(answers, return_inverse=True)
-        tables["share"], tables["answer"] = shares.tolist(), places.tolist()
+        tables["share"], tables["answer"] = _pooled(answers)
     return votes, n_slots
+
+
+def _pooled(values: np.ndarray) -> tuple[list[float], list[int]]:
+    """The distinct values, and the place of each value among them."""
+    distinct, places = np.unique(values, return_inverse=True)
+    return distinct.tolist(), places.tolist()
 
 
 def _renumbered(targets: np.ndarray, root: int, first_answer: int) -> list[int]:
@@ -89,10 +95,25 @@ def _add_splits(splits: Splits, root: int, first_answer: int, tables: Tables) ->
     tables["split_target"] += _renumbered(splits.targets, root, first_answer)
 
 
+def _is_ramp(factors: np.ndarray) -> np.ndarray:
+    """Which factors follow, bit for bit, from their two ends."""
+    with np.errstate(all="ignore"):
+        implied = factors["slope"] == 1 / (factors["high"] - factors["low"])
+    return is_sloped(factors) & implied & (factors["origin"] == factors["low"])
+
+
+def _stored_order(factors: np.ndarray) -> np.ndarray:
+    """Ramps come last, so that the tables which they do not need can end before them."""
+    return np.argsort(_is_ramp(factors), kind="stable")
+
+
 def _start_node_tables(factors: np.ndarray, tables: Tables) -> None:
-    for field in ("column", "origin", "slope", "low", "high", "gap"):
+    factors = factors[_stored_order(factors)]
+    for field in ("column", "low", "high"):
         tables[field] = factors[field].tolist()
-    tables["is_level"] = (factors["kind"] == LEVEL).tolist()
+    for field in ("kind", "origin", "slope"):
+        tables[field] = factors[field][~_is_ramp(factors)].tolist()
+    tables["gaps"], tables["gap"] = _pooled(factors["gap"])
     for name in ("first_neuron", "first_load", "first_weight"):
         tables[name] = [0]
 
@@ -101,15 +122,15 @@ def _add_nodes(
     member: Member, factors: np.ndarray, root: int, first_answer: int, tables: Tables
 ) -> int:
     """Add one network, and return the most factors that one of its paths computes."""
-    sloped = is_sloped(factors)
+    is_ramp, places = _is_ramp(factors), np.argsort(_stored_order(factors))
     slots_at = {-1: {0: 0}}  # For each node, the place of each factor computed on the way to it.
     for index, node in enumerate(member.nodes):
         slots = slots_at[index] = dict(slots_at[member.parents[index]])
         lacking = [factor for factor in np.unique(node.pairs).tolist() if factor not in slots]
         for wanted in (True, False):
-            loads = [factor for factor in lacking if sloped[factor] == wanted]
+            loads = [factor for factor in lacking if is_ramp[factor] == wanted]
             slots |= {factor: slot for slot, factor in enumerate(loads, len(slots))}
-            tables["load"] += loads
+            tables["load"] += places[loads].tolist()
             tables["first_load"].append(len(tables["load"]))
         for weights in node.weights:
             for side, name in enumerate(("left", "right")):

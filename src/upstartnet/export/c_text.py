@@ -66,7 +66,8 @@ static int_fast32_t ${p}_follow(const double *row, int_fast32_t at)
 
 NODES = """\
 /* Walks nodes from a root, and returns the answer at which the row ends. In a cumulative
- * network each node adds to the scores. A node computes the factors that its path still lacks. */
+ * network each node adds to the scores. A node computes the factors that its path still lacks:
+ * first ramps from 0 to 1, which need only their ends, then columns and tests. */
 static int_fast32_t ${p}_descend(const double *row, int_fast32_t at, int cumulative, double *scores)
 {
     double factor[$n_slots], *next = factor;
@@ -79,13 +80,18 @@ static int_fast32_t ${p}_descend(const double *row, int_fast32_t at, int cumulat
             const double x = row[${p}_column[f]], low = ${p}_low[f], high = ${p}_high[f];
             double held = x > low ? x : low;
             held = held < high ? held : high;
-            *next++ = isnan(x) ? (double)${p}_gap[f] : (held - ${p}_origin[f]) * ${p}_slope[f];
+            *next++ = isnan(x) ? ${p}_gaps[${p}_gap[f]] : (held - low) * (1.0 / (high - low));
         }
         for (; i < (int_fast32_t)${p}_first_load[2 * at + 2]; i++) {
             const int_fast32_t f = ${p}_load[i];
-            const double x = row[${p}_column[f]], origin = ${p}_origin[f];
-            const double holds = ${p}_is_level[f] ? x == origin : x > origin;
-            *next++ = isnan(x) ? (double)${p}_gap[f] : holds;
+            const double x = row[${p}_column[f]], low = ${p}_low[f], high = ${p}_high[f];
+            const double origin = ${p}_origin[f];
+            double held = x > low ? x : low;
+            held = held < high ? held : high;
+            *next++ = isnan(x) ? ${p}_gaps[${p}_gap[f]]
+                : ${p}_kind[f] == $step ? x > origin
+                : ${p}_kind[f] == $level ? x == origin
+                : (held - origin) * ${p}_slope[f];
         }
         for (neuron = top; neuron < (int_fast32_t)${p}_first_neuron[at + 1]; neuron++) {
             const int_fast32_t end = ${p}_first_weight[neuron + 1];

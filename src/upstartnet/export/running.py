@@ -118,8 +118,8 @@ def _raw_levels(column: Column, cells: Any, codes: np.ndarray) -> np.ndarray:
         texts = [value if isinstance(value, str) else level_of(value) for value in values]
         return np.array([*texts, None], object)[places]
     unseen = min(set(range(len(column.levels) + 1)) - set(column.level_values))
-    values = np.array([*column.level_values, unseen, np.nan])
-    return values[np.where(np.isnan(codes), -1, codes).astype(np.int64)]
+    numbers = np.array([*column.level_values, unseen, np.nan])
+    return numbers[np.where(np.isnan(codes), -1, codes).astype(np.int64)]
 
 
 def run_onnx(written: bytes, raw: RawColumns) -> Answers:
@@ -196,7 +196,7 @@ def sql_table(raw: RawColumns) -> pa.Table:
         arrays[column.name] = array.cast(pa.bool_()) if is_truth else array
     # Tables are no wider than they need be, since databases limit their columns.
     used = [column.name for column in raw if column.kind != "ignored"]
-    return pa.table(arrays).select(used or [0])
+    return pa.table(arrays).select(used or list(arrays)[:1])
 
 
 def quoted(name: str) -> str:

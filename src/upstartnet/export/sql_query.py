@@ -18,6 +18,7 @@ from upstartnet.fitted import Fitted
 DIALECTS = ("sqlite", "duckdb", "postgres")
 LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care.
 _MOST_NUMBERS = 2_000_000
+_MOST_DUCKDB_NODES = 150_000  # Each takes about 30 kB of buffers.
 _MOST_COLUMNS = 1_590  # PostgreSQL allows 1,600, and SQLite 2,000.
 _MOST_CLASSES = 500
 _MOST_STAGES = 240
@@ -36,7 +37,8 @@ def write_sql(fitted: Fitted, table: str, dialect_name: str, keep: Sequence[str]
     _check_names([column.name for column in columns.values()], dialect_name)
     _check_names([*keep, *answers], dialect_name)
     _check_texts([*map(str, labels), *(level for c in columns.values() for level in c.levels)])
-    dialect, stages = Dialect(dialect_name, _checked_size(plan) >= LARGE_SIZE), Stages()
+    dialect = Dialect(dialect_name, _checked_size(plan, dialect_name) >= LARGE_SIZE)
+    stages = Stages()
     kept = [stages.define("kept", _cell(name)) for name in keep]
     cells = {
         index: stages.define("x", encoded(column, _cell(column.name), dialect))
@@ -100,7 +102,7 @@ def _add_votes(
     return [total[0] for total in totals]
 
 
-def _checked_size(plan: Plan) -> int:
+def _checked_size(plan: Plan, dialect: str) -> int:
     size = sum(
         member.answers.size
         + (len(member.splits.column) if member.splits else 0)
@@ -108,10 +110,13 @@ def _checked_size(plan: Plan) -> int:
         for member in plan.members
     )
     limits = {"numbers": (size, _MOST_NUMBERS), "classes": (plan.n_classes, _MOST_CLASSES)}
+    if dialect == "duckdb":
+        limits["nodes"] = sum(len(member.depths) for member in plan.members), _MOST_DUCKDB_NODES
     for what, (count, most) in limits.items():
         if count > most:
             raise InputError(
-                f"This model has {count:,} {what}, and the limit for SQL is {most:,}. {_SMALLER}."
+                f"This model has {count:,} {what}, and the limit for {dialect} is {most:,}. "
+                f"{_SMALLER} with max_nodes, a lower max_depth or fewer networks."
             )
     return int(size)
 

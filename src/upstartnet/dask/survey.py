@@ -1,0 +1,179 @@
+"""The first pass: every column's values and every class, counted over all rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upstartnet.errors import InputError
+from upstartnet.estimators.labels import (
+    MOST_CLASSES,
+    label_values,
+    read_labels,
+    read_sample_weights,
+    target_name,
+)
+from upstartnet.table.cells import Cells, distinct_values, typed_values
+from upstartnet.table.inference import fit_schema, forced_places
+from upstartnet.table.schema import Schema
+from upstartnet.table.sources import as_table, refuse_repeats
+
+MOST_VALUES = 10_000  # Kept for one column; far more than it may have levels.
+_ENOUGH_REPEATS = 100  # To show that a label is a class, and not a measurement.
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A few cells that stand for a column: its distinct values or, if measured, its extremes."""
+
+    values: pd.Series
+    weights: np.ndarray
+    is_levels: bool  # Whether its type or the user says so.
+
+    @classmethod
+    def of(cls, cells: Cells, weights: np.ndarray, is_levels: bool) -> "Digest":
+        typed = None if is_levels else typed_values(cells)
+        if typed is None or typed[1] == "booleans":
+            rows, totals = _commonest(cells, weights)
+        else:
+            rows, totals = _extremes(typed[0], weights)
+        values = cells.iloc[rows] if isinstance(cells, pd.Series) else pd.Series(cells[rows])
+        if isinstance(values.dtype, pd.CategoricalDtype):  # Partitions differ in their categories.
+            values = values.astype(object)
+        return cls(values.reset_index(drop=True), totals, is_levels)
+
+    def __add__(self, other: "Digest") -> "Digest":
+        both = [self.values, other.values]
+        if self.values.dtype != other.values.dtype:  # A partition of gaps may have any type.
+            both = [part.astype(object) for part in both]
+        weights = np.append(self.weights, other.weights)
+        return Digest.of(pd.concat(both), weights, self.is_levels or other.is_levels)
+
+
+def _commonest(cells: Cells, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each of the commonest values and for the gaps, with their weights."""
+    places = distinct_values(cells)[0] + 1
+    totals = np.bincount(places, weights)
+    rows = np.zeros(len(totals), np.int64)
+    rows[places] = np.arange(len(places))
+    order = 1 + np.argsort(-totals[1:], kind="stable")
+    if len(order) > MOST_VALUES:  # The gaps keep their share.
+        totals[0] *= totals[order[:MOST_VALUES]].sum() / totals[order].sum()
+    kept = np.append(0, order[:MOST_VALUES])
+    kept = kept[totals[kept] > 0]
+    return rows[kept], totals[kept]
+
+
+def _extremes(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the least value, the greatest and a gap, which share all the weight."""
+    is_gap = np.isnan(values)
+    if not is_gap.any():
+        return np.array([values.argmin(), values.argmax()]), np.full(2, weights.sum() / 2)
+    if is_gap.all():
+        return np.zeros(1, np.int64), weights.sum(keepdims=True)
+    half = weights[~is_gap].sum() / 2
+    rows = [np.nanargmin(values), np.nanargmax(values), is_gap.argmax()]
+    return np.array(rows), np.array([half, half, weights[is_gap].sum()])
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What some partitions hold. Rows without weight show only in `lengths` and `labels`."""
+
+    lengths: tuple[int, ...]
+    names: tuple[str, ...] = ()
+    named: bool = True
+    target: str | None = None
+    columns: tuple[Digest, ...] = ()
+    labels: pd.DataFrame | None = None  # The `rows` and `weight` of each label.
+    whole_weights: bool = True
+
+    def __add__(self, other: "Survey") -> "Survey":
+        if self.names and other.names and self.names != other.names:
+            raise InputError(
+                "The partitions of X must have the same columns in the same order, but one has "
+                f"{list(self.names)} and another {list(other.names)}."
+            )
+        columns = self.columns or other.columns
+        if self.columns and other.columns:
+            columns = tuple(a + b for a, b in zip(self.columns, other.columns, strict=True))
+        first = self if self.names else other
+        counted = [each.labels for each in (self, other) if each.labels is not None]
+        return Survey(
+            self.lengths + other.lengths, first.names, first.named, first.target, columns,
+            _by_label(pd.concat(counted)) if counted else None,
+            self.whole_weights and other.whole_weights,
+        )  # fmt: skip
+
+    def classes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The sorted classes, with the number and the weight of their rows."""
+        if self.labels is None or not self.names:
+            raise InputError("The table has no rows or no columns. There is nothing to learn from.")
+        rows, weights = self.labels["rows"].to_numpy(), self.labels["weight"].to_numpy()
+        repeats = np.minimum(rows, _ENOUGH_REPEATS)
+        classes, codes = read_labels(np.repeat(self.labels.index, repeats), repeats.sum())
+        read_sample_weights(weights, len(weights))  # Refuses a total of zero.
+        order = np.argsort(codes[np.cumsum(repeats) - 1])
+        return classes, rows[order], weights[order]
+
+    def schema(self) -> Schema:
+        """The schema that `fit_schema` would give the whole table."""
+        _, rows, weights = self.classes()
+        scale = 1.0 if self.whole_weights else rows.sum() / weights.sum()
+        columns = []
+        for name, digest in zip(self.names, self.columns, strict=True):
+            table = as_table(digest.values.to_frame(name), for_fitting=True)
+            counts = np.ceil(digest.weights * scale)
+            columns += fit_schema(table, counts, [digest.is_levels]).columns
+        return Schema(tuple(columns), self.named)
+
+
+def _by_label(counts: pd.DataFrame) -> pd.DataFrame:
+    counts = counts.groupby(level=0, sort=False).sum()
+    if len(counts) > MOST_CLASSES:
+        raise InputError(
+            f"The target has more than {MOST_CLASSES:,} values, so it looks continuous or like an "
+            "identifier. This is a classifier: group the values into classes."
+        )
+    return counts
+
+
+@contextmanager
+def naming_partition(number: int) -> Iterator[None]:
+    """Positions in an error's message count from the start of this partition."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Partition {number}: {error}") from None
+
+
+def partition_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """One weight for each row; unlike a table, a partition may have none but zeros."""
+    if sample_weight is not None and np.array_equal(sample_weight, np.zeros(n_rows)):
+        return np.zeros(n_rows)
+    return read_sample_weights(sample_weight, n_rows)
+
+
+def survey(number: int, X: Any, y: Any, sample_weight: Any, categorical: Any) -> Survey:
+    """Check and summarise one partition."""
+    table = as_table(X, for_fitting=True)
+    refuse_repeats(table.names, table.names)
+    forced = forced_places(table, categorical)
+    with naming_partition(number):
+        labels = label_values(y, table.n_rows)
+        if not table.n_rows:
+            return Survey((0,))
+        weights = partition_weights(sample_weight, table.n_rows)
+    counts = _by_label(pd.DataFrame({"rows": 1, "weight": weights}, labels))
+    kept, columns = weights > 0, []
+    for place in range(len(table.names) if kept.any() else 0):
+        cells = table.cells(place) if kept.all() else table.cells(place)[kept]
+        is_levels = place in forced or isinstance(cells.dtype, pd.CategoricalDtype)
+        columns.append(Digest.of(cells, weights[kept], is_levels))
+    return Survey(
+        (table.n_rows,), tuple(table.names), table.named, target_name(y), tuple(columns), counts,
+        np.array_equal(weights, np.floor(weights)),
+    )  # fmt: skip

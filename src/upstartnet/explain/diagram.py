@@ -90,6 +90,8 @@ def link(parent: Card, card: Card) -> list[tuple[float, float]]:
 
 def _card(branches: Branches, node: int, line: int) -> Card:
     hidden = branches.hidden_under(branches.consultants(node))
+    title = f"Node {node} · {_role(branches, node)}"
+    record = f"{counted(branches.rows[node], 'row')}, {branches.record(node)}"
     return Card(
         node=node,
         parent=int(branches.network.parents[node]),
@@ -97,8 +99,8 @@ def _card(branches: Branches, node: int, line: int) -> Card:
         y=MARGIN + DOWN * line,
         colour=class_colour(branches.checks(node)) if node else INK,
         thickness=round(1.2 + 6 * float(branches.rows[node] / (branches.rows.max() or 1)), 1),
-        title=_fitting(f"Node {node} · {_role(branches, node)}", 22 if hidden else 28),
-        record=_fitting(f"{counted(branches.rows[node], 'row')}, {branches.record(node)}", 40),
+        title=_fitting(title, 22 if hidden else 27, spare="checks "),
+        record=_fitting(record, 37, spare=" errors"),
         details=[_fitting(text, _CARD_LETTERS) for text in _details(branches, node)],
         hidden=f"+{hidden:,}" if hidden else "",
     )
@@ -121,8 +123,10 @@ def _details(branches: Branches, node: int) -> list[str]:
     return columns[:2] or ["no terms"]
 
 
-def _fitting(text: str, letters: int) -> str:
-    """`text` cut to the room of so many narrow letters."""
+def _fitting(text: str, letters: int, spare: str = "") -> str:
+    """`text` cut to the room of so many narrow letters; the word `spare` goes first."""
+    if cell_len(text) > letters:
+        text = text.replace(spare, "", 1)
     longest = letters
     while cell_len(shown := printable(text, longest)) > letters:
         longest -= 1

@@ -51,7 +51,7 @@ def _add_card(svg: Element, card: Card) -> None:
     _set(box, fill="#fff", stroke=diagram.RULE)
     _add(group, "rect", y=10, width=4, height=CARD_HEIGHT - 20, rx=2, fill=card.colour)
     _add(group, "text", card.title, x=PADDING, y=BASELINES[0], fill=card.colour, font_weight=600)
-    _add(group, "text", card.record, x=PADDING, y=BASELINES[1], fill=diagram.FAINT, font_size=11)
+    _add(group, "text", card.record, x=PADDING, y=BASELINES[1], fill=diagram.FAINT, font_size=10.5)
     for text, y in zip(card.details, BASELINES[2:], strict=False):
         _add(group, "text", text, x=PADDING, y=y, fill=diagram.INK, font_size=11.5)
     if card.hidden:

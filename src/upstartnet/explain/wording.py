@@ -77,5 +77,5 @@ def cell(value: Any) -> str:
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float):
-        return number(value, 12 if abs(value) >= 1e5 else 6)
+        return number(value, 12 if 1e5 <= abs(value) < 1e15 else 6)
     return printable(value, 40)

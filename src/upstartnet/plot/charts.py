@@ -119,7 +119,7 @@ def contributions(
         marks = ax.plot(before, places, "|", color=INK, ms=11, mew=1.5)
         legend(ax, marks, [f"before node {step.node}"], inside=True)
     ax.axvline(0, color=FAINT, lw=0.8)
-    ax.set_yticks(places, names)
+    ax.set_yticks(places, [printable(name, 40) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.use_sticky_edges = False
     at = "" if step.node is None else f" at node {step.node}"

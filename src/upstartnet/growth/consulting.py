@@ -12,10 +12,10 @@ from upstartnet.units.sampling import evidence_scale, focused, true_probabilitie
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
 
 TERM_COST = 1e-4  # The share of the network's held-out loss that a term must save.
-_NODE_COST = 10  # In terms.
-_CONFIDENCE = 1.0  # Standard errors by which a consultant must beat its parent.
-_OVERLAP = 1.0  # A row's share in a consultant falls by e with each such step past the boundary,
-_LEAST_SHARE = 0.15  # until it is below this.
+# What a consultant costs besides its terms: in terms, and in standard errors of what it saves.
+# A network of weak nodes needs many small gains; beside a strong root most are luck.
+_NODE_COST, _CONFIDENCE = 10, 1.25
+_WEAK_NODE_COST, _WEAK_CONFIDENCE = 2, 0.1
 _UNJUDGED_PRICE = PRICES[2]
 
 
@@ -74,16 +74,7 @@ class Routing:
         return self._sample[self.places == place]
 
     def training_rows(self, place: int) -> ScoredSample:
-        """The neuron's rows and, with a smaller share, those that only just missed it.
-
-        Without them a consultant would see its parent's boundary as the edge of the world.
-        """
-        behind = self._leaning[place] - self._top
-        near = np.flatnonzero(behind > _OVERLAP * np.log(_LEAST_SHARE))
-        nearness = np.exp(behind[near] / _OVERLAP) * np.where(self.places[near] == place, 1, 0.999)
-        shares = self._sample.shares[near] * nearness
-        kept = shares > _LEAST_SHARE
-        return replace(self._sample[near[kept]], shares=shares[kept])
+        return self.own_rows(place)
 
 
 def fit_at(stages: Iterator[NodeFit], price: float) -> NodeFit:
@@ -110,7 +101,7 @@ def consult(
     before = losses(judges).sum()
     for fit in unit.stages(table, train, is_root=False):
         if len(fit.layer.terms) == size:
-            if not size and fit.price <= _UNJUDGED_PRICE:
+            if not size and unit.is_strong and fit.price <= _UNJUDGED_PRICE:
                 break
             continue
         size = len(fit.layer.terms)
@@ -124,6 +115,9 @@ def consult(
         return None
     after = scored(best.layer, table.matrix, held)
     savings, scale = losses(held) - losses(after), evidence_scale(held.weights)
-    chance = _CONFIDENCE * np.linalg.norm((savings - savings.mean()) * scale) / scale
-    merit = savings.sum() - chance - cost * (len(best.layer.terms) + _NODE_COST)
+    node_cost, confidence = (
+        (_NODE_COST, _CONFIDENCE) if unit.is_strong else (_WEAK_NODE_COST, _WEAK_CONFIDENCE)
+    )
+    chance = confidence * np.linalg.norm((savings - savings.mean()) * scale) / scale
+    merit = savings.sum() - chance - cost * (len(best.layer.terms) + node_cost)
     return Verdict(best, savings.sum(), errors(held).sum() - errors(after).sum(), merit)

@@ -20,7 +20,8 @@ from upstartnet.units.softmax_unit import SoftmaxUnit
 from upstartnet.workers import Workers
 
 _FEWEST_DOUBTS = 8.0  # Rows' worth of error, made or expected, below which nothing can be learned.
-_FEWEST_HELD = 10
+_FEWEST_HELD = 5
+_PATIENCE = 3
 
 
 @dataclass(eq=False)
@@ -77,7 +78,7 @@ class CumulativeGrower:
     @property
     def patience(self) -> int:
         """How many weak nodes may stand in a row: a simple one often only prepares the next."""
-        return 0 if self.unit.curved and self.unit.max_terms is None else 1
+        return 0 if self.unit.is_strong else _PATIENCE
 
     def worth_consulting(self, sprout: Sprout, totals: np.ndarray, judged: bool) -> np.ndarray:
         """The places of the neurons that may get a consultant, given their `branch_totals`."""
@@ -86,8 +87,9 @@ class CumulativeGrower:
             return np.zeros(0, np.int64)
         if not judged:
             return np.flatnonzero(wrong > self.limits.min_errors)
+        fewest = _FEWEST_DOUBTS if self.unit.is_strong else _FEWEST_DOUBTS / 3
         doubts = np.maximum(wrong, expected) * sprout.verdict.fit.row_scale
-        return np.flatnonzero((wrong > self.limits.min_errors) & (doubts >= _FEWEST_DOUBTS))
+        return np.flatnonzero((wrong > self.limits.min_errors) & (doubts >= fewest))
 
     def judge(
         self, table: TrainingTable, train: ScoredSample, held: ScoredSample | None

@@ -28,8 +28,9 @@ DEFAULT_DEPTH, DEFAULT_SPLIT_DEPTH = 10, 40
 _FEWEST_ROWS_FOR_FOLDS = 2 * N_FOLDS
 _PRICE_WITHOUT_FOLDS = PRICES[-1]
 _SPLIT_TRIAL_ROWS = 50_000
-_SPLIT_MARGIN = 1.0  # Standard errors by which one-test nodes must win.
-_SPLIT_NODE_COST = 3e-5  # The share of the errors that each of them must save besides.
+# One-test nodes give coarser probabilities, so they must win clearly: by a standard error, by a
+# share of the errors, and by a further share for each node.
+_SPLIT_MARGIN, _SPLIT_LEAD, _SPLIT_NODE_COST = 1.0, 0.07, 3e-5
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ class Training:
             train, held = train[:_SPLIT_TRIAL_ROWS], held[:_SPLIT_TRIAL_ROWS]
             trials.append(pruning.try_fold(self.table, train, held, self._grow_splits, True))
             error, n_nodes = pruning.held_out_error(trials, self.options.max_nodes)
-            error *= 1 + _SPLIT_NODE_COST * n_nodes
+            error *= 1 + _SPLIT_LEAD + _SPLIT_NODE_COST * n_nodes
             n_held = sum(len(trial.held) for trial in trials)
             margin = _SPLIT_MARGIN * np.sqrt(
                 (error * (1 - error) + to_beat * (1 - to_beat)) / n_held

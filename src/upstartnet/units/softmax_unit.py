@@ -41,6 +41,11 @@ class SoftmaxUnit:
     curved: bool
     max_terms: int | None = None
 
+    @property
+    def is_strong(self) -> bool:
+        """Whether one node can bend to most of a table, leaving little to its consultants."""
+        return self.curved and (self.max_terms is None or self.max_terms > _BATCH)
+
     def stages(
         self, table: TrainingTable, sample: ScoredSample, is_root: bool
     ) -> Iterator[NodeFit]:
@@ -65,7 +70,8 @@ class SoftmaxUnit:
             table, sample.rows, targets.weights, residuals, curvatures,
             curved=self.curved, centred=self.max_terms is None,
         )  # fmt: skip
-        prior = Prior(basis, ROOT_SIZES if is_root else CONSULTANT_SIZES)
+        corrects = self.is_strong and not is_root
+        prior = Prior(basis, CONSULTANT_SIZES if corrects else ROOT_SIZES)
         search = TermSearch(basis, values, targets, prior, self.curved and len(basis) > 1)
         for price in PRICES:
             self._buy(search, price, len(free))

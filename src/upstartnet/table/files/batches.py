@@ -28,6 +28,7 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Cells]]] = {
     "svmlight": read_svmlight,
 }
 _TYPED_BY_HAND = ("csv", "tsv", "excel")
+_FEW_COLUMNS = 3
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 
@@ -43,7 +44,7 @@ def read_batches(data: str, options: ReadOptions) -> Iterator[Cells]:
         for cells in _read_file(name, options):
             if len(cells.table):
                 has_rows = True
-                cells = cells if name == data else _with_partition(cells, name)
+                cells = cells if name == data else with_partition(cells, name)
                 yield replace(cells, share=done + share * cells.share)
         done += share
     if not has_rows:
@@ -71,7 +72,7 @@ def _without_empty_rows(batches: Iterator[Cells]) -> Iterator[Cells]:
     if last is not None:
         if n_empty:
             note(f"{last.source}: skipped {n_empty:,} empty row{'s' * (n_empty != 1)}.")
-        _note_totals(last)
+        _note_footer(last)
 
 
 def _filled_rows(table: pa.Table) -> np.ndarray:
@@ -84,7 +85,7 @@ def _filled_rows(table: pa.Table) -> np.ndarray:
     return filled
 
 
-def _note_totals(cells: Cells) -> None:
+def _note_footer(cells: Cells) -> None:
     row = len(cells.table) - 1
     first = cells.table.column(0)
     if (
@@ -93,9 +94,17 @@ def _note_totals(cells: Cells) -> None:
         and pc.index(first, first[row]).as_py() == row
     ):
         note(f"{cells.where(row)} looks like a row of totals. If it is, remove it.")
+    elif row and len(cells.names) > _FEW_COLUMNS and _is_remark(cells.table.slice(row)):
+        note(f"{cells.where(row)} looks like a note under the table. If it is, remove it.")
 
 
-def _with_partition(cells: Cells, name: str) -> Cells:
+def _is_remark(row: pa.Table) -> bool:
+    """Whether there are words in the first cell, and nothing in the others."""
+    first, *others = ("" if c[0].as_py() is None else str(c[0]).strip() for c in row.columns)
+    return " " in first and not any(others)
+
+
+def with_partition(cells: Cells, name: str) -> Cells:
     """Add the columns that folders such as year=2024 stand for."""
     table = cells.table
     for key, equals, value in (folder.partition("=") for folder in Path(name).parent.parts):

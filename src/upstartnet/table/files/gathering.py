@@ -70,7 +70,7 @@ def _whole(batches: Iterable[Cells], data: str, on_progress: Callable[[float], N
     names: set[str] = set()
     n_rows = n_bytes = 0
     for cells in batches:
-        parts.append(_named_like(parts[0], cells) if parts else cells)
+        parts.append(named_like(parts[0], cells) if parts else cells)
         names.update(parts[-1].names)
         n_rows, n_bytes = n_rows + len(cells.table), n_bytes + cells.table.nbytes
         if cells.sparse:
@@ -81,7 +81,7 @@ def _whole(batches: Iterable[Cells], data: str, on_progress: Callable[[float], N
     return _with_zeros(whole) if whole.sparse else whole
 
 
-def _named_like(first: Cells, cells: Cells) -> Cells:
+def named_like(first: Cells, cells: Cells) -> Cells:
     if cells.names == first.names or (cells.sparse and first.sparse):
         return cells
     pairs = matches(first.names, cells.names)

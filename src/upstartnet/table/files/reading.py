@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
+from upstartnet.table.dialect import TYPING, Typing
 from upstartnet.table.files.cells import Cells, marks, note
 from upstartnet.table.files.gathering import gather
 from upstartnet.table.files.kinds import Typist, as_series
@@ -40,13 +41,13 @@ class Table:
     groups: np.ndarray | None = None  # A code for each row.
     categorical: Sequence[str] = ()
     set_aside: dict[str, str] = field(default_factory=dict)  # Each such column's flag.
-    typed_dates: dict[str, pd.Series] = field(default_factory=dict)
+    typing: Typing | None = None
 
     def features_as_typed(self) -> pd.DataFrame:
-        """`features` with dates like 31/01/2024 as text, from which a model learns their order."""
-        if not self.typed_dates:
-            return self.features
-        return pd.DataFrame(dict(self.features.items()) | self.typed_dates, copy=False)
+        """`features` with a note of how they were typed, which a model fitted on them keeps."""
+        features = self.features.copy(deep=False)
+        features.attrs[TYPING] = self.typing
+        return features
 
 
 def read_training_table(
@@ -62,16 +63,15 @@ def read_training_table(
         target = target_of(first, roles.target)  # A mistyped name does not wait for a long read.
         if first.sparse:  # More columns are to come.
             return []
-        weight, group, ignored, categorical = _columns_of(first, roles, target)
+        weight, group, ignored, categorical = columns_of(first, roles, target)
         return [target, weight, group, *ignored, *categorical]
 
     cells = gather(data, options, text_columns, on_progress).without_empty_end()
     target = target_of(cells, roles.target)
-    weight, group, ignored, categorical = _columns_of(cells, roles, target)
+    weight, group, ignored, categorical = columns_of(cells, roles, target)
     has_label, labels = labelled(cells, target, options)
     cells = cells.keeping(has_label)
-    orders: dict[str, bool] = {}
-    typist = Typist(cells, options, orders)
+    typist = Typist(cells, options)
     flags = dict.fromkeys(ignored, "--ignore") | {group: "--group", weight: "--weight"}
     set_aside = {name: flag for name, flag in flags.items() if name is not None}
     columns = {}
@@ -97,7 +97,7 @@ def read_training_table(
         groups=None if group is None else _read_groups(cells, typist, group),
         categorical=[name for name in categorical if name in columns.keys() - set_aside.keys()],
         set_aside=set_aside,
-        typed_dates={} if options.date_order else {n: as_series(typist.text(n)) for n in orders},
+        typing=typist.typing(),
     )
 
 
@@ -111,7 +111,7 @@ def target_of(cells: Cells, asked: str | None) -> str:
     return cells.target
 
 
-def _columns_of(
+def columns_of(
     cells: Cells, roles: Roles, target: str
 ) -> tuple[str | None, str | None, list[str], list[str]]:
     """The weight, group, ignored and categorical columns."""
@@ -129,7 +129,7 @@ def labelled(
     cells: Cells, target: str, options: ReadOptions, classes: Sequence[str] = ()
 ) -> tuple[np.ndarray, pa.ChunkedArray]:
     """Which rows have a label, and those labels as text. The others are counted aloud."""
-    typist = Typist(cells, options, {})
+    typist = Typist(cells, options)
     is_declared = pa.types.is_dictionary(cells.table[target].type)
     text = typist.declared_levels(target) if is_declared else typist.text(target, classes)
     has_label = marks(text.is_valid())

@@ -1,10 +1,11 @@
 """`upstartnet fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from upstartnet.cli.cluster import Cluster, fit_on_cluster
 from upstartnet.cli.console import counted, printable, progress, reporting_to, results
 from upstartnet.cli.options import Data, Reading, Target, Training
 from upstartnet.cli.outputs import check_output
@@ -18,17 +19,25 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     training: Training,
     reading: Reading,
+    cluster: Cluster,
 ) -> None:
     """Grow a network from a table, and save it."""
-    from upstartnet.cli.survey import describe_table
-
     check_output(output, data)
-    table = training_table(data, reading, training, target)
-    model = training.estimator(table.labels.unique().tolist(), table.categorical)
-    describe_table(table, reading)
-    with progress("Growing") as advance, reporting_to(advance):
-        model.fit(table.features_as_typed(), table.labels, sample_weight=table.weights)
+    if cluster.wanted:
+        model = fit_on_cluster(data, target, training, reading, cluster)
+    else:
+        model = _fit_in_memory(data, target, training, reading)
     model.save(output)
     size = f"{counted(model.n_nodes_, 'node')}, {counted(model.n_weights_, 'weight')}"
     committee = f"{counted(training.networks, 'network')}, " if training.networks else ""
     results.print(printable(f"Saved {output}: {committee}{size}, depth {model.depth_}."))
+
+
+def _fit_in_memory(data: str, target: str | None, training: Training, reading: Reading) -> Any:
+    from upstartnet.cli.survey import describe_table
+
+    table = training_table(data, reading, training, target)
+    model = training.estimator(table.labels.unique().tolist(), table.categorical)
+    describe_table(table, reading)
+    with progress("Growing") as advance, reporting_to(advance):
+        return model.fit(table.features_as_typed(), table.labels, sample_weight=table.weights)

@@ -64,8 +64,10 @@ class DaskUpstartClassifier(UpstartClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the network. `y` and `sample_weight` must be partitioned as `X` is."""
-        options = self._options()
-        refuse_unit(options.unit)
+        refuse_unit(self._options().unit)
+        return self._fit_partitions(aligned_partitions(X, y, sample_weight))
+
+    def _fit_partitions(self, parts: list[tuple[Any, Any, Any]]) -> Self:
         try:
             client = self.client_
         except ValueError:
@@ -73,8 +75,8 @@ class DaskUpstartClassifier(UpstartClassifier):
                 "There is no Dask client. Start one with distributed.Client(), or pass `client`."
             ) from None
         with single_threaded_blas():
-            table = SpreadTable.of(client, X, y, sample_weight, self.class_weight, self.categorical)
-            fitted, trained = train(table, options)
+            table = SpreadTable.of(client, parts, self.class_weight, self.categorical)
+            fitted, trained = train(table, self._options())
         self._adopt(fitted)
         self._describe_choices(trained)
         return self

@@ -22,7 +22,7 @@ from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table, refuse_repeats
 
 MOST_VALUES = 10_000  # Kept for one column; far more than it may have levels.
-_ENOUGH_REPEATS = 100  # To show that a label is a class, and not a measurement.
+ENOUGH_REPEATS = 100  # To show that a label is a class, and not a measurement.
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Survey:
         if self.labels is None or not self.names:
             raise InputError("The table has no rows or no columns. There is nothing to learn from.")
         rows, weights = self.labels["rows"].to_numpy(), self.labels["weight"].to_numpy()
-        repeats = np.minimum(rows, _ENOUGH_REPEATS)
+        repeats = np.minimum(rows, ENOUGH_REPEATS)
         classes, codes = read_labels(np.repeat(self.labels.index, repeats), repeats.sum())
         read_sample_weights(weights, len(weights))  # Refuses a total of zero.
         order = np.argsort(codes[np.cumsum(repeats) - 1])
@@ -133,12 +133,16 @@ class Survey:
 
 def _by_label(counts: pd.DataFrame) -> pd.DataFrame:
     counts = counts.groupby(level=0, sort=False).sum()
-    if len(counts) > MOST_CLASSES:
+    refuse_many_classes(len(counts))
+    return counts
+
+
+def refuse_many_classes(n_classes: int) -> None:
+    if n_classes > MOST_CLASSES:
         raise InputError(
             f"The target has more than {MOST_CLASSES:,} values, so it looks continuous or like an "
             "identifier. This is a classifier: group the values into classes."
         )
-    return counts
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from distributed import Client
 from upstartnet.dask import drawing
 from upstartnet.dask.partition import Branch, Encoding, encode
 from upstartnet.dask.survey import survey
-from upstartnet.dask.tasks import aligned_partitions, log, shared, task, total
+from upstartnet.dask.tasks import log, shared, task, total
 from upstartnet.estimators.labels import read_class_weights
 from upstartnet.network.layer import Layer
 from upstartnet.units.softmax_unit import SEARCH_ROWS
@@ -36,13 +36,10 @@ class SpreadTable:
 
     @classmethod
     def of(
-        cls, client: Client, X: Any, y: Any, sample_weight: Any, class_weight: Any, categorical: Any
+        cls, client: Client, parts: list[tuple[Any, Any, Any]], class_weight: Any, categorical: Any
     ) -> "SpreadTable":
-        """Check every row and fit the schema, in one pass."""
-        given, forced = (
-            list(enumerate(aligned_partitions(X, y, sample_weight))),
-            shared(categorical),
-        )
+        """Check every row of the lazy features, labels and weights, and fit the schema."""
+        given, forced = list(enumerate(parts)), shared(categorical)
         found = client.compute(
             total([task(survey, n, *part, forced) for n, part in given])
         ).result()
@@ -52,7 +49,9 @@ class SpreadTable:
         encoding = Encoding(found.schema(), classes, factors, found.lengths)
         once = shared(encoding)
         partitions = [task(encode, once, n, *part) for n, part in given if found.lengths[n]]
-        memory = sum(w["memory_limit"] or 0 for w in client.scheduler_info()["workers"].values())
+        memory = sum(
+            w["memory_limit"] or 0 for w in client.scheduler_info(n_workers=-1)["workers"].values()
+        )
         if 8 * rows.sum() * (len(found.names) + 3) < _SHARE_OF_MEMORY_KEPT * memory:
             partitions = client.persist(partitions)
         return cls(client, encoding, found.target, rows, weights * factors, partitions)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
+import pyarrow as pa
 from dask.delayed import Delayed, delayed
 
 from upstartnet.errors import InputError
@@ -22,7 +23,10 @@ log = logging.getLogger("upstartnet.dask")
 
 def _run(function: Callable[..., Any], *arguments: Any) -> Any:
     with single_threaded_blas():
-        return function(*arguments)
+        result = function(*arguments)
+    # Dask would count what Arrow keeps of earlier partitions against the worker's limit.
+    pa.default_memory_pool().release_unused()
+    return result
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Delayed:

@@ -66,7 +66,7 @@ def _answering_from_all_rows(table: SpreadTable, trained: Trained, by_majority: 
         f"The tests of this network's single-attribute nodes were chosen on a sample of about "
         f"{table.worker_rows:,} rows; their probabilities count all {n_rows:,}. With the unit "
         '"curved", every weight is fitted to all the rows.',
-        stacklevel=4,
+        stacklevel=5,
     )
     parts = table.each(_count_branches, trained.network)
     counted = Counted(trained.network, table.run(total(parts), 0, "census"), by_majority)

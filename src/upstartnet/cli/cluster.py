@@ -1,0 +1,130 @@
+"""`upstartnet fit --dask`: a cluster, and a fit on it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from typer import Option
+
+from upstartnet.cli.console import counted, progress, reporting_to, say
+from upstartnet.cli.options import Reading, Training, checked_jobs
+from upstartnet.errors import InputError
+
+_LOOPBACK = "127.0.0.1"
+_LEAST_WORKER_BYTES = 10**9
+_SECONDS_FOR_A_WORKER = 30
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where to train."""
+
+    dask: Annotated[
+        bool, Option("--dask", help="Train on a local Dask cluster: for tables larger than memory.")
+    ] = False
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on the Dask cluster at this address.")
+    ] = None
+
+    @property
+    def wanted(self) -> bool:
+        return self.dask or self.scheduler is not None
+
+
+@contextmanager
+def local_client(n_workers: int, memory_limit: int | str = "auto") -> Iterator[Any]:
+    """Worker processes of one thread each, which no other machine can reach."""
+    from distributed import Client, LocalCluster
+
+    # Even without a dashboard, the scheduler serves a few pages, by default on a fixed port.
+    pages = {"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
+    with (
+        LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, memory_limit=memory_limit, host=_LOOPBACK,
+            dashboard_address=None, scheduler_kwargs=pages, silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster) as client,
+    ):  # fmt: skip
+        yield client
+
+
+@contextmanager
+def _joined_client(address: str) -> Iterator[Any]:
+    from distributed import Client
+
+    with ExitStack() as stack:
+        try:
+            client = stack.enter_context(Client(address))
+            client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--scheduler {address}: {str(error).rstrip('.')}. Give the address of a running "
+                "`dask scheduler` that has workers, such as tcp://HOST:8786."
+            ) from None
+        yield client
+
+
+def _client(cluster: Cluster, jobs: int) -> Any:
+    from distributed.system import MEMORY_LIMIT
+    from joblib import effective_n_jobs
+
+    if cluster.scheduler is not None:
+        return _joined_client(cluster.scheduler)
+    room = max(MEMORY_LIMIT // _LEAST_WORKER_BYTES, 1)
+    return local_client(min(effective_n_jobs(checked_jobs(jobs)), room))
+
+
+def fit_on_cluster(
+    data: str, target: str | None, training: Training, reading: Reading, cluster: Cluster
+) -> Any:
+    """An ordinary fitted classifier, from a table that is never held whole."""
+    from upstartnet.dask.classifier import DaskUpstartClassifier, refuse_unit
+    from upstartnet.dask.files import is_parquet, open_files
+    from upstartnet.table.files.reading import Roles
+
+    training.refuse(["networks"], "--dask or --scheduler, which train one network")
+    refuse_unit(training.unit)
+    if not is_parquet(data, reading.options) and cluster.scheduler is not None:
+        raise InputError(
+            "With --scheduler, DATA must be Parquet files that every worker sees at the same "
+            "path. Convert it, or use --dask alone, which reads any table."
+        )
+    roles = Roles(target, training.weight, None, training.ignore or (), training.categorical or ())
+    with TemporaryDirectory() as scratch, _client(cluster, training.jobs) as client, _surviving():
+        with progress("Reading", known_length=False):
+            table = open_files(client, data, reading.options, roles, Path(scratch))
+        classes = counted(len(table.class_rows), "class", "classes")
+        workers = counted(len(client.nthreads()), "worker")
+        say(f"Training on {counted(table.class_rows.total(), 'row')} of {classes}, with {workers}.")
+        forced = [name for name in table.columns.categorical if name in table.columns.kinds]
+        settings = training.estimator(list(table.class_rows), forced).get_params()
+        model = DaskUpstartClassifier(**settings, client=client)
+        with progress("Growing") as advance, reporting_to(advance):
+            model._fit_partitions(table.partitions)
+    for name, reason in model.ignored_columns_.items():
+        say(f"Left out column {name!r}: {reason}.")
+    if reading.missing is not None:
+        say("The model does not keep --missing: give it again when you predict.")
+    return model.to_local()
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    """Say plainly when the cluster, and not the table, is at fault."""
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except KilledWorker:
+        raise InputError(
+            "Workers died again and again on one task, most likely for lack of memory. Give each "
+            "more (with --dask, lower --jobs), or write the files with smaller row groups."
+        ) from None
+    except CancelledError:
+        raise InputError("The connection to the Dask scheduler was lost.") from None

@@ -1,0 +1,96 @@
+"""The roles and kinds of the columns of files that are too long to look at whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from upstartnet.errors import InputError
+from upstartnet.table.column import Column
+from upstartnet.table.files.cells import Cells
+from upstartnet.table.files.gathering import named_like
+from upstartnet.table.files.kinds import Typist, as_series
+from upstartnet.table.files.layout import UNNAMED
+from upstartnet.table.files.options import ReadOptions
+from upstartnet.table.files.reading import Roles, columns_of, target_of
+from upstartnet.table.inference import MOST_LEVELS
+
+
+@dataclass(frozen=True)
+class FileColumns:
+    """What the first rows showed, which all later rows must follow."""
+
+    heading: Cells  # The first file's columns, with no rows.
+    options: ReadOptions
+    target: str
+    boolean_target: bool
+    weight: str | None
+    categorical: list[str]
+    kinds: dict[str, Column | None]  # For each feature; None where the file declares its type.
+
+    @classmethod
+    def guess(cls, first: Cells, options: ReadOptions, roles: Roles) -> "FileColumns":
+        if first.sparse:
+            raise InputError(f"--dask cannot read svmlight. Convert {first.source} to Parquet.")
+        heading = Cells(first.table.schema.empty_table(), first.source, str, named=first.named)
+        first = first.without_empty_end()
+        target = target_of(first, roles.target)
+        weight, _, ignored, categorical = columns_of(first, roles, target)
+        orders: dict[str, bool] = {}
+        typist, kinds = Typist(first, options, orders), dict[str, Column | None]()
+        for name in first.names:
+            if name in (target, weight, *ignored):
+                if name != target and not first.named:  # It keeps its place.
+                    kinds[name] = Column(name, "ignored")
+            elif name in categorical:
+                kinds[name] = Column(name, "category")
+            elif (values := typist.guess(name)).notna().any() or not name.startswith(UNNAMED):
+                # A model learns the order of day and month from dates as they were typed.
+                as_typed = name in orders and not options.date_order
+                kinds[name] = Column(name, "category") if as_typed else _kind(name, values)
+        if all(kind and kind.kind == "ignored" for kind in kinds.values()):
+            raise InputError(f"{first.source} has no column to learn from besides {target!r}.")
+        is_boolean = pa.types.is_boolean(first.table[target].type)
+        return cls(heading, options, target, is_boolean, weight, categorical, kinds)
+
+    def labels(self, cells: Cells) -> pd.Series:
+        """The labels as text, with a gap where a row has none."""
+        cells = cells if self.target in cells.names else named_like(self.heading, cells)
+        typist = Typist(cells, self.options, {})
+        is_declared = pa.types.is_dictionary(cells.table[self.target].type)
+        return as_series((typist.declared_levels if is_declared else typist.text)(self.target))
+
+    def typed(self, cells: Cells) -> pd.DataFrame:
+        """The features, the labels and any weights."""
+        cells = named_like(self.heading, cells)
+        typist, labels = Typist(cells, self.options, {}), self.labels(cells)
+        columns = {name: _follow(typist, name, kind) for name, kind in self.kinds.items()}
+        if self.weight is not None:
+            columns[self.weight] = weights = pd.Series(typist.numbers(self.weight))
+            if (faulty := (labels.notna() & ~(weights >= 0)).to_numpy()).any():
+                raise cells.fault(self.weight, faulty, "but a weight must be a number from 0 up.")
+        return pd.DataFrame(columns | {self.target: labels}, copy=False)
+
+    def features(self, typed: pd.DataFrame) -> pd.DataFrame:
+        features = typed[list(self.kinds)]
+        return features.assign(**{self.weight: np.nan}) if self.weight in self.kinds else features
+
+
+def _kind(name: str, values: pd.Series) -> Column | None:
+    if values.dtype.kind == "f":
+        return Column(name, "number")
+    if values.dtype.kind == "M":
+        return Column(name, "date")
+    if isinstance(values.dtype, pd.CategoricalDtype | pd.BooleanDtype):
+        return None
+    return Column(name, "category", tuple(values.value_counts().index[:MOST_LEVELS]))
+
+
+def _follow(typist: Typist, name: str, kind: Column | None) -> pd.Series | float:
+    if kind is None:
+        return typist.guess(name)
+    if kind.kind == "number":
+        remedy = f" For levels add --categorical {name!r}, or drop it with --ignore."
+        return pd.Series(typist.numbers(name, remedy=remedy), copy=False)
+    return np.nan if kind.kind == "ignored" else typist.follow(name, kind)

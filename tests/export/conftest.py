@@ -66,7 +66,7 @@ def assert_agrees(request, target):
         if target == "c":
             need_program("cc")
             return running.run_c(to_c(model), model._fitted, raw)
-        query, rows = to_sql(model, table, target), running.sql_table(raw)
+        query, rows = to_sql(model, table, target), running.sql_table(model._fitted, raw)
         if target == "postgres":
             return run_postgres(request.getfixturevalue("postgres"), query, table, rows)
         return running.run_sql(query, target, table, rows)

@@ -66,6 +66,18 @@ def test_sql_fails_on_a_missing_column(model, database):
         connection.execute(to_sql(model, "people", dialect))
 
 
+def test_duckdb_scores_a_csv_file_in_which_it_sees_booleans(tmp_path):
+    X = pd.DataFrame({"married": ["Yes", "No", "No", None] * 10})
+    model = UpstartClassifier("ltu", prune=False).fit(X, X.married == "Yes")
+    X.assign(n=1).to_csv(tmp_path / "people.csv", index=False)
+    with duckdb.connect() as connection:
+        people = connection.read_csv(str(tmp_path / "people.csv"))
+        assert people.types[0] == "BOOLEAN"
+        people.create("people")
+        given = running.answers_of(connection.execute(to_sql(model, "people", "duckdb")).fetchall())
+    assert given.labels == [True, False, False, False] * 10
+
+
 @pytest.mark.parametrize("kind", ["TEXT", "TIMESTAMP", "TIMESTAMPTZ", "DATE"])
 def test_sql_reads_dates_as_utc(database, kind):
     dialect, connection = database
@@ -166,6 +178,7 @@ def test_command_reports_a_disagreement(command, table, tmp_path, monkeypatch):
     [
         ("--to c --table t", "is for --to sql"),
         ("--to sql --dialect postgres --check data.csv", "embedded"),
+        ("--to sql --table sqlite_t --check data.csv", "sqlite could not run"),
         ("--to c --output model", "model"),
     ],
 )

@@ -28,6 +28,7 @@ def fitted_on(path, target, committee):
     return model.fit(table.features, table.labels), table.features[:1000]
 
 
+@pytest.mark.filterwarnings("ignore:.*among its numbers")
 @pytest.mark.parametrize(
     ("file", "label", "committee"),
     [
@@ -35,7 +36,7 @@ def fitted_on(path, target, committee):
         ("suite/vowel.csv", "class", False),
         ("raw/titanic.csv", "Survived", False),
         ("raw/Telco-Customer-Churn.csv", "Churn", False),
-        ("raw/penguins.csv", "species", True),
+        ("suite/vehicle.csv", "class", True),
     ],
 )
 def test_public_tables(assert_agrees, shared_data, file, label, committee):

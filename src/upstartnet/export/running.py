@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from upstartnet.errors import InputError
+from upstartnet.export.plan import plan_of
 from upstartnet.extras import require
 from upstartnet.fitted import Fitted, fitted_of
 from upstartnet.table.cells import distinct_values, level_of
@@ -84,7 +85,7 @@ def check_export(
         return _compare(fitted, X, run_onnx(written, raw))
     if target == "c":
         return _compare(fitted, X, run_c(written.decode(), fitted, raw, prefix))
-    rows = sql_table(raw)
+    rows = sql_table(fitted, raw)
     for name in set(keep) - set(rows.column_names):
         rows = rows.append_column(name, pa.nulls(len(rows), pa.string()))
     return _compare(fitted, X, run_sql(written.decode(), target, table, rows, len(keep)))
@@ -184,19 +185,19 @@ def _run(command: list[Any]) -> None:
         raise InputError(f"{command[0]} failed (status {done.returncode}): {done.stderr[:2000]}")
 
 
-def sql_table(raw: RawColumns) -> pa.Table:
-    """The columns as a database would hold them, with dates as ISO text."""
+def sql_table(fitted: Fitted, raw: RawColumns) -> pa.Table:
+    """The columns that the model reads as a database would hold them, with dates as ISO text."""
     arrays = {}
-    for column, values in raw.items():
+    for index in plan_of(fitted).columns or [0]:
+        column = fitted.schema.columns[index]
+        values = raw[column]
         array = pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
         if column.kind == "date":
             ticks = pa.array(np.round(values * 1e6), from_pandas=True).cast(pa.int64())
             array = ticks.cast(pa.timestamp("us")).cast(pa.string())
         is_truth = column.kind == "category" and column.holds == "booleans"
         arrays[column.name] = array.cast(pa.bool_()) if is_truth else array
-    # Tables are no wider than they need be, since databases limit their columns.
-    used = [column.name for column in raw if column.kind != "ignored"]
-    return pa.table(arrays).select(used or list(arrays)[:1])
+    return pa.table(arrays)
 
 
 def quoted(name: str) -> str:
@@ -205,18 +206,24 @@ def quoted(name: str) -> str:
 
 def run_sql(query: str, dialect: str, name: str, table: pa.Table, n_kept: int = 0) -> Answers:
     """Run a query in an embedded engine, on `table` under `name`."""
-    if dialect == "duckdb":
-        with require("duckdb", "sql").connect(config={"threads": 1}) as database:
-            database.register(name, table)
+    engine = require("duckdb", "sql") if dialect == "duckdb" else sqlite3
+    try:
+        with closing(engine.connect(":memory:")) as database:
+            if dialect == "duckdb":
+                database.execute("SET threads = 1")  # Each thread would take buffers of its own.
+                database.register(name, table)
+            else:
+                _fill_sqlite(database, name, table)
             return answers_of(database.execute(query).fetchall(), n_kept)
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(
-            f"CREATE TABLE {quoted(name)} ({', '.join(map(quoted, table.column_names))})"
-        )
-        marks = ", ".join("?" * table.num_columns)
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        database.executemany(f"INSERT INTO {quoted(name)} VALUES ({marks})", rows)
-        return answers_of(database.execute(query).fetchall(), n_kept)
+    except engine.Error as error:
+        raise InputError(f"{dialect} could not run the query: {str(error)[:500]}") from error
+
+
+def _fill_sqlite(database: sqlite3.Connection, name: str, table: pa.Table) -> None:
+    names, marks = ", ".join(map(quoted, table.column_names)), ", ".join("?" * table.num_columns)
+    database.execute(f"CREATE TABLE {quoted(name)} ({names})")
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    database.executemany(f"INSERT INTO {quoted(name)} VALUES ({marks})", rows)
 
 
 def answers_of(rows: list[tuple], n_kept: int = 0) -> Answers:

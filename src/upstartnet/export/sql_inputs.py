@@ -16,6 +16,7 @@ from upstartnet.export.sql_terms import (
 )
 from upstartnet.table.column import Column
 
+_TRUTHS = dict.fromkeys(("yes", "true", "t"), "true") | dict.fromkeys(("no", "false", "f"), "false")
 _ZONED = ":[0-9][0-9]([.][0-9]+)? ?[-+A-Za-z]"
 
 
@@ -37,8 +38,17 @@ def encoded(column: Column, cell: Sql, dialect: Dialect) -> Sql:
             for code, value in enumerate(column.level_values)
             for spelling in (str(bool(value)).lower(), f"{value:.0f}", f"{value:.1f}")
         }
+    elif dialect.name == "duckdb":
+        spelled = _before_retyping(column, cell, spelled)
     codes = [(text(spelling), whole(code)) for spelling, code in spellings.items()]
     return case([(text(""), exp.Null()), *codes], other, spelled)
+
+
+def _before_retyping(column: Column, cell: Sql, spelled: Sql) -> Sql:
+    """DuckDB's CSV reader turns "Yes" and "No" into booleans, which would match no level."""
+    truths = [(text(_TRUTHS[v.lower()]), text(v)) for v in column.levels if v.lower() in _TRUTHS]
+    is_boolean = join(exp.EQ, call("typeof", cell), text("BOOLEAN"))
+    return case([(is_boolean, case(truths, spelled, spelled))] if truths else [], spelled)
 
 
 def _trimmed(cell: Sql) -> Sql:

@@ -80,7 +80,7 @@ class Dialect:
 
     def number(self, value: float) -> Sql:
         """A literal with an exponent, without which DuckDB would read a DECIMAL."""
-        if self.name == "sqlite" and value * 1024 % 1:
+        if self.name == "sqlite" and (abs(value) > 1e9 or value * 1024 % 1):
             digits = f"{value:.18e}"  # SQLite can misround the shortest spelling by one bit.
         else:
             digits = repr(float(value))

@@ -56,7 +56,7 @@ class Plan:
 
 def plan_of(fitted: Fitted) -> Plan:
     """Share equal factors and answers, and find the networks that are decision trees."""
-    numbering: dict[tuple, int] = {np.zeros(1, FACTOR).tolist()[0]: 0}
+    numbering: dict[tuple, int] = {tuple(np.zeros((), FACTOR).item()): 0}
     members = [
         _member(network, float(vote), numbering)
         for network, vote in zip(fitted.networks, fitted.votes, strict=True)

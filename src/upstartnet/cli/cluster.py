@@ -107,8 +107,6 @@ def fit_on_cluster(
             model._fit_partitions(table.partitions)
     for name, reason in model.ignored_columns_.items():
         say(f"Left out column {name!r}: {reason}.")
-    if reading.missing is not None:
-        say("The model does not keep --missing: give it again when you predict.")
     return model.to_local()
 
 

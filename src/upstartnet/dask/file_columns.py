@@ -1,6 +1,6 @@
 """The roles and kinds of the columns of files that are too long to look at whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from upstartnet.errors import InputError
 from upstartnet.table.column import Column
+from upstartnet.table.dialect import TYPING, Typing
 from upstartnet.table.files.cells import Cells
 from upstartnet.table.files.gathering import named_like
 from upstartnet.table.files.kinds import Typist, as_series
@@ -23,6 +24,7 @@ class FileColumns:
 
     heading: Cells  # The first file's columns, with no rows.
     options: ReadOptions
+    typing: Typing
     target: str
     boolean_target: bool
     weight: str | None
@@ -37,34 +39,33 @@ class FileColumns:
         first = first.without_empty_end()
         target = target_of(first, roles.target)
         weight, _, ignored, categorical = columns_of(first, roles, target)
-        orders: dict[str, bool] = {}
-        typist, kinds = Typist(first, options, orders), dict[str, Column | None]()
+        typist, kinds = Typist(first, options), dict[str, Column | None]()
         for name in first.names:
             if name in (target, weight, *ignored):
                 if name != target and not first.named:  # It keeps its place.
                     kinds[name] = Column(name, "ignored")
             elif name in categorical:
-                kinds[name] = Column(name, "category")
+                kinds[name] = Column(name, "category", pooled=True)
             elif (values := typist.guess(name)).notna().any() or not name.startswith(UNNAMED):
-                # A model learns the order of day and month from dates as they were typed.
-                as_typed = name in orders and not options.date_order
-                kinds[name] = Column(name, "category") if as_typed else _kind(name, values)
+                kinds[name] = _kind(name, values, typist.typing().day_first.get(name))
         if all(kind and kind.kind == "ignored" for kind in kinds.values()):
             raise InputError(f"{first.source} has no column to learn from besides {target!r}.")
         is_boolean = pa.types.is_boolean(first.table[target].type)
-        return cls(heading, options, target, is_boolean, weight, categorical, kinds)
+        typing = typist.typing()
+        options = replace(options, trained=typing.dialect)
+        return cls(heading, options, typing, target, is_boolean, weight, categorical, kinds)
 
     def labels(self, cells: Cells) -> pd.Series:
         """The labels as text, with a gap where a row has none."""
         cells = cells if self.target in cells.names else named_like(self.heading, cells)
-        typist = Typist(cells, self.options, {})
+        typist = Typist(cells, self.options)
         is_declared = pa.types.is_dictionary(cells.table[self.target].type)
         return as_series((typist.declared_levels if is_declared else typist.text)(self.target))
 
     def typed(self, cells: Cells) -> pd.DataFrame:
         """The features, the labels and any weights."""
         cells = named_like(self.heading, cells)
-        typist, labels = Typist(cells, self.options, {}), self.labels(cells)
+        typist, labels = Typist(cells, self.options), self.labels(cells)
         columns = {name: _follow(typist, name, kind) for name, kind in self.kinds.items()}
         if self.weight is not None:
             columns[self.weight] = weights = pd.Series(typist.numbers(self.weight))
@@ -74,17 +75,20 @@ class FileColumns:
 
     def features(self, typed: pd.DataFrame) -> pd.DataFrame:
         features = typed[list(self.kinds)]
-        return features.assign(**{self.weight: np.nan}) if self.weight in self.kinds else features
+        if self.weight is not None and self.weight in self.kinds:
+            features = features.assign(**{self.weight: np.nan})
+        features.attrs[TYPING] = self.typing
+        return features
 
 
-def _kind(name: str, values: pd.Series) -> Column | None:
+def _kind(name: str, values: pd.Series, day_first: bool | None) -> Column | None:
     if values.dtype.kind == "f":
         return Column(name, "number")
     if values.dtype.kind == "M":
-        return Column(name, "date")
+        return Column(name, "date", day_first=day_first)
     if isinstance(values.dtype, pd.CategoricalDtype | pd.BooleanDtype):
         return None
-    return Column(name, "category", tuple(values.value_counts().index[:MOST_LEVELS]))
+    return Column(name, "category", tuple(values.value_counts().index[:MOST_LEVELS]), pooled=True)
 
 
 def _follow(typist: Typist, name: str, kind: Column | None) -> pd.Series | float:

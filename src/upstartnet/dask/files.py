@@ -113,7 +113,7 @@ def open_files(
     for text, label in classes.items():
         class_rows[label] += counts[text]
     known = shared(classes)
-    parts = [task(_read, piece, once, known) for piece in lazy]
+    parts: list[Any] = [task(_read, piece, once, known) for piece in lazy]
     return FileTable(columns, class_rows, [(part[0], part[1], part[2]) for part in parts])
 
 

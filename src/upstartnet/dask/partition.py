@@ -49,6 +49,10 @@ class Partition:
     start: int = 0  # The number of its first row in the whole table.
     hash: int = 0
 
+    def __sizeof__(self) -> int:
+        """Dask decides by this what to move and what to spill."""
+        return self.table.matrix.nbytes + 3 * self.sample.weights.nbytes
+
     def arrivals(
         self, above: Mapping[Branch, Layer], wanted: Collection[Branch]
     ) -> Iterator[tuple[Branch, ScoredSample]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,9 @@ from upstartnet.estimators.labels import (
     target_name,
 )
 from upstartnet.table.cells import Cells, distinct_values, typed_values
+from upstartnet.table.dialect import Typing
 from upstartnet.table.inference import fit_schema, forced_places
-from upstartnet.table.schema import Schema
+from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table, refuse_repeats
 
 MOST_VALUES = 10_000  # Kept for one column; far more than it may have levels.
@@ -70,13 +71,12 @@ def _commonest(cells: Cells, weights: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _extremes(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the least value, the greatest and a gap, which share all the weight."""
     is_gap = np.isnan(values)
-    if not is_gap.any():
-        return np.array([values.argmin(), values.argmax()]), np.full(2, weights.sum() / 2)
-    if is_gap.all():
-        return np.zeros(1, np.int64), weights.sum(keepdims=True)
-    half = weights[~is_gap].sum() / 2
-    rows = [np.nanargmin(values), np.nanargmax(values), is_gap.argmax()]
-    return np.array(rows), np.array([half, half, weights[is_gap].sum()])
+    shares = {is_gap.argmax(): weights[is_gap].sum()} if is_gap.any() else {}
+    if not is_gap.all():
+        rest, low, high = weights[~is_gap].sum(), np.nanargmin(values), np.nanargmax(values)
+        shares[low] = rest // 2 or rest / 2  # Whole weights stay whole.
+        shares[high] = rest - shares[low] if high != low else rest
+    return np.array(list(shares)), np.array(list(shares.values()))
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ class Survey:
     lengths: tuple[int, ...]
     names: tuple[str, ...] = ()
     named: bool = True
+    typing: Typing | None = None
     target: str | None = None
     columns: tuple[Digest, ...] = ()
     labels: pd.DataFrame | None = None  # The `rows` and `weight` of each label.
@@ -103,8 +104,8 @@ class Survey:
         first = self if self.names else other
         counted = [each.labels for each in (self, other) if each.labels is not None]
         return Survey(
-            self.lengths + other.lengths, first.names, first.named, first.target, columns,
-            _by_label(pd.concat(counted)) if counted else None,
+            self.lengths + other.lengths, first.names, first.named, first.typing, first.target,
+            columns, _by_label(pd.concat(counted)) if counted else None,
             self.whole_weights and other.whole_weights,
         )  # fmt: skip
 
@@ -123,12 +124,13 @@ class Survey:
         """The schema that `fit_schema` would give the whole table."""
         _, rows, weights = self.classes()
         scale = 1.0 if self.whole_weights else rows.sum() / weights.sum()
-        columns = []
+        columns: list[Column] = []
         for name, digest in zip(self.names, self.columns, strict=True):
-            table = as_table(digest.values.to_frame(name), for_fitting=True)
+            table = replace(as_table(digest.values.to_frame(name), True), typing=self.typing)
             counts = np.ceil(digest.weights * scale)
-            columns += fit_schema(table, counts, [digest.is_levels]).columns
-        return Schema(tuple(columns), self.named)
+            alone = fit_schema(table, counts, [digest.is_levels])
+            columns += alone.columns
+        return replace(alone, columns=tuple(columns), named=self.named)
 
 
 def _by_label(counts: pd.DataFrame) -> pd.DataFrame:
@@ -178,6 +180,6 @@ def survey(number: int, X: Any, y: Any, sample_weight: Any, categorical: Any) ->
         is_levels = place in forced or isinstance(cells.dtype, pd.CategoricalDtype)
         columns.append(Digest.of(cells, weights[kept], is_levels))
     return Survey(
-        (table.n_rows,), tuple(table.names), table.named, target_name(y), tuple(columns), counts,
-        np.array_equal(weights, np.floor(weights)),
+        (table.n_rows,), tuple(table.names), table.named, table.typing, target_name(y),
+        tuple(columns), counts, np.array_equal(weights, np.floor(weights)),
     )  # fmt: skip

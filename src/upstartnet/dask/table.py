@@ -23,6 +23,12 @@ _CELLS_BESIDE_A_ROW, _CELLS_A_CLASS = 8, 3
 _SHARE_OF_MEMORY_KEPT = 0.2
 
 
+def _memory_of(client: Client) -> float:
+    """The bytes that the workers may use; some releases of Dask describe only a few of them."""
+    limits = [worker["memory_limit"] or 0 for worker in client.scheduler_info()["workers"].values()]
+    return min(limits, default=0) * len(client.nthreads())
+
+
 @dataclass(frozen=True)
 class SpreadTable:
     """A surveyed table, as one task for each partition that has rows."""
@@ -40,19 +46,16 @@ class SpreadTable:
     ) -> "SpreadTable":
         """Check every row of the lazy features, labels and weights, and fit the schema."""
         given, forced = list(enumerate(parts)), shared(categorical)
-        found = client.compute(
-            total([task(survey, n, *part, forced) for n, part in given])
-        ).result()
+        surveys = [task(survey, n, *part, forced) for n, part in given]
+        found = client.compute(total(surveys)).result()
         log.info("%s: %s", "Table", "survey")
         classes, rows, weights = found.classes()
         factors = read_class_weights(class_weight, classes, weights)
         encoding = Encoding(found.schema(), classes, factors, found.lengths)
         once = shared(encoding)
         partitions = [task(encode, once, n, *part) for n, part in given if found.lengths[n]]
-        memory = sum(
-            w["memory_limit"] or 0 for w in client.scheduler_info(n_workers=-1)["workers"].values()
-        )
-        if 8 * rows.sum() * (len(found.names) + 3) < _SHARE_OF_MEMORY_KEPT * memory:
+        n_bytes = 8 * rows.sum() * (len(found.names) + 3)  # With an index, a label and a weight.
+        if n_bytes < _SHARE_OF_MEMORY_KEPT * _memory_of(client):
             partitions = client.persist(partitions)
         return cls(client, encoding, found.target, rows, weights * factors, partitions)
 

@@ -51,8 +51,9 @@ def aligned_partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, An
     """Each partition of `X`, with its labels and its weights or None."""
     features = partitions_of("X", X)
     labels = partitions_of("y", y)
-    weights = [None] * len(features) if sample_weight is None else None
-    weights = weights or partitions_of("sample_weight", sample_weight)
+    weights: Sequence[Delayed | None] = [None] * len(features)
+    if sample_weight is not None:
+        weights = partitions_of("sample_weight", sample_weight)
     for name, parts in (("y", labels), ("sample_weight", weights)):
         if len(parts) != len(features):
             raise InputError(

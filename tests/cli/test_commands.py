@@ -144,8 +144,9 @@ def test_every_estimator_option_is_a_flag():
 
 
 def test_a_committee(tmp_path):
-    result = run("fit", "example:iris", "--networks", 3, "-o", tmp_path / "model")
+    result = run("fit", "example:iris", "--networks", 3, "--max-depth", 1, "-o", tmp_path / "model")
     assert "3 networks" in result.stdout
+    assert upstartnet.load(tmp_path / "model").max_depth == 1
     assert isinstance(upstartnet.load(tmp_path / "model"), upstartnet.UpstartForestClassifier)
     assert len(predicted(tmp_path / "model", "example:iris")) == 150
 

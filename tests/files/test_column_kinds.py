@@ -23,17 +23,17 @@ def cells_of(texts, separator=",", **others):
 
 
 def guess(texts, separator=",", **options):
-    return Typist(cells_of(texts, separator), ReadOptions(**options), {}).guess("x")
+    return Typist(cells_of(texts, separator), ReadOptions(**options)).guess("x")
 
 
 def follow(texts, column, separator=",", **options):
-    return Typist(cells_of(texts, separator), ReadOptions(**options), {}).follow("x", column)
+    return Typist(cells_of(texts, separator), ReadOptions(**options)).follow("x", column)
 
 
 @pytest.mark.parametrize(
     ("text", "number"),
     [
-        ("00202", 202),
+        ("0202", 202),
         ("12,5", 12.5),
         ("0,125", 0.125),
         ("1,234.5", 1234.5),
@@ -71,7 +71,7 @@ def test_thousands_or_decimals_is_settled_by_context_or_asked():
     assert guess(["1,234", "2,5"], ";").tolist() == [1.234, 2.5]
     assert guess(["1.234"]).tolist() == [1.234]
     beside = cells_of(["3.750"], ";", other=["39,1"])
-    assert Typist(beside, ReadOptions(), {}).guess("x").tolist() == [3750]
+    assert Typist(beside, ReadOptions()).guess("x").tolist() == [3750]
     for text, separator in [("1,234", ","), ("1,234", ";"), ("1.234", ";")]:
         with pytest.raises(InputError, match=r"line 202: .*--decimal"):
             guess([""] * 200 + [text], separator)
@@ -114,7 +114,13 @@ def test_levels_take_their_commonest_spelling():
     with pytest.warns(ReadingNote, match="kept them apart"):
         assert guess(["Aa", "AA", "aa"]).nunique() == 3
     column = Column("x", "category", ("1", "Male", "a", "A"))
-    assert follow(["MALE", "1.0", "A", "new"], column).tolist() == ["Male", "1", "A", "new"]
+    with pytest.warns(ReadingNote, match="'new', which the model has not seen"):
+        assert follow(["MALE", "1.0", "A", "new"], column).tolist() == ["Male", "1", "A", "new"]
+
+
+def test_padded_codes_are_numbers_with_a_warning():
+    with pytest.warns(ReadingNote, match="'02134'.*--categorical"):
+        assert guess(["94110", "02134"]).tolist() == [94110, 2134]
 
 
 def test_dates():

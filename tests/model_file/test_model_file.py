@@ -17,6 +17,7 @@ from upstartnet.errors import InputError
 from upstartnet.fitted import Fitted
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.contents import COMMITTEE, SavedModel, read_model, write_model
+from upstartnet.table.dialect import Dialect
 from upstartnet.table.schema import Column, Schema
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -29,6 +30,7 @@ SCHEMA = Schema(
         Column("since", "date", low=-5.0, high=5.0, day_first=True),
     ),
     named=True,
+    dialect=Dialect(("-999",), ";", ","),
 )
 MATRIX = random_matrix(np.random.default_rng(0), SCHEMA.n_codes, 40)
 
@@ -92,6 +94,19 @@ def test_a_committee_is_kept_whole(path):
     both = replace(one, networks=one.networks + other.networks, votes=np.array([0.3, 0.7]))
     write_model(path, SavedModel(COMMITTEE, {"n_estimators": 2}, both))
     assert_array_equal(read_model(path).fitted.probabilities(MATRIX), both.probabilities(MATRIX))
+
+
+def test_a_trained_committee_comes_back_the_same(path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.normal(size=90), "job": rng.choice(["a", "b", None], 90)})
+    y = np.where(X["size"] > 0.5, "big", X["job"].fillna("none"))
+    model = upstartnet.UpstartForestClassifier(8, class_weight="balanced").fit(X, y)
+    model.save(path)
+    loaded = upstartnet.load(path)
+    assert type(loaded) is type(model)
+    assert (loaded.get_params(), loaded.n_nodes_) == (model.get_params(), model.n_nodes_)
+    assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    assert_array_equal(loaded.feature_importances_, model.feature_importances_)
 
 
 def test_a_random_state_keeps_its_place(path):

@@ -55,7 +55,7 @@ class Reading:
         _option(
             "TEXT",
             "What marks a gap besides an empty cell; repeat it, or list with commas. "
-            f"Replaces the usual {' '.join(USUAL_MARKERS)}.",
+            f"Replaces the usual {' '.join(USUAL_MARKERS)}. A model keeps its list.",
         ),
     ] = None
 
@@ -132,6 +132,9 @@ class Training:
         import upstartnet
 
         shared = {
+            "max_depth": self.max_depth,
+            "min_errors": self.min_errors,
+            "max_terms": self.max_terms,
             "categorical": list(categorical) or None,
             "class_weight": self._class_weights(classes),
             "random_state": self.seed,
@@ -156,7 +159,7 @@ class Training:
         return weights
 
 
-_ONE_NETWORK = ("unit", "prune", "max_depth", "min_errors", "max_nodes", "max_terms")
+_ONE_NETWORK = ("unit", "prune", "max_nodes")
 
 
 def checked_jobs(jobs: int) -> int:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from upstartnet.cli.console import counted, messages, print_table, say, warn
 from upstartnet.cli.options import Reading
+from upstartnet.table.files.names import listed
 from upstartnet.table.files.reading import Table
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Column, Schema
@@ -32,8 +33,8 @@ def describe_table(table: Table, reading: Reading) -> None:
     classes = counted(len(counts), "class", "classes")
     say(f"Target {table.labels.name!r} has {classes}: {', '.join(shown)}{more}")
     _print_columns(table, schema)
-    if reading.missing is not None:
-        say("The model does not keep --missing: give it again when you predict.")
+    if markers := [marker for marker in reading.options.listed_markers if marker]:
+        say(f"The model keeps {listed(markers)} as gaps. An export needs nulls in their place.")
     warn_of_leaks(table, schema)
 
 
@@ -66,7 +67,9 @@ def _values(column: Column) -> str:
     if column.kind == "date":
         days = (np.datetime64(int(end // 86_400), "D") for end in (column.low, column.high))
         return " to ".join(map(str, days))
-    return column.reason if column.kind == "ignored" else counted(len(column.levels), "level")
+    if column.kind == "ignored":
+        return column.reason
+    return counted(len(column.levels), "level") + ", and rare ones pooled" * column.pooled
 
 
 def warn_of_leaks(table: Table, schema: Schema | None = None) -> None:

@@ -29,6 +29,9 @@ def check_fitted(fitted: Fitted) -> None:
 
 def _check_schema(schema: Schema) -> None:
     require(isinstance(schema.named, bool), "the schema does not say whether it has names")
+    dialect = schema.dialect
+    is_text = all(isinstance(text, str) for text in (dialect.separator, *dialect.missing))
+    require(is_text and dialect.decimal in (None, ".", ","), "the dialect is malformed")
     for column in schema.columns:
         require(_is_well_formed(column), f"the column {column.name!r} is malformed")
         require(_has_sound_levels(column), f"the levels of {column.name!r} are malformed")
@@ -43,6 +46,7 @@ def _is_well_formed(column: Column) -> bool:
         and column.kind in get_args(Kind)
         and column.holds in get_args(Holds)
         and isinstance(column.day_first, bool | None)
+        and isinstance(column.pooled, bool)
         and all(isinstance(number, int | float) and math.isfinite(number) for number in numbers)
         and column.low <= column.high
         and 0 <= column.gaps <= 1

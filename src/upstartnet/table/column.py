@@ -10,6 +10,9 @@ Holds = Literal["numbers", "booleans", "text", "dates"]
 
 BOOLEAN_LEVELS = ("False", "True")
 WHOLE = re.compile(r"-?[0-9]+")
+_TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
+    ("no", "n", "false", "f", "0", "0.0"), False
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Column:
     reason: str = ""  # Why it is ignored.
     holds: Holds = "text"
     day_first: bool | None = None  # How 03/04/2020 is read; None if training did not show.
+    pooled: bool = False  # Whether training had levels that are not in `levels`.
 
     @cached_property
     def level_values(self) -> tuple[float, ...]:
@@ -57,6 +61,20 @@ class Column:
         codes = {level: code for code, level in enumerate(self.levels)}
         aliases = {f"{level}.0": code for level, code in codes.items() if WHOLE.fullmatch(level)}
         return aliases | codes
+
+    def level_by_truth(self, text: str) -> str | None:
+        """In a column of yes and no, however spelled, the level that says the same as `text`."""
+        return self._levels_by_truth.get(_truth(text))
+
+    @cached_property
+    def _levels_by_truth(self) -> dict[bool | None, str]:
+        levels = {_truth(level): level for level in self.levels}
+        is_flag = None not in levels and len(levels) == len(self.levels) == 2 and not self.pooled
+        return levels if is_flag else {}
+
+
+def _truth(text: str) -> bool | None:
+    return _TRUTHS.get(text.strip().lower())
 
 
 def level_of_text(text: str) -> str:

@@ -23,25 +23,42 @@ from upstartnet.table.cells import (
 )
 from upstartnet.table.column import Column
 from upstartnet.table.dates import looks_like_date, parse_dates, unix_seconds
+from upstartnet.table.dialect import marker_numbers
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
 
 
-def encode_column(column: Column, cells: Cells, warn: bool = True) -> np.ndarray:
-    """Float64 values for a column that is not ignored; `warn` of text that nearly is a level."""
+def encode_column(
+    column: Column, cells: Cells, warn: bool = True, missing: tuple[str, ...] = ()
+) -> np.ndarray:
+    """Float64 values for a column that is not ignored.
+
+    `warn` of a cell that nearly is a level. `missing` lists further markers of a gap.
+    """
     if column.kind == "category":
-        places, values = distinct_values(cells)
+        places, values = _distinct_unmarked(cells, missing)
         codes = [_code(column, value) for value in values]
         if warn and column.holds == "text" and len(column.levels) in codes:
             _warn_of_near_level(column, values, codes)
         return spread(codes, places)
     typed = typed_values(cells)
     if typed is not None and (typed[1] != "dates" or column.kind == "date"):
-        return typed[0]
+        numbers = typed[0]
+    else:
+        places, values = _distinct_unmarked(cells, missing)
+        if column.kind == "date":
+            return spread(_seconds(column, values), places)
+        numbers = spread([_number(column, value) for value in values], places)
+    if missing and column.kind == "number":
+        return np.where(np.isin(numbers, marker_numbers(missing)), np.nan, numbers)
+    return numbers
+
+
+def _distinct_unmarked(cells: Cells, missing: tuple[str, ...]) -> tuple[np.ndarray, list[Any]]:
     places, values = distinct_values(cells)
-    if column.kind == "date":
-        return spread(_seconds(column, values), places)
-    return spread([_number(column, value) for value in values], places)
+    if missing:
+        values = ["" if level_of(value).strip() in missing else value for value in values]
+    return places, values
 
 
 def _misfit(column: Column, value: Any) -> InputError:
@@ -120,8 +137,9 @@ def _codes_by_reading(levels: tuple[str, ...]) -> dict[float | None, int]:
 def _warn_of_near_level(column: Column, values: list[Any], codes: list[float]) -> None:
     folded = {level.strip().casefold(): level for level in column.levels}
     for value, code in zip(values, codes, strict=True):
-        unseen_text = code == len(column.levels) and isinstance(value, str)
-        if unseen_text and (level := folded.get(value.strip().casefold())):
+        if code != len(column.levels):
+            continue
+        if level := folded.get(str(value).strip().casefold(), column.level_by_truth(str(value))):
             warnings.warn(
                 f"Column {column.name!r} has {value!r}, which counts as an unseen level. Levels "
                 f"match by exact spelling: write {level!r} if that is what it means.",

@@ -36,6 +36,7 @@ _NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
 _MOST_UNIQUE = 10  # Up to this many, levels that never repeat may be a small table's.
 _MOST_CODES = 20  # Text that spells at most this many whole numbers is taken for codes.
 _NEARLY_ALL = 0.95
+_TELLING_GAPS = 0.1  # With this share of gaps, having an identifier at all may say something.
 
 
 def fit_schema(table: Table, weights: np.ndarray, categorical: Any = None) -> Schema:
@@ -52,7 +53,11 @@ def fit_schema(table: Table, weights: np.ndarray, categorical: Any = None) -> Sc
             _fit_column(name, table.cells(place), counts, place in forced)
             for place, name in enumerate(table.names)
         ]
-    return Schema(tuple(columns), table.named)
+    if table.typing is None:
+        return Schema(tuple(columns), table.named)
+    orders = table.typing.day_first
+    columns = [replace(column, day_first=orders.get(column.name)) for column in columns]
+    return Schema(tuple(columns), table.named, table.typing.dialect)
 
 
 def _row_counts(weights: np.ndarray) -> np.ndarray:
@@ -158,12 +163,14 @@ def _fit_levels(
     if len(counts) == 1 and not gaps:
         return Column(name, "ignored", reason="constant")
     kept = _common_levels(counts, total) or (list(counts) if forced else [])
-    if not kept:
+    if not kept and gaps < _TELLING_GAPS:
         return Column(name, "ignored", gaps=gaps, reason="identifier")
+    kept = kept or [min(counts, key=lambda level: (-counts[level], level))]  # A category needs one.
     holds = _what_levels_hold([value for value, _ in seen if level_of(value)])
     order: Any = _natural_order if holds != "numbers" else float
     kept = sorted(kept, key=lambda level: (-counts[level], order(level)))[:MOST_LEVELS]
-    return Column(name, "category", tuple(sorted(kept, key=order)), gaps=gaps, holds=holds)
+    levels, pooled = tuple(sorted(kept, key=order)), len(kept) < len(counts)
+    return Column(name, "category", levels, gaps=gaps, holds=holds, pooled=pooled)
 
 
 def _common_levels(counts: dict[str, float], total: float) -> list[str]:

@@ -1,7 +1,7 @@
 """The fitted description of a table's columns, which turns a frame into a matrix."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy import sparse
 from upstartnet.errors import InputError
 from upstartnet.table.cells import infinite_error
 from upstartnet.table.column import Column
+from upstartnet.table.dialect import Dialect
 from upstartnet.table.encoding import encode_column
 from upstartnet.table.scanning import count_infinite
 from upstartnet.table.sources import Table, as_table, column_name, refuse_repeats
@@ -28,9 +29,10 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool  # False for an array, whose columns are called x0, x1, ...
+    dialect: Dialect = field(default_factory=Dialect)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Schema, tuple(getattr(self, field.name) for field in fields(self))
+        return Schema, tuple(getattr(self, each.name) for each in fields(self))
 
     @property
     def n_codes(self) -> np.ndarray:
@@ -44,7 +46,10 @@ class Schema:
         return [index for index, column in enumerate(self.columns) if column.kind != "ignored"]
 
     @cached_property
-    def _categories(self) -> list[int]:
+    def _recoded(self) -> list[int]:
+        """The columns in which a number may stand for something else."""
+        if self.dialect.missing:
+            return self.used
         return [index for index in self.used if self.columns[index].kind == "category"]
 
     def encode(self, X: Any) -> np.ndarray:
@@ -56,7 +61,7 @@ class Schema:
             type(X) is np.ndarray
             and X.dtype == _FLOAT64
             and X.shape[1:] == (len(self.columns),)
-            and not self._categories
+            and not self._recoded
             and X.flags.c_contiguous
         ):
             return self._checked(X)
@@ -80,10 +85,11 @@ class Schema:
         else:
             in_order = places == list(range(len(table.labels)))
             numbers = table.numbers if in_order else table.numbers.take(places, axis=1)
-            pending = self._categories
+            pending = self._recoded
             matrix = np.array(numbers, np.float64, order="C", copy=True if pending else None)
         for index in pending:
-            matrix[:, index] = encode_column(self.columns[index], table.cells(places[index]), warn)
+            cells = table.cells(places[index])
+            matrix[:, index] = encode_column(self.columns[index], cells, warn, self.dialect.missing)
         return self._checked(matrix)
 
     def _checked(self, matrix: np.ndarray) -> np.ndarray:
@@ -128,7 +134,9 @@ class Schema:
     @classmethod
     def from_json(cls, stored: Any) -> "Schema":
         columns = (Column(**{**c, "levels": tuple(c["levels"])}) for c in stored["columns"])
-        return cls(tuple(columns), stored["named"])
+        dialect = stored.get("dialect", {})
+        missing = tuple(dialect.get("missing", ()))
+        return cls(tuple(columns), stored["named"], Dialect(**{**dialect, "missing": missing}))
 
 
 def _describe_absent(absent: list[str], present: list[str]) -> str:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from upstartnet.errors import InputError
 from upstartnet.table.cells import Cells
+from upstartnet.table.dialect import TYPING, Typing
 
 MOST_SPARSE_CELLS = 100_000_000
 # Up to this many rows, one array of objects is quicker to get than each column by its type.
@@ -28,6 +29,7 @@ class Table:
     cells: Callable[[int], Cells]
     # The whole table, if every column has a numeric type. It may be the user's own array.
     numbers: np.ndarray | None = None
+    typing: Typing | None = None  # How it was typed, if it was read from a file.
 
     @cached_property
     def named(self) -> bool:
@@ -144,7 +146,8 @@ def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
     _require_room_for_sparse(len(frame), sum(isinstance(d, pd.SparseDtype) for d in dtypes))
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
     numbers = frame.to_numpy(np.float64) if numeric else None
-    return Table(len(frame), labels, lambda place: frame.iloc[:, place], numbers)
+    typing = frame.attrs.get(TYPING)
+    return Table(len(frame), labels, lambda place: frame.iloc[:, place], numbers, typing)
 
 
 def _from_narwhals(frame: nw.DataFrame[Any], for_fitting: bool) -> Table:

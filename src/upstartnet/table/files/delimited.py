@@ -72,7 +72,7 @@ def _survey(text: IO[str], name: str, options: ReadOptions) -> tuple["_Parser", 
     separator = options.separator or ("\t" if options.format == "tsv" else None)
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):  # Excel's convention.
         separator, skipped, head = separator or declared[1], skipped + 1, head[1:]
-    separator = separator or _likeliest_separator(head)
+    separator = separator or _likeliest_separator(head, options.header)
     records = list(islice(_records(chain(head, rest), skipped + 1, separator, name), HEAD_ROWS))
     layout = find_layout([record.cells for record in records], name, options)
     body = records[layout.first_data :]
@@ -82,9 +82,11 @@ def _survey(text: IO[str], name: str, options: ReadOptions) -> tuple["_Parser", 
     return _Parser(name, separator, layout.names, usual, options), line
 
 
-def _likeliest_separator(head: Sequence[str]) -> str:
+def _likeliest_separator(head: Sequence[str], has_header: bool) -> str:
     """The separator that gives the most lines one and the same number of cells."""
     lines = [line for line in head if line.strip()]
+    if has_header and _is_one_column_with_commas(lines):
+        return ";"  # Any that it lacks will do, and this one goes with a decimal comma.
 
     def agreement(separator: str) -> float:
         widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
@@ -96,6 +98,13 @@ def _likeliest_separator(head: Sequence[str]) -> str:
     if agreements[best] < 0.5 and agreement(" ") == 1:
         return " "
     return best if agreements[best] > 0.1 else ","
+
+
+def _is_one_column_with_commas(lines: Sequence[str]) -> bool:
+    """Whether a lone name stands above numbers such as 1,5."""
+    if not any("," in line for line in lines) or any(mark in lines[0] for mark in _SEPARATORS):
+        return False
+    return all(re.fullmatch(r"[-+]?\d+(,\d+)?|\?|NA", line.strip()) for line in lines[1:])
 
 
 def _records(lines: Iterable[str], line: int, separator: str, name: str) -> Iterator[_Record]:
@@ -130,6 +139,7 @@ class _Parser:
     usual_width: int  # More than the names, where rows end in a separator.
     options: ReadOptions
     has_noted_extras: bool = False
+    has_noted_blanks: bool = False
 
     def parse(self, block: str, line: int, rest: Iterator[str]) -> tuple[pa.Table, Any, int]:
         """The block's rows, their lines and the next line; the last row may run on into `rest`."""
@@ -142,6 +152,12 @@ class _Parser:
             if len(self.names) > 1 or record.cells:
                 rows.append(self._fitted(record))
                 numbers.append(record.line)
+            elif not self.has_noted_blanks:
+                self.has_noted_blanks = True
+                note(
+                    f"{self.source}, line {record.line}: skipped this empty line and any later "
+                    "one. If they are gaps in the only column, write them as ?."
+                )
             if (line := record.last_line + 1) >= end:
                 break
         columns = list(zip(*rows, strict=True)) or [()] * len(self.names)

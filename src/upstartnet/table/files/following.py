@@ -11,7 +11,7 @@ from upstartnet.errors import InputError
 from upstartnet.table.files.batches import read_batches
 from upstartnet.table.files.cells import Cells, joined
 from upstartnet.table.files.formats import SPARSE_PREFIX
-from upstartnet.table.files.kinds import Typist
+from upstartnet.table.files.kinds import Seen, Typist
 from upstartnet.table.files.labels import known_labels
 from upstartnet.table.files.memory import require_room
 from upstartnet.table.files.names import (
@@ -30,7 +30,7 @@ def stream_features(
     data: str, options: ReadOptions, schema: Schema, trained_target: str | None
 ) -> Iterator[tuple[pd.DataFrame, Cells]]:
     """Each batch of DATA as a frame of the schema's columns, beside the cells that it came from."""
-    for cells, typist in _batches(data, options, schema, trained_target):
+    for cells, typist in _batches(data, options.after(schema.dialect), schema, trained_target):
         yield _typed(cells, typist, schema, _target_in(cells, schema, trained_target)), cells
 
 
@@ -58,7 +58,7 @@ def read_scored_table(
     """The rows of DATA that have a label, spelled as in `classes` wherever it is one of them."""
     frames: list[pd.DataFrame] = []
     answers: list[Cells] = []  # The labels and weights, to be read as whole columns.
-    n_rows = 0
+    n_rows, options = 0, options.after(schema.dialect)
     for cells, typist in _batches(data, options, schema, trained_target):
         names = [_required_target(cells, schema, trained_target, target)]
         if weight is not None:
@@ -76,19 +76,19 @@ def read_scored_table(
     if weight is None:
         return Table(features, labels)
     kept = whole.keeping(has_label)
-    return Table(features, labels, read_weights(kept, Typist(kept, options, {}), kept.names[-1]))
+    return Table(features, labels, read_weights(kept, Typist(kept, options), kept.names[-1]))
 
 
 def _batches(
     data: str, options: ReadOptions, schema: Schema, trained_target: str | None
 ) -> Iterator[tuple[Cells, Typist]]:
-    source, orders, has_empty_end = None, {}, False
+    source, seen, has_empty_end = None, Seen(), False
     for cells in read_batches(data, options):
         if cells.source != source:
-            source, orders = cells.source, dict[str, bool]()
+            source, seen = cells.source, replace(seen, day_first={})
             has_empty_end = _ends_in_separator(cells, len(schema.columns), trained_target)
         cells = cells.without_empty_end() if has_empty_end else cells
-        yield cells, Typist(cells, options, orders)
+        yield cells, Typist(cells, options, seen)
 
 
 def _ends_in_separator(cells: Cells, n_columns: int, trained_target: str | None) -> bool:

@@ -1,6 +1,7 @@
 """Giving a column its kind: by a guess for training, and by the model's schema for prediction."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ import pyarrow.compute as pc
 from upstartnet.errors import InputError
 from upstartnet.table.column import Column
 from upstartnet.table.dates import Dates, looks_like_date, parse_dates
+from upstartnet.table.dialect import Typing
 from upstartnet.table.files.cells import Cells, as_text, is_text, marks, note, without
+from upstartnet.table.files.names import listed
 from upstartnet.table.files.numbers import NumberReader, Numbers
 from upstartnet.table.files.options import USUAL_MARKERS, ReadOptions
 from upstartnet.table.files.spellings import matched, respelled, unified
@@ -21,24 +24,36 @@ _NEARLY_ALL = 0.95
 _SAMPLE_ROWS = 1000
 _WITH_UNIT = r"^[-+]?\d[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
 _FIRST_CELLS = 16
+_CODE = r"^0\d{4,}$"  # As long as a postal code, and padded like one.
 
 
 def as_series(text: pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())))
 
 
+@dataclass
+class Seen:
+    """What the earlier batches of a file showed."""
+
+    day_first: dict[str, bool] = field(default_factory=dict)
+    with_new_levels: set[str] = field(default_factory=set)
+
+
 class Typist:
     """Types the columns of one batch."""
 
-    def __init__(self, cells: Cells, options: ReadOptions, orders: dict[str, bool]) -> None:
-        """`orders` gathers, from batch to batch, whether each column's dates put the day first."""
-        self._cells, self._options, self._orders = cells, options, orders
+    def __init__(self, cells: Cells, options: ReadOptions, seen: Seen | None = None) -> None:
+        self._cells, self._options, self._seen = cells, options, seen or Seen()
         self._numbers = NumberReader(cells, options)
+
+    def typing(self) -> Typing:
+        """How the columns that have been read so far were written."""
+        return Typing(self._numbers.dialect(), dict(self._seen.day_first))
 
     def text(self, name: str, kept: Sequence[str] = ()) -> pa.ChunkedArray:
         """The trimmed cells with null for a gap; a usual marker among `kept` is no gap."""
         column, markers = self._column(name), self._options.missing
-        if markers == USUAL_MARKERS:
+        if not self._options.listed_markers:
             markers = tuple(set(markers) - {text.strip() for text in kept})
         return without(as_text(column), markers)
 
@@ -60,6 +75,7 @@ class Typist:
         if self._may_be_numbers(name):
             numbers = self._read_numbers(name)
             if not numbers.strays.any() or self._is_spoiled(name, numbers):
+                self._note_codes(name)
                 remedy = f" For levels add --categorical {name!r}, or drop it with --ignore."
                 return pd.Series(self._checked(name, numbers, remedy), copy=False)
         text = self.text(name)
@@ -77,8 +93,35 @@ class Typist:
             return _times(cells) if _is_time(cells) else self._required_dates(name, column)
         if column.holds == "numbers" and not is_text(cells):
             return pd.Series(self._read_numbers(name).values, copy=False)
+        return as_series(self._levels(name, column))
+
+    def _levels(self, name: str, column: Column) -> pa.ChunkedArray:
+        """The cells, each spelled as the model's level that it means."""
         text = self.text(name, column.levels)
-        return as_series(respelled(text, matched(_distinct(text), column.levels)))
+        found = _distinct(text)
+        pairs = matched(found, column.levels)
+        truths = {cell: column.level_by_truth(cell) for cell in found if cell not in pairs}
+        pairs |= {cell: level for cell, level in truths.items() if level is not None}
+        new = [cell for cell in found if cell not in pairs]
+        if new and not column.pooled and name not in self._seen.with_new_levels:
+            self._seen.with_new_levels.add(name)
+            place = self._cells.where(pc.index(text, new[0]).as_py())
+            note(
+                f"{place}: column {name!r} has {new[0][:60]!r}, which the model has not seen. "
+                f"Any such level counts as none of {listed(column.levels)}."
+            )
+        return respelled(text, pairs)
+
+    def _note_codes(self, name: str) -> None:
+        first = (self._cells.first_text or self._cells.table)[name][:_SAMPLE_ROWS]
+        if not is_text(first):
+            return
+        first = as_text(first)
+        if codes := _distinct(first.filter(pc.match_substring_regex(first, _CODE))):
+            note(
+                f"Column {name!r} is read as numbers, though it has values like {codes[0]!r}. "
+                f"If they are codes, add --categorical {name!r}."
+            )
 
     def _column(self, name: str) -> pa.ChunkedArray:
         column = self._cells.table[name]
@@ -154,14 +197,14 @@ class Typist:
 
     def _dates(self, name: str, text: pa.ChunkedArray, trained: bool | None) -> Dates | None:
         asked = self._options.date_order
-        day_first = asked == "day-first" if asked else self._orders.get(name, trained)
+        day_first = asked == "day-first" if asked else self._seen.day_first.get(name, trained)
         try:
             dates = parse_dates(text.cast(pa.large_string()).combine_chunks(), name, day_first)
         except InputError as error:
             hint = "--date-order day-first or month-first gives the order."
             raise InputError(f"{self._cells.source}: {error} {hint}") from None
         if dates is not None and dates.day_first is not None:
-            self._orders[name] = dates.day_first
+            self._seen.day_first[name] = dates.day_first
         return dates
 
     def _required_dates(self, name: str, column: Column) -> pd.Series:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.table.dates import unix_seconds
+from upstartnet.table.dialect import Dialect, marker_numbers
 from upstartnet.table.files.cells import Cells, as_text, is_text, marks, without
 from upstartnet.table.files.options import ReadOptions
 
@@ -42,9 +43,15 @@ class NumberReader:
 
     def __init__(self, cells: Cells, options: ReadOptions) -> None:
         self._cells, self._options = cells, options
-        self._gap_values = [
-            float(m) for m in options.missing if re.fullmatch(r"[-+]?\d+(\.\d*)?", m)
-        ]
+        self._gap_values = marker_numbers(options.missing)
+        # A file with another separator comes from elsewhere, so it may have another mark too.
+        is_alike = cells.separator == options.trained.separator
+        self._trained_mark = options.trained.decimal if is_alike else None
+
+    def dialect(self) -> Dialect:
+        """How these cells are written."""
+        decimal = self._options.decimal or self._table_mark
+        return Dialect(self._options.listed_markers, self._cells.separator, decimal)
 
     def read(self, name: str, trained: Range | None = None) -> Numbers:
         """One column. Its `trained` range settles 1,234 where nothing else does."""
@@ -83,13 +90,17 @@ class NumberReader:
 
     def _cast_text(self, text: pa.ChunkedArray) -> np.ndarray | None:
         mark = self._options.decimal or self._table_mark
-        if mark == "," or (mark is None and self._cells.separator != ","):
+        if mark == "," or (mark is None and not self._expects_points):
             if _any_has(text, "."):
                 return None
             text = pc.replace_substring(text, ",", ".") if mark == "," else text
         # A cast that fails still works through every cell, so a few are tried first.
         is_hopeless = len(text) > 8 * _FIRST_CELLS and _cast(text[:_FIRST_CELLS]) is None
         return None if is_hopeless else _cast(text)
+
+    @property
+    def _expects_points(self) -> bool:
+        return self._cells.separator == "," and self._trained_mark != ","
 
     @cached_property
     def _table_mark(self) -> str | None:
@@ -133,7 +144,7 @@ class NumberReader:
     ) -> str | None:
         """The decimal mark of cells like 1,234, given their `readings` with a point and a comma."""
         separator, has_commas = self._cells.separator, _any_has(doubtful, ",")
-        if separator == "," and not has_commas:
+        if self._expects_points and not has_commas:
             # Quoted cells like "1,5" elsewhere may be decimals, or lists.
             return None if self._table_mark == "," else "."
         if self._table_mark is not None:
@@ -142,7 +153,7 @@ class NumberReader:
             fits = [((trained[0] <= each) & (each <= trained[1])).all() for each in readings]
             if fits[0] != fits[1]:
                 return "." if fits[0] else ","
-        return None if has_commas or separator == ";" else "."
+        return self._trained_mark or (None if has_commas or separator == ";" else ".")
 
 
 def _any_has(text: pa.Array | pa.ChunkedArray, mark: str) -> bool:

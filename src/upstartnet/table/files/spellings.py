@@ -30,16 +30,26 @@ def _composed(text: str) -> str:
 
 def matched(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """For each text in `found` that has one, the known text that it is or alone resembles."""
-    exact, alike, caseless = set(known), defaultdict(list), defaultdict(list)
-    for text in exact:
-        alike[spelling_key(text)].append(text)
-        caseless[text.strip().casefold()].append(text)
-    pairs = {}
-    for text in found:
-        fits = [text] if text in exact else alike.get(spelling_key(text), [])
-        if len(fits := fits or caseless.get(text.casefold(), [])) == 1:
-            pairs[text] = fits[0]
+    exact, pending = set(known), set(found)
+    pairs = {text: text for text in pending & exact}
+    pending -= exact
+    for key in (spelling_key, _caseless, _unpadded):  # From the closest likeness to the loosest.
+        alike = defaultdict(list)
+        for text in exact:
+            alike[key(text)].append(text)
+        fits = {text: group for text in pending if (group := alike.get(key(text)))}
+        pairs |= {text: group[0] for text, group in fits.items() if len(group) == 1}
+        pending -= fits.keys()
     return pairs
+
+
+def _caseless(text: str) -> str:
+    return text.strip().casefold()
+
+
+def _unpadded(text: str) -> str:
+    """A code as a spreadsheet leaves it: 02134 becomes 2134."""
+    return text.lstrip("0") or "0" if text.isdecimal() else text
 
 
 def respelled(text: pa.ChunkedArray, changes: Mapping[str, str]) -> pa.ChunkedArray:

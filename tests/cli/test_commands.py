@@ -1,6 +1,5 @@
 import csv
 import gzip
-import io
 import json
 import os
 import signal
@@ -10,25 +9,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from shell import predicted, run
 
 import upstartnet
 from upstartnet.cli import validation
-from upstartnet.cli.app import app
 from upstartnet.cli.options import Training
 
 QUICK = ("--unit", "sa", "--no-prune", "--max-depth", "3")
-
-
-def run(*arguments, status=0, stdin=None):
-    result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def predicted(*arguments, **settings):
-    text = run("predict", *arguments, **settings).stdout
-    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from test_commands import predicted, run
+from shell import predicted, run
 
 import upstartnet
 

@@ -191,6 +191,7 @@ def test_groups_stay_together_and_ordered_folds_look_forward(frame, data, monkey
         ("fit data.csv -t kind -o new --networks 3 --unit sa", "--unit cannot be used"),
         ("predict data.csv data.csv", "data.csv"),
         ("predict model example:iris -o new", "lacks 'day', 'size', 'town'"),
+        ("predict model data.csv -o new.json", "choose a .csv"),
         ("predict model data.csv --threshold nan", "from 0 to 1"),
         ("evaluate data.csv -t kind --folds 500", "too many for 120 rows"),
         ("evaluate data.csv --model model --max-depth 2", "--max-depth cannot be used"),

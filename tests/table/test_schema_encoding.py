@@ -97,6 +97,7 @@ def test_another_letter_case_is_unseen_and_says_so():
         assert_array_equal(codes(["female", "male"], [" Male", "male"]), [2, 1])
 
 
+@pytest.mark.filterwarnings("ignore:.*read as seconds since 1970")
 def test_the_order_of_day_and_month_is_remembered():
     cells = ["02/01/1970", "1970-01-03", pd.Timestamp("1970-01-04"), 5.0, "?"]
     assert_array_equal(codes(["31/01/2020", "01/02/2020"], cells), [DAY, 2 * DAY, 3 * DAY, 5, NAN])

@@ -118,3 +118,37 @@ def test_categorical_must_name_columns(categorical):
 def test_a_stray_word_among_numbers_is_pointed_out():
     with pytest.warns(UserWarning, match="'c' is read as text because of '12,5'"):
         column_of([*map(str, range(50)), "12,5"])
+
+
+@pytest.mark.parametrize("form", ["${},200.50", "{},5", "{} %"])
+def test_amounts_that_are_left_out_as_text_are_pointed_out(form):
+    with pytest.warns(UserWarning, match="convert them to plain numbers"):
+        assert column_of([form.format(n) for n in range(50)]).kind == "ignored"
+
+
+@pytest.mark.parametrize(("n_gaps", "kind"), [(2, "ignored"), (20, "category")])
+def test_an_identifier_is_kept_for_its_gaps_if_there_are_many(n_gaps, kind):
+    assert column_of([f"id{row}" for row in range(50)] + [None] * n_gaps).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [(["no", "yes"], [False, True]), (["N", "Y"], [0, 1]), ([False, True], ["No", "y"])],
+)
+def test_yes_and_no_match_across_types(trained, given):
+    schema = schema_of(pd.DataFrame({"c": trained}))
+    assert schema.encode(pd.DataFrame({"c": given})).ravel().tolist() == [0, 1]
+
+
+def test_only_a_column_of_yes_and_no_matches_a_truth():
+    schema = schema_of(pd.DataFrame({"c": ["F", "M"]}))
+    assert schema.encode(pd.DataFrame({"c": [False, 0]})).ravel().tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("n_rows", [1, 20])
+@pytest.mark.parametrize("beside", [1.5, "text"])
+@pytest.mark.parametrize("number", [20240105, 1.7e12])
+def test_a_number_that_is_no_unix_time_is_pointed_out(n_rows, beside, number):
+    schema = schema_of(pd.DataFrame({"c": ["2024-01-01", "2024-02-01"]}))
+    with pytest.warns(UserWarning, match="read as seconds since 1970"):
+        schema.encode(pd.DataFrame({"c": [number] * n_rows, "other": beside}))

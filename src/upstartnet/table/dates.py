@@ -80,6 +80,11 @@ def looks_like_date(text: str) -> bool:
     return re.match(_MOMENT, text, re.ASCII) is not None
 
 
+def first_non_date(texts: Sequence[str]) -> str:
+    """The text to blame where `parse_dates` found no dates."""
+    return next((text for text in texts if not looks_like_date(text)), texts[0])
+
+
 def unix_seconds(times: np.ndarray) -> np.ndarray:
     """Moments or durations as seconds, through microseconds so that every unit rounds alike."""
     ticks = times.astype(f"{times.dtype.kind}8[us]")

@@ -3,6 +3,7 @@
 import math
 import warnings
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,11 @@ from upstartnet.table.cells import (
     typed_values,
 )
 from upstartnet.table.column import Column
-from upstartnet.table.dates import looks_like_date, parse_dates, unix_seconds
+from upstartnet.table.dates import first_non_date, parse_dates, unix_seconds
 from upstartnet.table.dialect import marker_numbers
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
+_FAR = 10  # Unix seconds this many times too small or large are in some other unit.
 
 
 def encode_column(
@@ -44,10 +46,14 @@ def encode_column(
     typed = typed_values(cells)
     if typed is not None and (typed[1] != "dates" or column.kind == "date"):
         numbers = typed[0]
+        if column.kind == "date" and typed[1] != "dates":
+            _warn_of_other_clock(column, numbers)
     else:
         places, values = _distinct_unmarked(cells, missing)
         if column.kind == "date":
-            return spread(_seconds(column, values), places)
+            seconds = _seconds(column, values)
+            _warn_of_other_clock(column, seconds[[isinstance(value, Real) for value in values]])
+            return spread(seconds, places)
         numbers = spread([_number(column, value) for value in values], places)
     if missing and column.kind == "number":
         return np.where(np.isin(numbers, marker_numbers(missing)), np.nan, numbers)
@@ -82,7 +88,7 @@ def _seconds(column: Column, values: list[Any]) -> np.ndarray:
         texts = [values[place] for place in spelled]
         dates = parse_dates(texts, column.name, column.day_first)
         if dates is None:
-            raise _misfit(column, _first_non_date(texts))
+            raise _misfit(column, first_non_date(texts))
         seconds[spelled] = unix_seconds(dates.times)
     return seconds
 
@@ -93,10 +99,6 @@ def _typed_seconds(column: Column, value: Any) -> float:
     return seconds_of(value) if isinstance(value, MOMENTS) else _number(column, value)
 
 
-def _first_non_date(texts: list[str]) -> str:
-    return next((text for text in texts if not looks_like_date(text)), texts[0])
-
-
 def _code(column: Column, value: Any) -> float:
     if isinstance(value, float) and math.isinf(value):
         raise infinite_error(column.name)
@@ -105,8 +107,9 @@ def _code(column: Column, value: Any) -> float:
         number = _level_number(value)
         if number is not None and math.isinf(number):
             raise infinite_error(column.name)
-        gap = number is not None and math.isnan(number)
-        return math.nan if gap else column.codes_by_value.get(number, other)
+        if number is None:
+            return _code_by_truth(column, value)
+        return math.nan if math.isnan(number) else column.codes_by_value.get(number, other)
     level = level_of(value)
     if not level:
         return math.nan
@@ -122,16 +125,31 @@ def _level_number(value: Any) -> float | None:
 
 
 def _code_of_retyped(column: Column, value: Any) -> int:
-    """The level that a reader turned into `value`: 7 was "007", and True was "TRUE"."""
+    """The level that a reader turned into `value`: 7 was "007", and True was "TRUE" or "yes"."""
     number = number_of(value)
     if number is None or abs(number) >= LARGEST_EXACT:
         return len(column.levels)
-    return _codes_by_reading(column.levels).get(number, len(column.levels))
+    return _codes_by_reading(column.levels).get(number, _code_by_truth(column, value))
+
+
+def _code_by_truth(column: Column, value: Any) -> int:
+    level = column.level_by_truth(str(value))
+    return len(column.levels) if level is None else column.levels.index(level)
 
 
 @lru_cache(maxsize=64)
 def _codes_by_reading(levels: tuple[str, ...]) -> dict[float | None, int]:
     return {_level_number(level): code for code, level in reversed(list(enumerate(levels)))}
+
+
+def _warn_of_other_clock(column: Column, numbers: np.ndarray) -> None:
+    far = numbers[(numbers < column.low / _FAR) | (numbers > column.high * _FAR)]
+    if column.low > 0 and len(far):
+        warnings.warn(
+            f"Column {column.name!r} holds dates, so the number {far[0]:.15g} is read as seconds "
+            "since 1970, far from any in training. Convert it to a date.",
+            stacklevel=2,
+        )
 
 
 def _warn_of_near_level(column: Column, values: list[Any], codes: list[float]) -> None:

@@ -36,6 +36,7 @@ _NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
 _MOST_UNIQUE = 10  # Up to this many, levels that never repeat may be a small table's.
 _MOST_CODES = 20  # Text that spells at most this many whole numbers is taken for codes.
 _NEARLY_ALL = 0.95
+_DRESSED = re.compile(r"(?=.*[,%$€£¥])[-+]?[$€£¥]? ?[0-9][0-9.,]* ?[%$€£¥]?")  # $1,200 or 4,5
 _TELLING_GAPS = 0.1  # With this share of gaps, having an identifier at all may say something.
 
 
@@ -141,6 +142,12 @@ def _as_measured(name: str, values: list[Any]) -> Column | None:
             warnings.warn(
                 f"Column {name!r} is read as text because of {str(odd[0])[:80]!r}, though most of "
                 "its values are numbers. Correct such cells, or list the column in `categorical`.",
+                stacklevel=2,
+            )
+        elif len(values) > _MOST_CODES and all(_DRESSED.fullmatch(str(value)) for value in odd):
+            warnings.warn(
+                f"Column {name!r} is read as text, since it has values like {odd[0]!r}. If they "
+                "are amounts, convert them to plain numbers.",
                 stacklevel=2,
             )
         return None

@@ -85,7 +85,8 @@ class Schema:
         else:
             in_order = places == list(range(len(table.labels)))
             numbers = table.numbers if in_order else table.numbers.take(places, axis=1)
-            pending = self._recoded
+            dates = [index for index in self.used if self.columns[index].kind == "date"]
+            pending = sorted({*self._recoded, *dates})
             matrix = np.array(numbers, np.float64, order="C", copy=True if pending else None)
         for index in pending:
             cells = table.cells(places[index])

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
 from upstartnet.table.column import Column
-from upstartnet.table.dates import Dates, looks_like_date, parse_dates
+from upstartnet.table.dates import Dates, first_non_date, looks_like_date, parse_dates
 from upstartnet.table.dialect import Typing
 from upstartnet.table.files.cells import Cells, as_text, is_text, marks, note, without
 from upstartnet.table.files.names import listed
@@ -23,6 +23,7 @@ _MOST_STRAY_WORDS = 3
 _NEARLY_ALL = 0.95
 _SAMPLE_ROWS = 1000
 _WITH_UNIT = r"^[-+]?\d[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
+_AFTER_UNIT = r"^(?P<unit>[^\d.,]{1,4})\d[\d.,]*[.,]\d+$"  # Without a mark, it may be a code.
 _FIRST_CELLS = 16
 _CODE = r"^0\d{4,}$"  # As long as a postal code, and padded like one.
 
@@ -216,9 +217,7 @@ class Typist:
         raise self._not_a_date(name, text, "Write it as year-month-day (2024-01-31).")
 
     def _not_a_date(self, name: str, text: pa.ChunkedArray, remedy: str) -> InputError:
-        distinct = _distinct(text)
-        stray = next((cell for cell in distinct if not looks_like_date(cell)), distinct[0])
-        faulty = marks(pc.equal(text, stray))
+        faulty = marks(pc.equal(text, first_non_date(_distinct(text))))
         return self._cells.fault(name, faulty, f"which is not a date. {remedy}")
 
 
@@ -227,8 +226,9 @@ def _distinct(text: pa.ChunkedArray) -> list[str]:
 
 
 def _are_measurements(text: pa.Array) -> bool:
-    """Whether nearly all are a number followed by one and the same short unit."""
-    units = pc.extract_regex(text, _WITH_UNIT).drop_null().field("unit")
+    """Whether nearly all are a number beside one and the same short unit."""
+    found = (pc.extract_regex(text, form).drop_null() for form in (_WITH_UNIT, _AFTER_UNIT))
+    units = max(found, key=len).field("unit")
     return len(units) > _NEARLY_ALL * len(text) and len(units.unique()) <= _MOST_STRAY_WORDS
 
 

@@ -49,7 +49,7 @@ def _caseless(text: str) -> str:
 
 def _unpadded(text: str) -> str:
     """A code as a spreadsheet leaves it: 02134 becomes 2134."""
-    return text.lstrip("0") or "0" if text.isdecimal() else text
+    return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
 def respelled(text: pa.ChunkedArray, changes: Mapping[str, str]) -> pa.ChunkedArray:

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +21,11 @@ from upstartnet.table.files.sources import format_by_name
 
 MOST_SHEET_ROWS = 1_048_575
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Names that promise a format which is not written. Any other unknown name gets CSV.
+_OTHER_FORMAT = re.compile(
+    r"(?i)\.(arff|svm|svmlight|libsvm|xls|xlsm|xlsb|ods|json|jsonl|ndjson|xml|html|feather|arrow"
+    r"|pkl|npy|zip|zst)(\.(gz|bz2|xz))?$"
+)
 # A sign before a number or a plain word, as in the labels +, -1 and +ve, cannot run anything.
 _FORMULA = r"(?s)^\s*([=@].|[-+].*[^\pL\pN\s.,_])"
 _NUMBER = r"^[-+]?[\d.,]+[eE][-+]\d+$"
@@ -34,7 +40,7 @@ def table_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], None]
     with ExitStack() as stack:
         if path is None:
             write = _delimited(sys.stdout.buffer, ",")
-        elif kind in ("arff", "svmlight") or (kind == "excel" and path.suffix.lower() != ".xlsx"):
+        elif _OTHER_FORMAT.search(path.name):
             raise InputError(f"--output {path}: choose a .csv, .tsv, .parquet or .xlsx file.")
         else:
             opener = _PACKERS.get(path.suffix.lower(), open)

@@ -9,6 +9,7 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -179,18 +180,18 @@ def level_rows(passes: list[Pass]) -> list[list[object]]:
 
 def billion_estimate(large: Fit, n_rows: int) -> str:
     times = BILLION / n_rows
-    drawn = sum(each.bytes for each in large.passes if each.purpose == "draw")
-    rest = sum(each.bytes for each in large.passes) - drawn
+    exchanged = sum(each.bytes for each in large.passes)
     hours = 2 * large.seconds * times / 3600
-    return (
+    estimate = (
         f"**This is an estimate, not a measurement.** With the same {len(large.passes)} passes, "
         f"partitions of the same size and the same time for a row, a billion rows would take about "
         f"{hours:.1f} hours of one core, or {60 * hours / 32:.0f} minutes on 32 if storage and the "
         f"scheduler keep up. The passes would read {len(large.passes) * 28 * 8 / 1000:.1f} TB. "
-        f"Samples do not grow, and the rest grows with the number of partitions, so about "
-        f"{(drawn + rest * times) / 1e9:.0f} GB would be exchanged. Each further level that so "
+        "If all the traffic grew with the rows, as the samples do not, "
+        f"{exchanged * times / 1e9:.0f} GB would be exchanged. Each further level that so "
         "many rows might support adds up to five passes, or a few more if a step overshoots."
     )
+    return textwrap.fill(estimate, 100)
 
 
 def measure(folder: Path, n_rows: int) -> str:
@@ -206,6 +207,7 @@ def measure(folder: Path, n_rows: int) -> str:
         assert worker_pids(client) == pids, "A worker was restarted for lack of memory."
         peak = max(map(peak_bytes, pids))
         survivor = fit(tenth, victim=pids[0])
+        assert pids[0] not in worker_pids(client), "The table is too small to kill a worker in."
     with local_client(1, WORKER_BYTES):
         fit(files[:1])
         alone = fit(tenth)
@@ -221,7 +223,7 @@ def measure(folder: Path, n_rows: int) -> str:
 # Large tables, measured
 
 Written by `python -m benchmarks.scale`. {machine("dask", "pyarrow")}
-Workers are processes on one machine, each with one thread and a limit of 1 GB. Every fit has the
+Workers are started as by `fit --dask`, each with one thread and a limit of 1 GB. Every fit has the
 default settings, was timed once on warm workers, and reads Parquet files of {FILE_ROWS:,} rows,
 which the operating system may cache. [Dask](dask.md) tells how it works.
 
@@ -250,8 +252,9 @@ so it tests cost and holds little more to learn. It has {n_rows:,} rows by 28 co
 
 ## Passes and bytes
 
-For {n_rows:,} rows. Bytes are all that crossed the loopback interface, Dask's own messages
-included. A draw's time includes choosing terms on the sample.
+For {n_rows:,} rows. Bytes are all that crossed the machine's loopback interface, including
+Dask's own messages and any partitions that it moved to an idle worker. A draw's time includes
+choosing terms on the sample.
 
 {markdown_table(["Stage", "Passes", "Seconds", "MB, draw", "MB, others"], level_rows(large.passes))}
 
@@ -264,7 +267,7 @@ included. A draw's time includes choosing terms on the sample.
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scratch", type=Path, help="where to put temporary files")
-    parser.add_argument("--millions", type=int, default=20, help="rows of the large table")
+    parser.add_argument("--millions", type=int, default=20, help="of rows; at least 3")
     arguments = parser.parse_args()
     with TemporaryDirectory(dir=arguments.scratch) as scratch:
         write_page("scale.md", measure(Path(scratch), arguments.millions * 10**6))

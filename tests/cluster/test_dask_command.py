@@ -1,5 +1,7 @@
+import socket
 from contextlib import nullcontext
 
+import dask
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -86,3 +88,12 @@ def test_refusals(client, frame):
         "only one of them has 'b'": ("*.parquet", "--dask"),
     }.items():
         assert message in fit(data, "--target", "kind", *flags, status=1)[0]
+
+
+def test_an_address_where_no_scheduler_listens(frame):
+    frame.to_parquet("a.parquet")
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        output, _ = fit("a.parquet", *QUICK, "--scheduler", address, status=1)
+    assert "Give the address of a running" in output

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,7 +63,7 @@ def random_network(
             layers[node - 1].lean[caller - starts[node - 1]] += 100
     answers = rng.dirichlet(np.ones(n_classes), 0 if cumulative else starts[-1])
     rows = rng.integers(10, 100, starts[-1])
-    return Network.from_layers(
+    network = Network.from_layers(
         layers,
         answers,
         cumulative,
@@ -71,6 +72,7 @@ def random_network(
         rows=rows,
         errors=rows // 5,
     )
+    return replace(network, floor=0.03 if cumulative else 0.0)
 
 
 def random_matrix(rng, n_codes, n_rows, gaps=0.1):

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from upstartnet.errors import UpstartError
     from upstartnet.estimators.classifier import UpstartClassifier
     from upstartnet.estimators.forest import UpstartForestClassifier
     from upstartnet.estimators.loading import load
-    from upstartnet.errors import UpstartError
     from upstartnet.frean import FreanUpstartClassifier
 
 __version__ = "0.1.0"

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from threading import Event, Lock, get_ident, local
+from threading import Event, Lock, local
 from typing import TypeVar
 
 from joblib import effective_n_jobs
@@ -27,24 +27,35 @@ def stop_if_abandoned() -> None:
         raise KeyboardInterrupt
 
 
+def _attempt(function: Callable[[Item], Result], item: Item) -> Result:
+    stop_if_abandoned()
+    return function(item)
+
+
 class Workers:
     """An ordered `map`. Work is split the same way at any thread count, so results agree."""
 
     def __init__(self, pool: ThreadPoolExecutor | None = None, silent: bool = False) -> None:
-        self._pool, self._owner = pool, get_ident()
+        self._pool = pool
         self._listener = None if silent else progress_listener.get()
         self._done, self._lock = 0.0, Lock()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Apply `function` to each item; a call from inside a worker runs in that worker."""
+        """Apply `function` to each item. A worker may call this too, to share out a large task."""
         items = list(items)
-        if self._pool is not None and len(items) > 1 and get_ident() == self._owner:
-            return list(self._pool.map(function, items))
-        results = []
-        for item in items:
-            stop_if_abandoned()
-            results.append(function(item))
-        return results
+        if self._pool is None or len(items) < 2:
+            return [_attempt(function, item) for item in items]
+        futures = [self._pool.submit(function, item) for item in items]
+        own = {}
+        if hasattr(_this_thread, "abandoned"):  # A worker that only waited could wait forever.
+            for index in reversed(range(len(items))):
+                if futures[index].cancel():
+                    own[index] = _attempt(function, items[index])
+        return [own[i] if i in own else future.result() for i, future in enumerate(futures)]
+
+    def aside(self, task: Callable[[], Result]) -> Callable[[], Result]:
+        """Start `task` if there are threads, and return a function that gets its result."""
+        return task if self._pool is None else self._pool.submit(task).result
 
     def advance(self, share: float) -> None:
         """Count a further `share` of the whole job as done."""

@@ -61,7 +61,9 @@ def test_contributions_and_bias_add_up_to_each_score(random_model, seed, cumulat
 def test_the_last_score_of_two_classes_is_the_log_odds(random_model, seed):
     model, X, _ = random_model(seed, 2, n_nodes=4, most_terms=4)
     scores = [row.steps[-1].score for row in model.explain(X)]
-    np.testing.assert_allclose(scores, -logit(model.predict_proba(X).min(axis=1)), atol=1e-9)
+    floor = model._fitted.networks[0].floor
+    rival = (model.predict_proba(X).min(axis=1) - floor / 2) / (1 - floor)
+    np.testing.assert_allclose(scores, -logit(rival), atol=1e-6)
 
 
 def test_a_consultant_that_overturns_shows_what_it_changed(churn):

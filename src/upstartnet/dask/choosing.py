@@ -72,7 +72,7 @@ def _divided(drawn: Drawn, options: Options) -> tuple[ScoredSample, ScoredSample
     rows = replace(drawn.sample[distinct.rows], weights=distinct.weights)
     if not options.prune:
         return rows, None
-    is_held = (fold_numbers(rows.labels) == 0) & (rows.shares == 1)
+    is_held = fold_numbers(rows.labels) == 0
     return rows[~is_held], rows[is_held]
 
 

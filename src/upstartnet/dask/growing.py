@@ -64,7 +64,8 @@ class LevelGrowth:
         path, cost = self.draft.path, 0.0
         if self.options.prune and path is not None:
             cost = TERM_COST * path["log_loss"][0] * self._held_weight
-        return CumulativeGrower(self.options.softmax_unit, self.options.limits(), cost)
+        unit = self.options.softmax_unit.below(self.draft.root.verdict.fit)
+        return CumulativeGrower(unit, self.options.limits(), cost)
 
     def _refit(self, level: Level, depth: int) -> None:
         """Fit the weights of each node to all of its rows, and count where it sends them."""

@@ -69,7 +69,7 @@ class Partition:
                 if len(rows) and onward:
                     layer = above[branch]
                     routing = Routing(layer, scored(layer, self.table.matrix, rows))
-                    pending += [(below, routing.training_rows(below[-1])) for below in onward]
+                    pending += [(below, routing.rows_of(below[-1])) for below in onward]
 
 
 def encode(encoding: Encoding, number: int, X: Any, y: Any, sample_weight: Any) -> Partition:
@@ -131,10 +131,10 @@ class Census:
         routing = Routing(layer, rows)
         counts, claims = [], []
         for place in range(len(layer.labels)):
-            below = routing.training_rows(place)
+            below = routing.rows_of(place)
             counts.append(np.bincount(below.labels, minlength=rows.scores.shape[1]))
             claims.append(importance(below).sum())
-        totals = branch_totals(rows, routing), branch_totals(rows, Routing(plain, rows))
+        totals = branch_totals(routing), branch_totals(Routing(plain, rows))
         return cls(*totals, np.array(counts), np.array(claims))
 
     def __add__(self, other: "Census") -> "Census":

@@ -68,7 +68,7 @@ def _along_scores(
     slopes = np.zeros_like(scores)
     for point, weight in zip(*np.polynomial.legendre.leggauss(_INTEGRATION_POINTS), strict=True):
         probabilities = softmax(biases + (point + 1) / 2 * (scores - biases), axis=1)
-        own = weight / 2 * probabilities[each, said]
+        own = (1 - network.floor) * weight / 2 * probabilities[each, said]
         slopes -= own[:, None] * probabilities
         slopes[each, said] += own
     contributions = np.zeros(matrix.shape)

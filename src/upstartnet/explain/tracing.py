@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from upstartnet.explain.effects import NetworkEffects, scoring_nodes
 from upstartnet.network.record import Network, Visit
@@ -85,7 +84,7 @@ def _judge(network: Network, visit: Visit, steps: np.ndarray) -> np.ndarray:
     each = np.arange(len(steps))
     contenders = visit.scores.copy()
     if network.cumulative:
-        probabilities = softmax(visit.scores, axis=1)
+        probabilities = network.probabilities_from(visit.scores.copy())
         winners = probabilities.argmax(axis=1)
     else:
         neurons = network.neurons[visit.neurons]

@@ -1,15 +1,27 @@
 """A trained model as ONNX, SQL or C, to be run without Python."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from upstartnet.extras import require
-from upstartnet.fitted import fitted_of
+from upstartnet.fitted import Fitted, fitted_of
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
 __all__ = ["to_c", "to_onnx", "to_sql"]
+
+
+def _exportable(model: Any) -> Fitted:
+    fitted = fitted_of(model, "exported")
+    if markers := fitted.schema.dialect.missing:
+        warnings.warn(
+            f"This model reads {', '.join(map(repr, markers))} as a gap, but its export does not: "
+            "give it nulls or NaN in their place.",
+            stacklevel=3,
+        )
+    return fitted
 
 
 def to_onnx(model: Any) -> "ModelProto":
@@ -18,7 +30,7 @@ def to_onnx(model: Any) -> "ModelProto":
     Each column that the model reads is an input of shape `[N, 1]`, under its own name: doubles
     with NaN for a gap (dates as Unix seconds), or for text levels strings with "" for a gap.
     """
-    fitted = fitted_of(model, "exported")
+    fitted = _exportable(model)
     require("onnx", "onnx")
     from upstartnet.export.onnx_model import write_onnx
 
@@ -31,7 +43,7 @@ def to_sql(model: Any, table: str, dialect: str, keep: Sequence[str] = ()) -> st
     Its columns are those in `keep`, then `prediction`, then `probability_LABEL` for each class.
     `table` is one name, taken as text.
     """
-    fitted = fitted_of(model, "exported")
+    fitted = _exportable(model)
     require("sqlglot", "sql")
     from upstartnet.export.sql_query import write_sql
 
@@ -45,7 +57,7 @@ def to_c(model: Any, prefix: str = "upstart") -> str:
     order and returns the class's index. `double upstart_level(int column, const char *text)`
     gives the code that stands for a level in `row`.
     """
-    fitted = fitted_of(model, "exported")
+    fitted = _exportable(model)
     from upstartnet.export.c_source import write_c
 
     return write_c(fitted, prefix)

@@ -69,7 +69,8 @@ def _add_members(plan: Plan, tables: Tables) -> tuple[list[str], int]:
             root = len(tables["first_neuron"]) - 1
             n_slots = max(n_slots, _add_nodes(member, plan.factors, root, n_answers, tables))
             answer = f"${{p}}_descend(row, {root}, 0, (double[${{P}}_N_CLASSES]){{0}})"
-        call = f"add_softmax(row, {root}" if member.cumulative else f"add_answer({answer}"
+        blend = f"{1 - member.floor!r}, {member.floor / plan.n_classes!r}"
+        call = f"add_softmax(row, {root}, {blend}" if member.cumulative else f"add_answer({answer}"
         votes.append(f"${{p}}_{call}, {member.vote!r}, total);")
         n_answers += len(member.answers)
     if n_answers:

@@ -110,7 +110,8 @@ static int_fast32_t ${p}_descend(const double *row, int_fast32_t at, int cumulat
 """
 
 ADD_SOFTMAX = """\
-static void ${p}_add_softmax(const double *row, int_fast32_t root, double vote, double *total)
+static void ${p}_add_softmax(
+    const double *row, int_fast32_t root, double kept, double even, double vote, double *total)
 {
     double scores[${P}_N_CLASSES] = {0}, top = -INFINITY, sum = 0.0;
     int k;
@@ -120,7 +121,7 @@ static void ${p}_add_softmax(const double *row, int_fast32_t root, double vote, 
         scores[k] = exp(scores[k] - top);
         sum += scores[k];
     }
-    for (k = 0; k < ${P}_N_CLASSES; k++) total[k] += vote * (scores[k] / sum);
+    for (k = 0; k < ${P}_N_CLASSES; k++) total[k] += vote * (scores[k] / sum * kept + even);
 }
 """
 

@@ -43,7 +43,8 @@ class Networks:
         if not member.cumulative:
             return g("Transpose", g("Gather", member.answers, g("Sub", ends, size)))
         raised = g("Exp", g("Sub", scores, g("ReduceMax", scores, axes=[0])))
-        return g("Div", raised, g("Gather", g("CumSum", raised, 0), self.plan.n_classes - 1))
+        shares = g("Div", raised, g("Gather", g("CumSum", raised, 0), self.plan.n_classes - 1))
+        return g("Add", g("Mul", shares, 1.0 - member.floor), member.floor / self.plan.n_classes)
 
     def _follow(self, splits: Splits, n_answers: int, cells: str, n_rows: str) -> str:
         """Move all rows one level a step; an answer is a last node that leads to itself."""

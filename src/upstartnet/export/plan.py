@@ -39,6 +39,7 @@ class Member:
 
     vote: float
     cumulative: bool
+    floor: float
     parents: np.ndarray
     depths: np.ndarray
     answers: np.ndarray  # Distinct rows of probabilities; none if cumulative.
@@ -87,7 +88,16 @@ def _member(network: Network, vote: float, numbering: dict[tuple, int]) -> Membe
     splits = _splits(network, targets)
     indices = range(0 if splits else network.n_nodes)
     nodes = [_node(network, index, targets, numbering) for index in indices]
-    return Member(vote, network.cumulative, network.parents, network.depths, answers, nodes, splits)
+    return Member(
+        vote,
+        network.cumulative,
+        network.floor,
+        network.parents,
+        network.depths,
+        answers,
+        nodes,
+        splits,
+    )
 
 
 def _node(network: Network, index: int, targets: np.ndarray, numbering: dict[tuple, int]) -> Node:

@@ -54,7 +54,9 @@ class Networks:
         top = define("top", self.dialect.extreme(scores))
         raised = [define("e", self.dialect.exponential(join(exp.Sub, s, top))) for s in scores]
         total = define("sum", join(exp.Add, *raised))
-        return [bracket(exp.Div, value, total) for value in raised]
+        kept, even = map(self.dialect.number, (1 - member.floor, member.floor / len(scores)))
+        shares = (bracket(exp.Mul, bracket(exp.Div, value, total), kept) for value in raised)
+        return [bracket(exp.Add, share, even) for share in shares]
 
     def _step(self, stem: str, at: Sql, results: Mapping[int, Sql], otherwise: Sql) -> Sql:
         """Define the result for the node at which a row is; `at` is None at the root."""

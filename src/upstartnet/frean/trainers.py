@@ -21,7 +21,7 @@ def pocket(
     weights, pocketed = np.zeros((2, inputs.shape[1]))
     tallies = np.array([0, 0, np.count_nonzero(targets > 0)])
     for _ in range(epochs):
-        _pocket_epoch(inputs, targets, rng.permutation(len(targets)), weights, pocketed, tallies)
+        pocket_epoch(inputs, targets, rng.permutation(len(targets)), weights, pocketed, tallies)
     return pocketed
 
 
@@ -31,7 +31,7 @@ def thermal(
     """The perceptron rule, giving up on rows far on the wrong side as the temperature falls."""
     weights = np.zeros(inputs.shape[1])
     for heat in np.linspace(1, 0, epochs, endpoint=False):
-        _thermal_epoch(inputs, targets, rng.permutation(len(targets)), weights, heat)
+        thermal_epoch(inputs, targets, rng.permutation(len(targets)), weights, heat)
     return weights
 
 
@@ -41,7 +41,7 @@ def widrow_hoff(
     """Gradient descent on the squared error, a row at a time, at a falling rate."""
     weights = np.zeros(inputs.shape[1])
     for rate in np.linspace(0.5 / len(weights), 0, epochs, endpoint=False):
-        _widrow_hoff_epoch(inputs, targets, rng.permutation(len(targets)), weights, rate)
+        widrow_hoff_epoch(inputs, targets, rng.permutation(len(targets)), weights, rate)
     return weights
 
 
@@ -75,7 +75,7 @@ def _move(weights: np.ndarray, inputs: np.ndarray, row: int, step: float) -> Non
 
 
 @kernel
-def _pocket_epoch(
+def pocket_epoch(
     inputs: np.ndarray,
     targets: np.ndarray,
     order: np.ndarray,
@@ -103,7 +103,7 @@ def _pocket_epoch(
 
 
 @kernel
-def _thermal_epoch(
+def thermal_epoch(
     inputs: np.ndarray, targets: np.ndarray, order: np.ndarray, weights: np.ndarray, heat: float
 ) -> None:
     for row in order:
@@ -114,7 +114,7 @@ def _thermal_epoch(
 
 
 @kernel
-def _widrow_hoff_epoch(
+def widrow_hoff_epoch(
     inputs: np.ndarray, targets: np.ndarray, order: np.ndarray, weights: np.ndarray, rate: float
 ) -> None:
     for row in order:

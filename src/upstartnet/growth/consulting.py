@@ -10,7 +10,9 @@ from upstartnet.units.node_fit import NodeFit
 from upstartnet.units.protocol import Sample, ScoredSample, TrainingTable
 from upstartnet.units.sampling import evidence_scale, focused, true_probabilities
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
+from upstartnet.workers import Workers
 
+_PIECE_ROWS = 16_384
 TERM_COST = 1e-4  # The share of the network's held-out loss that a term must save.
 # What a consultant costs besides its terms: in terms, and in standard errors of what it saves.
 # A network of weak nodes needs many small gains; beside a strong root most are luck.
@@ -36,18 +38,29 @@ def unscored(sample: Sample, n_classes: int) -> ScoredSample:
     return ScoredSample(sample.rows, sample.labels, sample.weights, scores, shares)
 
 
-def scored(layer: Layer, matrix: np.ndarray, sample: ScoredSample) -> ScoredSample:
+def pieces_of(n_rows: int) -> list[slice]:
+    """Spans of rows that are each worth a thread."""
+    return [slice(start, start + _PIECE_ROWS) for start in range(0, n_rows, _PIECE_ROWS)]
+
+
+def scored(
+    layer: Layer, matrix: np.ndarray, sample: ScoredSample, workers: Workers | None = None
+) -> ScoredSample:
     """`sample` once it has passed through `layer`."""
-    scores = own = layer.scores(matrix, sample.rows, sample.scores)
-    if len(layer.labels) < sample.scores.shape[1]:
-        scores = sample.scores.copy()
-        scores[:, layer.labels] = own
+    scores = np.empty(sample.scores.shape)
+
+    def score(piece: slice) -> None:
+        scores[piece] = inherited = sample.scores[piece]
+        scores[piece, layer.labels] = layer.scores(matrix, sample.rows[piece], inherited)
+
+    (workers or Workers()).map(score, pieces_of(len(sample)))
     return replace(sample, scores=scores)
 
 
-def losses(sample: ScoredSample) -> np.ndarray:
+def losses(sample: ScoredSample, floor: float) -> np.ndarray:
     """Each row's weighted log loss."""
-    return -np.log(true_probabilities(sample) + 1e-15) * sample.weights * sample.shares
+    chances = (1 - floor) * true_probabilities(sample) + floor / sample.scores.shape[1]
+    return -np.log(chances + 1e-15) * sample.weights * sample.shares
 
 
 def errors(sample: ScoredSample) -> np.ndarray:
@@ -59,7 +72,7 @@ class Routing:
     """Where a layer sends the rows that it has just scored."""
 
     def __init__(self, layer: Layer, sample: ScoredSample) -> None:
-        self._sample = sample
+        self.sample = sample
         self._leaning = sample.scores.T[layer.labels] + layer.lean[:, None]
         self._top = self._leaning.max(axis=0, initial=-np.inf)
         self.places = np.zeros(len(sample), np.int64)
@@ -67,14 +80,11 @@ class Routing:
             self.places[self._leaning[place] == self._top] = place
 
     def totals(self, values: np.ndarray) -> np.ndarray:
-        """For each neuron, the sum of `values` over the rows that reach it in prediction."""
-        return np.bincount(self.places, values * (self._sample.shares == 1), len(self._leaning))
+        """For each neuron, the sum of `values` over the rows routed to it."""
+        return np.bincount(self.places, values, len(self._leaning))
 
-    def own_rows(self, place: int) -> ScoredSample:
-        return self._sample[self.places == place]
-
-    def training_rows(self, place: int) -> ScoredSample:
-        return self.own_rows(place)
+    def rows_of(self, place: int) -> ScoredSample:
+        return self.sample[self.places == place]
 
 
 def fit_at(stages: Iterator[NodeFit], price: float) -> NodeFit:
@@ -88,7 +98,10 @@ def consult_unjudged(
     fit = fit_at(unit.stages(table, train, is_root=False), _UNJUDGED_PRICE)
     if not len(fit.layer.terms):
         return None
-    saved = float(losses(train).sum() - losses(scored(fit.layer, table.matrix, train)).sum())
+    saved = float(
+        losses(train, unit.floor).sum()
+        - losses(scored(fit.layer, table.matrix, train), unit.floor).sum()
+    )
     return Verdict(fit, merit=max(saved, 0.0))
 
 
@@ -98,23 +111,29 @@ def consult(
     """The consultant that does best on `held`, when each of its terms has this `cost`."""
     judges, _ = focused(held, SEARCH_ROWS)
     best, least, size, setbacks = None, np.inf, 0, 0
-    before = losses(judges).sum()
+    before = losses(judges, unit.floor).sum()
     for fit in unit.stages(table, train, is_root=False):
-        if len(fit.layer.terms) == size:
-            if not size and unit.is_strong and fit.price <= _UNJUDGED_PRICE:
+        earlier_size, size = size, len(fit.layer.terms)
+        if not size:
+            if unit.is_strong and fit.price <= _UNJUDGED_PRICE:
                 break
             continue
-        size = len(fit.layer.terms)
-        outcome = losses(scored(fit.layer, table.matrix, judges)).sum() + cost * size
-        setbacks = 0 if outcome < min(least, before) else setbacks + 1
-        if outcome < least and size:
+        outcome = losses(scored(fit.layer, table.matrix, judges), unit.floor).sum() + cost * size
+        if outcome < min(least, before):
+            setbacks = 0
+        elif size != earlier_size or outcome > least:
+            setbacks += 1
+        if outcome < least:
             best, least = fit, outcome
         if setbacks >= (2 if size < 32 else 1):
             break
     if best is None:
         return None
     after = scored(best.layer, table.matrix, held)
-    savings, scale = losses(held) - losses(after), evidence_scale(held.weights)
+    savings, scale = (
+        losses(held, unit.floor) - losses(after, unit.floor),
+        evidence_scale(held.weights),
+    )
     node_cost, confidence = (
         (_NODE_COST, _CONFIDENCE) if unit.is_strong else (_WEAK_NODE_COST, _WEAK_CONFIDENCE)
     )

@@ -61,8 +61,9 @@ class Opening:
     failures: int = 0  # How many nodes in a row, ending with this one, lack merit.
 
 
-def branch_totals(train: ScoredSample, routing: Routing) -> np.ndarray:
+def branch_totals(routing: Routing) -> np.ndarray:
     """For each neuron, the weight of its rows, of their errors and of their expected errors."""
+    train = routing.sample
     expected = (1 - true_probabilities(train)) * train.weights
     return np.array([routing.totals(each) for each in (train.weights, errors(train), expected)])
 
@@ -120,29 +121,27 @@ class CumulativeGrower:
     def grow(self, table: TrainingTable, start: Opening, workers: Workers) -> None:
         """Attach to `start.sprout` every consultant that might earn its place."""
 
-        def divide(opening: Opening) -> list[tuple[Opening, int, Routing, Routing | None]]:
-            layer, held = opening.sprout.verdict.fit.layer, opening.held
-            train = scored(layer, table.matrix, opening.train)
-            routing = Routing(layer, train)
-            held_routing = held and Routing(layer, scored(layer, table.matrix, held))
-            totals = branch_totals(train, routing)
-            places = self.worth_consulting(opening.sprout, totals, held is not None)
-            return [(opening, int(place), routing, held_routing) for place in places]
+        def consultants_of(parent: Opening) -> list[Opening]:
+            layer = parent.sprout.verdict.fit.layer
 
-        def open_branch(job: tuple[Opening, int, Routing, Routing | None]) -> Opening | None:
-            parent, place, routing, held_routing = job
-            train = routing.training_rows(place)
-            held = held_routing.own_rows(place) if held_routing else None
-            return self.opened(table, train, held, parent.depth + 1, parent.failures)
+            def routed(rows: ScoredSample) -> Routing:
+                return Routing(layer, scored(layer, table.matrix, rows, workers))
+
+            given = [parent.train] if parent.held is None else [parent.train, parent.held]
+            train, *held = workers.map(routed, given)
+
+            def open_branch(place: int) -> Opening | None:
+                judges = held[0].rows_of(place) if held else None
+                depth = parent.depth + 1
+                return self.opened(table, train.rows_of(place), judges, depth, parent.failures)
+
+            places = self.worth_consulting(parent.sprout, branch_totals(train), bool(held)).tolist()
+            tried = zip(places, workers.map(open_branch, places), strict=True)
+            openings = {place: opening for place, opening in tried if opening is not None}
+            parent.sprout.consultants = {place: each.sprout for place, each in openings.items()}
+            return list(openings.values())
 
         level = [start]
         while level and level[0].depth < self.limits.max_depth:
-            jobs = [job for jobs in workers.map(divide, level) for job in jobs]
-            level = []
-            for (parent, place, *_), opening in zip(
-                jobs, workers.map(open_branch, jobs), strict=True
-            ):
-                if opening is not None:
-                    parent.sprout.consultants[place] = opening.sprout
-                    level.append(opening)
+            level = [opening for below in workers.map(consultants_of, level) for opening in below]
             workers.advance(0.07)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from upstartnet.growth.consulting import Routing, errors, scored
+from upstartnet.growth.consulting import Routing, errors, pieces_of, scored
 from upstartnet.growth.cumulative import Sprout
 from upstartnet.network.record import Network
 from upstartnet.units.node_fit import NodeFit
@@ -14,7 +14,7 @@ from upstartnet.units.softmax import Sums
 from upstartnet.units.softmax_unit import SEARCH_ROWS
 from upstartnet.workers import Workers
 
-_PIECE_ROWS = 32_768
+_PROBE_ROWS, _MOST_REROUTED = 2000, 0.1
 _STEPS, _STEPS_ON_MANY_ROWS = 12, 2  # Many rows move the weights little, and each pass is dear.
 
 # For each neuron, the weight of the rows routed to it and of those that it answers wrongly.
@@ -26,13 +26,27 @@ def refit_steps(n_rows: int) -> int:
 
 
 def _refit(fit: NodeFit, matrix: np.ndarray, sample: ScoredSample, workers: Workers) -> NodeFit:
-    pieces = [sample[start : start + _PIECE_ROWS] for start in range(0, len(sample), _PIECE_ROWS)]
+    pieces = [sample[piece] for piece in pieces_of(len(sample))]
 
     def sums(weights: np.ndarray) -> Sums:
         parts = workers.map(lambda piece: fit.sums(matrix, piece, weights), pieces)
         return sum(loss for loss, _ in parts), np.sum([slopes for _, slopes in parts], axis=0)
 
     return fit.refitted(sums, refit_steps(len(sample))) if pieces else fit
+
+
+def adopt(sprout: Sprout, fit: NodeFit, matrix: np.ndarray, sample: ScoredSample) -> None:
+    """Give `sprout` a better `fit`, unless its consultants would lose the rows they were made for.
+
+    That happens where a node has little to say itself, and mainly divides the rows.
+    """
+    if sprout.consultants and len(sample):
+        some = sample[:: len(sample) // _PROBE_ROWS + 1]
+        layers = sprout.verdict.fit.layer, fit.layer
+        old, new = (Routing(layer, scored(layer, matrix, some)).places for layer in layers)
+        if np.mean(old != new) > _MOST_REROUTED:
+            return
+    sprout.verdict = replace(sprout.verdict, fit=fit)
 
 
 def refit_all(
@@ -43,12 +57,13 @@ def refit_all(
 
     def finish(job: tuple[Sprout, ScoredSample]) -> list[tuple[Sprout, ScoredSample]]:
         sprout, rows = job
-        fit = _refit(sprout.verdict.fit, table.matrix, rows, workers)
-        sprout.verdict = replace(sprout.verdict, fit=fit)
-        rows = scored(fit.layer, table.matrix, rows)
+        adopt(sprout, _refit(sprout.verdict.fit, table.matrix, rows, workers), table.matrix, rows)
+        fit = sprout.verdict.fit
+        rows = scored(fit.layer, table.matrix, rows, workers)
         routing = Routing(fit.layer if sprout.consultants else upright(fit).layer, rows)
         tallies[sprout] = routing.totals(rows.weights), routing.totals(errors(rows))
-        return [(below, routing.training_rows(p)) for p, below in sprout.consultants.items()]
+        below = workers.map(routing.rows_of, sprout.consultants)
+        return list(zip(sprout.consultants.values(), below, strict=True))
 
     level = [(root, sample)]
     while level:
@@ -73,6 +88,7 @@ def as_network(root: Sprout, tallies: Mapping[Sprout, Tally], n_classes: int) ->
         consultants += [below.get(place, -1) for place in range(len(fit.labels))]
     rows, wrong = np.concatenate([tallies[sprout] for sprout in sprouts], axis=1)
     no_answers = np.zeros((0, n_classes))
-    return Network.from_layers(
+    network = Network.from_layers(
         layers, no_answers, True, consultant=consultants, rows=rows, errors=wrong
     )
+    return replace(network, floor=root.verdict.fit.floor)

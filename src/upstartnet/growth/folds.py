@@ -6,7 +6,7 @@ weight 3 and three copies of it give the same sample, and a held-out row has no 
 
 import numpy as np
 
-from upstartnet.network.compiling import kernel
+from upstartnet.network.compiling import frozen, kernel
 from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
 
 N_FOLDS = 5
@@ -50,7 +50,8 @@ def row_keys(
 def shuffled(table: TrainingTable, sample: Sample, seed: int) -> Sample:
     """The distinct rows of `sample`, each with its total weight, in a seeded order."""
     columns = np.flatnonzero(table.n_codes != IGNORED)
-    exact, unitless = row_keys(table.matrix, sample.rows, sample.labels, columns, seed)
+    matrix, rows, labels = frozen(table.matrix), frozen(sample.rows), frozen(sample.labels)
+    exact, unitless = row_keys(matrix, rows, labels, columns, seed)
     keys = (unitless & np.uint64(0xFFFFFFFF << 32)) | (exact >> np.uint64(32))
     order = np.argsort(keys)
     exact = exact[order]

@@ -9,7 +9,7 @@ import numpy as np
 from upstartnet.growth import pruning
 from upstartnet.growth.consulting import TERM_COST, Verdict, fit_at, unscored
 from upstartnet.growth.cumulative import CumulativeGrower, Opening, Sprout
-from upstartnet.growth.finishing import as_network, refit_all
+from upstartnet.growth.finishing import adopt, as_network, refit_all
 from upstartnet.growth.folds import N_FOLDS, fold_numbers, folds_needed, shuffled
 from upstartnet.growth.grower import Limits, grow
 from upstartnet.growth.ranking import Trained
@@ -27,7 +27,8 @@ UNITS = ("auto", "linear", "curved", "ltu", "sa")
 DEFAULT_DEPTH, DEFAULT_SPLIT_DEPTH = 10, 40
 _FEWEST_ROWS_FOR_FOLDS = 2 * N_FOLDS
 _PRICE_WITHOUT_FOLDS = PRICES[-1]
-_SPLIT_TRIAL_ROWS = 50_000
+_MOST_SHUFFLED = 2 * SEARCH_ROWS
+_SPLIT_TRIAL_ROWS = 60_000
 # One-test nodes give coarser probabilities, so they must win clearly: by a standard error, by a
 # share of the errors, and by a further share for each node.
 _SPLIT_MARGIN, _SPLIT_LEAD, _SPLIT_NODE_COST = 1.0, 0.07, 3e-5
@@ -64,11 +65,6 @@ class Draft:
     path: dict[str, np.ndarray] | None
 
 
-def _for_long_passes(sample: Sample) -> Sample:
-    """Many rows are read faster in the table's order; a node shuffles those that it draws."""
-    return sample if len(sample) <= 2 * SEARCH_ROWS else sample[np.argsort(sample.rows)]
-
-
 @dataclass(frozen=True)
 class Training:
     """One fit."""
@@ -82,26 +78,44 @@ class Training:
         unit = self.options.unit
         if unit not in ("auto", "linear", "curved"):
             return self._by_figure_3()
+        if unit != "auto" or not self._folds:
+            return self.finish(self.draft())
+        first_trial = self.workers.aside(partial(self._try_splits, *self._folds[0]))
         draft = self.draft()
-        if unit == "auto" and (trials := self.winning_split_trials(draft)):
-            return self.by_splits(trials)
-        return self.finish(draft)
+        trials = self.winning_split_trials(draft, first_trial())
+        return self.by_splits(trials) if trials else self.finish(draft)
 
     @cached_property
     def distinct(self) -> Sample:
         return shuffled(self.table, self.sample, self.options.seed)
 
-    def _folds(self, count: int) -> list[tuple[Sample, Sample]]:
-        """Training and held-out rows for up to `count` folds; none if the rows are too few."""
-        numbers = fold_numbers(self.distinct.labels)
-        if np.sum(numbers >= 0) < _FEWEST_ROWS_FOR_FOLDS or self.table.n_classes < 2:
-            return []
-        present = np.flatnonzero(np.bincount(numbers[numbers >= 0]))[:count]
-        return [(self.distinct[numbers != n], self.distinct[numbers == n]) for n in present]
+    @cached_property
+    def _fold_numbers(self) -> np.ndarray:
+        return fold_numbers(self.distinct.labels)
 
-    @property
-    def _n_folds(self) -> int:
-        return folds_needed(self.distinct, self.table.n_classes)
+    @cached_property
+    def _folds(self) -> list[tuple[Sample, Sample]]:
+        """Training and held-out rows for each fold to be tried; none if the rows are too few."""
+        numbers, n_classes = self._fold_numbers, self.table.n_classes
+        if np.sum(numbers >= 0) < _FEWEST_ROWS_FOR_FOLDS or n_classes < 2:
+            return []
+        present = np.flatnonzero(np.bincount(numbers[numbers >= 0]))
+        numbers = numbers[self._pass_order]
+        return [
+            (self._in_pass_order[numbers != fold], self._in_pass_order[numbers == fold])
+            for fold in present[: folds_needed(self.distinct, n_classes)]
+        ]
+
+    @cached_property
+    def _pass_order(self) -> np.ndarray | slice:
+        """Many rows are read faster in the table's order; a node shuffles those that it draws."""
+        return (
+            np.argsort(self.distinct.rows) if len(self.distinct) > _MOST_SHUFFLED else slice(None)
+        )
+
+    @cached_property
+    def _in_pass_order(self) -> Sample:
+        return self.distinct[self._pass_order]
 
     def _by_figure_3(self) -> Trained:
         """The paper's units, or the user's classifier."""
@@ -120,7 +134,7 @@ class Training:
             workers=self.workers, assemble=assemble,
         )  # fmt: skip
         grown = pruning.count(table, self.sample, grower, by_majority=False)
-        if options.prune and (folds := self._folds(self._n_folds)):
+        if options.prune and (folds := self._folds):
             trials = [pruning.try_fold(table, *fold, grower, by_majority=False) for fold in folds]
             trained = pruning.prune(grown, trials, options.max_nodes)
         else:
@@ -132,13 +146,9 @@ class Training:
         """Choose the root, grow consultants without the first fold, and prune them by it."""
         table, options, unit = self.table, self.options, self.options.softmax_unit
         folds = [
-            (
-                unscored(_for_long_passes(a), table.n_classes),
-                unscored(_for_long_passes(b), table.n_classes),
-            )
-            for a, b in self._folds(self._n_folds)
+            (unscored(a, table.n_classes), unscored(b, table.n_classes)) for a, b in self._folds
         ]
-        everything = unscored(self.distinct, table.n_classes)
+        everything = unscored(self._in_pass_order, table.n_classes)
         if not folds:
             fit = fit_at(unit.stages(table, everything, is_root=True), _PRICE_WITHOUT_FOLDS)
             root, path = Sprout(Verdict(fit)), None
@@ -146,6 +156,7 @@ class Training:
             choice = choose_root(table, unit, folds, self.workers)
             root, (train, held) = Sprout(Verdict(choice.fit)), folds[0]
             held_weight = held.weights.sum()
+            unit = unit.below(choice.fit)
             if options.prune:
                 cost = TERM_COST * choice.log_loss * held_weight
                 grower = CumulativeGrower(unit, options.limits(), cost)
@@ -153,7 +164,8 @@ class Training:
             kept = root.prune(options.max_nodes)
             if len(folds) > 1:  # On a small table, the last fifth of the rows changes the terms.
                 fit = fit_at(unit.stages(table, everything, is_root=True), choice.fit.price)
-                root.verdict = Verdict(replace(fit, sharpness=choice.fit.sharpness))
+                fit = replace(fit, sharpness=choice.fit.sharpness, floor=choice.fit.floor)
+                adopt(root, fit, table.matrix, everything)
             path = path_of(kept, choice.error, choice.log_loss, held_weight)
         if not options.prune:
             grower = CumulativeGrower(unit, options.limits(), 0.0)
@@ -162,7 +174,7 @@ class Training:
         return Draft(root, path)
 
     def finish(self, draft: Draft) -> Trained:
-        everything = unscored(_for_long_passes(self.distinct), self.table.n_classes)
+        everything = unscored(self._in_pass_order, self.table.n_classes)
         tallies = refit_all(self.table, draft.root, everything, self.workers)
         network = as_network(draft.root, tallies, self.table.n_classes)
         path = draft.path if self.options.prune else None
@@ -172,14 +184,20 @@ class Training:
         limits = self.options.limits(DEFAULT_SPLIT_DEPTH)
         return BinnedSample.of(self.table, sample).grow(limits.max_depth, limits.min_errors)
 
-    def winning_split_trials(self, draft: Draft) -> list[pruning.Trial]:
+    def _try_splits(self, train: Sample, held: Sample) -> pruning.Trial:
+        train, held = (rows[:: -(-len(rows) // _SPLIT_TRIAL_ROWS)] for rows in (train, held))
+        return pruning.try_fold(self.table, train, held, self._grow_splits, by_majority=True)
+
+    def winning_split_trials(
+        self, draft: Draft, first: pruning.Trial | None = None
+    ) -> list[pruning.Trial]:
         """Trials of one-test nodes on the same folds, if they clearly beat `draft`."""
         if draft.path is None:
             return []
-        to_beat, trials = draft.path["error"][-1], []
-        for train, held in self._folds(self._n_folds):
-            train, held = train[:_SPLIT_TRIAL_ROWS], held[:_SPLIT_TRIAL_ROWS]
-            trials.append(pruning.try_fold(self.table, train, held, self._grow_splits, True))
+        to_beat = draft.path["error"][-1]
+        trials: list[pruning.Trial] = []
+        for fold in self._folds:
+            trials.append(first if first and not trials else self._try_splits(*fold))
             error, n_nodes = pruning.held_out_error(trials, self.options.max_nodes)
             error *= 1 + _SPLIT_LEAD + _SPLIT_NODE_COST * n_nodes
             n_held = sum(len(trial.held) for trial in trials)
@@ -220,4 +238,5 @@ def settings_of(root: Sprout, unit: SoftmaxUnit) -> dict[str, Any]:
         "root_terms": len(fit.layer.terms),
         "regularisation": float(np.median(1 / fit.variances[-max(len(fit.variances) - 1, 1) :])),
         "sharpness": fit.sharpness,
+        "label_noise": fit.floor,
     }

@@ -99,7 +99,7 @@ def _header(saved: SavedModel) -> dict[str, Any]:
         "classes": array_to_json(fitted.classes),
         "schema": fitted.schema.to_json(),
         "networks": [
-            {"vote": vote, "cumulative": bool(network.cumulative)}
+            {"vote": vote, "cumulative": bool(network.cumulative), "floor": float(network.floor)}
             for vote, network in zip(fitted.votes.tolist(), fitted.networks, strict=True)
         ],
         "importances": fitted.importances.tolist(),
@@ -119,8 +119,7 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
         schema=Schema.from_json(header["schema"]),
         classes=classes,
         networks=tuple(
-            _network(members, index, entry["cumulative"], len(classes))
-            for index, entry in enumerate(entries)
+            _network(members, index, entry, len(classes)) for index, entry in enumerate(entries)
         ),
         votes=np.array([entry["vote"] for entry in entries], np.float64),
         target=header["target"],
@@ -137,11 +136,19 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
     )
 
 
-def _network(members: Mapping[str, bytes], index: int, cumulative: Any, n_classes: int) -> Network:
+def _network(members: Mapping[str, bytes], index: int, entry: Any, n_classes: int) -> Network:
+    cumulative, floor = entry["cumulative"], entry["floor"]
+    require(isinstance(floor, float), "a network's floor is not a number")
     require(isinstance(cumulative, bool), "a network does not say whether it is cumulative")
     nodes, neurons, terms, weights, answers = (
         np.frombuffer(members[_member(index, name)], dtype) for name, dtype in _ARRAYS.items()
     )
     return Network(
-        nodes, neurons, terms.reshape(-1, 2), weights, answers.reshape(-1, n_classes), cumulative
+        nodes,
+        neurons,
+        terms.reshape(-1, 2),
+        weights,
+        answers.reshape(-1, n_classes),
+        cumulative,
+        floor,
     )

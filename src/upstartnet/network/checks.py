@@ -70,6 +70,7 @@ def _check_tree(network: Network, n_classes: int) -> None:
 
 def _check_answers(network: Network) -> None:
     chosen, answers = network.neurons["answer"], network.answers
+    require(0 <= network.floor < 1, "a floor is not a share of the probability")
     if network.cumulative:
         require(len(answers) == 0 and (chosen == -1).all(), "a cumulative network has answers")
         return

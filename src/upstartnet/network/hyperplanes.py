@@ -77,12 +77,12 @@ class Hyperplanes:
     def route(self, matrix: np.ndarray) -> np.ndarray:
         """Each row's last neuron; -1 for a row with a gap, a wild value or a near tie."""
         ends = np.empty(len(matrix), np.int64)
-        _route(frozen(matrix), ends, *vars(self).values())
+        route_rows(frozen(matrix), ends, *vars(self).values())
         return ends
 
 
 @training_kernel
-def _route(
+def route_rows(
     matrix: np.ndarray,
     ends: np.ndarray,
     columns: np.ndarray,

@@ -133,10 +133,9 @@ def _add_weighted_terms(
 
 
 @kernel
-def fill_term_values(
+def _fill_term_values(
     matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write the value of each term on each of `rows` to `out[term, row]`."""
     columns, factors, pairs = _plan(terms, np.zeros(matrix.shape[1], np.int64))
     cells, values = np.empty((matrix.shape[1], STRIP_ROWS)), np.empty((len(factors), STRIP_ROWS))
     for start in range(0, len(rows), STRIP_ROWS):
@@ -146,6 +145,22 @@ def fill_term_values(
             a, b = pairs[term, 0], pairs[term, 1]
             for i in range(count):
                 out[term, np.uint64(start + i)] = values[a, i] * values[b, i]
+
+
+@kernel
+def double_term_values(matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The value of each term on each of `rows`, with shape `(terms, rows)`."""
+    out = np.empty((len(terms), len(rows)))
+    _fill_term_values(matrix, rows, terms, out)
+    return out
+
+
+@kernel
+def single_term_values(matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The same, rounded to single precision for training."""
+    out = np.empty((len(terms), len(rows)), np.float32)
+    _fill_term_values(matrix, rows, terms, out)
+    return out
 
 
 @kernel
@@ -288,8 +303,9 @@ def descend_by_block(
 
 
 @kernel
-def softmax_in_place(scores: np.ndarray) -> None:
-    """Turn each row of scores into probabilities."""
+def softmax_in_place(scores: np.ndarray, floor: float) -> None:
+    """Turn each row of scores into probabilities, of which the share `floor` is spread evenly."""
+    kept, even = 1 - floor, floor / scores.shape[1]
     for row in range(len(scores)):
         top, total = -np.inf, 0.0
         for label in range(scores.shape[1]):
@@ -299,4 +315,4 @@ def softmax_in_place(scores: np.ndarray) -> None:
             scores[row, label] = 1.0 if below == 0.0 else np.exp(below)
             total += scores[row, label]
         for label in range(scores.shape[1]):
-            scores[row, label] /= total
+            scores[row, label] = scores[row, label] / total * kept + even

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from upstartnet.network.compiling import frozen
-from upstartnet.network.kernels import add_layer_scores, fill_term_values
+from upstartnet.network.kernels import add_layer_scores, double_term_values, single_term_values
 
 
 def term_values(
     matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, dtype: Any = np.float64
 ) -> np.ndarray:
     """The value of each term on each of `rows`, with shape `(terms, rows)`."""
-    values = np.empty((len(terms), len(rows)), dtype)
-    fill_term_values(frozen(matrix), frozen(rows, np.int64), frozen(terms), values)
-    return values
+    evaluate = single_term_values if dtype == np.float32 else double_term_values
+    return evaluate(frozen(matrix), frozen(rows, np.int64), frozen(terms))
 
 
 @dataclass(frozen=True)

@@ -62,8 +62,9 @@ class Network:
     until that neuron has none. Its label is the class of top probability (the first on a tie).
 
     In a `cumulative` network a node adds to the class scores that the row brings from its parent,
-    leaving classes that it lacks as they are, and the probabilities are the softmax of the last
-    scores. Otherwise each node scores from zero, and they are the last neuron's row of `answers`.
+    leaving classes that it lacks as they are, and the probabilities are `1 - floor` times the
+    softmax of the last scores, plus `floor / classes`. Otherwise each node scores from zero, and
+    they are the last neuron's row of `answers`.
     """
 
     nodes: np.ndarray
@@ -72,6 +73,7 @@ class Network:
     weights: np.ndarray  # Each node's (neurons, terms) block, flattened.
     answers: np.ndarray  # (answers, classes) probabilities; no rows if cumulative.
     cumulative: bool
+    floor: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("nodes", "neurons", "terms", "weights", "answers"):
@@ -188,7 +190,11 @@ class Network:
         scores, ends = self.descend(matrix)
         if not self.cumulative:
             return self.answers[self.neurons["answer"][ends]]
-        softmax_in_place(scores)
+        return self.probabilities_from(scores)
+
+    def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
+        """Turn a cumulative network's C-ordered `scores` into probabilities, in place."""
+        softmax_in_place(scores, self.floor)
         return scores
 
     def visits(self, matrix: np.ndarray, rows: np.ndarray) -> Iterator[Visit]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from upstartnet.errors import InputError
+from upstartnet.network.compiling import frozen
 from upstartnet.table.cells import infinite_error
 from upstartnet.table.column import Column
 from upstartnet.table.dialect import Dialect
@@ -94,7 +95,7 @@ class Schema:
         return self._checked(matrix)
 
     def _checked(self, matrix: np.ndarray) -> np.ndarray:
-        if count_infinite(matrix):
+        if count_infinite(frozen(matrix)):
             for index in self.used:
                 if np.isinf(matrix[:, index]).any():
                     raise infinite_error(self.columns[index].name)

@@ -62,7 +62,7 @@ def _ramps(
     places = first[:, None] + np.outer(stop - first, np.arange(1, N_RAMPS)) // N_RAMPS
     knots = np.column_stack([low, np.take_along_axis(cells, places, axis=1), high])
     half, quarter = N_RAMPS // 2, N_RAMPS // 4
-    wide = [0, half, quarter], [half, N_RAMPS, N_RAMPS - quarter]
+    wide = np.array([0, half, quarter]), np.array([half, N_RAMPS, N_RAMPS - quarter])
     narrow = np.arange(N_RAMPS), np.arange(N_RAMPS) + 1
     many_knots = (np.diff(knots) > 0).sum(axis=1) > 3
     made = []
@@ -129,7 +129,7 @@ def _level_factors(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) ->
         if len(seen) and seen[0] == 0:
             factors[:1] = terms.missing_factors(column)
         found.append(factors)
-        frequencies.append(counts[seen])
+        frequencies.append(counts[seen].astype(np.float64))
     return np.concatenate(found)[_strongest(np.concatenate(frequencies), _MOST_PLAIN)]
 
 

@@ -29,7 +29,9 @@ class NodeFit:
     covariance: np.ndarray  # Of the weights, were all of the node's rows used.
     row_scale: float  # Turns the user's weights into numbers of rows.
     price: float  # What each term had to save.
+    noise: float  # The share of labels that training takes to be random.
     sharpness: float = 1.0  # Multiplies the scores, to calibrate them.
+    floor: float = 0.0  # Of a root: the share of probability to spread evenly.
 
     @cached_property
     def _expansion(self) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +57,8 @@ class NodeFit:
         terms, matrix = self._expansion
         weights = np.zeros((len(self.labels), len(terms) + 1))
         weights[np.searchsorted(self.labels, self.free)] = self.sharpness * self.weights @ matrix
+        # Training knew no more digits than these, and exports can then store half as many.
+        weights = weights.astype(np.float32).astype(np.float64)
         return Layer(self.labels, terms, weights[:, :-1], weights[:, -1], self.lean)
 
     def sums(self, matrix: np.ndarray, sample: ScoredSample, weights: np.ndarray) -> Sums:
@@ -67,7 +71,9 @@ class NodeFit:
             chunk = sample[start : start + length]
             values = term_values(matrix, chunk.rows, terms, np.float32)
             scores = expanded[:, :-1] @ values + expanded[:, -1:]
-            chunk_loss, _, residuals = Targets.of(chunk, self.free, self.row_scale).assess(scores)
+            chunk_loss, _, residuals = Targets.of(chunk, self.free, self.row_scale).assess(
+                scores, self.noise
+            )
             loss += chunk_loss
             slopes[:, :-1] += residuals @ values.T
             slopes[:, -1] += residuals.sum(axis=1)

@@ -53,7 +53,7 @@ def _candidates(
         steps = _RATE * balanced / np.einsum("tr,tr->r", values, values)
         block, row = (frozen(values), places[span], steps, judged[span]), 0
         while row < len(steps):
-            row, count, moved = _sweep(*block, first_trained, weights, batch, row, count, moved)
+            row, count, moved = sweep(*block, first_trained, weights, batch, row, count, moved)
             if count == len(batch):
                 yield batch
                 count = 0
@@ -71,12 +71,12 @@ def _accuracies(
         for first in range(0, len(candidates), size):
             some = candidates[first : first + size]
             scores = (some.reshape(-1, design.width) @ values).reshape(*some.shape[:2], -1)
-            _add_hits(scores, places[span], class_shares[span], accuracies[first : first + size])
+            add_hits(scores, places[span], class_shares[span], accuracies[first : first + size])
     return accuracies
 
 
 @kernel
-def _sweep(
+def sweep(
     values: np.ndarray,
     places: np.ndarray,
     steps: np.ndarray,
@@ -109,7 +109,7 @@ def _sweep(
 
 
 @kernel
-def _add_hits(scores: np.ndarray, places: np.ndarray, shares: np.ndarray, hits: np.ndarray) -> None:
+def add_hits(scores: np.ndarray, places: np.ndarray, shares: np.ndarray, hits: np.ndarray) -> None:
     """Add each row's share to `hits[candidate, its class]` if that class has the top score."""
     n_candidates, n_neurons, n_rows = scores.shape
     tops, top_scores = np.empty(n_rows, np.int64), np.empty(n_rows)

@@ -42,7 +42,7 @@ class ScoredSample(Sample):
     """The rows of one node in a cumulative network."""
 
     scores: np.ndarray  # (rows, classes), inherited from the parent.
-    shares: np.ndarray  # 1 for the node's own rows; less for those from just across its boundary.
+    shares: np.ndarray  # How many rows each one stands for: 1, unless they are drawn from more.
 
 
 class Unit(Protocol):

@@ -13,7 +13,7 @@ _FLOOR = 0.03  # Even a row that is surely right has some chance to be drawn.
 
 def probabilities_of(scores: np.ndarray) -> np.ndarray:
     probabilities = np.array(scores, order="C")
-    softmax_in_place(probabilities)
+    softmax_in_place(probabilities, 0.0)
     return probabilities
 
 

@@ -67,7 +67,7 @@ class SingleAttributeUnit:
         for group, cells in columns.groups(table.matrix, sample.rows, columns.used, passes):
             by_column = frozen(cells.T)
             is_numeric = table.n_codes[group] == NUMERIC
-            _improve_splits(by_column, by_column.argsort(), group, is_numeric, *sides, splits)
+            improve_splits(by_column, by_column.argsort(), group, is_numeric, *sides, splits)
         return splits
 
     def _factor(self, table: TrainingTable, column: int, origin: float) -> np.ndarray:
@@ -107,7 +107,7 @@ def _rule_scores(
 
 
 @kernel
-def _improve_splits(
+def improve_splits(
     cells: np.ndarray,
     orders: np.ndarray,
     columns: np.ndarray,

@@ -1,7 +1,9 @@
 """The objective of a softmax node, and its solver.
 
-A node minimises `sum(weight * -log softmax(inherited + W @ terms)[label]) + sum(W**2 / v) / 2`,
-where `v` is each term's prior variance. The first part is a sum over rows, so it can be taken over
+A node minimises `sum(weight * -log p[label]) + sum(W**2 / v) / 2`, where `v` is each term's prior
+variance and `p = (1 - noise) * softmax(inherited + W @ terms) + noise / classes`. The share `noise`
+of labels is taken to be drawn at random, so a row that is plainly mislabelled stops pulling.
+The first part is a sum over rows, so it can be taken over
 chunks, threads or partitions. Training is in single precision, with totals in double.
 """
 
@@ -18,6 +20,8 @@ from upstartnet.workers import stop_if_abandoned
 Sums = tuple[float, np.ndarray]
 
 _LOWEST_SCORE = -30.0  # Smaller probabilities would bring slow subnormal numbers.
+_NOISES = np.linspace(0.007, 0.75, 48, dtype=np.float32) ** 2
+_PRIOR_NOISY_ROWS, _PRIOR_CLEAN_ROWS = 0.5, 20.0
 _HISTORY = 8
 _TOLERANCE, _RELATIVE_TOLERANCE = 0.05, 2e-4  # Of the loss that further steps could save.
 
@@ -30,6 +34,7 @@ class Targets:
     cells: np.ndarray  # Each row's true class, as an index into the flattened `offsets`.
     weights: np.ndarray
     n_free: int
+    n_classes: int  # Before merging.
 
     @classmethod
     def of(cls, sample: ScoredSample, free: np.ndarray, scale: float = 1.0) -> "Targets":
@@ -44,21 +49,40 @@ class Targets:
         offsets = np.ascontiguousarray(offsets - offsets.max(axis=0), np.float32)
         cells = places[sample.labels] * len(sample) + np.arange(len(sample))
         weights = (sample.weights * scale * sample.shares).astype(np.float32)
-        return cls(offsets, cells, weights, len(free))
+        return cls(offsets, cells, weights, len(free), len(scores))
 
-    def assess(self, own_scores: np.ndarray | float) -> tuple[float, np.ndarray, np.ndarray]:
-        """The loss, and the free classes' probabilities and weighted residuals."""
+    def probabilities(self, own_scores: np.ndarray | float) -> np.ndarray:
+        """The softmax, before noise."""
         scores = self.offsets.copy()
         scores[: self.n_free] += own_scores
         scores -= scores.max(axis=0)
-        true_scores = scores.ravel()[self.cells]
         np.exp(np.maximum(scores, _LOWEST_SCORE, out=scores), out=scores)
-        totals = scores.sum(axis=0)
-        loss = float(((np.log(totals) - true_scores) * self.weights).sum(dtype=np.float64))
-        scores /= totals
-        residuals = scores * -self.weights
-        residuals.ravel()[self.cells] += self.weights
-        return loss, scores[: self.n_free], residuals[: self.n_free]
+        scores /= scores.sum(axis=0)
+        return scores
+
+    def assess(
+        self, own_scores: np.ndarray | float, noise: float
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The loss, and the free classes' probabilities and weighted residuals."""
+        probabilities = self.probabilities(own_scores)
+        earned = probabilities.ravel()[self.cells] * np.float32(1 - noise)
+        chances = earned + np.float32(noise / self.n_classes)
+        loss = -float((np.log(chances) * self.weights).sum(dtype=np.float64))
+        pulls = self.weights * earned / chances
+        residuals = probabilities * -pulls
+        residuals.ravel()[self.cells] += pulls
+        return loss, probabilities[: self.n_free], residuals[: self.n_free]
+
+
+def likeliest_noise(
+    truths: np.ndarray, weights: np.ndarray, n_classes: int, most: float = 1.0
+) -> tuple[float, float]:
+    """The noise that best explains the true classes' probabilities, and the loss that it leaves."""
+    noises = np.unique(np.minimum(_NOISES, np.float32(max(most, 1e-9))))
+    chances = np.outer(1 - noises, truths) + (noises / n_classes)[:, None]
+    losses = -(np.log(chances) @ weights) - _PRIOR_NOISY_ROWS * np.log(noises)
+    losses -= _PRIOR_CLEAN_ROWS * np.log1p(-noises)
+    return float(noises[losses.argmin()]), float(losses.min())
 
 
 def covariances(curvatures: np.ndarray, variances: np.ndarray) -> np.ndarray:

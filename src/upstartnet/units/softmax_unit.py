@@ -1,7 +1,7 @@
 """The linear and curved units: a softmax over terms that are bought at ever lower prices."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _SEARCH_CELLS = 1 << 25
 _ROUNDS, _BATCH = 2, 32  # For each price, and the fewest terms on offer in a round.
 _MOST_TERMS, _MOST_WEIGHTS = 400, 16_000
 _LEAST_RIVAL_SHARE = 0.02
+_ROOT_NOISE = 0.01  # Assumed in training even of clean labels, where it costs nothing.
+_MOST_WEAK_FLOOR = 0.001
 
 
 def _contenders(sample: ScoredSample, scale: float) -> tuple[np.ndarray, np.ndarray]:
@@ -40,11 +42,25 @@ class SoftmaxUnit:
 
     curved: bool
     max_terms: int | None = None
+    floor: float = 0.0  # The network's, once its root is calibrated,
+    noise: float = 0.0  # and what its consultants assume in training.
 
     @property
     def is_strong(self) -> bool:
         """Whether one node can bend to most of a table, leaving little to its consultants."""
         return self.curved and (self.max_terms is None or self.max_terms > _BATCH)
+
+    def most_floor(self, class_weights: np.ndarray) -> float:
+        """The largest share of labels that may be written off as random.
+
+        A rare class is not noise, and a weak root's mistakes are work for its consultants.
+        """
+        rarest = class_weights[class_weights > 0].min() / class_weights.sum()
+        return min(0.75 * len(class_weights) * rarest, 1.0 if self.is_strong else _MOST_WEAK_FLOOR)
+
+    def below(self, root: NodeFit) -> "SoftmaxUnit":
+        """The unit that trains the consultants of `root`."""
+        return replace(self, floor=root.floor, noise=max(root.floor, root.noise))
 
     def stages(
         self, table: TrainingTable, sample: ScoredSample, is_root: bool
@@ -63,7 +79,7 @@ class SoftmaxUnit:
         lean = np.log(counts[labels].max() + 1) - np.log(counts[labels] + 1)
 
         targets = Targets.of(sample, free, scale * evidence)
-        _, probabilities, residuals = targets.assess(0.0)
+        _, probabilities, residuals = targets.assess(0.0, 0.0)
         curvatures = probabilities * (1 - probabilities) * targets.weights
         # Undoing a product's centring can add two terms, which `max_terms` has no room for.
         basis, values = lay_basis(
@@ -72,13 +88,14 @@ class SoftmaxUnit:
         )  # fmt: skip
         corrects = self.is_strong and not is_root
         prior = Prior(basis, CONSULTANT_SIZES if corrects else ROOT_SIZES)
-        search = TermSearch(basis, values, targets, prior, self.curved and len(basis) > 1)
+        noise = min(_ROOT_NOISE, self.most_floor(counts) / 10) if is_root else self.noise
+        search = TermSearch(basis, values, targets, prior, self.curved and len(basis) > 1, noise)
         for price in PRICES:
             self._buy(search, price, len(free))
             used, pairs = np.unique(search.pairs, return_inverse=True)
             yield NodeFit(
                 labels, free, lean, basis[used], pairs.reshape(-1, 2), search.weights,
-                search.variances, search.covariance * np.float32(evidence), scale, price,
+                search.variances, search.covariance * np.float32(evidence), scale, price, noise,
             )  # fmt: skip
 
     def _buy(self, search: TermSearch, price: float, n_free: int) -> None:

@@ -36,7 +36,7 @@ def fill_bins(
 
 
 @kernel
-def _random_below(state: np.ndarray, bound: int) -> int:
+def _random_below(state: np.ndarray, bound: int) -> np.int64:
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(state[0] >> np.uint64(33)) % bound
 
@@ -76,7 +76,7 @@ def _purity(
 
 
 @kernel
-def best_test(
+def _best_test(
     bins: np.ndarray,
     is_categorical: bool,
     labels: np.ndarray,
@@ -191,7 +191,7 @@ def grow_tests(
             column = columns[place]
             for i in range(n_rows):
                 own_bins[i] = bins[column, rows[i]]
-            purity, cut, gap = best_test(
+            purity, cut, gap = _best_test(
                 own_bins[:n_rows], is_categorical[column], own_labels, own_weights, totals,
                 fewest, state, heads, links,
             )  # fmt: skip

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from upstartnet.network import terms
+from upstartnet.network.compiling import frozen
 from upstartnet.network.record import NEURON, Network, lay_out_nodes
 from upstartnet.units import split_kernels as kernels
 from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable
@@ -16,6 +17,7 @@ from upstartnet.workers import stop_if_abandoned
 
 _N_EDGES = 255
 _ROWS_FOR_EDGES = 20_000
+_SLIGHTEST_ERROR = 1e-3  # Of an average row's weight: a class weighted to nothing is let go.
 _CHUNK_CELLS = 1 << 24
 
 
@@ -34,7 +36,7 @@ def _edges(cells: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class BinnedSample:
-    """A shuffled sample with its cells in bins, ready to grow any number of networks."""
+    """A sample with its cells in bins, ready to grow any number of networks."""
 
     table: TrainingTable
     sample: Sample
@@ -46,13 +48,15 @@ class BinnedSample:
     def of(cls, table: TrainingTable, sample: Sample) -> "BinnedSample":
         columns = np.flatnonzero(table.n_codes != IGNORED)
         edges = np.full((len(columns), _N_EDGES), np.nan)
+        spread_rows = sample.rows[:: -(-len(sample) // _ROWS_FOR_EDGES)]
         for place in np.flatnonzero(table.n_codes[columns] == NUMERIC):
-            edges[place] = _edges(table.matrix[sample.rows[:_ROWS_FOR_EDGES], columns[place]])
+            edges[place] = _edges(table.matrix[spread_rows, columns[place]])
+        matrix, rows = frozen(table.matrix), frozen(sample.rows)
         bins = np.empty((len(columns), len(sample)), np.uint16)
         width = max(_CHUNK_CELLS // len(sample), 1)
         for start in range(0, len(columns), width):
             part = slice(start, start + width)
-            kernels.fill_bins(table.matrix, sample.rows, columns[part], edges[part], bins[part])
+            kernels.fill_bins(matrix, rows, columns[part], edges[part], bins[part])
         return cls(table, sample, columns, edges, bins)
 
     def grow(
@@ -66,10 +70,11 @@ class BinnedSample:
         state = np.array([0 if seed is None else 2 * seed + 1], np.uint64)
         is_categorical = self.table.n_codes[self.columns] != NUMERIC
         order, progress = np.arange(n_rows), np.array([0, int(np.ptp(self.sample.labels) > 0)])
+        min_errors = max(min_errors, _SLIGHTEST_ERROR * self.sample.weights.mean())
         while progress[0] < progress[1]:
             stop_if_abandoned()
             kernels.grow_tests(
-                self.bins, is_categorical, self.sample.labels, self.sample.weights,
+                self.bins, is_categorical, frozen(self.sample.labels), frozen(self.sample.weights),
                 self.table.n_classes, (int(max_depth), float(min_errors), fewest_rows, n_tried),
                 state, order, nodes, progress,
             )  # fmt: skip

@@ -23,8 +23,15 @@ class TermSearch:
     """
 
     def __init__(
-        self, basis: Basis, values: np.ndarray, targets: Targets, prior: Prior, curved: bool
+        self,
+        basis: Basis,
+        values: np.ndarray,
+        targets: Targets,
+        prior: Prior,
+        curved: bool,
+        noise: float,
     ) -> None:
+        self._noise = noise
         self._basis, self._values, self._targets, self._prior = basis, values, targets, prior
         self._screen = Screen(basis, values, prior, curved)
         self._every_row = np.arange(len(values)), np.ones(len(values), np.float32)
@@ -43,14 +50,15 @@ class TermSearch:
         return self._prior.variances(self.pairs) * self._own_sizes
 
     def extend(self, price: float, most: int) -> int:
-        """Add up to `most` terms that each save `price`, refit, and say how many were added."""
+        """Add up to `most` terms that each save `price`, refit, and say how many were added.
+
+        The prior is learned again even if none is.
+        """
         influence = (self.weights**2).sum(axis=0) * np.einsum("kii->i", self._blocks)
         length, size = max(64, 3 * most), len(self.pairs)
         shortlist = self._screen.shortlist(
             self.pairs, influence, self._residuals, self._row_curvatures(), length
         )
-        if not len(shortlist):
-            return 0
         blocks = self._curvature_blocks(np.vstack([self.pairs, shortlist]))
         covariance = covariances(blocks[:, :size, :size], self.variances)
         candidates = self._term_values(shortlist)
@@ -110,7 +118,7 @@ class TermSearch:
 
     def _sums(self, weights: np.ndarray) -> Sums:
         scores = weights.astype(np.float32) @ self._design.T
-        self._loss, self._probabilities, self._residuals = self._targets.assess(scores)
+        self._loss, self._probabilities, self._residuals = self._targets.assess(scores, self._noise)
         return self._loss, -(self._residuals @ self._design)
 
     def _row_curvatures(self) -> np.ndarray:

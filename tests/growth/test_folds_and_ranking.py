@@ -1,0 +1,60 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import random_matrix
+
+from upstartnet.growth.folds import fold_numbers, shuffled
+from upstartnet.growth.ranking import rank_nodes
+from upstartnet.units.protocol import Sample, TrainingTable
+
+N_CODES = np.array([0, 3, 0])
+
+
+def contents(matrix, labels, weights, seed=0):
+    sample = Sample(np.arange(len(labels)), labels, weights.astype(float))
+    rows = shuffled(TrainingTable(matrix, N_CODES[: matrix.shape[1]], 2), sample, seed)
+    return np.column_stack([matrix[rows.rows], rows.labels, rows.weights])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffling_depends_on_content_and_seed_alone(seed):
+    rng = np.random.default_rng(seed)
+    matrix, labels = random_matrix(rng, N_CODES, 80, gaps=0.02), rng.integers(2, size=80)
+    weights = rng.integers(1, 4, size=80)
+    copies = rng.permutation(np.repeat(np.arange(80), weights))
+    weighted = contents(matrix, labels, weights)
+    assert_array_equal(contents(matrix[copies], labels[copies], np.ones(len(copies))), weighted)
+    assert_allclose(np.sort(weighted[:, 0]), np.sort(matrix[:, 0]))
+    assert_array_equal(contents(matrix * [1, 1, 1000], labels, weights)[:, 0], weighted[:, 0])
+    assert not np.array_equal(contents(matrix, labels, weights, seed=1)[:, -1], weighted[:, -1])
+
+
+def test_the_cells_of_a_saturated_table_reach_every_fold():
+    matrix, labels = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
+    rows = contents(matrix, labels, np.full(4, 50))
+    folds = fold_numbers(rows[:, 2].astype(int))
+    assert [len(np.unique(rows[folds == fold], axis=0)) for fold in range(5)] == [4] * 5
+
+
+def test_folds_are_stratified_and_keep_a_lone_row_in_training():
+    labels = np.random.default_rng(0).permutation([0] * 50 + [1] * 5 + [2])
+    folds = fold_numbers(labels)
+    assert sorted(folds[labels == 1]) == [0, 1, 2, 3, 4]
+    assert folds[labels == 2] == [-1]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_ranking_holds_the_best_subtree_for_every_cost(seed):
+    rng = np.random.default_rng(seed)
+    parents = np.array([-1, *(rng.integers(node) for node in range(1, 9))])
+    gains = rng.normal(0.5, 1, size=9)
+    ranking = rank_nodes(parents, gains)
+    subsets = (np.array([True, *rest]) for rest in product([False, True], repeat=8))
+    subtrees = [kept for kept in subsets if kept[parents[kept][1:]].all()]
+    for cost in (0.0, 0.3, 1.0):
+        best = max(subtrees, key=lambda kept: (gains - cost)[kept].sum())
+        assert_array_equal(ranking.marks(ranking.size_at(cost)), best)
+    places = np.argsort(ranking.order)
+    assert (places[parents[1:]] < places[1:]).all()

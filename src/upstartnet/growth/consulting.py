@@ -12,13 +12,32 @@ from upstartnet.units.sampling import evidence_scale, focused, true_probabilitie
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
 from upstartnet.workers import Workers
 
-_PIECE_ROWS = 16_384
 TERM_COST = 1e-4  # The share of the network's held-out loss that a term must save.
-# What a consultant costs besides its terms: in terms, and in standard errors of what it saves.
-# A network of weak nodes needs many small gains; beside a strong root most are luck.
-_NODE_COST, _CONFIDENCE = 10, 1.25
-_WEAK_NODE_COST, _WEAK_CONFIDENCE = 2, 0.1
+_PIECE_ROWS = 16_384
 _UNJUDGED_PRICE = PRICES[2]
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What a consultant must clear to be tried, and to stay."""
+
+    fewest_doubts: float  # Rows' worth of error, made or expected, among those that it would get.
+    fewest_held: int
+    floor: float  # Bounds the loss of one held-out row, so that a few cannot decide.
+    cost_share: float  # Of `TERM_COST`.
+    node_cost: int  # In terms.
+    standard_errors: float  # Of what it saves,
+    nats: float  # and a fixed amount: both are margins for luck.
+    patience: int  # How many nodes in a row may fall short, in case they prepare the next.
+
+
+# Beside a strong root most gains are luck, while a network of weak nodes needs many small ones.
+_STRONG_BAR = Bar(8.0, 5, 0.0, 1.0, 10, 1.25, 0.0, 0)
+_WEAK_BAR = Bar(1.0, 3, 0.3, 0.1, 2, 0.0, 0.5, 2)
+
+
+def bar_for(unit: SoftmaxUnit) -> Bar:
+    return _STRONG_BAR if unit.is_strong else _WEAK_BAR
 
 
 @dataclass(frozen=True)
@@ -28,7 +47,7 @@ class Verdict:
     fit: NodeFit
     loss_saved: float = 0.0
     errors_saved: float = 0.0
-    merit: float = 0.0  # `loss_saved`, less its price and a margin for chance.
+    merit: float = 0.0  # What it saved by its `Bar`, less its cost and the margins for luck.
 
 
 def unscored(sample: Sample, n_classes: int) -> ScoredSample:
@@ -110,15 +129,17 @@ def consult(
 ) -> Verdict | None:
     """The consultant that does best on `held`, when each of its terms has this `cost`."""
     judges, _ = focused(held, SEARCH_ROWS)
+    bar = bar_for(unit)
+    floor, cost = max(unit.floor, bar.floor), cost * bar.cost_share
     best, least, size, setbacks = None, np.inf, 0, 0
-    before = losses(judges, unit.floor).sum()
+    before = losses(judges, floor).sum()
     for fit in unit.stages(table, train, is_root=False):
         earlier_size, size = size, len(fit.layer.terms)
         if not size:
             if unit.is_strong and fit.price <= _UNJUDGED_PRICE:
                 break
             continue
-        outcome = losses(scored(fit.layer, table.matrix, judges), unit.floor).sum() + cost * size
+        outcome = losses(scored(fit.layer, table.matrix, judges), floor).sum() + cost * size
         if outcome < min(least, before):
             setbacks = 0
         elif size != earlier_size or outcome > least:
@@ -130,13 +151,8 @@ def consult(
     if best is None:
         return None
     after = scored(best.layer, table.matrix, held)
-    savings, scale = (
-        losses(held, unit.floor) - losses(after, unit.floor),
-        evidence_scale(held.weights),
-    )
-    node_cost, confidence = (
-        (_NODE_COST, _CONFIDENCE) if unit.is_strong else (_WEAK_NODE_COST, _WEAK_CONFIDENCE)
-    )
-    chance = confidence * np.linalg.norm((savings - savings.mean()) * scale) / scale
-    merit = savings.sum() - chance - cost * (len(best.layer.terms) + node_cost)
-    return Verdict(best, savings.sum(), errors(held).sum() - errors(after).sum(), merit)
+    saved = losses(held, unit.floor).sum() - losses(after, unit.floor).sum()
+    savings, scale = losses(held, floor) - losses(after, floor), evidence_scale(held.weights)
+    luck = bar.standard_errors * np.linalg.norm((savings - savings.mean()) * scale) + bar.nats
+    merit = savings.sum() - luck / scale - cost * (len(best.layer.terms) + bar.node_cost)
+    return Verdict(best, saved, errors(held).sum() - errors(after).sum(), merit)

@@ -7,6 +7,7 @@ import numpy as np
 from upstartnet.growth.consulting import (
     Routing,
     Verdict,
+    bar_for,
     consult,
     consult_unjudged,
     errors,
@@ -18,10 +19,6 @@ from upstartnet.units.protocol import ScoredSample, TrainingTable
 from upstartnet.units.sampling import true_probabilities
 from upstartnet.units.softmax_unit import SoftmaxUnit
 from upstartnet.workers import Workers
-
-_FEWEST_DOUBTS = 8.0  # Rows' worth of error, made or expected, below which nothing can be learned.
-_FEWEST_HELD = 5
-_PATIENCE = 3
 
 
 @dataclass(eq=False)
@@ -76,11 +73,6 @@ class CumulativeGrower:
     limits: Limits
     term_cost: float  # In held-out loss.
 
-    @property
-    def patience(self) -> int:
-        """How many weak nodes may stand in a row: a simple one often only prepares the next."""
-        return 0 if self.unit.is_strong else _PATIENCE
-
     def worth_consulting(self, sprout: Sprout, totals: np.ndarray, judged: bool) -> np.ndarray:
         """The places of the neurons that may get a consultant, given their `branch_totals`."""
         reached, wrong, expected = totals
@@ -88,7 +80,7 @@ class CumulativeGrower:
             return np.zeros(0, np.int64)
         if not judged:
             return np.flatnonzero(wrong > self.limits.min_errors)
-        fewest = _FEWEST_DOUBTS if self.unit.is_strong else _FEWEST_DOUBTS / 3
+        fewest = bar_for(self.unit).fewest_doubts
         doubts = np.maximum(wrong, expected) * sprout.verdict.fit.row_scale
         return np.flatnonzero((wrong > self.limits.min_errors) & (doubts >= fewest))
 
@@ -97,7 +89,7 @@ class CumulativeGrower:
     ) -> Verdict | None:
         if held is None:
             return consult_unjudged(table, self.unit, train)
-        if len(held) < _FEWEST_HELD:
+        if len(held) < bar_for(self.unit).fewest_held:
             return None
         return consult(table, self.unit, train, held, self.term_cost)
 
@@ -114,7 +106,7 @@ class CumulativeGrower:
         if verdict is None:
             return None
         failures = failures_above + 1 if held and verdict.merit <= 0 else 0
-        if failures > self.patience:
+        if failures > bar_for(self.unit).patience:
             return None
         return Opening(Sprout(verdict), train, held, depth, failures)
 

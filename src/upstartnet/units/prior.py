@@ -12,6 +12,7 @@ from upstartnet.units.basis import CONSTANT, FLAG, Basis
 PLAIN, SHAPE, PRODUCT, BIAS = range(4)
 
 ROOT_SIZES = (1.0, 0.1, 0.03, 100.0)
+LINEAR_SIZES = (2.0, 0.1, 0.03, 100.0)
 CONSULTANT_SIZES = (0.2, 0.1, 0.03, 3.0)  # A consultant starts from its parent's answer.
 # The degrees of freedom for which each starting value counts.
 _FAMILY_TRUST, _COLUMN_TRUST, _TERM_TRUST = 2.0, 4.0, 3.0
@@ -21,7 +22,9 @@ _LARGEST_FAMILY_SIZE = 30.0
 class Prior:
     """The sizes shared between terms. A term is a row of `pairs`: two indices into the basis."""
 
-    def __init__(self, basis: Basis, sizes: tuple[float, ...]) -> None:
+    def __init__(self, basis: Basis, sizes: tuple[float, ...], uneven: bool) -> None:
+        """Unless `uneven`, columns and terms keep size 1, which is plain ridge regression."""
+        self._uneven = uneven
         self._roles = basis.roles
         columns = np.where(basis.roles == CONSTANT, -1, basis.factors["column"])
         self.columns = np.unique(columns, return_inverse=True)[1]
@@ -59,6 +62,8 @@ class Prior:
         growth = np.minimum(growth, _LARGEST_FAMILY_SIZE / self._family_sizes)
         growth[BIAS] = 1
         self._family_sizes *= growth
+        if not self._uneven:
+            return own_sizes
         used /= growth[families]
 
         single, count = families < PRODUCT, len(self._column_sizes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from upstartnet.units.basis import lay_basis
 from upstartnet.units.node_fit import NodeFit
-from upstartnet.units.prior import CONSULTANT_SIZES, ROOT_SIZES, Prior
+from upstartnet.units.prior import CONSULTANT_SIZES, LINEAR_SIZES, ROOT_SIZES, Prior
 from upstartnet.units.protocol import ScoredSample, TrainingTable
 from upstartnet.units.sampling import evidence_scale, focused, probabilities_of
 from upstartnet.units.softmax import Targets
@@ -18,7 +18,8 @@ SEARCH_ROWS = 20_000
 _SEARCH_CELLS = 1 << 25
 _ROUNDS, _BATCH = 2, 32  # For each price, and the fewest terms on offer in a round.
 _MOST_TERMS, _MOST_WEIGHTS = 400, 16_000
-_LEAST_RIVAL_SHARE = 0.02
+_LINEAR_DISCOUNT = 0.1  # A linear node has few terms on offer, and does best with most of them.
+_LEAST_RIVAL_SHARE = 0.01
 _ROOT_NOISE = 0.01  # Assumed in training even of clean labels, where it costs nothing.
 _MOST_WEAK_FLOOR = 0.001
 
@@ -86,12 +87,12 @@ class SoftmaxUnit:
             table, sample.rows, targets.weights, residuals, curvatures,
             curved=self.curved, centred=self.max_terms is None,
         )  # fmt: skip
-        corrects = self.is_strong and not is_root
-        prior = Prior(basis, CONSULTANT_SIZES if corrects else ROOT_SIZES)
+        sizes = CONSULTANT_SIZES if self.is_strong and not is_root else ROOT_SIZES
+        prior = Prior(basis, sizes if self.curved else LINEAR_SIZES, uneven=self.curved)
         noise = min(_ROOT_NOISE, self.most_floor(counts) / 10) if is_root else self.noise
         search = TermSearch(basis, values, targets, prior, self.curved and len(basis) > 1, noise)
         for price in PRICES:
-            self._buy(search, price, len(free))
+            self._buy(search, price if self.curved else price * _LINEAR_DISCOUNT, len(free))
             used, pairs = np.unique(search.pairs, return_inverse=True)
             yield NodeFit(
                 labels, free, lean, basis[used], pairs.reshape(-1, 2), search.weights,

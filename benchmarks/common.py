@@ -23,6 +23,13 @@ def read_table(path: Path) -> tuple[pd.DataFrame, pd.Series]:
     return frame.drop(columns="class"), frame["class"]
 
 
+def paper_manifest(folder: Path) -> pd.DataFrame:
+    """The tables of the paper's Table 3; `file` is empty for those that are not to be had."""
+    listed = pd.read_csv(folder / "manifest.csv", index_col="name")
+    listed.loc["ZOO", "file"] = "zoo.csv"
+    return listed
+
+
 def speed_table() -> tuple[np.ndarray, np.ndarray]:
     """A million rows by 28 columns: the first 800,000 train, and the rest test."""
     return make_classification(

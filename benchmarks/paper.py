@@ -95,8 +95,7 @@ def cross_validate(folder: Path, manifest: pd.DataFrame, unit: str, repeats: int
 
 
 def accuracy_section(folder: Path, repeats: int) -> dict[str, str]:
-    listed = pd.read_csv(folder / "manifest.csv", index_col="name")
-    listed.loc["ZOO", "file"] = "zoo.csv"
+    listed = common.paper_manifest(folder)
     manifest = listed.dropna(subset="file")
     columns = {"Table": [*manifest.index, "**Mean**"], "Status": [*manifest["status"], ""]}
     summary = []

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -104,11 +105,20 @@ def test_gaps_and_unseen_levels_keep_the_users_words(churn, frame):
     assert "plan is missing" in str(churn[0].explain(frame({"plan": [None], "age": [30.0]})))
 
 
-def test_the_many_rare_levels_of_a_column_are_no_reason(model_of):
-    X = pd.DataFrame({"ticket": ["group"] * 12 + [f"solo {n}" for n in range(88)]})
-    layer = binary_layer([terms.level_factors(0, [0, 1])], [2.0, -3.0], 0.0)
-    model = model_of(X, np.arange(100) < 12, Network.from_layers([layer], np.zeros((0, 2)), True))
-    assert model.explain(X[11:13]).to_frame()["contribution"].tolist() == [5.0, 0.0]
+@pytest.mark.parametrize("usual", [["common"] * 95, [f"solo {n}" for n in range(95)], [None] * 95])
+def test_a_category_is_measured_from_its_mean_in_training(model_of, usual):
+    X = pd.DataFrame({"ticket": ["a group"] * 5 + usual})
+    layer = binary_layer([terms.level_factors(0, 0)], [2.0], 0.5)
+    model = model_of(X, np.arange(100) < 5, Network.from_layers([layer], np.zeros((0, 2)), True))
+    assert model.explain(X[4:6]).to_frame()["contribution"].tolist() == pytest.approx([1.9, -0.1])
+
+
+def test_the_usual_side_of_a_step_is_no_reason():
+    X = pd.DataFrame({"speed": np.arange(2000.0)})
+    model = UpstartClassifier(max_terms=1, max_nodes=1).fit(X, X["speed"] >= 1900)
+    assert model.weights()["term"].str.startswith("speed >").all()
+    usual, fast = model.explain(X[::1999]).to_frame()["contribution"]
+    assert usual == 0 < fast
 
 
 def test_a_product_is_shared_between_its_columns(model_of):
@@ -139,6 +149,17 @@ def test_a_committees_bias_is_its_probability_before_any_column(model_of):
     frame = model_of(X, [0, 1, 1], smooth, tree).explain(X).to_frame()
     np.testing.assert_allclose(frame["bias"], (0.6 + 0.5) / 2)
     np.testing.assert_allclose(frame.query("column == 'x1'")["contribution"], [0.15, 0.15, -0.05])
+
+
+@pytest.mark.parametrize("steepness", [0.0, 1.0, 100.0, 1e12])
+def test_steep_scores_leave_nothing_over_for_a_committees_bias(model_of, steepness):
+    rng = np.random.default_rng(0)
+    X, prior = rng.normal(size=(60, 2)), np.array([0.1, 0.3, 0.6])
+    made, weights = terms.as_terms(terms.column_factors([0, 1], 0.0, 1.0)), rng.normal(size=(3, 2))
+    layer = Layer(np.arange(3), made, steepness * weights, np.log(prior), np.zeros(3))
+    network = replace(Network.from_layers([layer], np.zeros((0, 3)), True), floor=0.3)
+    frame = model_of(X, np.arange(60) % 3, network, network).explain(X).to_frame()
+    np.testing.assert_allclose(frame["bias"], 0.7 * prior[frame["said"]] + 0.1)
 
 
 @pytest.mark.parametrize("unit", ["auto", "sa", "ltu"])

@@ -25,8 +25,8 @@ SCHEMA = Schema(
     (
         Column("größe", "number", low=-3.0, high=3.0, gaps=0.1, holds="numbers"),
         Column("ticket", "ignored", reason="identifier"),
-        Column("job", "category", ("1", "clerk", "cook")),
-        Column("member", "category", ("False", "True"), holds="booleans"),
+        Column("job", "category", ("1", "clerk", "cook"), shares=(0.2, 0.5, 0.3, 0.0)),
+        Column("member", "category", ("False", "True"), holds="booleans", shares=(0.6, 0.4, 0.0)),
         Column("since", "date", low=-5.0, high=5.0, day_first=True),
     ),
     named=True,

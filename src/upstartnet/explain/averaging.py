@@ -1,7 +1,7 @@
 """A committee's contributions. Its networks score on unlike scales, so all become probabilities."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import exprel, log_softmax
 
 from upstartnet.explain.effects import NetworkEffects, factor_columns, node_columns, references
 from upstartnet.explain.tracing import Trace, blank_piece
@@ -10,7 +10,6 @@ from upstartnet.network.record import Network
 from upstartnet.table.schema import Schema
 
 _CHUNK_ROWS = 2048
-_INTEGRATION_POINTS = 32
 
 
 def trace_committee(fitted: Fitted, matrix: np.ndarray) -> Trace:
@@ -58,19 +57,14 @@ def _along_path(
 def _along_scores(
     network: Network, schema: Schema, matrix: np.ndarray, said: np.ndarray
 ) -> np.ndarray:
-    """Integrate the softmax's gradient on the straight line from the biases to the scores."""
+    """Rescale the columns' log-odds to the change in probability from the biases to the scores."""
     effects, each = NetworkEffects(network, schema), np.arange(len(matrix))
     visits = list(network.visits(matrix, each))
     biases, scores = np.zeros((2, len(matrix), network.n_classes))
     for visit in visits:
         biases[np.ix_(visit.rows, effects[visit.node].labels)] += effects[visit.node].bias
         scores[visit.rows] = visit.scores
-    slopes = np.zeros_like(scores)
-    for point, weight in zip(*np.polynomial.legendre.leggauss(_INTEGRATION_POINTS), strict=True):
-        probabilities = softmax(biases + (point + 1) / 2 * (scores - biases), axis=1)
-        own = (1 - network.floor) * weight / 2 * probabilities[each, said]
-        slopes -= own[:, None] * probabilities
-        slopes[each, said] += own
+    slopes = (1 - network.floor) * _secant_slopes(biases, scores, said)
     contributions = np.zeros(matrix.shape)
     for visit in visits:
         node = effects[visit.node]
@@ -78,3 +72,19 @@ def _along_scores(
             matrix, visit.rows, slopes[visit.rows]
         )
     return contributions
+
+
+def _secant_slopes(start: np.ndarray, end: np.ndarray, said: np.ndarray) -> np.ndarray:
+    """Slopes whose product with `end - start` is exactly the change in the softmax of `said`.
+
+    That softmax is p = 1 / sum(odds), with each class's odds against `said`, so it changes by
+    -p(start) p(end) times the sum of the changes in the odds. Each of those is the change in the
+    log-odds times the logarithmic mean of the odds.
+    """
+    own = np.arange(len(said)), said
+    logs = log_softmax(start, axis=1), log_softmax(end, axis=1)
+    first, second = logs[0] + logs[1][own][:, None], logs[1] + logs[0][own][:, None]
+    slopes = -np.exp(np.maximum(first, second)) * exprel(-np.abs(second - first))
+    slopes[own] = 0
+    slopes[own] = -slopes.sum(axis=1)
+    return slopes

@@ -13,26 +13,23 @@ from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP, as
 from upstartnet.table.schema import Schema
 
 _RAMP_VARIANCE = 0.15  # About that of a ramp between two quantiles.
+_STEP_VARIANCE = 0.25  # That of a step at the median.
 
 
 def references(network: Network, schema: Schema) -> np.ndarray:
     """The value of each of the network's factors on a typical row, as far as the model knows it."""
-    terms = network.terms
-    gaps = np.array([column.gaps for column in schema.columns])[terms["column"]]
-    kinds = terms["kind"]
-    return np.select(
-        [kinds == ONE, kinds == STEP, kinds == LEVEL, kinds == MISSING],
-        [1.0, 0.5, _level_shares(terms, schema), gaps],
-        terms["gap"],
-    )
-
-
-def _level_shares(terms: np.ndarray, schema: Schema) -> np.ndarray:
-    """Levels count alike, but a pooled level that earned a term is taken for the usual case."""
-    n_levels = np.array([len(column.levels) for column in schema.columns])[terms["column"]]
-    pooled = (terms["kind"] == LEVEL) & (terms["origin"] == n_levels)
-    has_pool = np.isin(terms["column"], terms["column"][pooled])
-    return np.where(has_pool, pooled, 1 / np.maximum(n_levels, 2))
+    terms, kinds = network.terms, network.terms["kind"]
+    typical = terms["gap"].copy()  # Training fills a gap with the factor's value at the mean.
+    typical[kinds == ONE] = 1.0
+    if not network.cumulative:  # A rule sends gaps to whichever side suits them.
+        typical[kinds == STEP] = 0.5
+    missing, levels = terms[kinds == MISSING], terms[kinds == LEVEL]
+    columns = schema.columns
+    typical[kinds == MISSING] = [columns[index].gaps for index in missing["column"].tolist()]
+    typical[kinds == LEVEL] = [
+        columns[index].shares[int(code)] for index, code in levels[["column", "origin"]].tolist()
+    ]
+    return typical
 
 
 def factor_columns(terms: np.ndarray) -> np.ndarray:
@@ -68,7 +65,7 @@ def term_strengths(network: Network, typical: np.ndarray) -> np.ndarray:
     two_valued = network.cumulative & (typical > 0)
     standardised = (kinds == ONE) | ((kinds == COLUMN) & ~two_valued)
     spreads = np.where(standardised, 1.0, np.maximum(typical * (1 - typical), 0.002))
-    spreads[kinds == RAMP] = _RAMP_VARIANCE
+    spreads[kinds == RAMP], spreads[kinds == STEP] = _RAMP_VARIANCE, _STEP_VARIANCE
     return np.sqrt(np.maximum(variances, 0) * spreads.prod(axis=1))
 
 

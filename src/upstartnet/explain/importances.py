@@ -7,7 +7,6 @@ import numpy as np
 from upstartnet.explain.effects import factor_columns, node_columns, references
 from upstartnet.network.layer import term_values
 from upstartnet.network.record import Network
-from upstartnet.network.terms import LEVEL
 from upstartnet.table.schema import Schema
 
 _SAMPLE_ROWS = 256
@@ -32,7 +31,7 @@ def column_importances(
         if network.cumulative:
             total += vote * _as_shares(_mean_pull(network, sample, labels[rows]))
         else:
-            columns = node_columns(network, _typical(network, schema, sample), len(total))
+            columns = node_columns(network, references(network, schema), len(total))
             total += vote * _as_shares(_purity_gains(network) @ columns)
     return _as_shares(total)
 
@@ -63,15 +62,6 @@ def _mean_pull(network: Network, matrix: np.ndarray, labels: np.ndarray) -> np.n
         for columns in factor_columns(layer.terms).T:
             np.add.at(pulls, (columns[:, None] * n_rows + visit.rows).ravel(), values.ravel())
     return np.abs(pulls).reshape(n_columns, n_rows).mean(axis=1)
-
-
-def _typical(network: Network, schema: Schema, sample: np.ndarray) -> np.ndarray:
-    """The factors' references, with each level's true share: a rare level's weight says little."""
-    typical, is_level = references(network, schema), network.terms["kind"] == LEVEL
-    if network.nodes["n_terms"].max() > 1:
-        levels = network.terms[is_level]
-        typical[is_level] = (sample[:, levels["column"]] == levels["origin"]).mean(axis=0)
-    return typical
 
 
 def _purity_gains(network: Network) -> np.ndarray:

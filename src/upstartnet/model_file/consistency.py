@@ -31,6 +31,7 @@ def _check_schema(schema: Schema) -> None:
     require(isinstance(schema.named, bool), "the schema does not say whether it has names")
     dialect = schema.dialect
     is_text = all(isinstance(text, str) for text in (dialect.separator, *dialect.missing))
+    require(isinstance(dialect.missing, tuple), "the markers of gaps are not a list")
     require(is_text and dialect.decimal in (None, ".", ","), "the dialect is malformed")
     for column in schema.columns:
         require(_is_well_formed(column), f"the column {column.name!r} is malformed")
@@ -40,16 +41,17 @@ def _check_schema(schema: Schema) -> None:
 
 
 def _is_well_formed(column: Column) -> bool:
-    numbers = column.low, column.high, column.gaps
+    numbers = column.low, column.high, column.gaps, *column.shares
     return (
-        all(isinstance(text, str) for text in (column.name, column.reason, *column.levels))
+        all(isinstance(items, tuple) for items in (column.levels, column.shares))
+        and all(isinstance(text, str) for text in (column.name, column.reason, *column.levels))
         and column.kind in get_args(Kind)
         and column.holds in get_args(Holds)
         and isinstance(column.day_first, bool | None)
         and isinstance(column.pooled, bool)
         and all(isinstance(number, int | float) and math.isfinite(number) for number in numbers)
         and column.low <= column.high
-        and 0 <= column.gaps <= 1
+        and all(0 <= share <= 1 for share in (column.gaps, *column.shares))
     )
 
 
@@ -57,6 +59,8 @@ def _has_sound_levels(column: Column) -> bool:
     levels = column.levels
     if column.kind != "category":
         return not levels
+    if len(column.shares) != len(levels) + 1:
+        return False
     if column.holds == "text":
         return 0 < len(set(levels)) == len(levels)
     if column.holds == "booleans" and not set(levels) <= set(BOOLEAN_LEVELS):

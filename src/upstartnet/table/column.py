@@ -42,6 +42,7 @@ class Column:
     holds: Holds = "text"
     day_first: bool | None = None  # How 03/04/2020 is read; None if training did not show.
     pooled: bool = False  # Whether training had levels that are not in `levels`.
+    shares: tuple[float, ...] = ()  # Of the training rows, for each level and then for the rest.
 
     @cached_property
     def level_values(self) -> tuple[float, ...]:

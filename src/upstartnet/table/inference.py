@@ -177,7 +177,10 @@ def _fit_levels(
     order: Any = _natural_order if holds != "numbers" else float
     kept = sorted(kept, key=lambda level: (-counts[level], order(level)))[:MOST_LEVELS]
     levels, pooled = tuple(sorted(kept, key=order)), len(kept) < len(counts)
-    return Column(name, "category", levels, gaps=gaps, holds=holds, pooled=pooled)
+    rest = math.fsum(counts[level] for level in counts.keys() - kept)
+    sizes = [*(counts[level] for level in levels), rest]
+    shares = tuple(min(float(count / total), 1.0) for count in sizes)
+    return Column(name, "category", levels, gaps=gaps, holds=holds, pooled=pooled, shares=shares)
 
 
 def _common_levels(counts: dict[str, float], total: float) -> list[str]:

@@ -135,10 +135,12 @@ class Schema:
 
     @classmethod
     def from_json(cls, stored: Any) -> "Schema":
-        columns = (Column(**{**c, "levels": tuple(c["levels"])}) for c in stored["columns"])
-        dialect = stored.get("dialect", {})
-        missing = tuple(dialect.get("missing", ()))
-        return cls(tuple(columns), stored["named"], Dialect(**{**dialect, "missing": missing}))
+        columns = tuple(Column(**_with_tuples(column)) for column in stored["columns"])
+        return cls(columns, stored["named"], Dialect(**_with_tuples(stored["dialect"])))
+
+
+def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in stored.items()}
 
 
 def _describe_absent(absent: list[str], present: list[str]) -> str:

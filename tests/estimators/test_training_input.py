@@ -57,6 +57,7 @@ def test_the_target_keeps_its_name():
         ({"sample_weight": [1, 1]}, "one weight for each row"),
         ({"sample_weight": "heavy"}, "must hold numbers"),
         ({"sample_weight": [1e308] * 4}, "overflows"),
+        ({"sample_weight": [1e-320] * 4}, "underflows"),
         ({"class_weight": "auto"}, "must be None"),
         ({"class_weight": {"A": 2}}, "'A', which is not a label"),
         ({"class_weight": {"a": -2}}, "not negative"),

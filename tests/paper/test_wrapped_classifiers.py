@@ -3,9 +3,10 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.cluster import KMeans
 from sklearn.datasets import make_moons
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -65,6 +66,26 @@ def test_classifiers_of_every_kind_take_gaps_and_weights(classifier):
     assert model.score(gappy, y) > 0.75
     copy = pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(copy.predict_proba(gappy), model.predict_proba(gappy))
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [LinearRegression(), KMeans(2), make_pipeline(LinearRegression()), LogisticRegression, "tree"],
+    ids=repr,
+)
+def test_what_is_not_a_classifier_is_refused(unit):
+    with pytest.raises(InputError, match="instance of a scikit-learn classifier"):
+        UpstartClassifier(unit).fit(X, y)
+
+
+def test_class_weights_by_label_are_refused_inside_the_unit():
+    weighted = LogisticRegression(class_weight={1: 5})
+    for unit in weighted, make_pipeline(weighted):
+        with pytest.raises(InputError, match="class_weight to UpstartClassifier"):
+            UpstartClassifier(unit).fit(X, y)
+    assert (
+        UpstartClassifier(LogisticRegression(class_weight="balanced")).fit(X, y).score(X, y) > 0.7
+    )
 
 
 def test_cutting_back_to_the_root_keeps_its_classifier():

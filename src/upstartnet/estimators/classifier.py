@@ -109,15 +109,7 @@ class UpstartClassifier(BaseUpstart):
         return self
 
     def _options(self) -> Options:
-        unit = self.unit
-        is_classifier = all(hasattr(unit, name) for name in ("fit", "predict", "get_params"))
-        if not (unit in UNITS if isinstance(unit, str) else is_classifier) or isinstance(
-            unit, type
-        ):
-            raise InputError(
-                f"unit must be one of {', '.join(UNITS)}, or an instance of a scikit-learn "
-                f"classifier, not {unit!r}."
-            )
+        unit = parameters.unit(self.unit, UNITS)
         if not isinstance(unit, str) and self.max_terms is not None:
             raise InputError("max_terms applies to built-in units; limit the classifier itself.")
         return Options(

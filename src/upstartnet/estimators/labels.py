@@ -15,6 +15,7 @@ from upstartnet.table.sources import as_array
 
 MOST_CLASSES = 5_000
 _MANY_CLASSES = 100
+_LEAST_TOTAL_WEIGHT = 1e-200  # Training divides by weights, which must not overflow.
 
 
 def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -169,5 +170,7 @@ def _require_usable_total(weights: np.ndarray, name: str) -> None:
         total = weights.sum()
     if total == 0:
         raise InputError(f"With this {name}, every row's weight is zero. Give some rows more.")
+    if total < _LEAST_TOTAL_WEIGHT:
+        raise InputError(f"With this {name}, the total weight underflows. Scale the weights up.")
     if not np.isfinite(total):
         raise InputError(f"With this {name}, the total weight overflows. Scale the weights down.")

@@ -1,12 +1,41 @@
 """Checking an estimator's parameters."""
 
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, get_tags
 
 from upstartnet.errors import InputError
+
+_CLASSIFIER_METHODS = ("fit", "predict", "get_params")
+
+
+def unit(value: Any, names: Sequence[str]) -> Any:
+    """One of `names`, or a classifier that can be fitted at any node."""
+    if isinstance(value, str) and value in names:
+        return value
+    if not _may_classify(value):
+        raise InputError(
+            f"unit must be one of {', '.join(names)}, or an instance of a scikit-learn "
+            f"classifier, not {value!r}."
+        )
+    for name, setting in value.get_params().items():
+        if name.rpartition("__")[2] == "class_weight" and isinstance(setting, Mapping):
+            raise InputError(
+                f"The unit's {name} names labels, but each node numbers its own classes afresh. "
+                "Give that class_weight to UpstartClassifier instead."
+            )
+    return value
+
+
+def _may_classify(value: Any) -> bool:
+    """Home-made classifiers often declare no kind, so only another declared kind is ruled out."""
+    if isinstance(value, type) or not all(hasattr(value, name) for name in _CLASSIFIER_METHODS):
+        return False
+    kind = get_tags(value).estimator_type if hasattr(value, "__sklearn_tags__") else None
+    return kind in (None, "classifier")
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

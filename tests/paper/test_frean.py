@@ -95,6 +95,19 @@ def test_other_tables_are_pointed_to_the_modified_algorithm(X, y, cause):
         FreanUpstartClassifier().fit(X, y)
 
 
+@pytest.mark.parametrize(
+    ("y", "cause"), [(["a", None], "no label"), ([0, "a"], "int, str"), ([0.5, 1.5], "continuous")]
+)
+def test_unusable_labels_are_refused(y, cause):
+    with pytest.raises(InputError, match=cause):
+        FreanUpstartClassifier().fit([[0], [1]], y)
+
+
+def test_numbers_held_as_objects_serve_as_labels():
+    model = FreanUpstartClassifier().fit(cube(2), np.array([0, 1, 1, 0], object))
+    assert model.score(cube(2), [0, 1, 1, 0]) == 1
+
+
 def test_an_unknown_unit_lists_the_known_ones():
     with pytest.raises(InputError, match="pocket, thermal"):
         FreanUpstartClassifier("ltu").fit([[0], [1]], [0, 1])

@@ -1,14 +1,15 @@
 """Frean's Upstart as a scikit-learn classifier."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from upstartnet.errors import InputError
+from upstartnet.estimators import parameters
+from upstartnet.estimators.labels import read_labels
 from upstartnet.frean import wiring
 from upstartnet.frean.trainers import TRAINERS
 
@@ -45,15 +46,15 @@ class FreanUpstartClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Grow neurons until every row gets its label."""
         if self.unit not in list(TRAINERS):
-            raise InputError(f"unit must be one of {', '.join(TRAINERS)}; got {self.unit!r}.")
-        check_scalar(self.epochs, "epochs", Integral, min_val=1)
-        cells, y = validate_data(self, X, y, dtype=object, ensure_all_finite=False)
-        classes, labels = np.unique(y, return_inverse=True)
+            raise InputError(f"unit must be one of {', '.join(TRAINERS)}, not {self.unit!r}.")
+        epochs = parameters.whole_number("epochs", self.epochs, 1)
+        rng = np.random.default_rng(parameters.seed_from(self.random_state))
+        cells = validate_data(self, X, dtype=object, ensure_all_finite=False)
+        classes, labels = read_labels(y, len(cells))
         if len(classes) > 2:
             raise InputError(f"Frean's Upstart takes two classes, not {len(classes)}. {_REMEDY}")
         inputs, targets = _distinct_rows(self._as_bits(cells), labels == len(classes) - 1)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        self._neurons = wiring.grow(inputs, targets, TRAINERS[self.unit], self.epochs, rng)
+        self._neurons = wiring.grow(inputs, targets, TRAINERS[self.unit], epochs, rng)
         self.classes_ = classes
         self.n_nodes_ = len(self._neurons)
         self.depth_ = max(wiring.depths(self._neurons))

@@ -75,6 +75,45 @@ def test_text_files(frame, tmp_path, layout, flags):
     assert_same_as_plain_fit("*.csv", ["--dask"], *QUICK, *flags)
 
 
+def test_a_short_first_file_does_not_settle_the_kinds_alone(frame):
+    frame[:5].assign(town=None).to_csv("part0.csv", index=False)
+    frame[5:].iloc[:, ::-1].to_csv("part1.csv", index=False)
+    assert_same_as_plain_fit("*.csv", ["--dask"], *QUICK)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_later_files_follow_the_types_that_the_first_declares(frame, suffix):
+    frame = frame.assign(flag=frame.a > 0, code=np.where(frame.b > 0, "007", "010"))
+    frame.loc[1000:, "code"] = "011"
+    declared = frame.astype({"code": "category"})
+    declared.to_parquet("whole.parquet")
+    declared[:600].to_parquet("part0.parquet")
+    later = frame[600:].astype({"flag": int})
+    getattr(later, f"to_{suffix}")(f"part1.{suffix}", index=False)
+    ours, whole = fit("part*", *QUICK, "--dask")[1], fit("whole.parquet", *QUICK)[1]
+    assert ours._fitted.schema == whole._fitted.schema
+    assert ours._fitted.table_hash == whole._fitted.table_hash
+    later.assign(flag=2).to_parquet("part2.parquet")
+    assert "part2.parquet, row 1: column 'flag'" in fit("part*", *QUICK, "--dask", status=1)[0]
+
+
+def test_true_and_false_labels_that_a_later_file_spells_out(frame):
+    frame = frame.assign(kind=frame.a > 0)
+    frame[:600].to_parquet("part0.parquet")
+    frame[600:].astype({"kind": str}).to_parquet("part1.parquet")
+    _, model = fit("*.parquet", *QUICK, "--dask")
+    assert model.classes_.tolist() == ["False", "True"]
+
+
+def test_a_glob_takes_the_folders_that_are_named_as_tables(frame, tmp_path):
+    for folder in ("data/b.parquet", "data/old"):
+        (tmp_path / folder).mkdir(parents=True)
+        frame[600:].to_parquet(f"{folder}/part0.parquet")
+    frame[:600].to_parquet("data/a.parquet")
+    (tmp_path / "data/_SUCCESS").touch()
+    assert "Training on 1,498 rows" in fit("data/*", *QUICK, "--dask")[0]
+
+
 def test_refusals(client, frame):
     frame.to_csv("a.csv", index=False)
     frame.assign(a="many").to_csv("b.csv", index=False)

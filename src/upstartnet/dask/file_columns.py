@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from upstartnet.errors import InputError
-from upstartnet.table.column import Column
+from upstartnet.table.column import BOOLEAN_LEVELS, Column
 from upstartnet.table.dialect import TYPING, Typing
 from upstartnet.table.files.cells import Cells
 from upstartnet.table.files.gathering import named_like
@@ -29,7 +29,7 @@ class FileColumns:
     boolean_target: bool
     weight: str | None
     categorical: list[str]
-    kinds: dict[str, Column | None]  # For each feature; None where the file declares its type.
+    kinds: dict[str, Column | None]  # For each feature; None for a declared category.
 
     @classmethod
     def guess(cls, first: Cells, options: ReadOptions, roles: Roles) -> "FileColumns":
@@ -66,7 +66,7 @@ class FileColumns:
         """The features, the labels and any weights."""
         cells = named_like(self.heading, cells)
         typist, labels = Typist(cells, self.options), self.labels(cells)
-        columns = {name: _follow(typist, name, kind) for name, kind in self.kinds.items()}
+        columns = {name: _follow(cells, typist, name, kind) for name, kind in self.kinds.items()}
         if self.weight is not None:
             columns[self.weight] = weights = pd.Series(typist.numbers(self.weight))
             if (faulty := (labels.notna() & ~(weights >= 0)).to_numpy()).any():
@@ -74,7 +74,8 @@ class FileColumns:
         return pd.DataFrame(columns | {self.target: labels}, copy=False)
 
     def features(self, typed: pd.DataFrame) -> pd.DataFrame:
-        features = typed[list(self.kinds)]
+        declared = {name: "category" for name, kind in self.kinds.items() if kind is None}
+        features = typed[list(self.kinds)].astype(declared)
         if self.weight is not None and self.weight in self.kinds:
             features = features.assign(**{self.weight: np.nan})
         features.attrs[TYPING] = self.typing
@@ -86,15 +87,33 @@ def _kind(name: str, values: pd.Series, day_first: bool | None) -> Column | None
         return Column(name, "number")
     if values.dtype.kind == "M":
         return Column(name, "date", day_first=day_first)
-    if isinstance(values.dtype, pd.CategoricalDtype | pd.BooleanDtype):
+    if values.dtype.kind == "b":
+        return Column(name, "category", BOOLEAN_LEVELS, holds="booleans")
+    if isinstance(values.dtype, pd.CategoricalDtype):
         return None
     return Column(name, "category", tuple(values.value_counts().index[:MOST_LEVELS]), pooled=True)
 
 
-def _follow(typist: Typist, name: str, kind: Column | None) -> pd.Series | float:
+def _follow(cells: Cells, typist: Typist, name: str, kind: Column | None) -> pd.Series | float:
     if kind is None:
-        return typist.guess(name)
+        return as_series(typist.declared_levels(name))
+    if kind.holds == "booleans":
+        return _booleans(cells, typist, kind)
     if kind.kind == "number":
         remedy = f" For levels add --categorical {name!r}, or drop it with --ignore."
         return pd.Series(typist.numbers(name, remedy=remedy), copy=False)
     return np.nan if kind.kind == "ignored" else typist.follow(name, kind)
+
+
+def _booleans(cells: Cells, typist: Typist, kind: Column) -> pd.Series:
+    """A later file may hold them as 0 and 1, or as words."""
+    if pa.types.is_boolean(cells.table[kind.name].type):
+        return typist.guess(kind.name)
+    text = as_series(typist.text(kind.name))
+    levels = text.map({cell: kind.level_by_truth(cell) for cell in text.dropna().unique()})
+    if (faulty := (text.notna() & levels.isna()).to_numpy()).any():
+        problem = (
+            f"but earlier rows hold true and false. Mend it, or add --categorical {kind.name!r}."
+        )
+        raise cells.fault(kind.name, faulty, problem)
+    return levels.map({"False": False, "True": True}).astype("boolean")

@@ -20,6 +20,7 @@ from upstartnet.dask.tasks import shared, task, total
 from upstartnet.errors import InputError
 from upstartnet.table.files.batches import read_batches, with_partition
 from upstartnet.table.files.cells import Cells, joined, locator, note
+from upstartnet.table.files.gathering import named_like
 from upstartnet.table.files.labels import training_labels
 from upstartnet.table.files.options import ReadOptions
 from upstartnet.table.files.reading import Roles
@@ -98,7 +99,7 @@ def open_files(
     """Guess the columns' kinds from the first rows, and find the classes in all of them."""
     runs = _runs(read_batches(data, options))
     first = next(runs)
-    columns = FileColumns.guess(joined(first), options, roles)
+    columns = FileColumns.guess(joined([named_like(first[0], c) for c in first]), options, roles)
     pieces: list[RowGroups | Copy] = []
     if is_parquet(data, options):
         pieces += [piece for name in files_named(data) for piece in _row_groups(name, name != data)]
@@ -118,14 +119,14 @@ def open_files(
 
 
 def _runs(batches: Iterable[Cells]) -> Iterator[list[Cells]]:
-    """Consecutive batches of one file, as many as make a partition."""
-    run: list[Cells] = []
+    """Consecutive batches, as many as make a partition."""
+    run, n_cells = list[Cells](), 0
     for cells in batches:
-        n_cells = sum(len(earlier.table) * len(earlier.names) for earlier in run)
-        if run and (n_cells >= PIECE_CELLS or cells.names != run[0].names):
+        if n_cells >= PIECE_CELLS:
             yield run
-            run = []
+            run, n_cells = [], 0
         run.append(cells)
+        n_cells += len(cells.table) * len(cells.names)
     yield run
 
 
@@ -162,7 +163,8 @@ def _classes(counts: Counter[Any], columns: FileColumns, data: str) -> dict[str,
     labels = pa.chunked_array([repeated], pa.string())
     labels = labels if target in columns.categorical else unified(labels, target)
     classes = training_labels(labels, target)
-    classes = classes == "true" if columns.boolean_target else classes
+    if columns.boolean_target and {*texts} <= {"true", "false"}:  # A later file may differ.
+        classes = classes == "true"
     return dict(zip(repeated, classes.tolist(), strict=True))
 
 

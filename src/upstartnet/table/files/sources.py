@@ -75,14 +75,26 @@ def files_named(data: str) -> list[str]:
     """The file, the tables in a folder, or the matches of a glob, with part2 before part10."""
     data = os.path.expanduser(data)
     if os.path.isdir(data):
-        found = [str(path) for path in Path(data).rglob("*") if _is_part(path, Path(data))]
-        if not found:
+        if not (found := _tables_in(data)):
             raise InputError(f"The folder {data} has no tables, such as .csv or .parquet files.")
     elif data == "-" or os.path.exists(data):
         return [data]
-    elif not (found := list(filter(os.path.isfile, glob.glob(data, recursive=True)))):
+    elif not (found := {name for hit in glob.glob(data, recursive=True) for name in _parts(hit)}):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), data)
     return sorted(found, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
+
+
+def _parts(match: str) -> set[str]:
+    """Spark and Dask write a table as a folder, named like sales.parquet or year=2024."""
+    name = Path(match).name
+    if os.path.isdir(match) and (format_by_name(name) or "=" in name):
+        return _tables_in(match)
+    is_marker = name == "_SUCCESS"
+    return {str(Path(match))} if os.path.isfile(match) and not is_marker else set()
+
+
+def _tables_in(folder: str) -> set[str]:
+    return {str(path) for path in Path(folder).rglob("*") if _is_part(path, Path(folder))}
 
 
 def _is_part(path: Path, folder: Path) -> bool:

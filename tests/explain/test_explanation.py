@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
@@ -96,6 +96,30 @@ def test_the_story_tells_of_a_referral_against_the_answer(churn):
     ]
     assert [row.path for row in model.explain(X)] == [[0, 1], [0, 1], [0, 1], [0]]
     assert model.explain(X)[2].steps[1].verdict == "concurred"
+
+
+def test_a_consultant_that_concurs_lists_only_what_it_changed(model_of):
+    X = np.array([[1.0, 2.0, 3.0], [0.0, 0.0, 0.0]])
+    layers = [
+        binary_layer([terms.column_factors([0, 1, 2], 0.0, 1.0)], [100.0, 1.0, 1.0], 0.0),
+        binary_layer([terms.column_factors(1, 0.0, 1.0)], [1.0], 0.0),
+    ]
+    network = Network.from_layers(layers, np.zeros((0, 2)), True, consultant=[-1, 1, -1, -1])
+    assert str(model_of(X, [1, 0], network).explain(X)[0]).splitlines()[-5:] == [
+        "      before    change       now",
+        "      +2.000    +2.000    +4.000  x1 = 2",
+        "    +103.000    +0.000  +103.000  2 other columns",
+        "      +0.000    +0.000    +0.000  bias",
+        "  = +105.000    +2.000  +107.000  score of 1 over 0",
+    ]
+
+
+def test_a_floor_is_told_and_turns_the_score_into_the_probability(churn, model_of):
+    model, X = churn
+    floored = model_of(X, [0, 1, 0, 0], replace(model._fitted.networks[0], floor=0.2))
+    row = floored.explain(X)[1]
+    assert row.probability == pytest.approx(expit(1.5) * (1 - row.floor) + row.floor / 2)
+    assert str(row).endswith("the classes share 20% of the probability evenly.")
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

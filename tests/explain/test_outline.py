@@ -73,6 +73,20 @@ def test_every_stated_reason_is_true_of_its_row():
     assert all(eval(rule, X.iloc[row].to_dict()) for row, rule in reasons)
 
 
+def test_a_root_of_many_terms_is_also_told_by_column(model_of):
+    X = pd.DataFrame({"age": [0.0, 5.0, 10.0, 15.0], "job": ["cook", "cook", "clerk", None]})
+    knots = np.arange(15.0)
+    factors = [terms.ramp_factors(0, knots, knots + 1), terms.level_factors(1, 0)]
+    weights = np.array([np.zeros(16), [1.0] * 7 + [0.0] + [-1.0] * 7 + [2.0]])
+    made = terms.as_terms(np.concatenate(factors))
+    layer = Layer(np.arange(2), made, weights, np.zeros(2), np.zeros(2))
+    model = model_of(X, [*"nyyn"], Network.from_layers([layer], np.zeros((0, 2)), True))
+    assert list(outline(model._fitted, None, 100, 5))[-2:] == [
+        "   age  for y  0 ▁▂▃▄▅▆▇██▇▆▅▄▃▂▁ 15  between +0.00 and +7.00",
+        "   job  for y  +1.50 if clerk, -0.50 if cook, -0.50 if (missing)",
+    ]
+
+
 @pytest.mark.parametrize("limit", [1, 20, 3000])
 def test_every_node_is_shown_or_counted(random_model, limit):
     model, _, _ = random_model(0, 4, n_nodes=1500 if limit < 100 else 60)

@@ -85,6 +85,38 @@ def test_a_rows_bars_add_up_to_its_score(random_model, ax):
     assert (len(widths), sum(widths)) == (3, pytest.approx(model.explain(X)[5].steps[-1].score))
 
 
+def test_a_path_of_rules_is_drawn_whole(ax):
+    X = pd.DataFrame({"age": [20, 30, 35, 50, 60, 70, 65], "job": [*"aaaaaab"]})
+    model = UpstartClassifier("sa", prune=False).fit(X, [0, 0, 0, 1, 1, 1, 0])
+    plot.contributions(model, X, 6, ax=ax)
+    assert {text.get_text() for text in ax.get_yticklabels()} == {"age = 65", "job = b", "bias"}
+    assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(model.predict_proba(X)[6, 0])
+
+
+def test_a_curve_keeps_the_strong_and_the_common_levels_and_counts_the_rest(model_of, ax):
+    X = pd.DataFrame({"town": [*(f"t{n}" for n in range(30))] * 2 + ["t29"] * 40 + [None] * 40})
+    made = terms.as_terms(terms.level_factors(0, 20))
+    layer = Layer(np.arange(2), made, np.array([[0.0], [1.0]]), np.zeros(2), np.zeros(2))
+    model = model_of(X, np.arange(140) % 2, Network.from_layers([layer], np.zeros((0, 2)), True))
+    plot.curve(model, "town", ax=ax)
+    assert {"t20", "t29", "(missing)"} < {text.get_text() for text in ax.get_yticklabels()}
+    assert ax.get_title("left") == "town at node 0 (16 of 31 levels)"
+
+
+def test_a_curve_says_when_its_column_adds_nothing_by_itself(model_of):
+    X = pd.DataFrame({"a": [1.0, 2.0], "b": [1.0, 2.0], "c": [1.0, 2.0], "gappy": [1.0, np.nan]})
+    product = terms.as_terms(*terms.column_factors([0, 1], 1.5, 1.0).reshape(2, 1))
+    made = np.concatenate([product, terms.as_terms(terms.missing_factors(3))])
+    layer = Layer(np.arange(2), made, np.array([[0.0, 0.0], [1.0, 1.0]]), np.zeros(2), np.zeros(2))
+    model = model_of(X, [0, 1], Network.from_layers([layer], np.zeros((0, 2)), True))
+    titles = [plot.curve(model, name, ax=Figure().subplots()).get_title("left") for name in X]
+    assert titles[1:] == [
+        "b at node 0, only in products",
+        "c at node 0, which does not weigh it",
+        "gappy at node 0",
+    ]
+
+
 def test_regions_are_coloured_by_the_class_predicted_there(ax):
     days = pd.date_range("2020-01-01", periods=100)
     X = pd.DataFrame({"day": days, "noise": np.arange(100) % 7})

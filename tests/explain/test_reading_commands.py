@@ -50,7 +50,7 @@ def test_show_prints_the_tree_and_says_how_to_see_the_rest(saved):
 
 def test_show_lists_a_committee_or_opens_one_member(saved):
     path = saved(kinds=[True, False])[2]
-    assert "network 1: 50.0% of the vote, 6 nodes" in run("show", path).stdout
+    assert "networks 0 to 1: each 50.0% of the vote, 6 nodes" in run("show", path).stdout
     assert "node 0:" in run("show", path, "--network", 1).stdout
     assert "no network 2" in run("show", path, "--network", 2).stderr
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from upstartnet.errors import InputError
 from upstartnet.explain.effects import factor_columns, references, term_strengths
-from upstartnet.explain.names import term_names, unit_scales
+from upstartnet.explain.names import condition, term_names, unit_scales
 from upstartnet.explain.rules import Rule, rules_of
-from upstartnet.explain.wording import amount, counted, printable
+from upstartnet.explain.wording import amount, counted, percent, printable
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
 
@@ -36,8 +36,8 @@ class Branches:
 
     def __init__(self, fitted: Fitted, index: int, max_nodes: int) -> None:
         if not 0 <= index < len(fitted.networks):
-            last = len(fitted.networks) - 1
-            raise InputError(f"There is no network {index}: the model's are numbered 0 to {last}.")
+            size = counted(len(fitted.networks), "network")
+            raise InputError(f"There is no network {index}: the model has {size}, numbered from 0.")
         self.schema, self.network = fitted.schema, fitted.networks[index]
         self.labels = [printable(label, 32) for label in fitted.classes.tolist()]
         neurons, firsts = self.network.neurons, self.network.nodes["first_neuron"]
@@ -70,6 +70,25 @@ class Branches:
 
     def rules(self, node: int) -> list[Rule] | None:
         return rules_of(self.network, node)
+
+    def rule_lines(self, rules: list[Rule]) -> list[str]:
+        """Each rule as `if age > 40 then yes`, with a probability if the rules agree."""
+        network, lines = self.network, []
+        for place, rule in enumerate(rules):
+            answer = network.answers[network.neurons["answer"][rule.neuron]]
+            label = self.labels[answer.argmax()]
+            if self.agree(rules):
+                label += f" ({percent(answer.max())})"
+            if rule.factor is None:
+                lines.append(f"{'else' if place else 'always'} {label}")
+            else:
+                test = printable(condition(rule.factor, rule.holds, self.schema))
+                lines.append(f"{'else if' if place else 'if'} {test} then {label}")
+        return lines
+
+    def agree(self, rules: list[Rule]) -> bool:
+        """Whether these are two rules for one class, which only divide the rows for later nodes."""
+        return len(rules) == 2 and len({class_named(self.network, r.neuron) for r in rules}) == 1
 
     def n_terms(self, node: int) -> int:
         return int(self.network.layer(node).weights.any(axis=0).sum())

@@ -10,7 +10,7 @@ from upstartnet.explain.effects import factor_columns, factor_values, scoring_no
 from upstartnet.explain.names import level_name
 from upstartnet.explain.wording import printable
 from upstartnet.network.record import Network
-from upstartnet.network.terms import LEVEL, ONE, STEP
+from upstartnet.network.terms import ONE, STEP
 from upstartnet.table.schema import Column
 
 _SMOOTH_POINTS = 33
@@ -21,17 +21,26 @@ class Curve:
     """What a column contributes to some classes' scores."""
 
     column: Column
-    places: np.ndarray  # Encoded values of the column, ascending.
+    places: np.ndarray  # Encoded values of the column, ascending; a category's gap comes last.
     labels: np.ndarray  # The class of each line.
     colours: list[str]
     rival: int | None  # What a lone line is measured against; else it is the classes' mean.
     scores: np.ndarray  # (lines, places).
     inherited: np.ndarray  # The part of `scores` that comes from the node's parent.
-    missing: np.ndarray | None  # Each line's value for a gap, if training had any.
+    missing: np.ndarray | None  # Each line's value for a gap in a number, if training had any.
+    n_hidden: int  # Levels left out.
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the column adds nothing by itself, even as a gap."""
+        return not (self.scores.any() or (self.missing is not None and self.missing.any()))
 
     @property
     def level_names(self) -> list[str]:
-        return [printable(level_name(self.column, int(code)), 28) for code in self.places]
+        return [
+            "(missing)" if np.isnan(code) else printable(level_name(self.column, int(code)), 28)
+            for code in self.places
+        ]
 
 
 def node_curve(
@@ -52,10 +61,18 @@ def node_curve(
     elif len(labels) > 1:
         weights -= weights.mean(axis=0)
     scores = weights @ moves
-    lines = np.sort(np.argsort(-np.ptp(scores[:, :-1], axis=1), kind="stable")[:most_lines])
-    shown = np.arange(len(places))
     if column.kind == "category":
-        shown = np.sort(np.argsort(-np.abs(scores[lines, :-1]).max(axis=0))[:most_levels])
+        # Weighed by their shares, so that neither a strong level nor a common one is left out.
+        places, shares = np.append(places, np.nan), np.array([*column.shares, column.gaps])
+        sizes = np.abs(scores) * np.sqrt(shares)
+        lines = _largest(sizes.max(axis=1), most_lines)
+        seen = np.flatnonzero(shares)
+        shown = seen[_largest(sizes[lines].max(axis=0)[seen], most_levels)]
+        missing, n_hidden = None, len(seen) - len(shown)
+    else:
+        lines = _largest(np.ptp(scores, axis=1), most_lines)
+        shown = np.arange(len(places))
+        missing, n_hidden = scores[lines, -1] if column.gaps else None, 0
     return Curve(
         column,
         places[shown],
@@ -64,8 +81,13 @@ def node_curve(
         rival,
         scores[np.ix_(lines, shown)],
         (weights[lines] * earlier) @ moves[:, shown],
-        scores[lines, -1] if column.gaps else None,
+        missing,
+        n_hidden,
     )
+
+
+def _largest(sizes: np.ndarray, count: int) -> np.ndarray:
+    return np.sort(np.argsort(-sizes, kind="stable")[:count])
 
 
 def _terms_reading(network: Network, node: int, column: int) -> tuple[np.ndarray, np.ndarray]:
@@ -82,10 +104,9 @@ def _terms_reading(network: Network, node: int, column: int) -> tuple[np.ndarray
 
 def _places(column: Column, terms: np.ndarray, varying: np.ndarray) -> np.ndarray:
     """Every level, or else the column's range with each place where the curve bends or jumps."""
-    factors = terms[varying]
     if column.kind == "category":
-        named = np.arange(len(column.levels), dtype=np.float64)
-        return np.union1d(named, factors["origin"][factors["kind"] == LEVEL])
+        return np.arange(len(column.levels) + 1.0)
+    factors = terms[varying]
     jumps = factors["origin"][factors["kind"] == STEP]
     bends = factors[factors["slope"] != 0]
     shares = np.linspace(0, 1, _SMOOTH_POINTS if varying.all(axis=1).any() else 2)

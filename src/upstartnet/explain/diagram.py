@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from upstartnet.explain.branches import Branches
-from upstartnet.explain.outline import agree, rule_lines
 from upstartnet.explain.wording import counted, printable
 
 # In pixels, for text of about 12.
@@ -110,14 +109,14 @@ def _role(branches: Branches, node: int) -> str:
     if node == 0:
         return "root"
     rules = branches.rules(branches.network.parents[node])
-    if rules and agree(branches, rules):
+    if rules and branches.agree(rules):
         return "if so" if rules[0].neuron == branches.network.callers[node] else "if not"
     return f"checks {branches.labels[branches.checks(node)]}"
 
 
 def _details(branches: Branches, node: int) -> list[str]:
     if rules := branches.rules(node):
-        lines = rule_lines(branches, rules)
+        lines = branches.rule_lines(rules)
         return lines if len(lines) <= 2 else [lines[0], f"and {len(lines) - 1} more rules"]
     columns = [printable(branches.schema.columns[i].name) for i in branches.leading_columns(node)]
     return columns[:2] or ["no terms"]

@@ -24,10 +24,14 @@ _PRINTED_ROWS = 5
 class Explanation:
     """Why each row got its label. Print it, index it by row, or call `to_frame()`."""
 
-    def __init__(self, fitted: Fitted, X: Any, only_row: int | None = None) -> None:
+    def __init__(
+        self, fitted: Fitted, X: Any, only_row: int | None = None, one_step: bool = False
+    ) -> None:
+        """With `one_step`, a lone network is explained as a committee is."""
         table = as_table(X) if only_row is None else _one_row(as_table(X), only_row)
         matrix = fitted.schema.encode_table(table)
-        if len(fitted.networks) > 1:
+        self._one_step = one_step or len(fitted.networks) > 1
+        if self._one_step:
             trace = trace_committee(fitted, matrix)
         else:
             trace = trace_network(fitted.networks[0], fitted.schema, matrix)
@@ -55,7 +59,8 @@ class Explanation:
         row = int(row) % len(self)
         steps = [self._step(index) for index in range(*self._first_steps[row : row + 2])]
         path = [step.node for step in steps if step.node is not None]
-        return RowExplanation(row, steps[-1].said, steps[-1].probability, path, steps)
+        floor = 0.0 if self._one_step else float(self._fitted.networks[0].floor)
+        return RowExplanation(row, steps[-1].said, steps[-1].probability, path, steps, floor)
 
     def __repr__(self) -> str:
         told = [repr(self[row]) for row in range(min(len(self), _PRINTED_ROWS))]
@@ -84,7 +89,7 @@ class Explanation:
                 "score": steps["score"],
             }
         )
-        if len(self._fitted.networks) > 1:
+        if self._one_step:
             return frame.drop(columns=["node", "verdict", "rival", "change"])
         return frame
 

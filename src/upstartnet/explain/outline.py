@@ -1,16 +1,18 @@
 """A model as indented text."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
-from upstartnet.explain.branches import Branches, class_named
-from upstartnet.explain.names import condition
+from upstartnet.explain.branches import Branches
 from upstartnet.explain.rules import Rule
-from upstartnet.explain.wording import amount, counted, percent, printable, signed
+from upstartnet.explain.sketch import sketch_lines
+from upstartnet.explain.wording import amount, counted, floor_note, percent, printable, signed
 from upstartnet.fitted import Fitted
 
 _LEADING_COLUMNS = 6
+_READABLE_TERMS = 12  # A root with more is also told column by column.
 # A line of the tree, and the node whose lines hang from it.
 _Entry = tuple[str, int | None]
 
@@ -29,9 +31,13 @@ def summary(fitted: Fitted) -> str:
 
 
 def leading_columns(fitted: Fitted, count: int) -> list[tuple[str, float]]:
-    order = np.argsort(-fitted.importances, kind="stable")[:count]
+    order = _by_importance(fitted)[:count]
     shares = [(fitted.schema.columns[i].name, float(fitted.importances[i])) for i in order]
     return [(printable(name, 40), share) for name, share in shares if share > 0]
+
+
+def _by_importance(fitted: Fitted) -> list[int]:
+    return np.argsort(-fitted.importances, kind="stable").tolist()
 
 
 def outline(fitted: Fitted, network: int | None, max_nodes: int, max_terms: int) -> Iterator[str]:
@@ -40,19 +46,31 @@ def outline(fitted: Fitted, network: int | None, max_nodes: int, max_terms: int)
     yield summary(fitted)
     if columns := leading_columns(fitted, _LEADING_COLUMNS):
         yield "Leading columns: " + ", ".join(f"{name} {percent(s)}" for name, s in columns)
-    yield ""
     if network is None and len(fitted.networks) > 1:
-        yield from _members(fitted)
-    else:
-        yield from _tree(branches, max_terms)
+        yield from ("", *_members(fitted))
+        return
+    if note := floor_note(branches.network.floor):
+        yield note
+    yield from ("", *_tree(branches, max_terms))
+    if max_terms and branches.network.cumulative and branches.n_terms(0) > _READABLE_TERMS:
+        yield from sketch_lines(branches, _by_importance(fitted), max_terms)
 
 
 def _members(fitted: Fitted) -> Iterator[str]:
-    for index, (vote, network) in enumerate(zip(fitted.votes, fitted.networks, strict=True)):
-        yield (
-            f"network {index}: {vote:.1%} of the vote, {counted(network.n_nodes, 'node')}, "
-            f"depth {network.depths.max()}, {counted(network.n_weights, 'weight')}"
-        )
+    """A line for each run of networks with the same vote."""
+    for vote, run in groupby(range(len(fitted.votes)), fitted.votes.__getitem__):
+        indices = list(run)
+        networks = [fitted.networks[index] for index in indices]
+        who = f"network {indices[0]}: {vote:.1%} of the vote"
+        if len(indices) > 1:
+            who = f"networks {indices[0]} to {indices[-1]}: each {vote:.1%} of the vote"
+        nodes = _between([network.n_nodes for network in networks], "node")
+        yield f"{who}, {nodes}, {_between([network.n_weights for network in networks], 'weight')}"
+
+
+def _between(counts: list[int], noun: str) -> str:
+    most = counted(max(counts), noun)
+    return most if min(counts) == max(counts) else f"{amount(min(counts))} to {most}"
 
 
 def _tree(branches: Branches, max_terms: int) -> Iterator[str]:
@@ -67,13 +85,13 @@ def _tree(branches: Branches, max_terms: int) -> Iterator[str]:
         entries = _rule_entries(branches, rules) if rules else _consultant_entries(branches, node)
         if not rules:
             stem = "│  " if entries else "   "
-            yield from (indent + stem + line for line in term_lines(branches, node, max_terms))
+            yield from (indent + stem + line for line in _term_lines(branches, node, max_terms))
         for place, entry in enumerate(reversed(entries)):
             fork, stem = ("├─ ", "│  ") if place else ("└─ ", "   ")
             pending.append((indent + fork, indent + stem, entry))
 
 
-def term_lines(branches: Branches, node: int, count: int) -> list[str]:
+def _term_lines(branches: Branches, node: int, count: int) -> list[str]:
     terms = branches.leading_terms(node, count)
     weights = [signed(term.weight) for term in terms]
     labels = [branches.labels[term.label] for term in terms]
@@ -104,31 +122,10 @@ def _consultant_entries(branches: Branches, node: int) -> list[_Entry]:
     return entries
 
 
-def rule_lines(branches: Branches, rules: list[Rule]) -> list[str]:
-    """Each rule as `if age > 40 then yes`, with a probability if the rules agree on the class."""
-    network, lines = branches.network, []
-    for place, rule in enumerate(rules):
-        answer = network.answers[network.neurons["answer"][rule.neuron]]
-        label = branches.labels[answer.argmax()]
-        if agree(branches, rules):
-            label += f" ({percent(answer.max())})"
-        if rule.factor is None:
-            lines.append(f"{'else' if place else 'always'} {label}")
-        else:
-            test = printable(condition(rule.factor, rule.holds, branches.schema))
-            lines.append(f"{'else if' if place else 'if'} {test} then {label}")
-    return lines
-
-
-def agree(branches: Branches, rules: list[Rule]) -> bool:
-    """Whether these are two rules for one class, which only divide the rows for later nodes."""
-    return len(rules) == 2 and len({class_named(branches.network, r.neuron) for r in rules}) == 1
-
-
 def _rule_entries(branches: Branches, rules: list[Rule]) -> list[_Entry]:
     entries: list[_Entry] = []
     told = set()
-    for rule, text in zip(rules, rule_lines(branches, rules), strict=True):
+    for rule, text in zip(rules, branches.rule_lines(rules), strict=True):
         neuron = branches.network.neurons[rule.neuron]
         below, rows = int(neuron["consultant"]), counted(neuron["rows"], "row")
         if rule.neuron in told:

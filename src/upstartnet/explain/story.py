@@ -1,9 +1,10 @@
 """One row's explanation, and how it is told."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from upstartnet.explain.wording import cell, counted, percent, printable
+from upstartnet.explain.wording import cell, counted, floor_note, percent, printable
 
 LEADING_COLUMNS = 5
 
@@ -44,6 +45,7 @@ class RowExplanation:
     probability: float
     path: list[int]
     steps: list[Step]
+    floor: float  # The share of probability that the network spreads evenly over the classes.
 
     def __repr__(self) -> str:
         return tell(self)
@@ -58,6 +60,8 @@ def tell(row: RowExplanation, most_columns: int = LEADING_COLUMNS) -> str:
         lines.append(headline(step) + grounds(step))
         if step.rule is None:
             lines += _sum_lines(step, most_columns)
+    if note := floor_note(row.floor):
+        lines += ["", note]
     return "\n".join(lines)
 
 
@@ -94,11 +98,13 @@ def addends(
     parts = [part for part in step.contributions if part.contribution or part.change]
     if not by_change:
         parts.sort(key=lambda part: -abs(part.contribution))
+    elif step.verdict == "concurred":  # What it left alone was told at an earlier node.
+        most_columns = min(most_columns, sum(part.change != 0 for part in parts))
     shown = len(parts) if len(parts) == most_columns + 1 else most_columns
     lines = [(_finding(part), part.contribution, part.change) for part in parts[:shown]]
     if rest := parts[shown:]:
         sums = sum(part.contribution for part in rest), sum(part.change for part in rest)
-        lines.append((counted(len(rest), "other column"), *sums))
+        lines.append((counted(len(rest), "other column" if shown else "column"), *sums))
     return [*lines, ("bias", step.bias, step.bias_change)]
 
 
@@ -117,12 +123,18 @@ def _finding(part: Contribution) -> str:
 def _sum_lines(step: Step, most_columns: int) -> list[str]:
     lines = addends(step, most_columns)
     lines.append((score_name(step), step.score, sum(change for _, _, change in lines)))
-    marks = [" "] * (len(lines) - 1) + ["="]
-    if not inherits(step):
-        return [
-            f"  {m}{total:+8.3f}  {name}" for m, (name, total, _) in zip(marks, lines, strict=True)
-        ]
-    return [f"  {'before':>9} {'change':>8} {'now':>8}"] + [
-        f"  {mark}{total - change:+z8.3f} {change:+z8.3f} {total:+z8.3f}  {name}"
-        for mark, (name, total, change) in zip(marks, lines, strict=True)
+    inherited = inherits(step)
+    rows = [
+        [f"{value:+z.3f}" for value in ((total - change, change, total) if inherited else (total,))]
+        for _, total, change in lines
+    ]
+    width = max(7, *(len(text) for row in rows for text in row))
+
+    def aligned(texts: Iterable[str]) -> str:
+        return "  ".join(text.rjust(width) for text in texts)
+
+    marks = " " * (len(lines) - 1) + "="
+    return ["    " + aligned(["before", "change", "now"])] * inherited + [
+        f"  {mark} {aligned(row)}  {name}"
+        for mark, row, (name, _, _) in zip(marks, rows, lines, strict=True)
     ]

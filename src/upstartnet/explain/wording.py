@@ -46,6 +46,13 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
+def floor_note(floor: float) -> str:
+    """Why a probability is less sure than its score; empty if whole percentages hide that."""
+    if floor < 0.01:
+        return ""
+    return f"To allow for noisy labels, the classes share {floor:.0%} of the probability evenly."
+
+
 def counted(count: float, noun: str, plural: str = "") -> str:
     """Such as `1 row` or `1,200 rows`; a sum of small weights keeps its digits."""
     return f"{amount(count)} {noun if amount(count) == '1' else plural or noun + 's'}"

@@ -30,8 +30,8 @@ def curve(
     fitted = fitted_of(model, "drawn")
     branches = Branches(fitted, network, 1)
     if not 0 <= node < branches.network.n_nodes:
-        last = branches.network.n_nodes - 1
-        raise InputError(f"There is no node {node}: the network's are numbered 0 to {last}.")
+        size = counted(branches.network.n_nodes, "node")
+        raise InputError(f"There is no node {node}: the network has {size}, numbered from 0.")
     index = find_column(fitted.schema, column)
     drawn = node_curve(branches, node, index, _MOST_LINES, _MOST_LEVELS)
     names = [branches.labels[label] for label in drawn.labels]
@@ -39,12 +39,17 @@ def curve(
     if drawn.rival is not None:
         score = f"towards {names[0]}, away from {branches.labels[drawn.rival]}"
     ax, title = axes(ax), f"{printable(drawn.column.name, 48)} at node {node}"
+    if len(fitted.networks) > 1:
+        title += f" of network {network}"
     if drawn.column.kind == "category":
         handles, labels = _draw_levels(ax, drawn), (score, "")
     else:
         handles, labels = _draw_lines(ax, drawn), (printable(drawn.column.name, 48), score)
-    if not drawn.scores.any():
-        title += ", which does not weigh it"
+    if drawn.is_flat:
+        weighed = index in branches.leading_columns(node)
+        title += ", only in products" if weighed else ", which does not weigh it"
+    elif drawn.n_hidden:
+        title += f" ({len(drawn.places)} of {len(drawn.places) + drawn.n_hidden} levels)"
     if len(handles) > len(names):
         legend(ax, handles, [f"node {node}", "its parent"], inside=True)
     elif drawn.rival is None:
@@ -75,8 +80,6 @@ def _draw_lines(ax: Axes, drawn: Curve) -> list[Any]:
 
 def _draw_levels(ax: Axes, drawn: Curve) -> list[Any]:
     names, scores = drawn.level_names, drawn.scores
-    if drawn.missing is not None:
-        names, scores = [*names, "(missing)"], np.column_stack([scores, drawn.missing])
     height, places = 0.7 / len(scores), np.arange(len(names))
     handles = [
         ax.barh(places - 0.35 + height * (line + 0.5), scores[line], height, fc=colour)
@@ -99,10 +102,12 @@ def contributions(
 ) -> Axes:
     """Draw what each column adds to one row's score, at `node` or else at the last on its path.
 
-    `row` is a position in `X`, from 0.
+    `row` is a position in `X`, from 0. One rule says little, so a path of rules is drawn whole.
     """
     fitted = fitted_of(model, "drawn")
     told = Explanation(fitted, X, only_row=row)[0]
+    if node is None and told.steps[-1].rule is not None:
+        told = Explanation(fitted, X, only_row=row, one_step=True)[0]
     if node is not None and node not in told.path:
         raise InputError(f"Row {row} does not reach node {node}; its path is {told.path}.")
     step = told.steps[-1 if node is None else told.path.index(node)]

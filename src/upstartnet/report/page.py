@@ -42,6 +42,7 @@ def render_report(
     ends = branches.network.descend(matrix[wrong])[1]
     listed = wrong[_telling(probabilities[wrong].max(axis=1), branches.network.owners[ends])]
     stories = Explanation(fitted, X.iloc[listed])
+    diagram = network_svg(branches)
     return _template().render(
         fitted=fitted,
         names=names,
@@ -53,7 +54,8 @@ def render_report(
         importances=leading_columns(fitted, MOST_COLUMNS),
         network=network,
         branches=branches,
-        diagram=markup(network_svg(branches)),
+        diagram=markup(diagram),
+        diagram_width=diagram.get("width"),
         overview=overview(branches),
         panels=node_panels(branches),
         n_wrong=len(wrong),
@@ -95,8 +97,8 @@ def _template() -> Any:
     )
     environment.globals.update(story=story, version=__version__, colour=class_colour)
     for write in (
-        *(wording.amount, wording.counted, wording.percent),
-        *(wording.printable, wording.signed),
+        *(wording.amount, wording.counted, wording.floor_note),
+        *(wording.percent, wording.printable, wording.signed),
     ):
         environment.filters[write.__name__] = write
     return environment.get_template("page.html")

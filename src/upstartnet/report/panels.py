@@ -6,7 +6,6 @@ import numpy as np
 
 from upstartnet.explain.branches import Branches, WeightedTerm
 from upstartnet.explain.curves import Curve, node_curve
-from upstartnet.explain.outline import rule_lines
 from upstartnet.explain.wording import position, printable
 
 # A chart's points are whole numbers from 0 to this, in both directions.
@@ -36,7 +35,6 @@ class Panel:
     rules: list[str]
     terms: list[WeightedTerm]
     charts: list[Chart]
-    reach: float  # The score at the charts' upper edge; they share one scale.
 
 
 def node_panels(branches: Branches) -> list[Panel]:
@@ -46,22 +44,23 @@ def node_panels(branches: Branches) -> list[Panel]:
 
 def _panel(branches: Branches, node: int, detailed: bool) -> Panel:
     if rules := branches.rules(node):
-        return Panel(node, rule_lines(branches, rules)[: 100 if detailed else 12], [], [], 0.0)
+        return Panel(node, branches.rule_lines(rules)[: 100 if detailed else 12], [], [])
     curves = [
         node_curve(branches, node, index, _MOST_LINES, _MOST_LEVELS)
-        for index in branches.leading_columns(node)[: 6 if detailed else 2]
+        for index in branches.leading_columns(node)[: 12 if node == 0 else 6 if detailed else 2]
     ]
-    curves.sort(key=lambda curve: -np.ptp(curve.scores))
+    curves = [curve for curve in curves if not curve.is_flat]  # Some act only in products.
     sizes = [np.abs(part).max() for curve in curves for part in (curve.scores, curve.inherited)]
     reach = float(max(sizes, default=0)) or 1.0
     terms = branches.leading_terms(node, 60 if detailed else 8)
-    return Panel(node, [], terms, [_chart(curve, reach) for curve in curves], reach)
+    return Panel(node, [], terms, [_chart(curve, reach) for curve in curves])
 
 
 def _chart(curve: Curve, reach: float) -> Chart:
+    """`reach` is the score at the upper edge."""
     column, places = curve.column, curve.places
     kept = np.unique(np.linspace(0, len(places) - 1, _MOST_POINTS).round().astype(np.int64))
-    halves = places[kept] / 2 - places[0] / 2
+    halves = np.nan_to_num(places[kept] / 2 - places[0] / 2)
 
     def heights(scores: np.ndarray) -> list:
         return np.rint(CHART_UNITS / 2 * (1 - scores[..., kept] / reach)).astype(int).tolist()

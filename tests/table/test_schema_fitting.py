@@ -152,3 +152,10 @@ def test_a_number_that_is_no_unix_time_is_pointed_out(n_rows, beside, number):
     schema = schema_of(pd.DataFrame({"c": ["2024-01-01", "2024-02-01"]}))
     with pytest.warns(UserWarning, match="read as seconds since 1970"):
         schema.encode(pd.DataFrame({"c": [number] * n_rows, "other": beside}))
+
+
+def test_shares_count_weight_and_end_with_the_pooled_levels():
+    cells = ["b", "a", None, *(f"rare {n}" for n in range(40))]
+    table = as_table(pd.DataFrame({"job": cells}), for_fitting=True)
+    (column,) = fit_schema(table, np.array([30.0, 20.0, 10.0, *[1.0] * 40])).columns
+    assert (column.levels, column.shares, column.gaps) == (("a", "b"), (0.2, 0.3, 0.4), 0.1)

@@ -51,7 +51,8 @@ def legend(ax: Axes, handles: list, names: list[str], inside: bool = False) -> N
         [""] * len(names),
         loc="best" if inside else "upper left",
         bbox_to_anchor=None if inside else (1.01, 1),
-        frameon=False,
+        frameon=inside,  # Or its key would pass for one of the marks around it.
+        edgecolor=RULE,
         fontsize=9,
         ncols=1 + (len(names) - 1) // 16,
     )

@@ -210,14 +210,15 @@ def measure(folder: Path, n_rows: int) -> str:
         assert pids[0] not in worker_pids(client), "The table is too small to kill a worker in."
     with local_client(1, WORKER_BYTES):
         fit(files[:1])
-        alone = fit(tenth)
+        small_alone, large_alone = fit(tenth), fit(files)
     shares = [each.model.predict_proba(split(test)[0]) for each in (small, survivor)]
     seconds, predict_peak, n_answers = predict(large.model, folder / "large")
     sizes = [
         [f"{rows:,}", workers, f"{each.seconds:.0f}", len(each.passes), each.model.n_nodes_,
          f"{each.model.score(*split(test)):.2%}"]
         for rows, workers, each in
-        ((n_rows // 10, 1, alone), (n_rows // 10, 2, small), (n_rows, 2, large))
+        ((n_rows // 10, 1, small_alone), (n_rows // 10, 2, small),
+         (n_rows, 1, large_alone), (n_rows, 2, large))
     ]  # fmt: skip
     return f"""
 # Large tables, measured
@@ -242,8 +243,10 @@ so it tests cost and holds little more to learn. It has {n_rows:,} rows by 28 co
 
 {markdown_table(["Rows", "Workers", "Seconds", "Passes", "Nodes", "Accuracy"], sizes)}
 
-- Ten times the rows took {large.seconds / small.seconds:.1f} times as long.
-- Two workers were {alone.seconds / small.seconds:.2f} times as fast as one.
+- Ten times the rows took {large.seconds / small.seconds:.1f} times as long, with two workers.
+- Two workers were {large_alone.seconds / large.seconds:.2f} times as fast as one, and
+  {small_alone.seconds / small.seconds:.2f} times on a tenth of the rows.
+  The scheduler runs on the same cores.
 - No worker was restarted, and the most that one held was {peak / 1e6:.0f} MB.
 - Killing a worker after the third pass on {n_rows // 10:,} rows changed the test rows'
   probabilities by at most {np.abs(shares[0] - shares[1]).max():.1g}.

@@ -106,7 +106,7 @@ def test_weights_are_fitted_to_all_rows_and_not_to_the_sample():
     X, truth = rng.normal(size=(100_000, 16)).astype(np.float32), np.linspace(0.5, 1.5, 16)
     y = X @ truth + rng.logistic(size=len(X)) > 0
     model = DaskUpstartClassifier("linear", max_depth=0)
-    model.fit(da.from_array(X, (40_000, 9)), da.from_array(y, 40_000))
+    model.fit(da.from_array(X, (40_000, 9)), da.from_array(y, 70_000))
     sampled = UpstartClassifier("linear", max_depth=0).fit(X[:3000], y[:3000])
 
     def misdirection(each):
@@ -226,6 +226,11 @@ def test_bad_input_is_named(frame):
     }.items():
         with pytest.raises(InputError, match=message):
             DaskUpstartClassifier().fit(*arguments)
+
+
+def test_no_rows_have_no_score(model, frame):
+    with pytest.raises(InputError, match="nothing to score"):
+        model.score(*split(spread(frame.iloc[:0])))
 
 
 def test_the_cluster_listens_on_loopback_only(client):

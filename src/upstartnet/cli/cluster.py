@@ -17,8 +17,12 @@ from upstartnet.errors import InputError
 _LOOPBACK = "127.0.0.1"
 _LEAST_WORKER_BYTES = 10**9
 _SECONDS_FOR_A_WORKER = 30
-# Under Dask's own setting, glibc returns each small array to the system, at a cost in page faults.
-_ALLOCATOR = {
+_SETTINGS = {
+    # Dask's watch on itself serves the dashboard, and takes time from the workers.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    # Under Dask's own setting, glibc gives each small array back, at a cost in page faults.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 1 << 25,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 1 << 23,
 }
@@ -49,7 +53,7 @@ def local_client(n_workers: int, memory_limit: int | str = "auto") -> Iterator[A
     # Even without a dashboard, the scheduler serves a few pages, by default on a fixed port.
     pages = {"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
     with (
-        dask.config.set(_ALLOCATOR),
+        dask.config.set(_SETTINGS),
         LocalCluster(
             n_workers=n_workers, threads_per_worker=1, memory_limit=memory_limit, host=_LOOPBACK,
             dashboard_address=None, scheduler_kwargs=pages, silence_logs=logging.CRITICAL,

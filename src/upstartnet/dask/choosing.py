@@ -83,9 +83,9 @@ def choose_consultant(
     train, held = _divided(drawn, options)
     boosts = drawn.boosts[train.rows]
     weights = train.weights / boosts
-    doubts = weights / weights.max() * train.shares * (1 - true_probabilities(train))
+    doubts = weights / weights.max() * (1 - true_probabilities(train))
     evidence = evidence_kept(doubts, boosts)
-    train = replace(train, weights=weights, shares=train.shares * boosts * evidence)
+    train = replace(train, weights=weights, shares=boosts * evidence)
     opening = grower.opened(drawn.table, train, held, depth, failures)
     if opening is None:
         return None

@@ -11,7 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.dask.survey import partition_weights
 from upstartnet.dask.table import SpreadTable
-from upstartnet.dask.tasks import aligned_partitions, partitions_of, shared, task, total
+from upstartnet.dask.tasks import (
+    Recipe,
+    Rows,
+    aligned_partitions,
+    partitions_of,
+    shared,
+    task,
+    total,
+)
 from upstartnet.dask.training import train
 from upstartnet.errors import InputError
 from upstartnet.estimators.classifier import UpstartClassifier
@@ -67,7 +75,7 @@ class DaskUpstartClassifier(UpstartClassifier):
         refuse_unit(self._options().unit)
         return self._fit_partitions(aligned_partitions(X, y, sample_weight))
 
-    def _fit_partitions(self, parts: list[tuple[Any, Any, Any]]) -> Self:
+    def _fit_partitions(self, parts: list[Recipe]) -> Self:
         try:
             client = self.client_
         except ValueError:
@@ -116,8 +124,10 @@ class DaskUpstartClassifier(UpstartClassifier):
         if not is_dask_collection(X):
             return float(super().score(X, y, sample_weight))
         model = shared(self.to_local().set_params(n_jobs=None))
-        parts = [task(_hits, model, *part) for part in aligned_partitions(X, y, sample_weight)]
+        parts = [part.task(_hits, model) for part in aligned_partitions(X, y, sample_weight)]
         right, weight = total(parts).compute(scheduler=self.client)
+        if not weight:
+            raise InputError("X has no rows with any weight, so there is nothing to score.")
         return float(right / weight)
 
     def _local_parameters(self) -> dict[str, Any]:
@@ -152,8 +162,9 @@ def _top_labels(probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return classes[probabilities.argmax(axis=1)]
 
 
-def _hits(model: UpstartClassifier, X: Any, y: Any, sample_weight: Any) -> np.ndarray:
+def _hits(rows: Rows, model: UpstartClassifier) -> np.ndarray:
     """The weight of the rows that are answered rightly, and of all."""
+    X, y, sample_weight = rows
     labels = label_values(y, X.shape[0])
     if not len(labels):
         return np.zeros(2)

@@ -16,7 +16,7 @@ from distributed import Client
 
 from upstartnet.dask.file_columns import FileColumns
 from upstartnet.dask.survey import ENOUGH_REPEATS, refuse_many_classes
-from upstartnet.dask.tasks import shared, task, total
+from upstartnet.dask.tasks import Recipe, Rows, shared, task, total
 from upstartnet.errors import InputError
 from upstartnet.table.files.batches import read_batches, with_partition
 from upstartnet.table.files.cells import Cells, joined, locator, note
@@ -78,7 +78,7 @@ class FileTable:
 
     columns: FileColumns
     class_rows: Counter[Any]
-    partitions: list[tuple[Any, Any, Any]]
+    partitions: list[Recipe]
 
 
 def is_parquet(data: str, options: ReadOptions) -> bool:
@@ -114,8 +114,7 @@ def open_files(
     for text, label in classes.items():
         class_rows[label] += counts[text]
     known = shared(classes)
-    parts: list[Any] = [task(_read, piece, once, known) for piece in lazy]
-    return FileTable(columns, class_rows, [(part[0], part[1], part[2]) for part in parts])
+    return FileTable(columns, class_rows, [Recipe(_read, (piece, once, known)) for piece in lazy])
 
 
 def _runs(batches: Iterable[Cells]) -> Iterator[list[Cells]]:
@@ -168,9 +167,7 @@ def _classes(counts: Counter[Any], columns: FileColumns, data: str) -> dict[str,
     return dict(zip(repeated, classes.tolist(), strict=True))
 
 
-def _read(
-    piece: RowGroups | Copy, columns: FileColumns, classes: dict[str, Any]
-) -> tuple[pd.DataFrame, pd.Series, np.ndarray | None]:
+def _read(piece: RowGroups | Copy, columns: FileColumns, classes: dict[str, Any]) -> Rows:
     frame = piece.frame(columns)
     places, texts = pd.factorize(frame.pop(columns.target))
     if (places < 0).any():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from upstartnet.dask.survey import naming_partition, partition_weights
+from upstartnet.dask.tasks import Rows
 from upstartnet.errors import InputError
 from upstartnet.estimators.labels import label_values
 from upstartnet.growth.consulting import Routing, scored, unscored
@@ -56,7 +57,7 @@ class Partition:
     def arrivals(
         self, above: Mapping[Branch, Layer], wanted: Collection[Branch]
     ) -> Iterator[tuple[Branch, ScoredSample]]:
-        """The rows that each wanted node trains on, a few at a time, with inherited scores."""
+        """The rows that reach each wanted node, a few at a time, with inherited scores."""
         on_the_way = {branch[:depth] for branch in wanted for depth in range(len(branch) + 1)}
         length = max(_PIECE_SCORES // self.table.n_classes, _FEWEST_PIECE_ROWS)
         for start in range(0, len(self.sample), length):
@@ -72,7 +73,8 @@ class Partition:
                     pending += [(below, routing.rows_of(below[-1])) for below in onward]
 
 
-def encode(encoding: Encoding, number: int, X: Any, y: Any, sample_weight: Any) -> Partition:
+def encode(given_rows: Rows, number: int, encoding: Encoding) -> Partition:
+    X, y, sample_weight = given_rows
     schema, given = encoding.schema, as_table(X, for_fitting=True)
     with naming_partition(number):
         labels = pd.Index(encoding.classes).get_indexer(label_values(y, given.n_rows))
@@ -114,7 +116,7 @@ def loss_sums(
 
 def importance(rows: ScoredSample) -> np.ndarray:
     """Each row's claim to a place in a sample."""
-    return rows.weights * rows.shares * appeal(1 - true_probabilities(rows))
+    return rows.weights * appeal(1 - true_probabilities(rows))
 
 
 @dataclass(frozen=True)
@@ -123,19 +125,15 @@ class Census:
 
     leaning: np.ndarray  # `branch_totals`, if the node has consultants,
     upright: np.ndarray  # and if it has none.
-    rows: np.ndarray  # (neurons, classes): how many a consultant would train on,
+    rows: np.ndarray  # (neurons, classes): how many it receives,
     importance: np.ndarray  # and the sum of their `importance`.
 
     @classmethod
     def of(cls, layer: Layer, rows: ScoredSample, plain: Layer) -> "Census":
-        routing = Routing(layer, rows)
-        counts, claims = [], []
-        for place in range(len(layer.labels)):
-            below = routing.rows_of(place)
-            counts.append(np.bincount(below.labels, minlength=rows.scores.shape[1]))
-            claims.append(importance(below).sum())
+        routing, shape = Routing(layer, rows), (len(layer.labels), rows.scores.shape[1])
+        counts = np.bincount(routing.places * shape[1] + rows.labels, minlength=shape[0] * shape[1])
         totals = branch_totals(routing), branch_totals(Routing(plain, rows))
-        return cls(*totals, np.array(counts), np.array(claims))
+        return cls(*totals, counts.reshape(shape), routing.totals(importance(rows)))
 
     def __add__(self, other: "Census") -> "Census":
         return Census(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from upstartnet.dask.tasks import Rows
 from upstartnet.errors import InputError
 from upstartnet.estimators.labels import (
     MOST_CLASSES,
@@ -163,8 +164,9 @@ def partition_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return read_sample_weights(sample_weight, n_rows)
 
 
-def survey(number: int, X: Any, y: Any, sample_weight: Any, categorical: Any) -> Survey:
+def survey(rows: Rows, number: int, categorical: Any) -> Survey:
     """Check and summarise one partition."""
+    X, y, sample_weight = rows
     table = as_table(X, for_fitting=True)
     refuse_repeats(table.names, table.names)
     forced = forced_places(table, categorical)

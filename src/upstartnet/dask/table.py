@@ -12,7 +12,7 @@ from distributed import Client
 from upstartnet.dask import drawing
 from upstartnet.dask.partition import Branch, Encoding, encode
 from upstartnet.dask.survey import survey
-from upstartnet.dask.tasks import log, shared, task, total
+from upstartnet.dask.tasks import Recipe, log, shared, task, total, unchanged
 from upstartnet.estimators.labels import read_class_weights
 from upstartnet.network.layer import Layer
 from upstartnet.units.softmax_unit import SEARCH_ROWS
@@ -31,32 +31,33 @@ def _memory_of(client: Client) -> float:
 
 @dataclass(frozen=True)
 class SpreadTable:
-    """A surveyed table, as one task for each partition that has rows."""
+    """A surveyed table, as a recipe for each partition that has rows."""
 
     client: Client
     encoding: Encoding
     target: str | None
     class_rows: np.ndarray
     class_totals: np.ndarray  # Of the sample weights times the class weights.
-    partitions: list[Delayed]
+    partitions: list[Recipe]
 
     @classmethod
     def of(
-        cls, client: Client, parts: list[tuple[Any, Any, Any]], class_weight: Any, categorical: Any
+        cls, client: Client, parts: list[Recipe], class_weight: Any, categorical: Any
     ) -> "SpreadTable":
         """Check every row of the lazy features, labels and weights, and fit the schema."""
         given, forced = list(enumerate(parts)), shared(categorical)
-        surveys = [task(survey, n, *part, forced) for n, part in given]
+        surveys = [part.task(survey, n, forced) for n, part in given]
         found = client.compute(total(surveys)).result()
         log.info("%s: %s", "Table", "survey")
         classes, rows, weights = found.classes()
         factors = read_class_weights(class_weight, classes, weights)
         encoding = Encoding(found.schema(), classes, factors, found.lengths)
         once = shared(encoding)
-        partitions = [task(encode, once, n, *part) for n, part in given if found.lengths[n]]
+        partitions = [part.then(encode, n, once) for n, part in given if found.lengths[n]]
         n_bytes = 8 * rows.sum() * (len(found.names) + 3)  # With an index, a label and a weight.
         if n_bytes < _SHARE_OF_MEMORY_KEPT * _memory_of(client):
-            partitions = client.persist(partitions)
+            kept = client.persist([partition.task(unchanged) for partition in partitions])
+            partitions = [Recipe(unchanged, (partition,)) for partition in kept]
         return cls(client, encoding, found.target, rows, weights * factors, partitions)
 
     @property
@@ -68,7 +69,7 @@ class SpreadTable:
     def each(self, function: Callable[..., Any], *arguments: Any) -> list[Delayed]:
         """`function(partition, *arguments)`, lazily, for each partition."""
         once = [shared(argument) for argument in arguments]
-        return [task(function, partition, *once) for partition in self.partitions]
+        return [partition.task(function, *once) for partition in self.partitions]
 
     def samples(
         self, above: Mapping[Branch, Layer], quotas: Mapping[Branch, drawing.Quota], seed: int

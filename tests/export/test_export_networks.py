@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import random_matrix, random_network
+from support import need_program, random_matrix, random_network
 
 from upstartnet import UpstartClassifier
 from upstartnet.errors import InputError
-from upstartnet.export import sql_query, to_onnx, to_sql
+from upstartnet.export import running, sql_query, to_c, to_onnx, to_sql
 from upstartnet.fitted import Fitted
 from upstartnet.network import terms
 from upstartnet.network.layer import Layer
@@ -151,6 +151,21 @@ def test_near_ties_fall_as_in_the_model(assert_agrees, monkeypatch, large_size):
     assert_agrees(model, X)
 
 
+@pytest.mark.parametrize("target", ["c"])
+@pytest.mark.parametrize("cumulative", [True, False])
+def test_near_ties_among_bounded_terms(assert_agrees, cumulative):
+    """With bounds, C adds in a quicker order, and must notice that the call is too close for it."""
+    rng = np.random.default_rng(14)
+    ramps = terms.ramp_factors(np.zeros(40, int), -3.0, 4.0, 0.3)
+    weights = rng.permuted(np.tile(rng.normal(size=40), (3, 1)), axis=1)
+    layer = Layer(np.arange(3), terms.as_terms(ramps), weights, np.zeros(3), np.zeros(3))
+    summed = root_of([ramps], weights, np.zeros(3))
+    model = model_of([summed if cumulative else tree_of([layer], -1, np.eye(3))], [0])
+    X = random_frame(rng, [0])
+    assert set(model.predict(X)) == set(model.classes_)
+    assert_agrees(model, X)
+
+
 def test_tied_probabilities_go_to_the_first_class(assert_agrees):
     network = root_of([terms.step_factors(0, 0.0)], [[0.0], [1.0], [1.0]], np.zeros(3))
     model, X = model_of([network], [0]), pd.DataFrame({"x0": [0.0, 1.0]})
@@ -172,6 +187,16 @@ def test_extreme_scores_and_tiny_products(assert_agrees):
     network = root_of([ramp, ramp], [[0.0], [745.0], [-1e6]], np.array([0, 0.1, 0.2]))
     X = pd.DataFrame({"x0": [1e-200, 1e-3, 0.999, 1.0, 1e300, -1e300]})
     assert_agrees(model_of([network, network], [0]), X)
+
+
+@pytest.mark.parametrize("most_terms", [0, 1, 3, 9])
+def test_small_c_models_compile_cleanly_and_stay_within_their_tables(monkeypatch, most_terms):
+    monkeypatch.setenv("CC", f"{need_program('gcc')} -fsanitize=bounds -fno-sanitize-recover")
+    rng = np.random.default_rng(most_terms)
+    for n_nodes in (1, 3):
+        model = model_of([random_network(rng, N_CODES, 2, n_nodes, True, most_terms)], N_CODES)
+        agreement = running.check_export(model, random_frame(rng), "c", to_c(model).encode())
+        assert len(agreement.faulty_rows) == 0
 
 
 def test_models_past_a_limit_are_refused():

@@ -4,23 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from string import Template
-from typing import Any
 
 import numpy as np
 
 from upstartnet.errors import InputError
 from upstartnet.export import c_text
-from upstartnet.export.plan import Member, Plan, Splits, is_sloped, plan_of
+from upstartnet.export.c_nodes import Tables, add_node, clamped, end_nodes, most_drift, start_nodes
+from upstartnet.export.plan import Plan, Splits, plan_of
 from upstartnet.fitted import Fitted
-from upstartnet.network.terms import LEVEL, STEP
 from upstartnet.table.column import Column
 
-Tables = defaultdict[str, list[Any]]
-
+_MOST_DRIFT = 1e-9  # In a score; a probability moves by half as much at most.
 _LONGEST_LITERAL = 4095  # What C99 promises to compile.
 _WHOLE_TYPES = ("uint8", "int8", "uint16", "int16", "int32")
 # Never narrowed to integers, whose conversion would cost more time than it saves space.
-_REAL_TABLES = {"origin", "slope", "low", "high", "weight", "bias", "lean", "share"}
+_REAL_TABLES = {"origin", "slope", "least", "most", "weight", "bias", "lean", "share"}
 # Without "?", which starts a trigraph, and "$", which the templates would read.
 _PLAIN_BYTES = set(range(32, 127)) - set(b'"\\?$')
 
@@ -31,8 +29,11 @@ def write_c(fitted: Fitted, prefix: str) -> str:
             f"The prefix {prefix!r} is not a C name. Use a letter, then letters, digits or _."
         )
     plan, columns = plan_of(fitted), fitted.schema.columns
-    tables: Tables = defaultdict(list)
-    votes, n_slots = _add_members(plan, tables)
+    tables: Tables = defaultdict(list, read=plan.columns)
+    factors = clamped(plan.factors)
+    votes, n_values = _add_members(plan, factors, tables)
+    drifts = [most_drift(member, factors) for member in plan.members if member.nodes]
+    may_reorder = bool(drifts) and all(drift < _MOST_DRIFT for drift in drifts)
     functions = {
         c_text.SPLITS: any(member.splits for member in plan.members),
         c_text.NODES: any(member.nodes for member in plan.members),
@@ -46,20 +47,27 @@ def write_c(fitted: Fitted, prefix: str) -> str:
         *_level_tables(columns),
         c_text.LEVEL,
         *(_numbers(name, values) for name, values in tables.items()),
+        c_text.WALK,
         *(text for text, needed in functions.items() if needed),
-        c_text.PREDICT.replace("$votes", "\n".join(f"    {line}" for line in votes)),
+        c_text.PREDICT.replace("$votes", "\n".join(f"        {line}" for line in votes)),
     ]
     prefix = prefix.rstrip("_")
-    sizes = {"n_columns": len(columns), "n_classes": plan.n_classes, "n_slots": n_slots}
-    names = {"p": prefix, "P": prefix.upper(), "step": STEP, "level": LEVEL}
-    return Template("\n".join(parts)).substitute(sizes | names)
+    sizes = {"n_columns": len(columns), "n_classes": plan.n_classes, "n_values": n_values}
+    return Template("\n".join(parts)).substitute(
+        sizes,
+        p=prefix,
+        P=prefix.upper(),
+        n_read=len(plan.columns),
+        close=4 * _MOST_DRIFT,
+        in_order=int(not may_reorder),
+    )
 
 
-def _add_members(plan: Plan, tables: Tables) -> tuple[list[str], int]:
-    """Fill the tables; return the statements that cast the votes, and the factors a path holds."""
-    votes, n_slots, n_answers = [], 1, 0
-    if any(member.nodes for member in plan.members):
-        _start_node_tables(plan.factors, tables)
+def _add_members(plan: Plan, factors: np.ndarray, tables: Tables) -> tuple[list[str], int]:
+    """Fill the tables; return the statements that vote, and the most values in a node."""
+    votes, n_values, n_answers = [], 1, 0
+    if has_nodes := any(member.nodes for member in plan.members):
+        start_nodes(tables)
     for member in plan.members:
         if member.splits:
             root = len(tables["split_column"])
@@ -67,16 +75,22 @@ def _add_members(plan: Plan, tables: Tables) -> tuple[list[str], int]:
             answer = f"${{p}}_follow(row, {root})"
         else:
             root = len(tables["first_neuron"]) - 1
-            n_slots = max(n_slots, _add_nodes(member, plan.factors, root, n_answers, tables))
-            answer = f"${{p}}_descend(row, {root}, 0, (double[${{P}}_N_CLASSES]){{0}})"
+            for node in member.nodes:
+                n_values = max(n_values, add_node(node, factors, tables))
+                tables["target"] += _renumbered(node.targets, root, n_answers)
+            answer = f"${{p}}_descend(&walk, {root}, 0, (double[${{P}}_N_CLASSES]){{0}})"
         blend = f"{1 - member.floor!r}, {member.floor / plan.n_classes!r}"
-        call = f"add_softmax(row, {root}, {blend}" if member.cumulative else f"add_answer({answer}"
+        softmax = f"add_softmax(&walk, {root}, {blend}"
+        call = softmax if member.cumulative else f"add_answer({answer}"
         votes.append(f"${{p}}_{call}, {member.vote!r}, total);")
         n_answers += len(member.answers)
+    if has_nodes:
+        end_nodes(tables)
+        tables["gaps"], tables["gap"] = _pooled(np.array(tables["gap"]))
     if n_answers:
         answers = np.concatenate([member.answers.ravel() for member in plan.members])
         tables["share"], tables["answer"] = _pooled(answers)
-    return votes, n_slots
+    return votes, n_values
 
 
 def _pooled(values: np.ndarray) -> tuple[list[float], list[int]]:
@@ -94,56 +108,6 @@ def _add_splits(splits: Splits, root: int, first_answer: int, tables: Tables) ->
     tables["split_threshold"] += splits.threshold.tolist()
     tables["split_is_level"] += splits.is_level.tolist()
     tables["split_target"] += _renumbered(splits.targets, root, first_answer)
-
-
-def _is_ramp(factors: np.ndarray) -> np.ndarray:
-    """Which factors follow, bit for bit, from their two ends."""
-    with np.errstate(all="ignore"):
-        implied = factors["slope"] == 1 / (factors["high"] - factors["low"])
-    return is_sloped(factors) & implied & (factors["origin"] == factors["low"])
-
-
-def _stored_order(factors: np.ndarray) -> np.ndarray:
-    """Ramps come last, so that the tables which they do not need can end before them."""
-    return np.argsort(_is_ramp(factors), kind="stable")
-
-
-def _start_node_tables(factors: np.ndarray, tables: Tables) -> None:
-    factors = factors[_stored_order(factors)]
-    for field in ("column", "low", "high"):
-        tables[field] = factors[field].tolist()
-    for field in ("kind", "origin", "slope"):
-        tables[field] = factors[field][~_is_ramp(factors)].tolist()
-    tables["gaps"], tables["gap"] = _pooled(factors["gap"])
-    for name in ("first_neuron", "first_load", "first_weight"):
-        tables[name] = [0]
-
-
-def _add_nodes(
-    member: Member, factors: np.ndarray, root: int, first_answer: int, tables: Tables
-) -> int:
-    """Add one network, and return the most factors that one of its paths computes."""
-    is_ramp, places = _is_ramp(factors), np.argsort(_stored_order(factors))
-    slots_at = {-1: {0: 0}}  # For each node, the place of each factor computed on the way to it.
-    for index, node in enumerate(member.nodes):
-        slots = slots_at[index] = dict(slots_at[member.parents[index]])
-        lacking = [factor for factor in np.unique(node.pairs).tolist() if factor not in slots]
-        for wanted in (True, False):
-            loads = [factor for factor in lacking if is_ramp[factor] == wanted]
-            slots |= {factor: slot for slot, factor in enumerate(loads, len(slots))}
-            tables["load"] += places[loads].tolist()
-            tables["first_load"].append(len(tables["load"]))
-        for weights in node.weights:
-            for side, name in enumerate(("left", "right")):
-                tables[name] += [slots[f] for f in node.pairs[weights != 0, side].tolist()]
-            tables["weight"] += weights[weights != 0].tolist()
-            tables["first_weight"].append(len(tables["weight"]))
-        tables["label"] += node.labels.tolist()
-        tables["bias"] += node.bias.tolist()
-        tables["lean"] += node.lean.tolist()
-        tables["target"] += _renumbered(node.targets, root, first_answer)
-        tables["first_neuron"].append(len(tables["label"]))
-    return max(map(len, slots_at.values()))
 
 
 def _spellings(column: Column) -> dict[str, int]:

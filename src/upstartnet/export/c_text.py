@@ -10,6 +10,7 @@ HEAD = """\
  */
 #include <float.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #if DBL_MANT_DIG != 53 || defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ + 0
@@ -20,6 +21,9 @@ HEAD = """\
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC push_options
 #pragma GCC optimize("fp-contract=off")
+/* GCC unrolls loops past the counts in the tables, then warns of the steps that never run. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
 #elif !defined(_MSC_VER)
 #pragma STDC FP_CONTRACT OFF
 #endif
@@ -64,46 +68,100 @@ static int_fast32_t ${p}_follow(const double *row, int_fast32_t at)
 }
 """
 
-NODES = """\
-/* Walks nodes from a root, and returns the answer at which the row ends. In a cumulative
- * network each node adds to the scores. A node computes the factors that its path still lacks:
- * first ramps from 0 to 1, which need only their ends, then columns and tests. */
-static int_fast32_t ${p}_descend(const double *row, int_fast32_t at, int cumulative, double *scores)
+WALK = """\
+/* Sums are quickest in several parts at once, which moves a score by less than CLOSE / 4. A row
+ * with a closer call than CLOSE is scored again in the model's order, so ties fall the same way. */
+#define ${P}_CLOSE $close
+struct ${p}_walk { const double *row; int has_gap, in_order, is_close; };
+
+/* The place of the first top score. */
+static int ${p}_top(struct ${p}_walk *walk, const double *scores, int count)
 {
-    double factor[$n_slots], *next = factor;
-    *next++ = 1.0;
+    int k, top = 0, n_near = 0;
+    for (k = 1; k < count; k++) top = scores[k] > scores[top] ? k : top;
+    for (k = 0; k < count; k++) n_near += scores[top] - scores[k] < ${P}_CLOSE;
+    walk->is_close |= n_near > 1;
+    return top;
+}
+"""
+
+NODES = """\
+/* NaN gives the least: a test is a ramp of infinite slope, so 0 * INFINITY is a test that fails. */
+static double ${p}_held(double value, double least, double most)
+{
+    value = value > least ? value : least;
+    return value < most ? value : most;
+}
+
+/* Writes a node's values: factors that share the bounds 0 and 1, factors with their own bounds,
+ * tests of a level, then products. Factors go in pairs, for vector units; any spare is unused. */
+static void ${p}_fill(const struct ${p}_walk *walk, ptrdiff_t at, double *restrict value)
+{
+    const double *row = walk->row;
+    const ptrdiff_t first = ${p}_first_factor[3 * at], end = ${p}_first_factor[3 * at + 3];
+    const ptrdiff_t end_product = ${p}_first_product[at + 1];
+    ptrdiff_t i, count = end - first;
+    for (int own = 0; own < 2; own++) {
+        const ptrdiff_t stop = ${p}_first_factor[3 * at + own + 1];
+        ptrdiff_t j = own * ${p}_first_bound[at];
+        for (i = ${p}_first_factor[3 * at + own]; i < stop; i += 2, j += 2 * own) {
+            double *pair = value + (i - first);
+            pair[0] = (row[${p}_column[i]] - ${p}_origin[i]) * ${p}_slope[i];
+            pair[1] = (row[${p}_column[i + 1]] - ${p}_origin[i + 1]) * ${p}_slope[i + 1];
+            for (int k = 0; k < 2; k++)
+                pair[k] = ${p}_held(pair[k], ${p}_least[j + k], ${p}_most[j + k]);
+        }
+    }
+    for (i = ${p}_first_factor[3 * at + 2]; i < end; i++) {
+        const double x = row[${p}_column[i]];
+        value[i - first] = (x >= ${p}_origin[i]) - (x > ${p}_origin[i]); /* == would branch. */
+    }
+    for (i = first; walk->has_gap && i < end; i++)
+        if (isnan(row[${p}_column[i]])) value[i - first] = ${p}_gaps[${p}_gap[i]];
+    for (i = ${p}_first_product[at]; i < end_product; i++)
+        value[count++] = value[${p}_left[i]] * value[${p}_right[i]];
+}
+
+/* The weights from start on, times the values, in eight sums that do not wait for each other. */
+static double ${p}_dot(ptrdiff_t start, const double *value, ptrdiff_t count)
+{
+    double s[8] = {0}, rest = 0.0;
+    ptrdiff_t i;
+    for (i = 0; i + 8 <= count; i += 8) {
+        s[0] += ${p}_weight[start + i] * value[i];
+        s[1] += ${p}_weight[start + i + 1] * value[i + 1];
+        s[2] += ${p}_weight[start + i + 2] * value[i + 2];
+        s[3] += ${p}_weight[start + i + 3] * value[i + 3];
+        s[4] += ${p}_weight[start + i + 4] * value[i + 4];
+        s[5] += ${p}_weight[start + i + 5] * value[i + 5];
+        s[6] += ${p}_weight[start + i + 6] * value[i + 6];
+        s[7] += ${p}_weight[start + i + 7] * value[i + 7];
+    }
+    for (; i < count; i++) rest += ${p}_weight[start + i] * value[i];
+    return ((s[0] + s[2]) + (s[4] + s[6])) + ((s[1] + s[3]) + (s[5] + s[7])) + rest;
+}
+
+/* Walks nodes from a root, and returns the answer at which the row ends. In a cumulative
+ * network each node adds to the scores. A neuron has a weight for every value, or none. */
+static ptrdiff_t ${p}_descend(struct ${p}_walk *walk, ptrdiff_t at, int cumulative, double *scores)
+{
+    double value[$n_values + 1], leaning[${P}_N_CLASSES];
     do {
-        int_fast32_t i, neuron, top = ${p}_first_neuron[at];
-        double top_score = -INFINITY;
-        for (i = ${p}_first_load[2 * at]; i < (int_fast32_t)${p}_first_load[2 * at + 1]; i++) {
-            const int_fast32_t f = ${p}_load[i];
-            const double x = row[${p}_column[f]], low = ${p}_low[f], high = ${p}_high[f];
-            double held = x > low ? x : low;
-            held = held < high ? held : high;
-            *next++ = isnan(x) ? ${p}_gaps[${p}_gap[f]] : (held - low) * (1.0 / (high - low));
-        }
-        for (; i < (int_fast32_t)${p}_first_load[2 * at + 2]; i++) {
-            const int_fast32_t f = ${p}_load[i];
-            const double x = row[${p}_column[f]], low = ${p}_low[f], high = ${p}_high[f];
-            const double origin = ${p}_origin[f];
-            double held = x > low ? x : low;
-            held = held < high ? held : high;
-            *next++ = isnan(x) ? ${p}_gaps[${p}_gap[f]]
-                : ${p}_kind[f] == $step ? x > origin
-                : ${p}_kind[f] == $level ? x == origin
-                : (held - origin) * ${p}_slope[f];
-        }
-        for (neuron = top; neuron < (int_fast32_t)${p}_first_neuron[at + 1]; neuron++) {
-            const int_fast32_t end = ${p}_first_weight[neuron + 1];
+        const ptrdiff_t first = ${p}_first_neuron[at], end = ${p}_first_neuron[at + 1];
+        const ptrdiff_t end_term = ${p}_first_term[at + 1];
+        ${p}_fill(walk, at, value);
+        for (ptrdiff_t neuron = first; neuron < end; neuron++) {
+            const ptrdiff_t start = ${p}_first_weight[neuron], stop = ${p}_first_weight[neuron + 1];
             double sum = (cumulative ? scores[${p}_label[neuron]] : 0.0) + ${p}_bias[neuron];
-            for (i = ${p}_first_weight[neuron]; i < end; i++)
-                sum += ${p}_weight[i] * (factor[${p}_left[i]] * factor[${p}_right[i]]);
+            if (!walk->in_order)
+                sum += ${p}_dot(start, value, stop - start);
+            else if (stop > start)
+                for (ptrdiff_t i = ${p}_first_term[at]; i < end_term; i++)
+                    sum += ${p}_weight[start + ${p}_term[i]] * value[${p}_term[i]];
             scores[${p}_label[neuron]] = sum;
-            sum += ${p}_lean[neuron];
-            top = sum > top_score ? neuron : top;
-            top_score = sum > top_score ? sum : top_score;
+            leaning[neuron - first] = sum + ${p}_lean[neuron];
         }
-        at = ${p}_target[top];
+        at = ${p}_target[first + ${p}_top(walk, leaning, (int)(end - first))];
     } while (at >= 0);
     return -1 - at;
 }
@@ -111,11 +169,11 @@ static int_fast32_t ${p}_descend(const double *row, int_fast32_t at, int cumulat
 
 ADD_SOFTMAX = """\
 static void ${p}_add_softmax(
-    const double *row, int_fast32_t root, double kept, double even, double vote, double *total)
+    struct ${p}_walk *walk, ptrdiff_t root, double kept, double even, double vote, double *total)
 {
     double scores[${P}_N_CLASSES] = {0}, top = -INFINITY, sum = 0.0;
     int k;
-    ${p}_descend(row, root, 1, scores);
+    ${p}_descend(walk, root, 1, scores);
     for (k = 0; k < ${P}_N_CLASSES; k++) top = scores[k] > top ? scores[k] : top;
     for (k = 0; k < ${P}_N_CLASSES; k++) {
         scores[k] = exp(scores[k] - top);
@@ -137,17 +195,22 @@ static void ${p}_add_answer(int_fast32_t answer, double vote, double *total)
 PREDICT = """\
 int ${p}_predict(const double *row, double *probabilities)
 {
-    double total[${P}_N_CLASSES] = {0};
-    int k, top = 0;
+    struct ${p}_walk walk = {row, 0, $in_order, 0};
+    double total[${P}_N_CLASSES];
+    int k, top;
+    for (k = 0; k < $n_read; k++) walk.has_gap |= isnan(row[${p}_read[k]]);
+    for (;; walk.in_order = 1) {
+        for (k = 0; k < ${P}_N_CLASSES; k++) total[k] = 0.0;
 $votes
-    for (k = 0; k < ${P}_N_CLASSES; k++) {
-        top = total[k] > total[top] ? k : top;
-        if (probabilities) probabilities[k] = total[k];
+        top = ${p}_top(&walk, total, ${P}_N_CLASSES);
+        if (walk.in_order || !walk.is_close) break;
     }
+    for (k = 0; probabilities && k < ${P}_N_CLASSES; k++) probabilities[k] = total[k];
     return top;
 }
 
 #if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
 #pragma GCC pop_options
 #endif
 """

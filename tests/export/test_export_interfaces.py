@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from shell import run
 from sklearn.tree import DecisionTreeClassifier
 from support import need_program
 from typer.testing import CliRunner
@@ -154,13 +155,40 @@ def command(model, table, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", ["onnx", "c --prefix mine", "sql --keep same", "sql --dialect duckdb --table t"]
+    "options", ["onnx", "c --prefix mine", "sql --keep same,AGE", "sql --dialect duckdb --table t"]
 )
 def test_command_checks_and_writes(command, tmp_path, options):
     need_program("cc")
     done = command(f"--to {options} --check data.csv --output out")
     assert "agrees with the model on 200 rows" in done.stdout
     assert (tmp_path / "out").read_bytes() == command(f"--to {options}").stdout_bytes
+
+
+def test_command_keeps_a_list_of_columns(command):
+    listed = command("--to sql --keep same,age --keep job").stdout
+    assert 't."same"' in listed
+    assert listed == command("--to sql --keep same --keep age --keep job").stdout
+
+
+@pytest.mark.parametrize(
+    ("cell", "fitting", "to", "warning"),
+    [
+        ("{}", "--missing=-999,unknown", "onnx", "reads '-999', 'unknown' as a gap"),
+        ("{}", "--missing=-999", "c", "reads '-999' as a gap"),
+        ("{}", "--missing=-999", "sql", "reads '-999' as a gap"),
+        ("{}/01/2020", "--seed=0", "sql", "dates like 03/04/2020 in 'x'"),
+        ("{},5", "--seed=0", "sql", "numbers like 1,5"),
+        ("{}/01/2020", "--seed=0", "c", None),
+        ("2020-01-{:02}", "--seed=0", "sql", None),
+        ("{}.5", "--seed=0", "sql", None),
+    ],
+)
+def test_command_warns_of_cells_that_only_the_model_reads(tmp_path, cell, fitting, to, warning):
+    data, model = tmp_path / "data.csv", tmp_path / "model.upstart"
+    data.write_text("x;y\n" + "".join(f"{cell.format(n)};{n > 15}\n" for n in range(1, 31)) * 2)
+    run("fit", data, "--target", "y", "--unit", "ltu", fitting, "--output", model)
+    said = run("export", model, "--to", to).stderr
+    assert warning in said if warning else said == ""
 
 
 def test_command_reports_a_disagreement(command, table, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """`upstartnet export`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -48,6 +49,7 @@ def export(
     """Write a model as ONNX, SQL or C, to run without Python."""
     from upstartnet import load
     from upstartnet.export import to_c, to_onnx, to_sql
+    from upstartnet.fitted import fitted_of
 
     _require_target("sql", to, dialect=dialect, table=table, keep=keep)
     _require_target("c", to, prefix=prefix)
@@ -60,12 +62,13 @@ def export(
         raise InputError("--check runs only embedded databases. Use --dialect sqlite or duckdb.")
     model = load(model_path)
     dialect, table = dialect or "sqlite", "data" if table is None else table
+    keep = _listed(keep or (), {c.name for c in fitted_of(model, "exported").schema.columns})
     prefix = "upstart" if prefix is None else prefix
     with progress("Exporting", known_length=False):
         if to == "onnx":
             written = to_onnx(model).SerializeToString()
         elif to == "sql":
-            written = f"{to_sql(model, table, dialect, keep or ())};\n".encode()
+            written = f"{to_sql(model, table, dialect, keep)};\n".encode()
         else:
             written = to_c(model, prefix).encode()
     if check is not None:
@@ -74,7 +77,7 @@ def export(
         features = features_for(model, check, reading)
         with progress("Checking", known_length=False):
             target = dialect if to == "sql" else to
-            agreement = check_export(model, features, target, written, table, keep or (), prefix)
+            agreement = check_export(model, features, target, written, table, keep, prefix)
         _report(agreement)
     if output is not None:
         with replacing(output) as scratch:
@@ -88,6 +91,12 @@ def _require_target(needed: str, given: str, **options: Any) -> None:
     for name, value in options.items():
         if value is not None and needed != given:
             raise InputError(f"--{name} is for --to {needed}. Leave it out.")
+
+
+def _listed(given: Sequence[str], known: set[str]) -> list[str]:
+    """The names in lists with commas, unless a comma is part of a `known` name."""
+    lists = ([text] if text in known else map(str.strip, text.split(",")) for text in given)
+    return [name for names in lists for name in names]
 
 
 def _report(agreement: "Agreement") -> None:

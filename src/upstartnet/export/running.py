@@ -86,8 +86,10 @@ def check_export(
     if target == "c":
         return _compare(fitted, X, run_c(written.decode(), fitted, raw, prefix))
     rows = sql_table(fitted, raw)
-    for name in set(keep) - set(rows.column_names):
-        rows = rows.append_column(name, pa.nulls(len(rows), pa.string()))
+    present = {name.encode().lower() for name in rows.column_names}  # As the engines fold them.
+    for name in keep:
+        if name.encode().lower() not in present:
+            rows = rows.append_column(name, pa.nulls(len(rows), pa.string()))
     return _compare(fitted, X, run_sql(written.decode(), target, table, rows, len(keep)))
 
 

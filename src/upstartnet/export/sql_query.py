@@ -1,6 +1,7 @@
 """A model as one SELECT, or the limit of the engine that it would pass."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from upstartnet.export.sql_networks import Networks
 from upstartnet.export.sql_stages import Stages
 from upstartnet.export.sql_terms import Dialect, Sql, join, text, whole
 from upstartnet.fitted import Fitted
+from upstartnet.table.column import Column
 
 DIALECTS = ("sqlite", "duckdb", "postgres")
 LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care.
@@ -37,6 +39,7 @@ def write_sql(fitted: Fitted, table: str, dialect_name: str, keep: Sequence[str]
     _check_names([column.name for column in columns.values()], dialect_name)
     _check_names([*keep, *answers], dialect_name)
     _check_texts([*map(str, labels), *(level for c in columns.values() for level in c.levels)])
+    _warn_of_local_spellings(fitted, list(columns.values()))
     dialect = Dialect(dialect_name, _checked_size(plan, dialect_name) >= LARGE_SIZE)
     stages = Stages()
     kept = [stages.define("kept", _cell(name)) for name in keep]
@@ -53,6 +56,22 @@ def write_sql(fitted: Fitted, table: str, dialect_name: str, keep: Sequence[str]
     source = exp.Table(this=_quoted(table), alias=exp.TableAlias(this=exp.to_identifier("t")))
     stem = "step_" if table.lower().startswith("stage_") else "stage_"
     return stages.select(outputs, source, stem, dialect).sql(dialect_name, copy=False)
+
+
+def _warn_of_local_spellings(fitted: Fitted, columns: Sequence[Column]) -> None:
+    """Loaded as text, these would be gaps in SQLite, and PostgreSQL may swap day and month."""
+    if dated := [repr(column.name) for column in columns if column.day_first is not None]:
+        warnings.warn(
+            f"This model reads dates like 03/04/2020 in {', '.join(dated)}, but its query does "
+            "not: store them as dates, or as ISO 8601 text.",
+            stacklevel=4,
+        )
+    if fitted.schema.dialect.decimal == ",":
+        warnings.warn(
+            "This model was trained on numbers like 1,5, which its query does not read as text: "
+            "store them in a numeric type.",
+            stacklevel=4,
+        )
 
 
 def _quoted(name: str) -> Sql:

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from upstartnet.growth.answers import branch_counts, majority_labels, with_answers
-from upstartnet.growth.training import DEFAULT_SPLIT_DEPTH, Options, Training
+from upstartnet.growth.options import DEFAULT_SPLIT_DEPTH, Options
+from upstartnet.growth.training import Training
 from upstartnet.network.record import Network
 from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
 from upstartnet.units.splits import BinnedSample
 from upstartnet.workers import Workers
 
 _CURVED_EVERY = 12  # One member in so many has curved nodes; the rest make one test a node.
-_CURVED_VOTE = 0.5
 _COLUMN_SHARE = 0.75  # That each curved member after the first may use,
 _FEWEST_COLUMNS_TO_SHARE = 12  # if there are this many.
 _MOST_NODES, _MOST_ANSWER_CELLS = 20_000, 800_000  # About, in one member.
@@ -63,7 +63,7 @@ def grow_committee(training: Training, size: int) -> tuple[tuple[Network, ...], 
         workers.advance(votes[index])
         return network
 
-    votes = np.full(size, (1 - _CURVED_VOTE) / max(size - n_curved, 1))
-    votes[:n_curved] = _CURVED_VOTE / n_curved
+    votes = np.ones(size)
+    votes[:n_curved] = _CURVED_EVERY - 1  # Each weighs as much as the members that come with it.
     votes /= votes.sum()
     return tuple(workers.map(member, range(size))), votes

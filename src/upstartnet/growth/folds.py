@@ -2,6 +2,7 @@
 
 Equal rows are merged, and the rest are shuffled by a seeded hash of their content. So a row of
 weight 3 and three copies of it give the same sample, and a held-out row has no twin in training.
+A table of few distinct rows, whose repeats are all its evidence, is dealt out as copies instead.
 """
 
 import numpy as np
@@ -10,7 +11,9 @@ from upstartnet.network.compiling import frozen, kernel
 from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
 
 N_FOLDS = 5
-_MOST_COPIES = 50_000  # Of the rows of a saturated table.
+_FEWEST_REPEATS, _MOST_COPIES = 1.5, 50_000
+_SATURATION = 4  # The rows fill a table if its columns can spell at most this many times more.
+_MOST_DISPUTED = 0.1  # The share of rows that may have a twin with another label by accident.
 
 
 @kernel
@@ -59,25 +62,38 @@ def shuffled(table: TrainingTable, sample: Sample, seed: int) -> Sample:
     firsts = order[starts]
     weights = np.add.reduceat(sample.weights[order], starts)
     distinct = Sample(sample.rows[firsts], sample.labels[firsts], weights)
-    return _copied_out(distinct, seed) if _is_saturated(table, distinct, columns) else distinct
+    are_counts = np.all(sample.weights == np.rint(sample.weights))
+    counts = weights if are_counts else np.diff(starts, append=len(order))
+    if _repeats_are_evidence(table, distinct, counts, columns):
+        return _copied_out(distinct, counts, seed)
+    return distinct
 
 
-def _is_saturated(table: TrainingTable, distinct: Sample, columns: np.ndarray) -> bool:
-    """Whether the rows fill much of all that their columns can spell, so that new ones repeat."""
-    if distinct.weights.mean() < 1.5 or len(distinct) > _MOST_COPIES // 2:
+def _repeats_are_evidence(
+    table: TrainingTable, distinct: Sample, counts: np.ndarray, columns: np.ndarray
+) -> bool:
+    """Whether equal rows are separate observations, so that new rows will repeat them too."""
+    if counts.mean() < _FEWEST_REPEATS or len(distinct) > _MOST_COPIES // 2:
         return False
+    if _SATURATION * table.n_codes.max() >= len(distinct):  # A row may be all that a level has.
+        return True
+    no_labels = frozen(np.zeros_like(distinct.labels))
+    keys, _ = row_keys(frozen(table.matrix), frozen(distinct.rows), no_labels, columns, 0)
+    _, cells, n_labels = np.unique(keys, return_inverse=True, return_counts=True)
+    if np.average(n_labels[cells] > 1, weights=counts) > _MOST_DISPUTED:
+        return True
     possible = 1
     for column in columns:
         possible *= len(np.unique(table.matrix[distinct.rows, column]))
-        if possible > 4 * len(distinct):
+        if possible > _SATURATION * len(distinct):
             return False
     return len(columns) > 1 or len(distinct) <= 16  # Any one column spells only its own values.
 
 
-def _copied_out(distinct: Sample, seed: int) -> Sample:
+def _copied_out(distinct: Sample, counts: np.ndarray, seed: int) -> Sample:
     """Split weights back into copies: holding out a whole cell of such a table tests nothing."""
-    thinning = min(1.0, _MOST_COPIES / distinct.weights.sum())
-    copies = np.maximum(np.rint(distinct.weights * thinning), 1).astype(np.int64)
+    thinning = min(1.0, _MOST_COPIES / counts.sum())
+    copies = np.maximum(np.rint(counts * thinning), 1).astype(np.int64)
     each = Sample(distinct.rows, distinct.labels, distinct.weights / copies)
     return each[np.random.default_rng(seed).permutation(np.repeat(np.arange(len(each)), copies))]
 

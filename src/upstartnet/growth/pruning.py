@@ -15,8 +15,9 @@ from upstartnet.growth.ranking import Ranking, Trained, rank_nodes, weights_by_n
 from upstartnet.network.record import Network
 from upstartnet.units.protocol import Sample, TrainingTable
 
-_SMOOTHINGS = 2.0 ** np.arange(-1, 7)  # In rows.
+_SMOOTHINGS = 2.0 ** np.arange(-1, 15)  # In rows.
 _SLACK = 0.2  # Standard errors of held-out error that a smaller network may give away.
+_LEAST_SAVING = 1e-9  # Of loss, for which more smoothing is taken.
 _TINY = 1e-15
 
 
@@ -121,21 +122,25 @@ def prune(grown: Counted, trials: Sequence[Trial], max_nodes: int | None) -> Tra
     errors, best = _errors_and_choice(trials, costs)
     weight = sum(trial.held.weights.sum() for trial in trials)
     row_weight = weight / sum(len(trial.held) for trial in trials)
-    losses = [
-        np.sum([trial.loss(costs, rows * row_weight) for trial in trials], axis=0) / weight
-        for rows in _SMOOTHINGS
-    ]
-    choice = int(np.argmin([round(loss[best], 12) for loss in losses]))
-    network = grown.answering(_SMOOTHINGS[choice] * row_weight)
+
+    def losses(rows: float) -> np.ndarray:
+        return np.sum([trial.loss(costs, rows * row_weight) for trial in trials], axis=0) / weight
+
+    smoothing, loss = _SMOOTHINGS[0], losses(_SMOOTHINGS[0])
+    for more in _SMOOTHINGS[1:]:
+        if (tried := losses(more))[best] > loss[best] - _LEAST_SAVING:
+            break
+        smoothing, loss = more, tried
+    network = grown.answering(smoothing * row_weight)
     path = {
         "nodes": sizes,
         "weights": np.cumsum(weights_by_node(network)[grown.ranking.order])[sizes - 1],
         "error": errors,
-        "log_loss": losses[choice],
+        "log_loss": loss,
     }
     return Trained(
         network.keeping(grown.ranking.marks(sizes[best])),
-        {"smoothing": float(_SMOOTHINGS[choice])},
+        {"smoothing": float(smoothing)},
         {name: values[: best + 1] for name, values in path.items()},
     )
 

@@ -8,53 +8,26 @@ import numpy as np
 
 from upstartnet.growth import pruning
 from upstartnet.growth.consulting import TERM_COST, Verdict, fit_at, unscored
+from upstartnet.growth.contest import Contest
 from upstartnet.growth.cumulative import CumulativeGrower, Opening, Sprout
 from upstartnet.growth.finishing import adopt, as_network, refit_all
 from upstartnet.growth.folds import N_FOLDS, fold_numbers, folds_needed, shuffled
-from upstartnet.growth.grower import Limits, grow
+from upstartnet.growth.grower import grow
+from upstartnet.growth.options import Options
 from upstartnet.growth.ranking import Trained
 from upstartnet.growth.root import choose_root
 from upstartnet.network.record import Network
 from upstartnet.units.protocol import Sample, TrainingTable
 from upstartnet.units.single_attribute import SingleAttributeUnit
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
-from upstartnet.units.splits import BinnedSample
 from upstartnet.units.threshold import ThresholdUnit
 from upstartnet.units.wrapped import WrappedNetwork, WrappedUnit
 from upstartnet.workers import Workers
 
 UNITS = ("auto", "linear", "curved", "ltu", "sa")
-DEFAULT_DEPTH, DEFAULT_SPLIT_DEPTH = 10, 40
 _FEWEST_ROWS_FOR_FOLDS = 2 * N_FOLDS
 _PRICE_WITHOUT_FOLDS = PRICES[-1]
 _MOST_SHUFFLED = 2 * SEARCH_ROWS
-_SPLIT_TRIAL_ROWS = 60_000
-# One-test nodes give coarser probabilities, so they must win clearly: by a standard error, by a
-# share of the errors, and by a further share for each node.
-_SPLIT_MARGIN, _SPLIT_LEAD, _SPLIT_NODE_COST = 1.0, 0.07, 3e-5
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user asked for."""
-
-    unit: Any = "auto"
-    prune: bool = True
-    max_depth: int | None = None
-    min_errors: float = 0.0
-    max_nodes: int | None = None
-    max_terms: int | None = None
-    seed: int = 0
-
-    def limits(self, default_depth: int = DEFAULT_DEPTH) -> Limits:
-        depth = default_depth if self.max_depth is None else self.max_depth
-        if self.max_nodes is not None:
-            depth = min(depth, self.max_nodes - 1)
-        return Limits(depth, self.min_errors, self.max_nodes)
-
-    @property
-    def softmax_unit(self) -> SoftmaxUnit:
-        return SoftmaxUnit(self.unit != "linear", self.max_terms)
 
 
 @dataclass(frozen=True)
@@ -80,9 +53,10 @@ class Training:
             return self._by_figure_3()
         if unit != "auto" or not self._folds:
             return self.finish(self.draft())
-        first_trial = self.workers.aside(partial(self._try_splits, *self._folds[0]))
+        opening = self.workers.aside(lambda: self._contest.first_trial)
         draft = self.draft()
-        trials = self.winning_split_trials(draft, first_trial())
+        opening()
+        trials = self.winning_split_trials(draft)
         return self.by_splits(trials) if trials else self.finish(draft)
 
     @cached_property
@@ -180,41 +154,16 @@ class Training:
         path = draft.path if self.options.prune else None
         return Trained(network, settings_of(draft.root, self.options.softmax_unit), path)
 
-    def _grow_splits(self, sample: Sample) -> Network:
-        limits = self.options.limits(DEFAULT_SPLIT_DEPTH)
-        return BinnedSample.of(self.table, sample).grow(limits.max_depth, limits.min_errors)
+    @cached_property
+    def _contest(self) -> Contest:
+        return Contest(self.table, self._folds, self.options)
 
-    def _try_splits(self, train: Sample, held: Sample) -> pruning.Trial:
-        train, held = (rows[:: -(-len(rows) // _SPLIT_TRIAL_ROWS)] for rows in (train, held))
-        return pruning.try_fold(self.table, train, held, self._grow_splits, by_majority=True)
-
-    def winning_split_trials(
-        self, draft: Draft, first: pruning.Trial | None = None
-    ) -> list[pruning.Trial]:
+    def winning_split_trials(self, draft: Draft) -> list[pruning.Trial]:
         """Trials of one-test nodes on the same folds, if they clearly beat `draft`."""
-        if draft.path is None:
-            return []
-        to_beat = draft.path["error"][-1]
-        trials: list[pruning.Trial] = []
-        for fold in self._folds:
-            trials.append(first if first and not trials else self._try_splits(*fold))
-            error, n_nodes = pruning.held_out_error(trials, self.options.max_nodes)
-            error *= 1 + _SPLIT_LEAD + _SPLIT_NODE_COST * n_nodes
-            n_held = sum(len(trial.held) for trial in trials)
-            margin = _SPLIT_MARGIN * np.sqrt(
-                (error * (1 - error) + to_beat * (1 - to_beat)) / n_held
-            )
-            if not error < to_beat + margin:
-                return []
-        return trials if error < to_beat - margin else []
+        return [] if draft.path is None else self._contest.winners(draft.path["error"][-1])
 
     def by_splits(self, trials: list[pruning.Trial]) -> Trained:
-        grown = pruning.count(self.table, self.distinct, self._grow_splits, by_majority=True)
-        if self.options.prune:
-            trained = pruning.prune(grown, trials, self.options.max_nodes)
-        else:
-            trained = pruning.unpruned(grown, self.options.max_nodes)
-        return replace(trained, settings={"unit": "single-attribute", **trained.settings})
+        return self._contest.train(self.distinct, trials)
 
 
 def path_of(

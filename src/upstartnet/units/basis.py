@@ -7,12 +7,12 @@ import numpy as np
 from upstartnet.network import terms
 from upstartnet.network.layer import term_values
 from upstartnet.units.protocol import NUMERIC, TrainingTable
+from upstartnet.units.ramps import NARROWEST, SortedColumns, ramp_counts
 from upstartnet.units.search_kernels import best_steps
 
 # A factor's role: a number as it is, a 0/1 fact, or a shape cut from a number.
-NUMBER, FLAG, WIDE_RAMP, STEP, NARROW_RAMP, CONSTANT = range(6)
+NUMBER, FLAG, WIDE_RAMP, STEP, NARROW_RAMP, FINE_RAMP, CONSTANT = range(7)
 
-N_RAMPS = 6
 _TAIL = 0.002  # The share of values beyond each of a column's limits.
 _ROWS_FOR_KNOTS = 4096
 _CELLS_FOR_KNOTS = 1 << 23
@@ -20,7 +20,6 @@ _MOST_PLAIN = 2048  # Of numbers, and of levels.
 _MOST_SHAPED = 128  # Columns with ramps and a step.
 _LEAST_STEP_GAIN = 4.0
 _HALF_RANGE = np.finfo(np.float64).max / 4  # Differences of values within it are finite.
-_NARROWEST = 1e-300
 
 
 @dataclass(frozen=True)
@@ -54,29 +53,6 @@ def _mean_and_spread(cells: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, n
     return mean * size, np.sqrt(variance) * size
 
 
-def _ramps(
-    columns: np.ndarray, cells: np.ndarray, low: np.ndarray, high: np.ndarray, centre: np.ndarray
-) -> list[tuple[np.ndarray, int]]:
-    """Ramps between quantiles of the values inside each column's limits, and three wider ones."""
-    first, stop = (cells <= low[:, None]).sum(axis=1), (cells < high[:, None]).sum(axis=1)
-    places = first[:, None] + np.outer(stop - first, np.arange(1, N_RAMPS)) // N_RAMPS
-    knots = np.column_stack([low, np.take_along_axis(cells, places, axis=1), high])
-    half, quarter = N_RAMPS // 2, N_RAMPS // 4
-    wide = np.array([0, half, quarter]), np.array([half, N_RAMPS, N_RAMPS - quarter])
-    narrow = np.arange(N_RAMPS), np.arange(N_RAMPS) + 1
-    many_knots = (np.diff(knots) > 0).sum(axis=1) > 3
-    made = []
-    for role, (feet, tops), wanted in [
-        (NARROW_RAMP, narrow, stop > first),
-        (WIDE_RAMP, wide, many_knots),
-    ]:
-        owner, ramp = np.nonzero((knots[:, tops] - knots[:, feet] > _NARROWEST) & wanted[:, None])
-        foot, top = knots[:, feet][owner, ramp], knots[:, tops][owner, ramp]
-        gap = (np.clip(centre[owner], foot, top) - foot) / (top - foot)
-        made.append((terms.ramp_factors(columns[owner], foot, top, gap), role))
-    return made
-
-
 def _numeric_factors(
     matrix: np.ndarray,
     rows: np.ndarray,
@@ -89,14 +65,14 @@ def _numeric_factors(
     order = np.argsort(cells, axis=1)
     cells = np.take_along_axis(cells, order, axis=1)
     last = np.maximum((~np.isnan(cells)).sum(axis=1) - 1, 0)
-    varied = cells[np.arange(len(cells)), last] - cells[:, 0] > _NARROWEST
+    varied = cells[np.arange(len(cells)), last] - cells[:, 0] > NARROWEST
     made = [(terms.missing_factors(columns[np.isnan(cells[:, -1])]), FLAG)]
     places, gains = best_steps(cells, order, residuals, curvatures)
     kept = np.flatnonzero(varied)[_strongest(gains[varied], _MOST_PLAIN)]
     columns, cells, last, places, gains = (a[kept] for a in (columns, cells, last, places, gains))
     each, tail = np.arange(len(cells)), (_TAIL * curved * last).astype(np.int64)
     least, greatest = cells[:, 0], cells[each, last]
-    tail[cells[each, last - tail] - cells[each, tail] <= _NARROWEST] = 0
+    tail[cells[each, last - tail] - cells[each, tail] <= NARROWEST] = 0
     low, high = cells[each, tail], cells[each, last - tail]
     held = np.clip(cells, low[:, None], high[:, None])
     centre, spread = _mean_and_spread(held, np.maximum(np.abs(low), np.abs(high)))
@@ -108,7 +84,11 @@ def _numeric_factors(
     made += [(plain[~two_valued], NUMBER), (flags[two_valued], FLAG)]
     if curved:
         shaped = np.flatnonzero(~two_valued)[_strongest(gains[~two_valued], _MOST_SHAPED)]
-        made += _ramps(columns[shaped], cells[shaped], low[shaped], high[shaped], centre[shaped])
+        sorted_columns = SortedColumns(*(a[shaped] for a in (columns, cells, low, high, centre)))
+        narrow, wide = sorted_columns.usual_ramps()
+        counts = ramp_counts(order[kept[shaped]], last[shaped] + 1, residuals, curvatures)
+        made += [(narrow, NARROW_RAMP), (wide, WIDE_RAMP)]
+        made += [(ramps, FINE_RAMP) for ramps in sorted_columns.fine_ramps(counts)]
         sharp = shaped[gains[shaped] > _LEAST_STEP_GAIN + residuals.shape[1] / 2]
         below, above = cells[sharp, places[sharp]], cells[sharp, places[sharp] + 1]
         threshold = np.where((below + above) / 2 < above, (below + above) / 2, below)

@@ -9,6 +9,7 @@ from upstartnet.units.protocol import ScoredSample
 from upstartnet.units.search_kernels import thin
 
 _FLOOR = 0.03  # Even a row that is surely right has some chance to be drawn.
+_WIDEST_RATIO = 1e-9  # Of a typical weight to the greatest, which must fit single precision.
 
 
 def probabilities_of(scores: np.ndarray) -> np.ndarray:
@@ -26,7 +27,7 @@ def evidence_scale(weights: np.ndarray) -> float:
     """The factor that brings weights to their effective number of rows (Kish's formula)."""
     # A few rows that stand for many repeats should not devalue all the others.
     place = len(weights) - 1 - min(10, len(weights) // 20)
-    ceiling = np.partition(weights, place)[place]
+    ceiling = max(np.partition(weights, place)[place], _WIDEST_RATIO * weights.max())
     capped = np.minimum(weights, ceiling) / ceiling
     return float(capped.sum() / (capped @ capped) / ceiling)
 

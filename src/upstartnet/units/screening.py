@@ -10,7 +10,7 @@ from upstartnet.units.search_kernels import thin
 
 _POOL, _POOL_FOR_MANY_CLASSES = 192, 128  # Factors whose products are all screened.
 _ROWS, _ROWS_FOR_MANY_CLASSES = 4000, 1000  # For each class.
-_POOL_PRIORITY = np.array([12, 6, 1, 2, 0.3, 0])  # By role.
+_POOL_PRIORITY = np.array([12, 6, 1, 2, 0.3, 0.1, 0])  # By role.
 _SINGLE_BONUS = 3  # A single factor overlaps more with the terms present, which hides its gain.
 
 

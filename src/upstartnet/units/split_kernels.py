@@ -6,8 +6,8 @@ from upstartnet.network.compiling import kernel
 
 # The columns of the table of nodes. A row passes a node's test if its bin is above `CUT`, or
 # equals it in a categorical column. A gap passes if `GAP` is 1.
-BEGIN, END, DEPTH, COLUMN, CUT, GAP, LABEL, CHILD = 0, 1, 2, 3, 4, 5, 6, 8
-N_FIELDS = 10  # LABEL and CHILD take two columns each: for rows that fail, and that pass.
+BEGIN, MIDDLE, END, DEPTH, COLUMN, CUT, GAP, LABEL, CHILD = 0, 1, 2, 3, 4, 5, 6, 7, 9
+N_FIELDS = 11  # LABEL and CHILD take two columns each: for rows that fail, and that pass.
 GAP_BIN = 0
 _NO_GAIN = -1.0
 
@@ -105,7 +105,7 @@ def _best_test(
     if state[0] and is_categorical:
         only = bins[_random_below(state, n_rows)]
     elif state[0] and highest > lowest:
-        only = lowest + _random_below(state, highest - lowest)
+        only = lowest + int(_random_below(state, highest - lowest))
     left, sums = np.zeros(len(totals)), np.zeros(4)
     best, best_cut, best_gap = _NO_GAIN, 0, -1
     for gap in range(2 if has_gaps and not is_categorical else 1):
@@ -222,9 +222,9 @@ def grow_tests(
         if node[GAP] < 0:  # A gap first seen in prediction follows the larger side.
             node[GAP] = 2 * n_failing < n_rows and not is_categorical[column]
         _name_sides(counts, node)
+        node[MIDDLE] = node[BEGIN] + n_failing
         for side in range(2):
-            begin = node[BEGIN] + side * n_failing
-            end = node[END] if side else begin + n_failing
+            begin, end = node[BEGIN + side], node[MIDDLE + side]
             errors = counts[side].sum() - counts[side].max()
             if node[DEPTH] < max_depth and errors > min_errors and end - begin >= 2 * fewest:
                 child = nodes[progress[1]]

@@ -4,6 +4,7 @@ Unlike the paper's single-attribute unit, a node has two neurons, one for each o
 that leaves the purest sides. Thousands of such nodes are grown in one kernel.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable
 from upstartnet.workers import stop_if_abandoned
 
 _N_EDGES = 255
+N_BINS = _N_EDGES + 2  # With one for gaps.
 _ROWS_FOR_EDGES = 20_000
 _SLIGHTEST_ERROR = 1e-3  # Of an average row's weight: a class weighted to nothing is let go.
 _CHUNK_CELLS = 1 << 24
@@ -32,6 +34,16 @@ def _edges(cells: np.ndarray) -> np.ndarray:
     middle = below / 2 + above / 2
     padding = np.full(_N_EDGES - len(rises), np.inf)
     return np.append(np.where(middle < above, middle, below), padding)
+
+
+@dataclass(frozen=True)
+class CompoundTest:
+    """A test that passes where `bias + weights @ factors` is 1, and elsewhere is at most 0."""
+
+    factors: np.ndarray
+    weights: np.ndarray
+    bias: float
+    passes: np.ndarray  # For each row of the sample.
 
 
 @dataclass(frozen=True)
@@ -60,27 +72,47 @@ class BinnedSample:
         return cls(table, sample, columns, edges, bins)
 
     def grow(
-        self, max_depth: int, min_errors: float, fewest_rows: int = 1, seed: int | None = None
+        self,
+        max_depth: int,
+        min_errors: float,
+        fewest_rows: int = 1,
+        seed: int | None = None,
+        compounds: Sequence[CompoundTest] = (),
     ) -> Network:
         """Grow by the best tests or, given a `seed`, by the best of a few random ones."""
-        n_rows, n_columns = len(self.sample), len(self.columns)
+        nodes, _ = self.grow_nodes(max_depth, min_errors, fewest_rows, seed, compounds)
+        return self._as_network(nodes, compounds)
+
+    def grow_nodes(
+        self,
+        max_depth: int,
+        min_errors: float,
+        fewest_rows: int = 1,
+        seed: int | None = None,
+        compounds: Sequence[CompoundTest] = (),
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The kernel's table of nodes, and the order of rows in which each node has a span."""
+        bins = self.bins
+        if compounds:
+            bins = np.vstack([bins, *(test.passes + np.uint16(1) for test in compounds)])
+        n_columns, n_rows = bins.shape
         nodes = np.full((n_rows // fewest_rows + 1, kernels.N_FIELDS), -1)
         nodes[0, [kernels.BEGIN, kernels.END, kernels.DEPTH]] = 0, n_rows, 0
         n_tried = n_columns if seed is None else int(np.ceil(1.5 * np.sqrt(n_columns)))
         state = np.array([0 if seed is None else 2 * seed + 1], np.uint64)
-        is_categorical = self.table.n_codes[self.columns] != NUMERIC
+        is_categorical = np.pad(self.table.n_codes[self.columns] != NUMERIC, (0, len(compounds)))
         order, progress = np.arange(n_rows), np.array([0, int(np.ptp(self.sample.labels) > 0)])
         min_errors = max(min_errors, _SLIGHTEST_ERROR * self.sample.weights.mean())
         while progress[0] < progress[1]:
             stop_if_abandoned()
             kernels.grow_tests(
-                self.bins, is_categorical, frozen(self.sample.labels), frozen(self.sample.weights),
+                bins, is_categorical, frozen(self.sample.labels), frozen(self.sample.weights),
                 self.table.n_classes, (int(max_depth), float(min_errors), fewest_rows, n_tried),
                 state, order, nodes, progress,
             )  # fmt: skip
-        return self._as_network(nodes[: max(progress[1], 1)])
+        return nodes[: max(progress[1], 1)], order
 
-    def _tests(self, nodes: np.ndarray) -> np.ndarray:
+    def _single_tests(self, nodes: np.ndarray) -> np.ndarray:
         place, cut = nodes[:, kernels.COLUMN], nodes[:, kernels.CUT]
         column = self.columns[place]
         threshold = self.edges[place, np.clip(cut - 1, 0, _N_EDGES - 1)]
@@ -88,9 +120,9 @@ class BinnedSample:
         is_level, is_gap = self.table.n_codes[column] != NUMERIC, cut == kernels.GAP_BIN
         tests[is_level] = terms.level_factors(column[is_level], cut[is_level] - 1)
         tests[is_gap] = terms.missing_factors(column[is_gap])
-        return terms.as_terms(tests)
+        return tests
 
-    def _as_network(self, nodes: np.ndarray) -> Network:
+    def _as_network(self, nodes: np.ndarray, compounds: Sequence[CompoundTest]) -> Network:
         no_answers = np.zeros((0, self.table.n_classes))
         has_test = nodes[:, kernels.COLUMN] >= 0
         if not has_test[0]:
@@ -108,7 +140,25 @@ class BinnedSample:
         neurons["consultant"] = renumbered[
             np.take_along_axis(nodes, kernels.CHILD + passes, axis=1)
         ]
-        neurons["bias"] = 0.5 * (1 - passes)
-        layout = lay_out_nodes(np.full(len(nodes), 2), np.ones(len(nodes), int))
-        weights = passes.ravel().astype(np.float64)
-        return Network(layout, neurons.ravel(), self._tests(nodes), weights, no_answers, False)
+        sizes, factors, weights, bias = self._sums(nodes, compounds)
+        neurons["bias"] = np.where(passes, bias[:, None], 0.5)
+        blocks = np.zeros(2 * len(weights))
+        blocks[np.repeat(passes.ravel() == 1, sizes.repeat(2))] = weights
+        layout = lay_out_nodes(np.full(len(nodes), 2), sizes)
+        return Network(layout, neurons.ravel(), terms.as_terms(factors), blocks, no_answers, False)
+
+    def _sums(self, nodes: np.ndarray, compounds: Sequence[CompoundTest]) -> tuple[np.ndarray, ...]:
+        """Each node's number of factors, all the factors and their weights, and each one's bias."""
+        numbers = nodes[:, kernels.COLUMN] - len(self.columns)
+        is_single = numbers < 0
+        used = [compounds[number] for number in numbers[~is_single]]
+        sizes, bias = np.ones(len(nodes), int), np.zeros(len(nodes))
+        sizes[~is_single] = [len(test.weights) for test in used]
+        bias[~is_single] = [test.bias for test in used]
+        alone = is_single.repeat(sizes)
+        factors, weights = np.zeros(len(alone), terms.FACTOR), np.ones(len(alone))
+        factors[alone] = self._single_tests(nodes[is_single])
+        if used:
+            factors[~alone] = np.concatenate([test.factors for test in used])
+            weights[~alone] = np.concatenate([test.weights for test in used])
+        return sizes, factors, weights, bias

@@ -29,7 +29,7 @@ def write_c(fitted: Fitted, prefix: str) -> str:
             f"The prefix {prefix!r} is not a C name. Use a letter, then letters, digits or _."
         )
     plan, columns = plan_of(fitted), fitted.schema.columns
-    tables: Tables = defaultdict(list, read=plan.columns)
+    tables: Tables = defaultdict(list, used_column=plan.columns)
     factors = clamped(plan.factors)
     votes, n_values = _add_members(plan, factors, tables)
     drifts = [most_drift(member, factors) for member in plan.members if member.nodes]
@@ -57,7 +57,7 @@ def write_c(fitted: Fitted, prefix: str) -> str:
         sizes,
         p=prefix,
         P=prefix.upper(),
-        n_read=len(plan.columns),
+        n_used=len(plan.columns),
         close=4 * _MOST_DRIFT,
         in_order=int(not may_reorder),
     )

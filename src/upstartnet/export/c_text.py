@@ -198,7 +198,7 @@ int ${p}_predict(const double *row, double *probabilities)
     struct ${p}_walk walk = {row, 0, $in_order, 0};
     double total[${P}_N_CLASSES];
     int k, top;
-    for (k = 0; k < $n_read; k++) walk.has_gap |= isnan(row[${p}_read[k]]);
+    for (k = 0; k < $n_used; k++) walk.has_gap |= isnan(row[${p}_used_column[k]]);
     for (;; walk.in_order = 1) {
         for (k = 0; k < ${P}_N_CLASSES; k++) total[k] = 0.0;
 $votes

@@ -65,7 +65,8 @@ def _check_names(columns: list[Column]) -> None:
         if column.name in ("", *OUTPUTS):
             raise InputError(
                 f"An ONNX input cannot be named {column.name!r}: it needs a name other than those "
-                "of the outputs, 'label' and 'probabilities'. Rename that column and fit again."
+                "of the outputs, 'label' and 'probabilities'. Rename that column and fit again, "
+                "or export to SQL or C."
             )
 
 

@@ -1,8 +1,10 @@
+import signal
 import socket
 from contextlib import nullcontext
 
 import dask
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
@@ -136,3 +138,22 @@ def test_an_address_where_no_scheduler_listens(frame):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         output, _ = fit("a.parquet", *QUICK, "--scheduler", address, status=1)
     assert "Give the address of a running" in output
+
+
+@pytest.mark.parametrize(("later", "status"), [(["7", None], 0), (["007", "8"], 1), ([7.5, 8], 1)])
+def test_a_kept_column_is_not_changed_to_suit_the_first_file(frame, later, status):
+    frame[:2].assign(code=[1, 2]).to_parquet("part0.parquet")
+    frame[:2].assign(code=later).to_parquet("part1.parquet")
+    model = upstartnet.UpstartClassifier("linear", max_depth=0).fit(frame[["a"]], frame.b > 0)
+    model.save("m.upstart")
+    command = ["predict", "m.upstart", "part*", "--keep", "code", "-o", "out.parquet"]
+    result = CliRunner().invoke(app, command, catch_exceptions=False)
+    assert result.exit_code == status
+    if status:
+        assert "column 'code' holds int64 in one file" in result.output
+    else:
+        assert pq.read_table("out.parquet")["code"].to_pylist() == [1, 2, 7, None]
+
+
+def test_workers_leave_ctrl_c_to_their_parent(client):
+    assert set(client.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}

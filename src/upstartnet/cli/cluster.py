@@ -17,6 +17,8 @@ from upstartnet.errors import InputError
 _LOOPBACK = "127.0.0.1"
 _LEAST_WORKER_BYTES = 10**9
 _SECONDS_FOR_A_WORKER = 30
+# Ctrl-C reaches the workers too, and each would print a traceback. They end with their parent.
+_IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 _SETTINGS = {
     # Dask's watch on itself serves the dashboard, and takes time from the workers.
     "distributed.worker.profile.enabled": False,
@@ -57,6 +59,7 @@ def local_client(n_workers: int, memory_limit: int | str = "auto") -> Iterator[A
         LocalCluster(
             n_workers=n_workers, threads_per_worker=1, memory_limit=memory_limit, host=_LOOPBACK,
             dashboard_address=None, scheduler_kwargs=pages, silence_logs=logging.CRITICAL,
+            preload=[_IGNORE_INTERRUPTS],
         ) as cluster,
         Client(cluster) as client,
     ):  # fmt: skip
@@ -105,7 +108,8 @@ def fit_on_cluster(
             "path. Convert it, or use --dask alone, which reads any table."
         )
     roles = Roles(target, training.weight, None, training.ignore or (), training.categorical or ())
-    with TemporaryDirectory() as scratch, _client(cluster, training.jobs) as client, _surviving():
+    # After Ctrl-C there may be no time to close the cluster, so the files go first.
+    with _client(cluster, training.jobs) as client, TemporaryDirectory() as scratch, _surviving():
         with progress("Reading", known_length=False):
             table = open_files(client, data, reading.options, roles, Path(scratch))
         classes = counted(len(table.class_rows), "class", "classes")

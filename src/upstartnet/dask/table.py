@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-from distributed import Client
+from distributed import Client, wait
 
 from upstartnet.dask import drawing
 from upstartnet.dask.partition import Branch, Encoding, encode
@@ -84,6 +84,8 @@ class SpreadTable:
 
     def run(self, work: Any, depth: int, purpose: str) -> Any:
         """The results of a task or a list of tasks, which make one pass over the table."""
-        results = self.client.gather(self.client.compute(work))
+        futures = self.client.compute(work)
+        wait(futures)  # Interrupted, `gather` would log a traceback for each.
+        results = self.client.gather(futures)
         log.info("%s: %s", f"Level {depth}", purpose)
         return results

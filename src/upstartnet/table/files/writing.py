@@ -6,7 +6,7 @@ import lzma
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from upstartnet.atomic import replacing
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import is_text
+from upstartnet.table.files.cells import as_text, is_text
 from upstartnet.table.files.sources import format_by_name
 
 MOST_SHEET_ROWS = 1_048_575
@@ -107,16 +107,28 @@ def _parquet(file: IO[bytes]) -> Iterator[Write]:
         nonlocal writer
         table = _plain(table)
         writer = writer or pq.ParquetWriter(file, table.schema)
-        try:
-            writer.write_table(table.cast(writer.schema))
-        except (ValueError, pa.ArrowNotImplementedError):
-            raise InputError("A kept column differs between the files. Write to .csv.") from None
+        columns = list(map(_as_first_written, table.columns, writer.schema))
+        writer.write_table(pa.table(columns, schema=writer.schema))
 
     try:
         yield write
     finally:
         if writer is not None:
             writer.close()
+
+
+def _as_first_written(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """A later file's column in the first file's type, unless that would change it: 007 to 7."""
+    if column.type == field.type:
+        return column
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        cast = column.cast(field.type)
+        if cast.null_count == len(cast) or as_text(cast.cast(column.type)).equals(as_text(column)):
+            return cast
+    raise InputError(
+        f"The kept column {field.name!r} holds {field.type} in one file and {column.type} in "
+        "another. Write to .csv."
+    )
 
 
 @contextmanager

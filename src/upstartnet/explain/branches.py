@@ -8,8 +8,8 @@ import numpy as np
 
 from upstartnet.errors import InputError
 from upstartnet.explain.effects import factor_columns, references, term_strengths
-from upstartnet.explain.names import condition, term_names, unit_scales
-from upstartnet.explain.rules import Rule, rules_of
+from upstartnet.explain.names import term_names, unit_scales
+from upstartnet.explain.rules import Rule, all_of, rules_of
 from upstartnet.explain.wording import amount, counted, percent, printable
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
@@ -79,10 +79,10 @@ class Branches:
             label = self.labels[answer.argmax()]
             if self.agree(rules):
                 label += f" ({percent(answer.max())})"
-            if rule.factor is None:
+            if not rule.conditions:
                 lines.append(f"{'else' if place else 'always'} {label}")
             else:
-                test = printable(condition(rule.factor, rule.holds, self.schema))
+                test = printable(all_of(rule.conditions, self.schema))
                 lines.append(f"{'else if' if place else 'if'} {test} then {label}")
         return lines
 

@@ -116,6 +116,10 @@ def _role(branches: Branches, node: int) -> str:
 
 def _details(branches: Branches, node: int) -> list[str]:
     if rules := branches.rules(node):
+        if sum(len(each.factors) for each in rules[0].conditions) > 1:
+            tested = dict.fromkeys(each.factors["column"][0] for each in rules[0].conditions)
+            names = (printable(branches.schema.columns[index].name) for index in tested)
+            return ["a rule on", ", ".join(names)]
         lines = branches.rule_lines(rules)
         return lines if len(lines) <= 2 else [lines[0], f"and {len(lines) - 1} more rules"]
     columns = [printable(branches.schema.columns[i].name) for i in branches.leading_columns(node)]

@@ -41,9 +41,14 @@ def unit_scales(terms: np.ndarray, schema: Schema) -> np.ndarray:
         return scales.prod(axis=1)
 
 
-def condition(factor: np.void, holds: bool, schema: Schema) -> str:
-    """The test that a step, a level or an is-missing makes, or its opposite."""
-    return _Wording(np.array([factor]), schema).test(tuple(factor.item()), holds)
+def condition(factors: np.ndarray, holds: bool, schema: Schema) -> str:
+    """The test that a step, some of a column's levels or an is-missing makes, or its opposite."""
+    if len(factors) == 1:
+        return _Wording(factors, schema).test(factors[0].item(), holds)
+    column, is_level = schema.columns[factors["column"][0]], factors["kind"] == LEVEL
+    levels = ", ".join(level_name(column, int(code)) for code in factors["origin"][is_level])
+    text = f"{column.name} {'in' if holds else 'not in'} {{{levels}}}"
+    return f"{text} or missing" if column.gaps and is_level.all() != holds else text
 
 
 def level_name(column: Column, code: int) -> str:

@@ -55,7 +55,7 @@ def grow_committee(training: Training, size: int) -> tuple[tuple[Network, ...], 
     binned = BinnedSample.of(table, training.distinct)
 
     def member(index: int) -> Network:
-        own = replace(options, unit="curved", seed=int(seeds[index]))
+        own = replace(options, unit="curved" if index else "auto", seed=int(seeds[index]))
         if index < n_curved:
             network = _curved_member(table, training.sample, own, first=index == 0)
         else:

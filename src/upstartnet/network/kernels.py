@@ -1,7 +1,7 @@
 """Scoring rows with a flat record. Nothing here checks bounds: `checks.py` does that first.
 
 Every score is summed in one order: what it inherits, plus the bias, then each non-zero weight
-times its term, first term first. So a row gets the same bits alone, in a batch and in an export.
+times its term, first term first. So a row gets the same bits alone and in a batch.
 """
 
 import numpy as np

@@ -11,6 +11,7 @@ NARROWEST = 1e-300
 _COUNTS = np.array([6, 12, 24, 48, 96])  # The usual number of ramps, and the finer choices.
 _N_BINS = 2 * _COUNTS[-1]
 _RAMP_COST = 2.0  # Twice the chi-square that a ramp saves by chance.
+_LEAST_SHARE = 0.15  # Of what the usual ramps explain: a strong, smooth column needs no more.
 
 
 @cache
@@ -34,7 +35,9 @@ def ramp_counts(
         sums = np.add.reduceat(residuals[rows], np.arange(_N_BINS) * len(rows) // _N_BINS)
         sums /= np.sqrt(by_chance * len(rows) / _N_BINS)
         explained = np.array([np.sum((_profiles(count).T @ sums) ** 2) for count in _COUNTS])
-        counts[place] = _COUNTS[np.argmax(explained - _RAMP_COST * n_classes * _COUNTS)]
+        worth = explained - _RAMP_COST * n_classes * _COUNTS
+        worth[0] += _LEAST_SHARE * explained[0]
+        counts[place] = _COUNTS[worth.argmax()]
     return counts
 
 

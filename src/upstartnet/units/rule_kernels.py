@@ -8,6 +8,7 @@ from upstartnet.units.split_kernels import GAP_BIN
 UNUSED = -1  # The column of a slot that holds no condition.
 _MOST_MOVES = 24
 _SLIGHTEST_GAIN = 0.01
+_CONDITION_SHARE = 0.015  # Of a rule's chi-square, that each condition must add beyond its cost.
 _DAMPING = 0.5  # Added to each side's curvature, so that a row or two make no rule.
 
 
@@ -132,9 +133,9 @@ def climb(
             best = -np.inf
         for slot in used:
             without = _chi_square(sums[slot, :, 0].sum(), sums[slot, :, 1].sum(), total)
-            gain = without - score + costs[columns[slot]]
+            gain = without * (1 + _CONDITION_SHARE) - score + costs[columns[slot]]
             if gain > best:
-                best, best_slot = gain, slot
+                best, best_slot = gain, int(slot)
         n_changes = 0 if best_slot >= 0 else len(used)
         n_additions = 0 if best_slot >= 0 or len(used) == longest else len(bins)
         for option in range(n_changes + n_additions):
@@ -143,7 +144,7 @@ def climb(
                 own = sums[slot]
             else:
                 slot, column = np.argmin(columns), option - n_changes
-                own, cost = sums[n_slots], costs[column]
+                own, cost = sums[n_slots], costs[column] + _CONDITION_SHARE * score
                 own[:] = 0.0
                 for row in covered[:n_covered]:
                     own[bins[column, row], 0] += residuals[row]
@@ -153,7 +154,7 @@ def climb(
             else:
                 gain = _best_cut(own, total, trial) - score - cost
             if gain > best:
-                best, best_slot, best_column = gain, slot, column
+                best, best_slot, best_column = gain, int(slot), column
                 best_mask[:] = trial
         if best_slot < 0 or move == _MOST_MOVES:
             break

@@ -21,9 +21,9 @@ from upstartnet.units.splits import N_BINS, BinnedSample, CompoundTest
 from upstartnet.workers import stop_if_abandoned
 
 _SEARCH_ROWS, _SEARCH_CELLS = 10_000, 500_000
-_MOST_RULES, _PATIENCE = 40, 6  # The search ends after so many seeds in a row lead nowhere.
-_SEED_DEPTH, _MOST_CONDITIONS = 12, 6
-_CONDITION_COST, _LEVEL_COST, _RULE_COST = 8.0, 1.0, 10.0  # In chi-square.
+_MOST_RULES, _PATIENCE = 40, 12  # The search ends after so many seeds in a row lead nowhere.
+_SEED_DEPTH, _MOST_CONDITIONS = 20, 6
+_CONDITION_COST, _LEVEL_COST, _RULE_COST = 5.0, 1.0, 10.0  # In chi-square.
 _LEAST_VARIANCE = 0.02
 
 
@@ -52,9 +52,11 @@ def _condition(binned: BinnedSample, place: int, mask: np.ndarray) -> tuple[np.n
     """Factors of which one is on if the condition holds, or, if it is negated, if it fails."""
     column = binned.columns[place]
     n_codes = binned.table.n_codes[column]
-    # A list names the fewer levels. Gaps stay off it where they can, as training may have had none.
-    negated = bool(mask[1 : n_codes + 1].sum() > n_codes / 2 if n_codes else mask[1])
-    on = mask ^ negated
+    negated, on = bool(mask[1]), mask ^ mask[1]
+    if n_codes:  # The shorter of the two lists, which leaves out what training has not seen.
+        seen = np.bincount(binned.bins[place], minlength=len(mask)) > 0
+        negated = bool(np.sum(mask & seen) > seen.sum() / 2)
+        on = (mask ^ negated) & seen
     gaps = terms.missing_factors(column)[: int(on[GAP_BIN])]
     if n_codes:
         levels = terms.level_factors(column, np.flatnonzero(on[1 : n_codes + 1]))

@@ -47,6 +47,16 @@ def best_seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
+def peak_bytes(pid: int | str = "self") -> int:
+    """The most memory that a running process has held, as Linux tells it."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+def forget_peak_bytes() -> None:
+    Path("/proc/self/clear_refs").write_text("5")
+
+
 def machine(*packages: str) -> str:
     """The hardware, and the versions of `packages`, as a sentence."""
     info = Path("/proc/cpuinfo")

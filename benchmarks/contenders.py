@@ -16,9 +16,8 @@ from xgboost import XGBClassifier
 
 from upstartnet import UpstartClassifier, UpstartForestClassifier
 
-Size = tuple[
-    int, int
-]  # Nodes and weights. A tree has a node a split, and a weight a split or leaf.
+# Nodes and weights. A tree has a node a split, and a weight a split or leaf.
+Size = tuple[int, int]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """How long a CSV file takes to read, beside `pandas.read_csv`."""
 
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,19 +12,14 @@ from upstartnet.table.files.options import ReadOptions
 from upstartnet.table.files.reading import Roles, read_training_table
 
 
-def reading_seconds(n_rows: int = 1_000_000, repeats: int = 2) -> tuple[float, float]:
+def reading_seconds(repeats: int = 2) -> tuple[float, float]:
     """Our seconds and pandas', each on one thread, for the speed table as CSV with its labels."""
     X, y = speed_table()
-    columns = {f"x{index}": column[:n_rows] for index, column in enumerate(X.T)}
+    columns = {f"x{index}": column for index, column in enumerate(X.T)}
     with TemporaryDirectory() as folder:
         path = Path(folder, "speed.csv")
-        csv.write_csv(pa.table(columns | {"class": y[:n_rows]}), path)
+        csv.write_csv(pa.table(columns | {"class": y}), path)
         ours = best_seconds(
             lambda: read_training_table(str(path), ReadOptions(), Roles("class")), repeats
         )
         return ours, best_seconds(lambda: pd.read_csv(path), repeats)
-
-
-if __name__ == "__main__":
-    ours, theirs = reading_seconds(*map(int, sys.argv[1:]))
-    print(f"upstartnet {ours:.2f} s, pandas.read_csv {theirs:.2f} s")

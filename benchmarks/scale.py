@@ -26,7 +26,7 @@ import psutil
 import pyarrow.parquet as pq
 from distributed import Client
 
-from benchmarks.common import machine, markdown_table, speed_table, write_page
+from benchmarks.common import machine, markdown_table, peak_bytes, speed_table, write_page
 from upstartnet import UpstartClassifier
 from upstartnet.cli.cluster import local_client
 from upstartnet.dask import DaskUpstartClassifier
@@ -109,12 +109,6 @@ def fit(files: list[str], victim: int | None = None) -> Fit:
 
 def worker_pids(client: Client) -> list[int]:
     return sorted(client.run(os.getpid).values())
-
-
-def peak_bytes(pid: int) -> int:
-    """The most memory that a running process has held, as Linux tells it."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
 def predict(model: UpstartClassifier, data: Path) -> tuple[float, int, int]:

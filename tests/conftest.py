@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 from support import unavailable
@@ -17,3 +19,13 @@ def shared_data():
     if not folder.is_dir():
         unavailable(f"no tables at {folder}; set UPSTARTNET_DATA")
     return folder
+
+
+@pytest.fixture
+def rule_table():
+    """A table whose label is either of two rules, each of four conditions."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(10, size=(4000, 7)), columns=[*"abcdefg"])
+    X["job"] = rng.choice(["clerk", "cook", "nurse", "pilot", "tutor"], 4000)
+    first = (X.a > 2) & (X.b < 7) & (X.c > 3) & X.job.isin(["cook", "pilot"])
+    return X, first | ((X.d > 4) & (X.e > 2) & (X.f < 6) & (X.g > 3))

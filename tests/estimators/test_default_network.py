@@ -33,12 +33,34 @@ def test_a_planted_product_is_found_among_idle_columns():
     assert model.n_weights_ < 30
 
 
-def test_a_rule_of_three_columns_gets_single_attribute_nodes():
+def test_a_multiplexer_gets_nodes_that_make_one_test():
     X = np.random.default_rng(0).integers(2, size=(3000, 11))
     y = X[np.arange(3000), 3 + X[:, 0] + 2 * X[:, 1] + 4 * X[:, 2]]
     model = UpstartClassifier().fit(X[:2000], y[:2000])
-    assert model.settings_["unit"] == "single-attribute"
+    assert model.settings_["unit"] in ("single-attribute", "rule")
     assert model.score(X[2000:], y[2000:]) > 0.97
+
+
+def test_each_planted_rule_takes_one_node(rule_table):
+    X, y = rule_table
+    model = UpstartClassifier().fit(X[:3000], y[:3000])
+    assert (model.settings_["unit"], model.n_nodes_) == ("rule", 2)
+    assert model.score(X[3000:], y[3000:]) == 1
+
+
+def test_a_column_of_many_waves_is_followed():
+    x = np.random.default_rng(0).random((8000, 3))
+    y = np.sin(60 * x[:, 0]) + x[:, 1] > 0.5
+    assert UpstartClassifier("curved").fit(x[:6000], y[:6000]).score(x[6000:], y[6000:]) > 0.94
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_repeats_of_a_category_are_evidence(nested):
+    codes = np.random.default_rng(0).integers(40, size=4000)
+    X = pd.DataFrame({"town": codes, "county": codes // 4 * nested}).astype(str).radd("t")
+    model = UpstartClassifier().fit(X, codes % 3 == 0)
+    assert model.score(X, codes % 3 == 0) == 1
+    assert model.predict_proba(X).max(axis=1).min() > 0.9
 
 
 @pytest.mark.parametrize("repeats", [5, 250])
@@ -104,7 +126,8 @@ def test_balancing_raises_a_rare_classs_recall():
     assert balanced > plain + 0.15
 
 
-@pytest.mark.parametrize("factor", [1e-6, 1e6])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("factor", [1e-200, 1e-6, 1e6, 1e300])
 def test_the_scale_of_the_weights_does_not_matter(factor):
     X, y = moons(0, 400)
     scaled = UpstartClassifier().fit(X, y, np.full(400, factor)).predict_proba(X)
@@ -162,6 +185,12 @@ def test_a_committee_beats_one_network_on_a_ragged_boundary():
     )
     assert many.score(X[1000:], y[1000:]) > one.score(X[1000:], y[1000:]) + 0.02
     assert_array_equal(many.predict(X), many.predict_proba(X).argmax(axis=1))
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_a_small_committee_is_about_as_good_as_one_network(size):
+    one, few = (m.fit(*moons(0, 600)) for m in (UpstartClassifier(), UpstartForestClassifier(size)))
+    assert few.score(*moons(1)) > one.score(*moons(1)) - 0.015
 
 
 @pytest.mark.parametrize(

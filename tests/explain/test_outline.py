@@ -42,8 +42,9 @@ def test_rules_route_every_row_as_the_node_does():
         *tests, otherwise = rules_of(Network.from_layers([layer], np.eye(5), False), 0)
         taken = np.full(len(matrix), otherwise.neuron)
         for rule in reversed(tests):
-            values = term_values(matrix, rows, terms.as_terms(np.array([rule.factor])))[0]
-            taken[values == rule.holds] = rule.neuron
+            (test,) = rule.conditions
+            values = term_values(matrix, rows, terms.as_terms(test.factors))[0]
+            taken[values == test.holds] = rule.neuron
         np.testing.assert_array_equal(taken, layer.route(matrix, rows))
 
 
@@ -71,6 +72,23 @@ def test_every_stated_reason_is_true_of_its_row():
     reasons = [(row.row, s.rule) for row in model.explain(X) for s in row.steps if s.rule]
     assert any(" and " in rule for _, rule in reasons)
     assert all(eval(rule, X.iloc[row].to_dict()) for row, rule in reasons)
+
+
+def test_a_rule_node_reads_as_one_rule(rule_table):
+    X, y = rule_table
+    model = UpstartClassifier().fit(X, y)
+    text = "\n".join(outline(model._fitted, None, 100, 5))
+    assert "job in {" in text
+    assert len(re.findall("if .* and .* then", text)) == model.n_nodes_
+
+
+def test_every_reason_of_a_rule_node_is_true_of_its_row(rule_table):
+    X, y = rule_table
+    explanation = UpstartClassifier().fit(X, y).explain(X[:300])
+    jobs = {job: job for job in X.job}
+    for row in explanation:
+        for step in row.steps:
+            assert eval(step.rule.replace(" = ", " == "), jobs | X.iloc[row.row].to_dict())
 
 
 def test_a_root_of_many_terms_is_also_told_by_column(model_of):

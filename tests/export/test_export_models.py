@@ -51,6 +51,14 @@ def test_each_unit_with_gaps_first_seen_at_prediction(assert_agrees, unit):
     assert_agrees(model, X)
 
 
+def test_rule_nodes_with_gaps_and_unseen_levels(assert_agrees, rule_table):
+    X, y = rule_table
+    model = UpstartClassifier().fit(X, y)
+    assert model.settings_["unit"] == "rule"
+    X.loc[::7, "job"] = "unseen"
+    assert_agrees(model, X[:500].mask(np.random.default_rng(0).random((500, 8)) < 0.1))
+
+
 @pytest.mark.parametrize("unit", ["ltu", "sa"])
 @pytest.mark.parametrize("labels", [[False, True], [2.0, 10.0], [-3, 2**40]])
 def test_large_offsets_and_labels_of_each_type(assert_agrees, unit, labels):

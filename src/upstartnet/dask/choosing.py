@@ -9,8 +9,9 @@ from upstartnet.dask.partition import Branch, Census, Partition, for_sending, ta
 from upstartnet.growth.cumulative import CumulativeGrower, Sprout
 from upstartnet.growth.finishing import refit_all
 from upstartnet.growth.folds import fold_numbers, shuffled
+from upstartnet.growth.options import Options
 from upstartnet.growth.ranking import Trained
-from upstartnet.growth.training import Draft, Options, Training
+from upstartnet.growth.training import Draft, Training
 from upstartnet.units.protocol import Sample, ScoredSample
 from upstartnet.units.sampling import evidence_kept, evidence_scale, true_probabilities
 from upstartnet.workers import Workers

@@ -21,8 +21,9 @@ from upstartnet.growth.consulting import TERM_COST
 from upstartnet.growth.cumulative import CumulativeGrower
 from upstartnet.growth.finishing import Tally, as_network, refit_steps
 from upstartnet.growth.folds import N_FOLDS
+from upstartnet.growth.options import Options
 from upstartnet.growth.ranking import Trained
-from upstartnet.growth.training import Draft, Options, path_of, settings_of
+from upstartnet.growth.training import Draft, path_of, settings_of
 from upstartnet.network.layer import Layer
 from upstartnet.units.node_fit import NodeFit
 from upstartnet.units.softmax_unit import SEARCH_ROWS

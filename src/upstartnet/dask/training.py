@@ -16,9 +16,10 @@ from upstartnet.explain.importances import column_importances
 from upstartnet.fitted import Fitted
 from upstartnet.growth.answers import branch_counts
 from upstartnet.growth.consulting import unscored
+from upstartnet.growth.options import Options
 from upstartnet.growth.pruning import Counted
 from upstartnet.growth.ranking import Trained
-from upstartnet.growth.training import Draft, Options
+from upstartnet.growth.training import Draft
 from upstartnet.network.record import Network
 from upstartnet.table.schema import Schema
 from upstartnet.units.protocol import Sample

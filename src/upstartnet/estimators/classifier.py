@@ -9,8 +9,9 @@ from upstartnet.errors import InputError
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.inputs import read_training_input
+from upstartnet.growth.options import Options
 from upstartnet.growth.ranking import Trained
-from upstartnet.growth.training import UNITS, Options, Training
+from upstartnet.growth.training import UNITS, Training
 from upstartnet.workers import single_threaded_blas, start_workers
 
 
@@ -24,14 +25,15 @@ class UpstartClassifier(BaseUpstart):
     ----------
     unit : {"auto", "linear", "curved", "ltu", "sa"} or classifier, default="auto"
         How a node is trained. "linear" is a regularised softmax on the columns; "curved" adds
-        ramps, steps and products; "auto" takes curved nodes, or single-attribute ones where they
-        clearly do better on held-out rows. "ltu" and "sa" are the units of Fanguy and Kubat. Any
-        scikit-learn classifier also serves, but such a network cannot be saved or exported.
+        ramps, steps and products; "auto" takes curved nodes, or nodes that test one column or one
+        rule where they clearly do better on held-out rows. "ltu" and "sa" are the units of Fanguy
+        and Kubat. Any scikit-learn classifier also serves, but such a network cannot be saved or
+        exported.
     prune : bool, default=True
         Keep only the consultants that help on rows that they did not train on.
     max_depth : int, default=None
         The depth at which growth stops; the root is at 0. None means 10, or 40 where "auto"
-        chooses single-attribute nodes.
+        chooses nodes that make one test.
     min_errors : float, default=0
         A class gets a consultant only if it is wrongly predicted for more than this weight of rows.
     max_nodes : int, default=None

@@ -6,7 +6,8 @@ from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.growth.committee import grow_committee
-from upstartnet.growth.training import Options, Training
+from upstartnet.growth.options import Options
+from upstartnet.growth.training import Training
 from upstartnet.workers import single_threaded_blas, start_workers
 
 

@@ -144,6 +144,8 @@ def _search(binned: BinnedSample, longest: int) -> Iterator[Rule]:
 
 def find_rules(binned: BinnedSample, max_terms: int | None) -> list[CompoundTest]:
     """Tests of several terms that are worth offering."""
+    if not len(binned.columns):
+        return []
     n_rows = min(_SEARCH_ROWS, max(_SEARCH_CELLS // len(binned.columns), _SEARCH_ROWS // 10))
     some = slice(None, None, -(-len(binned.sample) // n_rows))
     searched = replace(binned, sample=binned.sample[some], bins=binned.bins[:, some].copy())

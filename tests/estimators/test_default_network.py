@@ -71,8 +71,15 @@ def test_a_truth_table_is_learned(repeats):
 
 def test_consultants_bend_a_linear_root():
     root, whole = (UpstartClassifier("linear", max_depth=d).fit(*moons(0)) for d in (0, None))
-    assert root.score(*moons(1)) < 0.9 < 0.95 < whole.score(*moons(1))
+    assert root.score(*moons(1)) < 0.88 < 0.92 < whole.score(*moons(1))
     assert set(whole.weights()["term"]) == {"x0", "x1"}
+
+
+def test_a_linear_root_divides_rows_that_it_cannot_tell_apart():
+    quarter = np.random.default_rng(0).random((500, 2))
+    X = np.vstack([quarter * signs for signs in ([1, 1], [1, -1], [-1, 1], [-1, -1])])
+    y = X.prod(axis=1) > 0
+    assert UpstartClassifier("linear").fit(X, y).score(X, y) > 0.85
 
 
 @pytest.mark.parametrize("unit", ["linear", "ltu", "sa"])

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from support import random_matrix
 
 from upstartnet.network import terms
+from upstartnet.network.compiling import frozen
 from upstartnet.network.layer import term_values
 from upstartnet.units import rule_kernels as kernels
 from upstartnet.units.protocol import Sample, TrainingTable
@@ -33,7 +34,7 @@ def every_mask(column):
 @pytest.mark.parametrize("longest", [1, 3])
 def test_a_climb_ends_where_no_single_move_gains(seed, longest):
     rng = np.random.default_rng(seed)
-    bins = rng.integers([[WIDTH], [5], [WIDTH], [WIDTH]], size=(4, 300), dtype=np.uint16)
+    bins = frozen(rng.integers([[WIDTH], [5], [WIDTH], [WIDTH]], size=(4, 300), dtype=np.uint16))
     truths = ((bins[0] > 2) & (bins[1] % 2 == 1)) ^ (rng.random(300) < 0.2)
     curvatures = rng.uniform(0.1, 0.3, 300)
     residuals = truths - curvatures * truths.sum() / curvatures.sum()

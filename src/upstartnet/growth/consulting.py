@@ -33,7 +33,7 @@ class Bar:
 
 # Beside a strong root most gains are luck, while a network of weak nodes needs many small ones.
 _STRONG_BAR = Bar(8.0, 5, 0.0, 1.0, 10, 1.25, 0.0, 0)
-_WEAK_BAR = Bar(1.0, 3, 0.3, 0.1, 2, 0.0, 0.5, 2)
+_WEAK_BAR = Bar(1.0, 3, 0.3, 0.1, 2, 0.0, 0.5, 5)
 
 
 def bar_for(unit: SoftmaxUnit) -> Bar:

@@ -18,7 +18,9 @@ _TRIAL_ROWS = 60_000
 # One-test nodes give coarser probabilities, so they must win clearly: by a standard error, by a
 # share of the errors, and by a further share for each node.
 _MARGIN, _LEAD, _NODE_COST = 1.0, 0.07, 3e-5
-_REACH = 2.0  # Rules are sought only if single tests make at most this many times the errors.
+# Rules are sought only if single tests make at most so many times the errors, or so few in all.
+_REACH, _NEARLY_RIGHT = 2.0, 0.03
+_FEWEST_FOR_PROOF = 300  # Held-out rows without an error, to show that the label is a rule.
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,22 @@ class Contest:
         return self._trial(self.folds[0], with_rules=False)
 
     def winners(self, to_beat: float) -> list[pruning.Trial]:
-        """A trial for each fold, if together they clearly beat this held-out error."""
+        """A trial for each fold, if together they clearly beat this held-out error or make none."""
         trials = [self.first_trial]
         error, margin = self._standing(trials, to_beat)
-        if not error < _REACH * to_beat + margin:
+        if not error < max(_REACH * to_beat + margin, _NEARLY_RIGHT):
             return []
         with_rules = [self._trial(self.folds[0], with_rules=True)]
         if self._standing(with_rules, to_beat)[0] <= error:
             trials = with_rules
         for fold in self.folds[1:]:
             error, margin = self._standing(trials, to_beat)
-            if not error < to_beat + margin:
+            if error and not error < to_beat + margin:
                 return []
             trials.append(self._trial(fold, trials is with_rules))
         error, margin = self._standing(trials, to_beat)
-        return trials if error < to_beat - margin else []
+        is_exact = error == 0 and sum(len(trial.held) for trial in trials) >= _FEWEST_FOR_PROOF
+        return trials if is_exact or error < to_beat - margin else []
 
     def train(self, sample: Sample, trials: Sequence[pruning.Trial]) -> Trained:
         """The network of the kind and size that won in `trials`."""

@@ -132,10 +132,14 @@ class Training:
             held_weight = held.weights.sum()
             unit = unit.below(choice.fit)
             if options.prune:
+                if not unit.is_strong and not len(choice.fit.layer.terms):
+                    root = Sprout(Verdict(unit.any_cut(table, train)))
                 cost = TERM_COST * choice.log_loss * held_weight
                 grower = CumulativeGrower(unit, options.limits(), cost)
                 grower.grow(table, Opening(root, train, held), self.workers)
             kept = root.prune(options.max_nodes)
+            if not root.consultants:
+                root.verdict = Verdict(choice.fit)
             if len(folds) > 1:  # On a small table, the last fifth of the rows changes the terms.
                 fit = fit_at(unit.stages(table, everything, is_root=True), choice.fit.price)
                 fit = replace(fit, sharpness=choice.fit.sharpness, floor=choice.fit.floor)

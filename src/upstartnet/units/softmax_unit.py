@@ -1,6 +1,6 @@
 """The linear and curved units: a softmax over terms that are bought at ever lower prices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,8 @@ _LINEAR_DISCOUNT = 0.1  # A linear node has few terms on offer, and does best wi
 _LEAST_RIVAL_SHARE = 0.01
 _ROOT_NOISE = 0.01  # Assumed in training even of clean labels, where it costs nothing.
 _MOST_WEAK_FLOOR = 0.001
+_SUBSIDY = -1e4  # A price at which any term is bought,
+_NUDGE = 0.05  # and a weight that divides the rows while saying next to nothing.
 
 
 def _contenders(sample: ScoredSample, scale: float) -> tuple[np.ndarray, np.ndarray]:
@@ -63,10 +65,21 @@ class SoftmaxUnit:
         """The unit that trains the consultants of `root`."""
         return replace(self, floor=root.floor, noise=max(root.floor, root.noise))
 
+    def any_cut(self, table: TrainingTable, sample: ScoredSample) -> NodeFit:
+        """A root for a table such as XOR, where no term pays until the rows have been divided."""
+        fit = next(replace(self, max_terms=1).stages(table, sample, True, [_SUBSIDY]))
+        weights = fit.weights.copy()
+        weights[-1, 1:] = _NUDGE
+        return replace(fit, weights=weights, price=PRICES[-1], floor=self.floor)
+
     def stages(
-        self, table: TrainingTable, sample: ScoredSample, is_root: bool
+        self,
+        table: TrainingTable,
+        sample: ScoredSample,
+        is_root: bool,
+        prices: Sequence[float] = PRICES,
     ) -> Iterator[NodeFit]:
-        """One fit for each of `PRICES`, each a continuation of the last."""
+        """One fit for each of `prices`, each a continuation of the last."""
         scale = evidence_scale(sample.weights)
         n_plain = int(np.maximum(table.n_codes, 1).sum())
         sample, evidence = focused(sample, min(SEARCH_ROWS, max(_SEARCH_CELLS // n_plain, 4000)))
@@ -91,7 +104,7 @@ class SoftmaxUnit:
         prior = Prior(basis, sizes if self.curved else LINEAR_SIZES, uneven=self.curved)
         noise = min(_ROOT_NOISE, self.most_floor(counts) / 10) if is_root else self.noise
         search = TermSearch(basis, values, targets, prior, self.curved and len(basis) > 1, noise)
-        for price in PRICES:
+        for price in prices:
             self._buy(search, price if self.curved else price * _LINEAR_DISCOUNT, len(free))
             used, pairs = np.unique(search.pairs, return_inverse=True)
             yield NodeFit(

@@ -19,12 +19,18 @@ progress_listener: ContextVar[Callable[[float], None] | None] = ContextVar(
     "progress_listener", default=None
 )
 _this_thread = local()
+_PIECE_ROWS = 16_384
 
 
 def stop_if_abandoned() -> None:
     """End a worker's long task once its caller has left: Ctrl-C reaches only the main thread."""
     if hasattr(_this_thread, "abandoned") and _this_thread.abandoned.is_set():
         raise KeyboardInterrupt
+
+
+def pieces_of(n_rows: int) -> list[slice]:
+    """Spans of rows that are each worth a thread."""
+    return [slice(start, start + _PIECE_ROWS) for start in range(0, n_rows, _PIECE_ROWS)]
 
 
 def _attempt(function: Callable[[Item], Result], item: Item) -> Result:

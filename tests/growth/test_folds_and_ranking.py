@@ -31,6 +31,12 @@ def test_shuffling_depends_on_content_and_seed_alone(seed):
     assert not np.array_equal(contents(matrix, labels, weights, seed=1)[:, -1], weighted[:, -1])
 
 
+def test_shuffling_many_rows_does_not_depend_on_their_order():
+    matrix, labels = np.random.default_rng(0).normal(size=(40_000, 1)), np.zeros(40_000, int)
+    rising, weights = np.sort(matrix, axis=0), np.ones(40_000)
+    assert_array_equal(contents(rising, labels, weights), contents(matrix, labels, weights))
+
+
 def test_the_cells_of_a_saturated_table_reach_every_fold():
     matrix, labels = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
     rows = contents(matrix, labels, np.full(4, 50))

@@ -106,6 +106,23 @@ def test_the_solver_reaches_the_stated_objectives_minimum(seed, noise):
     assert stated(found) < least + 0.2
 
 
+@pytest.mark.parametrize("noise", [0.0, 0.2])
+@pytest.mark.parametrize("free", [[1], [0, 2], [0, 1, 2, 3]])
+def test_the_loss_and_residuals_of_a_span_are_those_of_a_plain_softmax(free, noise):
+    rng = np.random.default_rng(0)
+    labels, weights, scores = rng.choice(free, 50), rng.random(50), rng.normal(size=(50, 4))
+    sample = ScoredSample(np.arange(50), labels, weights, scores, np.ones(50))
+    own = rng.normal(size=(len(free), 40)).astype(np.float32)
+    loss, shares, residuals = Targets.of(sample, np.array(free))[10:].assess(own, noise)
+    scores[10:, free] += own.T
+    expected, is_true = softmax(scores[10:], axis=1), np.eye(4)[labels[10:]]
+    earned = (1 - noise) * (expected * is_true).sum(axis=1)
+    assert loss == pytest.approx(-weights[10:] @ np.log(earned + noise / 4), rel=1e-5)
+    assert_allclose(shares, expected.T[free], atol=1e-6)
+    pulls = weights[10:] * earned / (earned + noise / 4)
+    assert_allclose(residuals, (is_true - expected).T[free] * pulls, atol=1e-6)
+
+
 def test_planted_label_noise_is_found():
     truths = np.where(np.random.default_rng(0).random(5000) < 0.15, 1e-6, 1.0).astype(np.float32)
     noise, _ = likeliest_noise(truths, np.ones(5000, np.float32), n_classes=4)

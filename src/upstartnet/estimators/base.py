@@ -15,9 +15,7 @@ from upstartnet.fitted import Fitted
 from upstartnet.network.compiling import frozen
 from upstartnet.network.record import Network
 from upstartnet.units.protocol import Sample, TrainingTable
-from upstartnet.workers import start_workers
-
-_CHUNK_ROWS = 16_384
+from upstartnet.workers import pieces_of, start_workers
 
 
 def training_rows(given: TrainingInput) -> tuple[TrainingTable, Sample]:
@@ -76,17 +74,16 @@ class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _score(self, matrix: np.ndarray) -> np.ndarray:
-        fitted = self._fitted
-        if len(matrix) <= _CHUNK_ROWS:
+        fitted, pieces = self._fitted, pieces_of(len(matrix))
+        if len(pieces) < 2:
             return fitted.probabilities(matrix)
         probabilities = np.empty((len(matrix), len(fitted.classes)))
 
-        def score(start: int) -> None:
-            chunk = slice(start, start + _CHUNK_ROWS)
-            probabilities[chunk] = fitted.probabilities(matrix[chunk])
+        def score(piece: slice) -> None:
+            probabilities[piece] = fitted.probabilities(matrix[piece])
 
         with start_workers(self.n_jobs) as workers:
-            workers.map(score, range(0, len(matrix), _CHUNK_ROWS))
+            workers.map(score, pieces)
         return probabilities
 
     def predict(self, X: Any) -> np.ndarray:

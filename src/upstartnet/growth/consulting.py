@@ -10,10 +10,9 @@ from upstartnet.units.node_fit import NodeFit
 from upstartnet.units.protocol import Sample, ScoredSample, TrainingTable
 from upstartnet.units.sampling import evidence_scale, focused, true_probabilities
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
-from upstartnet.workers import Workers
+from upstartnet.workers import Workers, pieces_of
 
 TERM_COST = 1e-4  # The share of the network's held-out loss that a term must save.
-_PIECE_ROWS = 16_384
 _UNJUDGED_PRICE = PRICES[2]
 
 
@@ -55,11 +54,6 @@ def unscored(sample: Sample, n_classes: int) -> ScoredSample:
     scores = np.broadcast_to(0.0, (len(sample), n_classes))
     shares = np.broadcast_to(1.0, len(sample))
     return ScoredSample(sample.rows, sample.labels, sample.weights, scores, shares)
-
-
-def pieces_of(n_rows: int) -> list[slice]:
-    """Spans of rows that are each worth a thread."""
-    return [slice(start, start + _PIECE_ROWS) for start in range(0, n_rows, _PIECE_ROWS)]
 
 
 def scored(

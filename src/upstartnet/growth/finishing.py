@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from upstartnet.growth.consulting import Routing, errors, pieces_of, scored
+from upstartnet.growth.consulting import Routing, errors, scored
 from upstartnet.growth.cumulative import Sprout
 from upstartnet.network.record import Network
 from upstartnet.units.node_fit import NodeFit
 from upstartnet.units.protocol import ScoredSample, TrainingTable
 from upstartnet.units.softmax import Sums
 from upstartnet.units.softmax_unit import SEARCH_ROWS
-from upstartnet.workers import Workers
+from upstartnet.workers import Workers, pieces_of
 
 _PROBE_ROWS, _MOST_REROUTED = 2000, 0.1
 _STEPS, _STEPS_ON_MANY_ROWS = 12, 2  # Many rows move the weights little, and each pass is dear.

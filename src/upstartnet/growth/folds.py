@@ -5,10 +5,13 @@ weight 3 and three copies of it give the same sample, and a held-out row has no 
 A table of few distinct rows, whose repeats are all its evidence, is dealt out as copies instead.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from upstartnet.network.compiling import frozen, kernel
 from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
+from upstartnet.workers import Workers, pieces_of
 
 N_FOLDS = 5
 _FEWEST_REPEATS, _MOST_COPIES = 1.5, 50_000
@@ -23,17 +26,31 @@ def _scramble(key: np.uint64) -> np.uint64:
 
 
 @kernel
-def row_keys(
-    matrix: np.ndarray, rows: np.ndarray, labels: np.ndarray, columns: np.ndarray, seed: int
+def half_ranges(
+    matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Two hashes of each row: one of its exact values, and one that ignores the columns' units."""
+    """Half of each column's least and greatest value: halves cannot overflow when subtracted."""
     low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
     for row in rows:
         for place in range(len(columns)):
-            half = matrix[row, columns[place]] / 2  # Halves cannot overflow when subtracted.
+            half = matrix[row, columns[place]] / 2
             low[place] = half if half < low[place] else low[place]
             high[place] = half if half > high[place] else high[place]
-    exact, unitless = np.empty(len(rows), np.uint64), np.empty(len(rows), np.uint64)
+    return low, high
+
+
+@kernel
+def row_keys(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    columns: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    seed: int,
+) -> np.ndarray:
+    """Two hashes of each row: one of its exact values, and one that ignores the columns' units."""
+    keys = np.empty((2, len(rows)), np.uint64)
     cells = np.empty(len(columns))
     bits = cells.view(np.uint64)
     for i in range(len(rows)):
@@ -46,15 +63,30 @@ def row_keys(
             grid = np.int64(position * 65_521.0 + 0.381966) if position <= 1.0 else -1
             fine = _scramble(_scramble(fine ^ bits[place]))
             coarse = _scramble(coarse + np.uint64(grid + 2))
-        exact[i], unitless[i] = fine, _scramble(coarse)
-    return exact, unitless
+        keys[0, i], keys[1, i] = fine, _scramble(coarse)
+    return keys
 
 
-def shuffled(table: TrainingTable, sample: Sample, seed: int) -> Sample:
+def _keys(
+    table: TrainingTable, sample: Sample, columns: np.ndarray, seed: int, workers: Workers
+) -> np.ndarray:
+    matrix, rows, labels = frozen(table.matrix), frozen(sample.rows), frozen(sample.labels)
+    spans = pieces_of(len(rows))
+    ranges = np.array(workers.map(lambda span: half_ranges(matrix, rows[span], columns), spans))
+    limits = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
+    return np.hstack(
+        workers.map(
+            lambda span: row_keys(matrix, rows[span], labels[span], columns, *limits, seed), spans
+        )
+    )
+
+
+def shuffled(
+    table: TrainingTable, sample: Sample, seed: int, workers: Workers | None = None
+) -> Sample:
     """The distinct rows of `sample`, each with its total weight, in a seeded order."""
     columns = np.flatnonzero(table.n_codes != IGNORED)
-    matrix, rows, labels = frozen(table.matrix), frozen(sample.rows), frozen(sample.labels)
-    exact, unitless = row_keys(matrix, rows, labels, columns, seed)
+    exact, unitless = _keys(table, sample, columns, seed, workers or Workers())
     keys = (unitless & np.uint64(0xFFFFFFFF << 32)) | (exact >> np.uint64(32))
     order = np.argsort(keys)
     exact = exact[order]
@@ -77,8 +109,8 @@ def _repeats_are_evidence(
         return False
     if _SATURATION * table.n_codes.max() >= len(distinct):  # A row may be all that a level has.
         return True
-    no_labels = frozen(np.zeros_like(distinct.labels))
-    keys, _ = row_keys(frozen(table.matrix), frozen(distinct.rows), no_labels, columns, 0)
+    unlabelled = replace(distinct, labels=np.zeros_like(distinct.labels))
+    keys, _ = _keys(table, unlabelled, columns, 0, Workers())
     _, cells, n_labels = np.unique(keys, return_inverse=True, return_counts=True)
     if np.average(n_labels[cells] > 1, weights=counts) > _MOST_DISPUTED:
         return True

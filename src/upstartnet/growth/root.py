@@ -38,7 +38,7 @@ def _calibrated(
 
     def floor_and_loss(log_sharpness: float) -> tuple[float, float]:
         extra = np.float32(np.expm1(log_sharpness))
-        truths = [each.probabilities(extra * each.offsets).ravel()[each.cells] for each in folds]
+        truths = [each.truths(extra * each.offsets) for each in folds]
         floor, loss = likeliest_noise(np.concatenate(truths), weights, len(every_class), most_floor)
         return floor, loss + _SHARPNESS_PULL * log_sharpness**2
 

@@ -61,7 +61,7 @@ class Training:
 
     @cached_property
     def distinct(self) -> Sample:
-        return shuffled(self.table, self.sample, self.options.seed)
+        return shuffled(self.table, self.sample, self.options.seed, self.workers)
 
     @cached_property
     def _fold_numbers(self) -> np.ndarray:
@@ -83,9 +83,9 @@ class Training:
     @cached_property
     def _pass_order(self) -> np.ndarray | slice:
         """Many rows are read faster in the table's order; a node shuffles those that it draws."""
-        return (
-            np.argsort(self.distinct.rows) if len(self.distinct) > _MOST_SHUFFLED else slice(None)
-        )
+        if len(self.distinct) <= _MOST_SHUFFLED:
+            return slice(None)
+        return np.argsort(self.distinct.rows)
 
     @cached_property
     def _in_pass_order(self) -> Sample:

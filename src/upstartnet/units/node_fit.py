@@ -12,7 +12,8 @@ from upstartnet.units.basis import Basis
 from upstartnet.units.protocol import ScoredSample
 from upstartnet.units.softmax import Sums, Targets, minimise
 
-_CHUNK_CELLS = 1 << 18
+_CHUNK_CELLS = 1 << 19
+_FEWEST_CHUNK_ROWS = 2064  # Not a power of two, whose strides would collide in the cache.
 
 
 @dataclass(frozen=True)
@@ -65,17 +66,16 @@ class NodeFit:
         """The loss on `sample` at `weights`, and its gradient; both add up over samples."""
         terms, expansion = self._expansion
         expanded = (weights @ expansion).astype(np.float32)
+        on_terms, targets = expanded[:, :-1].copy(), Targets.of(sample, self.free, self.row_scale)
+        targets.offsets[: len(self.free)] += expanded[:, -1:]
         loss, slopes = 0.0, np.zeros(expanded.shape)
-        length = max(_CHUNK_CELLS // max(len(terms), 32), 1024)
+        length = max(_CHUNK_CELLS // max(len(terms), 32), _FEWEST_CHUNK_ROWS)
         for start in range(0, len(sample), length):
-            chunk = sample[start : start + length]
-            values = term_values(matrix, chunk.rows, terms, np.float32)
-            scores = expanded[:, :-1] @ values + expanded[:, -1:]
-            chunk_loss, _, residuals = Targets.of(chunk, self.free, self.row_scale).assess(
-                scores, self.noise
-            )
+            chunk = slice(start, start + length)
+            values = term_values(matrix, sample.rows[chunk], terms, np.float32)
+            chunk_loss, _, residuals = targets[chunk].assess(on_terms @ values, self.noise)
             loss += chunk_loss
-            slopes[:, :-1] += residuals @ values.T
+            slopes[:, :-1] += np.dot(residuals, values.T)  # Unlike `@`, it always frees the GIL.
             slopes[:, -1] += residuals.sum(axis=1)
         return loss, -slopes @ expansion.T
 

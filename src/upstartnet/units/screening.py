@@ -46,7 +46,7 @@ class Screen:
         size = len(self._basis)
         singles = np.column_stack([np.arange(size), np.full(size, size - 1)])
         floors = 1 / self._prior.variances(singles)
-        gains = (residuals @ self._values) ** 2 / (curvatures @ self._squares + floors)
+        gains = np.dot(residuals, self._values) ** 2 / (np.dot(curvatures, self._squares) + floors)
         codes, gains = singles @ [size, 1], _SINGLE_BONUS * gains.sum(axis=0)
         if self._curved:
             pool = self._pool(present, influence, len(residuals))

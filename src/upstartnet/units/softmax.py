@@ -14,12 +14,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from upstartnet.units.protocol import ScoredSample
+from upstartnet.units.softmax_kernels import below_top, loss_and_residuals
 from upstartnet.workers import stop_if_abandoned
 
 # The loss, and its gradient with respect to the weights.
 Sums = tuple[float, np.ndarray]
 
-_LOWEST_SCORE = -30.0  # Smaller probabilities would bring slow subnormal numbers.
 _NOISES = np.linspace(0.007, 0.75, 48, dtype=np.float32) ** 2
 _PRIOR_NOISY_ROWS, _PRIOR_CLEAN_ROWS = 0.5, 20.0
 _HISTORY = 8
@@ -31,7 +31,7 @@ class Targets:
     """Rows to fit. The classes that the node leaves alone are merged into one, which is last."""
 
     offsets: np.ndarray  # (classes, rows)
-    cells: np.ndarray  # Each row's true class, as an index into the flattened `offsets`.
+    places: np.ndarray  # Each row's true class, as an index into `offsets`.
     weights: np.ndarray
     n_free: int
     n_classes: int  # Before merging.
@@ -47,30 +47,28 @@ class Targets:
             merged = top + np.log(np.exp(fixed - top).sum(axis=0)) if len(fixed) > 1 else top
             offsets = np.vstack([offsets, merged])
         offsets = np.ascontiguousarray(offsets - offsets.max(axis=0), np.float32)
-        cells = places[sample.labels] * len(sample) + np.arange(len(sample))
         weights = (sample.weights * scale * sample.shares).astype(np.float32)
-        return cls(offsets, cells, weights, len(free), len(scores))
+        return cls(offsets, places[sample.labels], weights, len(free), len(scores))
 
-    def probabilities(self, own_scores: np.ndarray | float) -> np.ndarray:
-        """The softmax, before noise."""
-        scores = self.offsets.copy()
-        scores[: self.n_free] += own_scores
-        scores -= scores.max(axis=0)
-        np.exp(np.maximum(scores, _LOWEST_SCORE, out=scores), out=scores)
-        scores /= scores.sum(axis=0)
-        return scores
+    def __getitem__(self, span: slice) -> "Targets":
+        offsets = np.ascontiguousarray(self.offsets[:, span])
+        return Targets(offsets, self.places[span], self.weights[span], self.n_free, self.n_classes)
 
-    def assess(
-        self, own_scores: np.ndarray | float, noise: float
-    ) -> tuple[float, np.ndarray, np.ndarray]:
+    def _shares(self, own_scores: np.ndarray) -> np.ndarray:
+        scores = below_top(self.offsets, own_scores)
+        return np.exp(scores, out=scores)
+
+    def truths(self, own_scores: np.ndarray) -> np.ndarray:
+        """The probability of each row's label, before noise."""
+        shares = self._shares(own_scores)
+        return shares[self.places, np.arange(len(self.places))] / shares.sum(axis=0)
+
+    def assess(self, own_scores: np.ndarray, noise: float) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, and the free classes' probabilities and weighted residuals."""
-        probabilities = self.probabilities(own_scores)
-        earned = probabilities.ravel()[self.cells] * np.float32(1 - noise)
-        chances = earned + np.float32(noise / self.n_classes)
-        loss = -float((np.log(chances) * self.weights).sum(dtype=np.float64))
-        pulls = self.weights * earned / chances
-        residuals = probabilities * -pulls
-        residuals.ravel()[self.cells] += pulls
+        probabilities = self._shares(own_scores)
+        loss, residuals = loss_and_residuals(
+            probabilities, self.places, self.weights, 1.0 - noise, noise / self.n_classes
+        )
         return loss, probabilities[: self.n_free], residuals[: self.n_free]
 
 

@@ -93,7 +93,7 @@ class SoftmaxUnit:
         lean = np.log(counts[labels].max() + 1) - np.log(counts[labels] + 1)
 
         targets = Targets.of(sample, free, scale * evidence)
-        _, probabilities, residuals = targets.assess(0.0, 0.0)
+        _, probabilities, residuals = targets.assess(np.zeros_like(targets.offsets), 0.0)
         curvatures = probabilities * (1 - probabilities) * targets.weights
         # Undoing a product's centring can add two terms, which `max_terms` has no room for.
         basis, values = lay_basis(

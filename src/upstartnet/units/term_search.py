@@ -106,8 +106,8 @@ class TermSearch:
         explained = covariance @ shared
         curvatures = blocks[:, size:, size:] - shared.transpose(0, 2, 1) @ explained
         curvatures += np.diag(floors)
-        unsettled = self._residuals @ self._design - self.weights / self.variances
-        slopes = self._residuals @ candidates
+        unsettled = self._slopes(self._design) - self.weights / self.variances
+        slopes = self._slopes(candidates)
         slopes -= (unsettled.astype(np.float32)[:, None, :] @ explained)[:, 0]
         prices = price * np.take(_PRICE_BY_FAMILY, self._prior.families(shortlist))
         prices += _STEP_SURCHARGE * (self._basis.roles[shortlist] == STEP).any(axis=1)
@@ -119,7 +119,10 @@ class TermSearch:
     def _sums(self, weights: np.ndarray) -> Sums:
         scores = weights.astype(np.float32) @ self._design.T
         self._loss, self._probabilities, self._residuals = self._targets.assess(scores, self._noise)
-        return self._loss, -(self._residuals @ self._design)
+        return self._loss, -self._slopes(self._design)
+
+    def _slopes(self, design: np.ndarray) -> np.ndarray:
+        return np.dot(self._residuals, design)  # `@` keeps the GIL if its result is small.
 
     def _row_curvatures(self) -> np.ndarray:
         return self._probabilities * (1 - self._probabilities) * self._targets.weights
@@ -139,7 +142,7 @@ class TermSearch:
     def _solve(self, blocks: np.ndarray) -> None:
         variances = self.variances
         self._blocks, self.covariance = blocks, covariances(blocks, variances)
-        start = self._loss, -(self._residuals @ self._design)
+        start = self._loss, -self._slopes(self._design)
         self.weights = minimise(
             self._sums, self.weights, start, variances, self.covariance, _SOLVER_STEPS
         )

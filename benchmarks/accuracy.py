@@ -167,7 +167,7 @@ def draw(figures: pd.DataFrame) -> None:
         points = figures.loc[[name for name in group if name in figures.index]]
         axes.scatter(points["Weights"], points["Accuracy"], color=colour)
         for name, point in points.iterrows():
-            rise = 7 if name in ("Random forest", "Upstart", "Committee") else -12
+            rise = 7 if name in ("Random forest", "Upstart", "Committee", "LightGBM") else -12
             where = point["Weights"], point["Accuracy"]
             axes.annotate(name, where, (0, rise), textcoords="offset points", ha="center", c=colour)
     axes.set(xscale="log", xlabel="Median number of weights", ylabel="Mean accuracy, %")

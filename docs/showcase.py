@@ -49,7 +49,7 @@ def overturned_row(model: UpstartClassifier, X: pd.DataFrame, y: pd.Series) -> i
         and told.prediction == y[told.row] == "churn"
     ]
     if not rows:
-        raise SystemExit("No consultant overturns the root. Lower max_terms in this script.")
+        raise SystemExit("No consultant overturns the root. Change max_terms in this script.")
     return max(rows, key=lambda told: told.probability).row
 
 
@@ -58,14 +58,14 @@ def draw(model: UpstartClassifier, X: pd.DataFrame, row: int) -> Figure:
     top, bottom = figure.subfigures(2, height_ratios=[1.1, 1], hspace=0.04)
     left, right = bottom.subplots(1, 2)
     plot.network(model, ax=top.subplots())
-    plot.curve(model, "hours used", node=model.explain(X[row : row + 1])[0].path[-1], ax=left)
+    plot.curve(model, "months", node=model.explain(X[row : row + 1])[0].path[-1], ax=left)
     plot.contributions(model, X, row, ax=right)
     return figure
 
 
 def main() -> None:
     X, y = customers()
-    model = UpstartClassifier(max_terms=4, max_nodes=5).fit(X, y)
+    model = UpstartClassifier("curved", max_terms=5, max_nodes=5).fit(X, y)
     row = overturned_row(model, X, y)
     draw(model, X, row).savefig(DOCS / "network.png", dpi=130, metadata={"Software": None})
     story = tell(model.explain(X[: row + 1])[row])

@@ -17,7 +17,7 @@ from upstartnet.units.splits import BinnedSample
 _TRIAL_ROWS = 60_000
 # One-test nodes give coarser probabilities, so they must win clearly: by a standard error, by a
 # share of the errors, and by a further share for each node.
-_MARGIN, _LEAD, _NODE_COST = 1.0, 0.07, 3e-5
+_MARGIN, _LEAD, _NODE_COST = 1.0, 0.07, 1.5e-5
 # Rules are sought only if single tests make at most so many times the errors, or so few in all.
 _REACH, _NEARLY_RIGHT = 2.0, 0.03
 _FEWEST_FOR_PROOF = 300  # Held-out rows without an error, to show that the label is a rule.

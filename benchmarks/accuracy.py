@@ -63,7 +63,7 @@ weights are the splits and the leaves.
 ![Mean accuracy against median size]({plot})
 
 A curved root does nearly all of the work on these tables. Consultants matter where a node is
-small or straight, and where the label is a rule.
+small or straight, and where the label is an intricate rule.
 
 ### Accuracy by table
 

@@ -41,9 +41,10 @@ def test_a_multiplexer_gets_nodes_that_make_one_test():
     assert model.score(X[2000:], y[2000:]) > 0.97
 
 
-def test_each_planted_rule_takes_one_node(rule_table):
+@pytest.mark.parametrize("limit", [{}, {"max_nodes": 2}, {"max_depth": 1}])
+def test_each_planted_rule_takes_one_node(rule_table, limit):
     X, y = rule_table
-    model = UpstartClassifier().fit(X[:3000], y[:3000])
+    model = UpstartClassifier(**limit).fit(X[:3000], y[:3000])
     assert (model.settings_["unit"], model.n_nodes_) == ("rule", 2)
     assert model.score(X[3000:], y[3000:]) == 1
 
@@ -63,7 +64,7 @@ def test_the_repeats_of_a_category_are_evidence(nested):
     assert model.predict_proba(X).max(axis=1).min() > 0.9
 
 
-@pytest.mark.parametrize("repeats", [5, 250])
+@pytest.mark.parametrize("repeats", [1, 5, 250])
 def test_a_truth_table_is_learned(repeats):
     X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (repeats, 1))
     assert UpstartClassifier().fit(X, X[:, 0] ^ X[:, 1]).score(X, X[:, 0] ^ X[:, 1]) == 1
@@ -80,6 +81,14 @@ def test_a_linear_root_divides_rows_that_it_cannot_tell_apart():
     X = np.vstack([quarter * signs for signs in ([1, 1], [1, -1], [-1, 1], [-1, -1])])
     y = X.prod(axis=1) > 0
     assert UpstartClassifier("linear").fit(X, y).score(X, y) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("prune", [True, False])
+def test_linear_nodes_learn_a_binary_xor(seed, prune):
+    X = np.random.default_rng(seed).integers(2, size=(5000, 2))
+    y = X[:, 0] ^ X[:, 1]
+    assert UpstartClassifier("linear", prune=prune).fit(X, y).score(X, y) == 1
 
 
 @pytest.mark.parametrize("unit", ["linear", "ltu", "sa"])

@@ -4,9 +4,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn import config_context
 
-from upstartnet import UpstartClassifier
+from upstartnet import UpstartClassifier, plot
 from upstartnet.explain import diagram
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.outline import outline
@@ -89,6 +90,22 @@ def test_every_reason_of_a_rule_node_is_true_of_its_row(rule_table):
     for row in explanation:
         for step in row.steps:
             assert eval(step.rule.replace(" = ", " == "), jobs | X.iloc[row.row].to_dict())
+
+
+def test_a_reason_names_a_gap_that_training_lacked(rule_table):
+    X, y = rule_table
+    gaps = X[:1].mask(np.ones((1, 8), bool))
+    for step in UpstartClassifier().fit(X, y).explain(gaps)[0].steps:
+        assert all(test.endswith(" is missing") for test in step.rule.split(" and "))
+
+
+def test_a_failed_rule_is_put_down_to_the_conditions_unmet(rule_table):
+    X, y = rule_table
+    row = pd.DataFrame([[9, 0, 9, 9, 9, 0, 0, "clerk"]], columns=X.columns)
+    ax = plot.contributions(UpstartClassifier().fit(X, y), row, ax=Figure().subplots())
+    bars = zip(ax.get_yticklabels(), ax.patches, strict=True)
+    named = {label.get_text() for label, bar in bars if bar.get_width()}
+    assert named == {"g = 0", "job = clerk"}
 
 
 def test_a_root_of_many_terms_is_also_told_by_column(model_of):

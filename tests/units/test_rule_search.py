@@ -76,6 +76,18 @@ def test_a_rule_as_a_weighted_sum_passes_the_same_rows(seed):
     assert_array_equal(np.maximum(test.bias + test.weights @ values, 0), test.passes)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_simplifying_keeps_a_rules_rows_in_fewer_conditions(seed):
+    rng = np.random.default_rng(seed)
+    places = rng.permutation([0, 0, 0, 1, 1])
+    masks = np.array([rng.choice(every_mask(place)) for place in places])
+    bins = np.array(list(product(range(WIDTH), range(5)))).T
+    simpler = Rule(places, masks).simplified(N_LEVELS)
+    assert_array_equal(simpler.holds(bins), Rule(places, masks).holds(bins))
+    assert simpler.places.tolist() in ([0, 1], [0, 0, 1])
+    assert (np.diff(simpler.masks[:-1, 1:]).sum(axis=1) <= 1).all()
+
+
 def planted(rng):
     matrix = random_matrix(rng, N_LEVELS, 3000, gaps=0.1)
     inside = (matrix[:, 0] > 0) & np.isin(matrix[:, 1], [0, 3]) & ~(matrix[:, 2] > 0.5)

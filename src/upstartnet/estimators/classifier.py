@@ -16,7 +16,7 @@ from upstartnet.workers import single_threaded_blas, start_workers
 
 
 class UpstartClassifier(BaseUpstart):
-    """A tree of a few linear nodes, each a consultant on one answer of its parent.
+    """A tree of a few readable nodes, each a consultant on one answer of its parent.
 
     It learns from a table as it is: numbers, text, dates and gaps, in a frame, an array or a
     sparse matrix.

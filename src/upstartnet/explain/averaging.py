@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import exprel, log_softmax
 
 from upstartnet.explain.effects import NetworkEffects, factor_columns, node_columns, references
+from upstartnet.explain.rules import blame, rules_of
 from upstartnet.explain.tracing import Trace, blank_piece
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
@@ -49,7 +50,13 @@ def _along_path(
         callers = network.callers[nodes]
         before = np.where(nodes > 0, network.answers[answers[callers], classes], prior[classes])
         change = network.answers[answers[neurons], classes] - before
-        contributions[rows] += shares[nodes].toarray() * change[:, None]
+        portions = shares[nodes].toarray()
+        for node in np.unique(nodes[network.nodes["n_terms"][nodes] > 1]):
+            rules = rules_of(network, node)
+            if rules and len(rules[0].conditions) > 1:
+                failing = neurons == rules[1].neuron
+                portions[failing] = blame(rules[0], matrix, rows[failing])
+        contributions[rows] += portions * change[:, None]
         rows, neurons = rows[nodes > 0], callers[nodes > 0]
     return contributions
 

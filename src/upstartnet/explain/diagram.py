@@ -117,7 +117,7 @@ def _role(branches: Branches, node: int) -> str:
 def _details(branches: Branches, node: int) -> list[str]:
     if rules := branches.rules(node):
         if sum(len(each.factors) for each in rules[0].conditions) > 1:
-            tested = dict.fromkeys(each.factors["column"][0] for each in rules[0].conditions)
+            tested = dict.fromkeys(each.column for each in rules[0].conditions)
             names = (printable(branches.schema.columns[index].name) for index in tested)
             return ["a rule on", ", ".join(names)]
         lines = branches.rule_lines(rules)

@@ -1,14 +1,14 @@
 """Reading a node of yes-or-no terms as a list of if-then rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from upstartnet.explain.names import condition
 from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.record import Network
-from upstartnet.network.terms import LEVEL, MISSING, ONE, STEP, as_terms
+from upstartnet.network.terms import LEVEL, MISSING, ONE, STEP, as_terms, missing_factors
 from upstartnet.table.schema import Schema
 
 
@@ -19,13 +19,23 @@ class Condition:
     factors: np.ndarray
     holds: bool
 
+    @property
+    def column(self) -> int:
+        return int(self.factors["column"][0])
+
     def text(self, schema: Schema) -> str:
         return condition(self.factors, self.holds, schema)
 
+    def met(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return term_values(matrix, rows, as_terms(self.factors)).any(axis=0) == self.holds
+
     def on(self, cells: np.ndarray) -> "Condition":
-        """This condition or its opposite, whichever is true of the encoded row `cells`."""
-        values = term_values(cells[None], np.arange(1), as_terms(self.factors))
-        return Condition(self.factors, bool(values.any()))
+        """What is true of the encoded row `cells`: this, its opposite, or that it has a gap."""
+        if np.isnan(cells[self.column]):
+            return Condition(missing_factors(self.column), True)
+        return (
+            self if self.met(cells[None], np.arange(1))[0] else replace(self, holds=not self.holds)
+        )
 
     def implies(self, other: "Condition") -> bool:
         """Whether this single test makes another on the same column go without saying."""
@@ -49,7 +59,7 @@ class Rule:
 
 
 def all_of(conditions: Sequence[Condition], schema: Schema) -> str:
-    tests = [each.text(schema) for each in conditions]
+    tests = list(dict.fromkeys(each.text(schema) for each in conditions))
     if len(tests) > 1:
         tests = [f"({test})" if test.endswith(" or missing") else test for test in tests]
     return " and ".join(tests)
@@ -111,13 +121,22 @@ def _one_test_a_neuron(layer: Layer, first: int) -> list[Rule]:
     return [*rules, Rule(first + last)]
 
 
+def blame(rule: Rule, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each of `rows`, which all fail `rule`, each column's share of the conditions unmet."""
+    unmet = np.zeros((len(rows), matrix.shape[1]))
+    for each in rule.conditions:
+        unmet[:, each.column] += ~each.met(matrix, rows)
+    return unmet / unmet.sum(axis=1, keepdims=True)
+
+
 def reason(rules: list[Rule], cells: np.ndarray, schema: Schema) -> str:
     """The tests that settle which rule takes the encoded row `cells`; empty if there are none."""
     failed: list[tuple[Condition, int]] = []
     for rule in rules:
-        unmet = [fact for each in rule.conditions if (fact := each.on(cells)).holds != each.holds]
+        unmet = [each for each in rule.conditions if not each.met(cells[None], np.arange(1))[0]]
         if not unmet:
             break
-        failed += [(fact, rule.neuron) for fact in unmet]
-    facts = [*rule.conditions, *(fact for fact, neuron in failed if neuron != rule.neuron)]
+        failed += [(each, rule.neuron) for each in unmet]
+    settling = [*rule.conditions, *(each for each, neuron in failed if neuron != rule.neuron)]
+    facts = [each.on(cells) for each in settling]
     return all_of([f for f in facts if not any(other.implies(f) for other in facts)], schema)

@@ -20,7 +20,9 @@ _TRIAL_ROWS = 60_000
 _MARGIN, _LEAD, _NODE_COST = 1.0, 0.07, 1.5e-5
 # Rules are sought only if single tests make at most so many times the errors, or so few in all.
 _REACH, _NEARLY_RIGHT = 2.0, 0.03
-_FEWEST_FOR_PROOF = 300  # Held-out rows without an error, to show that the label is a rule.
+# The label is a rule, and a tie will do, if on so many held-out rows the errors are under this
+# share of those that naming the commonest class would make.
+_FEWEST_FOR_PROOF, _NEARLY_EXACT = 300, 0.025
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,12 @@ class Contest:
         return self._trial(self.folds[0], with_rules=False)
 
     def winners(self, to_beat: float) -> list[pruning.Trial]:
-        """A trial for each fold, if together they clearly beat this held-out error or make none."""
+        """A trial for each fold, if together they are to be preferred to this held-out error."""
         trials = [self.first_trial]
         error, margin = self._standing(trials, to_beat)
-        if not error < max(_REACH * to_beat + margin, _NEARLY_RIGHT):
+        # Within a user's limits, single tests say little of what a few rules could do.
+        is_limited = self.options.max_nodes is not None or self.options.max_depth is not None
+        if not is_limited and not error < max(_REACH * to_beat + margin, _NEARLY_RIGHT):
             return []
         with_rules = [self._trial(self.folds[0], with_rules=True)]
         if self._standing(with_rules, to_beat)[0] <= error:
@@ -50,14 +54,15 @@ class Contest:
                 return []
             trials.append(self._trial(fold, trials is with_rules))
         error, margin = self._standing(trials, to_beat)
-        is_exact = error == 0 and sum(len(trial.held) for trial in trials) >= _FEWEST_FOR_PROOF
-        return trials if is_exact or error < to_beat - margin else []
+        if error <= to_beat * (1 + 2 * _LEAD) and _is_nearly_exact(trials, error):
+            return trials
+        return trials if error < to_beat - margin else []
 
     def train(self, sample: Sample, trials: Sequence[pruning.Trial]) -> Trained:
-        """The network of the kind and size that won in `trials`."""
+        """The network of the kind and size that won in `trials`; without any, of single tests."""
         grower = partial(self._grow, with_rules=any(_has_rules(t.grown.network) for t in trials))
         grown = pruning.count(self.table, sample, grower, by_majority=True)
-        if self.options.prune:
+        if self.options.prune and trials:
             trained = pruning.prune(grown, trials, self.options.max_nodes)
         else:
             trained = pruning.unpruned(grown, self.options.max_nodes)
@@ -82,6 +87,13 @@ class Contest:
         variance = error * (1 - error) + to_beat * (1 - to_beat)
         n_held = sum(len(trial.held) for trial in trials)
         return error, _MARGIN * np.sqrt(max(variance, 0) / n_held)
+
+
+def _is_nearly_exact(trials: Sequence[pruning.Trial], error: float) -> bool:
+    labels = np.concatenate([trial.held.labels for trial in trials])
+    totals = np.bincount(labels, np.concatenate([trial.held.weights for trial in trials]))
+    baseline = 1 - totals.max() / totals.sum()
+    return len(labels) >= _FEWEST_FOR_PROOF and error < _NEARLY_EXACT * baseline
 
 
 def _has_rules(network: Network) -> bool:

@@ -51,8 +51,10 @@ class Training:
         unit = self.options.unit
         if unit not in ("auto", "linear", "curved"):
             return self._by_figure_3()
-        if unit != "auto" or not self._folds:
+        if unit != "auto":
             return self.finish(self.draft())
+        if not self._folds:
+            return self._from_few_rows()
         opening = self.workers.aside(lambda: self._contest.first_trial)
         draft = self.draft()
         opening()
@@ -90,6 +92,16 @@ class Training:
     @cached_property
     def _in_pass_order(self) -> Sample:
         return self.distinct[self._pass_order]
+
+    def _from_few_rows(self) -> Trained:
+        """No rows can be held out. Where no term pays, as in a truth table, tests may still fit."""
+        curved = self.finish(self.draft())
+        if curved.network.n_weights:
+            return curved
+        tests = self.by_splits([])
+        neurons = tests.network.neurons
+        is_exact = not neurons["errors"][neurons["consultant"] < 0].any()
+        return tests if is_exact and tests.network.n_weights else curved
 
     def _by_figure_3(self) -> Trained:
         """The paper's units, or the user's classifier."""
@@ -146,6 +158,8 @@ class Training:
                 adopt(root, fit, table.matrix, everything)
             path = path_of(kept, choice.error, choice.log_loss, held_weight)
         if not options.prune:
+            if not unit.is_strong and not len(root.verdict.fit.layer.terms):
+                root = Sprout(Verdict(unit.any_cut(table, everything)))
             grower = CumulativeGrower(unit, options.limits(), 0.0)
             grower.grow(table, Opening(root, everything, None), self.workers)
             root.prune(options.max_nodes)

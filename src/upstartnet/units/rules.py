@@ -38,6 +38,20 @@ class Rule:
         passes = [mask[bins[place]] for place, mask in zip(self.places, self.masks, strict=True)]
         return np.all(passes, axis=0)
 
+    def simplified(self, n_levels: np.ndarray) -> "Rule":
+        """The same rule in column order, with one condition a category and two a number at most."""
+        conditions = []
+        for place in np.unique(self.places):
+            mask = self.masks[self.places == place].all(axis=0)
+            from_low, to_high = mask.copy(), mask.copy()
+            from_low[1:] = np.logical_or.accumulate(mask[1:])
+            to_high[:0:-1] = np.logical_or.accumulate(mask[:0:-1])
+            is_interval = not n_levels[place] and mask[1:].any() and not (mask[1] or mask[-1])
+            conditions += [
+                (place, each) for each in ([from_low, to_high] if is_interval else [mask])
+            ]
+        return Rule(*map(np.array, zip(*conditions, strict=True)))
+
     def as_test(self, binned: BinnedSample) -> CompoundTest:
         conditions = [
             _condition(binned, *each) for each in zip(self.places, self.masks, strict=True)
@@ -135,7 +149,7 @@ def _search(binned: BinnedSample, longest: int) -> Iterator[Rule]:
         else:
             return
         rule = Rule(seed.places[seed.places != UNUSED], seed.masks[seed.places != UNUSED])
-        yield rule
+        yield rule.simplified(n_levels)
         inside = rule.holds(bins)
         sides = np.stack([~inside, inside]).astype(np.float64)
         expected += ((truths - expected) @ (sides * weights).T / (sides @ weights)) @ sides

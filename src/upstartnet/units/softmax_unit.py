@@ -70,7 +70,9 @@ class SoftmaxUnit:
         fit = next(replace(self, max_terms=1).stages(table, sample, True, [_SUBSIDY]))
         weights = fit.weights.copy()
         weights[-1, 1:] = _NUDGE
-        return replace(fit, weights=weights, price=PRICES[-1], floor=self.floor)
+        fit = replace(fit, weights=weights, price=PRICES[-1], floor=self.floor)
+        scores = fit.layer.scores(table.matrix, sample.rows)
+        return replace(fit, lean=-np.average(scores, axis=0, weights=sample.weights))
 
     def stages(
         self,

@@ -105,7 +105,7 @@ def test_a_failed_rule_is_put_down_to_the_conditions_unmet(rule_table):
     ax = plot.contributions(UpstartClassifier().fit(X, y), row, ax=Figure().subplots())
     bars = zip(ax.get_yticklabels(), ax.patches, strict=True)
     named = {label.get_text() for label, bar in bars if bar.get_width()}
-    assert named == {"g = 0", "job = clerk"}
+    assert named == {"bias", "g = 0", "job = clerk"}
 
 
 def test_a_root_of_many_terms_is_also_told_by_column(model_of):

@@ -13,7 +13,7 @@ from upstartnet.table.files.reading import Roles, read_training_table
 
 
 def reading_seconds(repeats: int = 2) -> tuple[float, float]:
-    """Our seconds and pandas', each on one thread, for the speed table as CSV with its labels."""
+    """Our seconds and pandas', with default threads, for the speed table and labels as CSV."""
     X, y = speed_table()
     columns = {f"x{index}": column for index, column in enumerate(X.T)}
     with TemporaryDirectory() as folder:

@@ -71,8 +71,8 @@ One thread, on tables from `make_classification`, tested on a quarter as many ot
 
 ## Reading a file
 
-The speed table, as a CSV file of a million rows, is read and typed in {ours:.1f} s on one thread:
-{over_pandas:.2f} times as long as `pandas.read_csv` takes.
+The speed table, as a CSV file of a million rows, is read and typed in {ours:.1f} s:
+{over_pandas:.2f} times as long as `pandas.read_csv` takes, each with its default threads.
 """
 
 

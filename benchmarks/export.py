@@ -22,8 +22,8 @@ from upstartnet import UpstartClassifier, UpstartForestClassifier
 from upstartnet.errors import InputError
 from upstartnet.export import to_c, to_onnx, to_sql
 from upstartnet.export.running import C_FLAGS, check_export, compile_c
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Roles, read_training_table
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Roles, read_training_table
 
 WRITERS = {
     "onnx": lambda model: to_onnx(model).SerializeToString(),

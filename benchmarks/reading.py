@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.common import best_seconds, speed_table
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Roles, read_training_table
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Roles, read_training_table
 
 
 def reading_seconds(repeats: int = 2) -> tuple[float, float]:

@@ -8,8 +8,8 @@ import pytest
 from sklearn.datasets import load_wine
 
 from upstartnet import UpstartClassifier, UpstartForestClassifier
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Roles, read_training_table
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Roles, read_training_table
 
 HOSTILE = [
     "it's",

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import Cells, ReadingNote
-from upstartnet.table.files.kinds import Typist
-from upstartnet.table.files.labels import known_labels, training_labels
-from upstartnet.table.files.names import find_column, find_columns, matches
-from upstartnet.table.files.numbers import NumberReader
-from upstartnet.table.files.options import ReadOptions
+from upstartnet.files.cells import Cells, ReadingNote
+from upstartnet.files.kinds import Typist
+from upstartnet.files.labels import known_labels, training_labels
+from upstartnet.files.names import find_column, find_columns, matches
+from upstartnet.files.numbers import NumberReader
+from upstartnet.files.options import ReadOptions
 from upstartnet.table.schema import Column
 
 MEASURES = [f"{n}.5" for n in range(40)]

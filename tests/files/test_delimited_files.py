@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upstartnet.errors import InputError
-from upstartnet.table.files import delimited
-from upstartnet.table.files.batches import read_batches
-from upstartnet.table.files.cells import ReadingNote, joined
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Roles, read_training_table
+from upstartnet.files import delimited
+from upstartnet.files.batches import read_batches
+from upstartnet.files.cells import ReadingNote, joined
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Roles, read_training_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.table.files.cells.ReadingNote")
+pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.files.cells.ReadingNote")
 
 CLEAN = 'size,town,kind\n1.5,"Oslo, east",a\n-20.25,Málaga,b\n,Málaga,a\n1200,Cork,b\n'
 EXPECTED = [[1.5, "Oslo, east"], [-20.25, "Málaga"], [None, "Málaga"], [1200.0, "Cork"]]

@@ -9,15 +9,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from upstartnet.errors import InputError
-from upstartnet.table.files import formats, memory, writing
-from upstartnet.table.files.batches import read_batches
-from upstartnet.table.files.following import read_features
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Roles, read_training_table
-from upstartnet.table.files.writing import table_writer
+from upstartnet.files import formats, memory, writing
+from upstartnet.files.batches import read_batches
+from upstartnet.files.following import read_features
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.writing import table_writer
 from upstartnet.table.schema import Column, Schema
 
-pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.table.files.cells.ReadingNote")
+pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.files.cells.ReadingNote")
 
 ARFF = """% A comment
 @RELATION\tweather

@@ -98,7 +98,7 @@ def fit_on_cluster(
     """An ordinary fitted classifier, from a table that is never held whole."""
     from upstartnet.dask.classifier import DaskUpstartClassifier, refuse_unit
     from upstartnet.dask.files import is_parquet, open_files
-    from upstartnet.table.files.reading import Roles
+    from upstartnet.files.reading import Roles
 
     training.refuse(["networks"], "--dask or --scheduler, which train one network")
     refuse_unit(training.unit)

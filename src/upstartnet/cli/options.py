@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.options import USUAL_MARKERS, DateOrder, Format, ReadOptions
+from upstartnet.files.options import USUAL_MARKERS, DateOrder, Format, ReadOptions
 
 Data = Annotated[
     str,
@@ -146,7 +146,7 @@ class Training:
         return upstartnet.UpstartClassifier(**own, **shared)
 
     def _class_weights(self, classes: Sequence[Any]) -> Any:
-        from upstartnet.table.files.labels import find_class
+        from upstartnet.files.labels import find_class
 
         if self.class_weight is None or self.class_weight.lower() == "balanced":
             return self.class_weight and "balanced"

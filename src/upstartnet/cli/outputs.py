@@ -9,7 +9,7 @@ from upstartnet.errors import InputError
 
 def check_output(output: Path, *inputs: str | Path) -> None:
     """Stop if `output` cannot be written, or would replace a file that `inputs` name."""
-    from upstartnet.table.files.sources import files_named
+    from upstartnet.files.sources import files_named
 
     if output.is_char_device() or output.is_fifo():
         return

@@ -15,7 +15,7 @@ from upstartnet.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
-    from upstartnet.table.files.cells import Cells
+    from upstartnet.files.cells import Cells
 
 
 def predict(
@@ -50,9 +50,9 @@ def predict(
 ) -> None:
     """Label each row of a table, in order."""
     from upstartnet import load
+    from upstartnet.files.following import stream_features
+    from upstartnet.files.writing import table_writer
     from upstartnet.fitted import fitted_of
-    from upstartnet.table.files.following import stream_features
-    from upstartnet.table.files.writing import table_writer
 
     output = None if output == Path("-") else output
     if output is not None:
@@ -78,7 +78,7 @@ def _cut(
     threshold: float | None, positive: str | None, classes: Sequence[Any]
 ) -> tuple[int, float] | None:
     """The positive class's index, and the probability from which it is answered."""
-    from upstartnet.table.files.labels import find_class
+    from upstartnet.files.labels import find_class
 
     if threshold is None:
         if positive is not None:
@@ -113,8 +113,8 @@ def _answers(
 
 
 def _kept(cells: "Cells", keep: Sequence[str], taken: Sequence[str]) -> dict[str, Any]:
-    from upstartnet.table.files.cells import as_text, is_text
-    from upstartnet.table.files.names import find_columns
+    from upstartnet.files.cells import as_text, is_text
+    from upstartnet.files.names import find_columns
 
     columns = {}
     for name in find_columns(keep, cells.names, cells.source, "--keep"):

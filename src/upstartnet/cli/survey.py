@@ -9,8 +9,8 @@ import pandas as pd
 
 from upstartnet.cli.console import counted, messages, print_table, say, warn
 from upstartnet.cli.options import Reading
-from upstartnet.table.files.names import listed
-from upstartnet.table.files.reading import Table
+from upstartnet.files.names import listed
+from upstartnet.files.reading import Table
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table

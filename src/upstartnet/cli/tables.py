@@ -8,14 +8,14 @@ from upstartnet.cli.options import Reading, Training
 if TYPE_CHECKING:
     import pandas as pd
 
-    from upstartnet.table.files.reading import Table
+    from upstartnet.files.reading import Table
 
 
 def training_table(
     data: str, reading: Reading, training: Training, target: str | None, group: str | None = None
 ) -> "Table":
     """The labelled rows of DATA, with each column's kind guessed."""
-    from upstartnet.table.files.reading import Roles, read_training_table
+    from upstartnet.files.reading import Roles, read_training_table
 
     roles = Roles(target, training.weight, group, training.ignore or (), training.categorical or ())
     with progress("Reading") as advance:
@@ -24,8 +24,8 @@ def training_table(
 
 def features_for(model: Any, data: str, reading: Reading) -> "pd.DataFrame":
     """Every row of DATA, typed by the model's schema and ready for `model.predict`."""
+    from upstartnet.files.following import read_features
     from upstartnet.fitted import fitted_of
-    from upstartnet.table.files.following import read_features
 
     fitted = fitted_of(model, "used on a file")
     with progress("Reading", known_length=False):
@@ -39,8 +39,8 @@ def labelled_table_for(
 
     The index of both counts all the rows of data from 0, those without a label too.
     """
+    from upstartnet.files.following import read_scored_table
     from upstartnet.fitted import fitted_of
-    from upstartnet.table.files.following import read_scored_table
 
     fitted = fitted_of(model, "used on a file")
     classes = fitted.classes.tolist()

@@ -7,14 +7,14 @@ import pandas as pd
 import pyarrow as pa
 
 from upstartnet.errors import InputError
+from upstartnet.files.cells import Cells
+from upstartnet.files.gathering import named_like
+from upstartnet.files.kinds import Typist, as_series
+from upstartnet.files.layout import UNNAMED
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Roles, columns_of, target_of
 from upstartnet.table.column import BOOLEAN_LEVELS, Column
 from upstartnet.table.dialect import TYPING, Typing
-from upstartnet.table.files.cells import Cells
-from upstartnet.table.files.gathering import named_like
-from upstartnet.table.files.kinds import Typist, as_series
-from upstartnet.table.files.layout import UNNAMED
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Roles, columns_of, target_of
 from upstartnet.table.inference import MOST_LEVELS
 
 

@@ -18,14 +18,14 @@ from upstartnet.dask.file_columns import FileColumns
 from upstartnet.dask.survey import ENOUGH_REPEATS, refuse_many_classes
 from upstartnet.dask.tasks import Recipe, Rows, shared, task, total
 from upstartnet.errors import InputError
-from upstartnet.table.files.batches import read_batches, with_partition
-from upstartnet.table.files.cells import Cells, joined, locator, note
-from upstartnet.table.files.gathering import named_like
-from upstartnet.table.files.labels import training_labels
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Roles
-from upstartnet.table.files.sources import files_named, format_of, opened
-from upstartnet.table.files.spellings import unified
+from upstartnet.files.batches import read_batches, with_partition
+from upstartnet.files.cells import Cells, joined, locator, note
+from upstartnet.files.gathering import named_like
+from upstartnet.files.labels import training_labels
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Roles
+from upstartnet.files.sources import files_named, format_of, opened
+from upstartnet.files.spellings import unified
 
 PIECE_CELLS = 4_000_000
 

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from sklearn import datasets
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import Cells, locator
-from upstartnet.table.files.layout import require_distinct
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.sources import Source
+from upstartnet.files.cells import Cells, locator
+from upstartnet.files.layout import require_distinct
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.sources import Source
 
 BATCH_CELLS = 1 << 18
 SPARSE_TARGET, SPARSE_PREFIX = "label", "feature_"

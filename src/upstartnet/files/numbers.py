@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from upstartnet.files.cells import Cells, as_text, is_text, marks, without
+from upstartnet.files.options import ReadOptions
 from upstartnet.table.dates import unix_seconds
 from upstartnet.table.dialect import Dialect, marker_numbers
-from upstartnet.table.files.cells import Cells, as_text, is_text, marks, without
-from upstartnet.table.files.options import ReadOptions
 
 _WITH_POINT = r"^[-+]?(([1-9]\d{0,2}(,\d\d)*(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$"

@@ -8,14 +8,14 @@ from itertools import chain
 import pyarrow as pa
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.batches import read_batches
-from upstartnet.table.files.cells import Cells, is_text, joined
-from upstartnet.table.files.formats import SPARSE_PREFIX
-from upstartnet.table.files.memory import require_dense_room, require_room
-from upstartnet.table.files.names import listed, matches
-from upstartnet.table.files.numbers import NumberReader
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.sources import files_named
+from upstartnet.files.batches import read_batches
+from upstartnet.files.cells import Cells, is_text, joined
+from upstartnet.files.formats import SPARSE_PREFIX
+from upstartnet.files.memory import require_dense_room, require_room
+from upstartnet.files.names import listed, matches
+from upstartnet.files.numbers import NumberReader
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.sources import files_named
 
 _SHORT_FILE_SHARE = 0.25
 

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import Cells, is_text, marks, note
-from upstartnet.table.files.delimited import read_delimited
-from upstartnet.table.files.formats import read_arff, read_example, read_parquet, read_svmlight
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.sources import Source, files_named, format_of, opened
-from upstartnet.table.files.workbook import read_workbook
+from upstartnet.files.cells import Cells, is_text, marks, note
+from upstartnet.files.delimited import read_delimited
+from upstartnet.files.formats import read_arff, read_example, read_parquet, read_svmlight
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.sources import Source, files_named, format_of, opened
+from upstartnet.files.workbook import read_workbook
 
 _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Cells]]] = {
     "csv": read_delimited,

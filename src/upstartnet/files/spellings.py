@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upstartnet.table.files.cells import note
+from upstartnet.files.cells import note
 
 _MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not levels.
 

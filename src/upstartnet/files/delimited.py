@@ -17,10 +17,10 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import Cells, locator, note
-from upstartnet.table.files.layout import HEAD_ROWS, extent, find_layout
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.sources import Source
+from upstartnet.files.cells import Cells, locator, note
+from upstartnet.files.layout import HEAD_ROWS, extent, find_layout
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.sources import Source
 
 BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 24

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import note
-from upstartnet.table.files.names import listed
-from upstartnet.table.files.spellings import matched
+from upstartnet.files.cells import note
+from upstartnet.files.names import listed
+from upstartnet.files.spellings import matched
 
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = r"^[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?$"

@@ -8,9 +8,9 @@ from itertools import pairwise
 from statistics import median_high
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import note
-from upstartnet.table.files.names import numbered
-from upstartnet.table.files.options import ReadOptions
+from upstartnet.files.cells import note
+from upstartnet.files.names import numbered
+from upstartnet.files.options import ReadOptions
 
 HEAD_ROWS = 200
 UNNAMED = "Unnamed: "  # As pandas calls such a column, so that a model fitted on a frame matches.

@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 
 from upstartnet.atomic import replacing
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import as_text, is_text
-from upstartnet.table.files.sources import format_by_name
+from upstartnet.files.cells import as_text, is_text
+from upstartnet.files.sources import format_by_name
 
 MOST_SHEET_ROWS = 1_048_575
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
+from upstartnet.files.cells import Cells, as_text, is_text, marks, note, without
+from upstartnet.files.names import listed
+from upstartnet.files.numbers import NumberReader, Numbers
+from upstartnet.files.options import USUAL_MARKERS, ReadOptions
+from upstartnet.files.spellings import matched, respelled, unified
 from upstartnet.table.column import Column
 from upstartnet.table.dates import Dates, first_non_date, looks_like_date, parse_dates
 from upstartnet.table.dialect import Typing
-from upstartnet.table.files.cells import Cells, as_text, is_text, marks, note, without
-from upstartnet.table.files.names import listed
-from upstartnet.table.files.numbers import NumberReader, Numbers
-from upstartnet.table.files.options import USUAL_MARKERS, ReadOptions
-from upstartnet.table.files.spellings import matched, respelled, unified
 
 _MOST_NUMBERED_LEVELS = 12  # As in 0, 1, 2, 3+: few numbers beside a word are levels.
 _MOST_STRAY_WORDS = 3

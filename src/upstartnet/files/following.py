@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.batches import read_batches
-from upstartnet.table.files.cells import Cells, joined
-from upstartnet.table.files.formats import SPARSE_PREFIX
-from upstartnet.table.files.kinds import Seen, Typist
-from upstartnet.table.files.labels import known_labels
-from upstartnet.table.files.memory import require_room
-from upstartnet.table.files.names import (
+from upstartnet.files.batches import read_batches
+from upstartnet.files.cells import Cells, joined
+from upstartnet.files.formats import SPARSE_PREFIX
+from upstartnet.files.kinds import Seen, Typist
+from upstartnet.files.labels import known_labels
+from upstartnet.files.memory import require_room
+from upstartnet.files.names import (
     find_column,
     listed,
     matches,
     place_of_numbered,
     suggestion,
 )
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.reading import Table, labelled, read_weights
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.reading import Table, labelled, read_weights
 from upstartnet.table.schema import Schema
 
 

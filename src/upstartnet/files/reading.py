@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
+from upstartnet.files.cells import Cells, marks, note
+from upstartnet.files.gathering import gather
+from upstartnet.files.kinds import Typist, as_series
+from upstartnet.files.labels import training_labels
+from upstartnet.files.layout import UNNAMED
+from upstartnet.files.names import find_column, find_columns, listed
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.spellings import unified
 from upstartnet.table.dialect import TYPING, Typing
-from upstartnet.table.files.cells import Cells, marks, note
-from upstartnet.table.files.gathering import gather
-from upstartnet.table.files.kinds import Typist, as_series
-from upstartnet.table.files.labels import training_labels
-from upstartnet.table.files.layout import UNNAMED
-from upstartnet.table.files.names import find_column, find_columns, listed
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.spellings import unified
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.options import Format
+from upstartnet.files.options import Format
 
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".csv", ".txt", ".data", ".dat", ".psv"), "csv"),

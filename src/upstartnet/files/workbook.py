@@ -8,12 +8,12 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from upstartnet.errors import InputError
-from upstartnet.table.files.cells import Cells, locator, note
-from upstartnet.table.files.layout import HEAD_ROWS, UNNAMED, find_layout
-from upstartnet.table.files.names import listed, matches, numbered
-from upstartnet.table.files.numbers import unmistakable
-from upstartnet.table.files.options import ReadOptions
-from upstartnet.table.files.sources import Source
+from upstartnet.files.cells import Cells, locator, note
+from upstartnet.files.layout import HEAD_ROWS, UNNAMED, find_layout
+from upstartnet.files.names import listed, matches, numbered
+from upstartnet.files.numbers import unmistakable
+from upstartnet.files.options import ReadOptions
+from upstartnet.files.sources import Source
 
 
 def read_workbook(source: Source, options: ReadOptions) -> Iterator[Cells]:

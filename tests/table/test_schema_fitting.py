@@ -58,7 +58,7 @@ def test_kinds(cells, kind, holds):
         ([np.nan, np.nan], "empty"),
         ([None, ""], "empty"),
         ([f"id{row}" for row in range(15)], "identifier"),
-        ([f"id{row // 2}" for row in range(2000)], "identifier"),
+        ([f"id{row % 1950}" for row in range(2000)], "identifier"),
     ],
 )
 def test_ignored_columns_say_why(cells, reason):
@@ -73,7 +73,13 @@ def test_levels_are_in_natural_order_and_small_tables_keep_them():
 
 def test_only_useful_levels_are_kept():
     assert column_of([f"r{n}" for n in range(50_000)] + ["x", "y"] * 500).levels == ("x", "y")
-    assert len(column_of([f"v{n}" for n in range(400)] * 20).levels) == MOST_LEVELS
+    column = column_of([f"v{n}" for n in range(1250)] * 2 + ["once"])
+    assert (len(column.levels), column.pooled) == (1250, True)
+
+
+def test_past_the_limit_the_commonest_levels_are_kept():
+    column = column_of([*range(MOST_LEVELS + 5)] * 2 + [MOST_LEVELS + 4], categorical="c")
+    assert (len(column.levels), column.level_values[-1]) == (MOST_LEVELS, MOST_LEVELS + 4)
 
 
 @given(st.integers(0, 1000), st.integers(5, 300))

@@ -19,11 +19,11 @@ from upstartnet.estimators.labels import (
 )
 from upstartnet.table.cells import Cells, distinct_values, typed_values
 from upstartnet.table.dialect import Typing
-from upstartnet.table.inference import fit_schema, forced_places
+from upstartnet.table.inference import MOST_LEVELS, fit_schema, forced_places
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table, refuse_repeats
 
-MOST_VALUES = 10_000  # Kept for one column; far more than it may have levels.
+MOST_VALUES = 4 * MOST_LEVELS  # Kept for one column.
 ENOUGH_REPEATS = 100  # To show that a label is a class, and not a measurement.
 
 

@@ -63,6 +63,11 @@ class Column:
         aliases = {f"{level}.0": code for level, code in codes.items() if WHOLE.fullmatch(level)}
         return aliases | codes
 
+    @cached_property
+    def levels_by_folding(self) -> dict[str, str]:
+        """Each level by what is left of it without letter case and padding."""
+        return {level.strip().casefold(): level for level in self.levels}
+
     def level_by_truth(self, text: str) -> str | None:
         """In a column of yes and no, however spelled, the level that says the same as `text`."""
         return self._levels_by_truth.get(_truth(text))

@@ -39,7 +39,13 @@ def encode_column(
     """
     if column.kind == "category":
         places, values = _distinct_unmarked(cells, missing)
-        codes = [_code(column, value) for value in values]
+        known: Any = column.spellings if column.holds == "text" else column.codes_by_value
+        codes = [
+            known[value]
+            if type(value) in (str, int, float) and value in known
+            else _code(column, value)
+            for value in values
+        ]
         if warn and column.holds == "text" and len(column.levels) in codes:
             _warn_of_near_level(column, values, codes)
         return spread(codes, places)
@@ -153,7 +159,7 @@ def _warn_of_other_clock(column: Column, numbers: np.ndarray) -> None:
 
 
 def _warn_of_near_level(column: Column, values: list[Any], codes: list[float]) -> None:
-    folded = {level.strip().casefold(): level for level in column.levels}
+    folded = column.levels_by_folding
     for value, code in zip(values, codes, strict=True):
         if code != len(column.levels):
             continue

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
-from upstartnet.network.compiling import frozen
 from upstartnet.table.cells import (
     BOOLEANS,
     LARGEST_EXACT,
@@ -31,9 +30,11 @@ from upstartnet.table.scanning import summarise_columns
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import Table, refuse_repeats
 
-MOST_LEVELS = 254  # With the pooled level and a gap, every code fits in a byte.
+MOST_LEVELS = 50_000  # With the pooled level and a gap, every code fits in two bytes.
 _NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
 _MOST_UNIQUE = 10  # Up to this many, levels that never repeat may be a small table's.
+_FEW_REPEATS = 0.1  # With a lower share of its rows in repeated levels, a column names rows,
+_COMMON_ROWS = 10  # unless some level has this many.
 _MOST_CODES = 20  # Text that spells at most this many whole numbers is taken for codes.
 _NEARLY_ALL = 0.95
 _DRESSED = re.compile(r"(?=.*[,%$€£¥])[-+]?[$€£¥]? ?[0-9][0-9.,]* ?[%$€£¥]?")  # $1,200 or 4,5
@@ -109,8 +110,7 @@ def _fit_column(name: str, cells: Cells, counts: np.ndarray, forced: bool) -> Co
 
 
 def _with_ranges(columns: list[Column], values: np.ndarray, counts: np.ndarray) -> list[Column]:
-    summary = np.repeat([[np.inf], [-np.inf], [0.0]], len(columns), axis=1)
-    summarise_columns(frozen(values, np.float64), frozen(counts, np.float64), summary)
+    summary = summarise_columns(values, counts)
     summary[2] /= counts.sum()
     return [_with_range(c, *found) for c, found in zip(columns, summary.T.tolist(), strict=True)]
 
@@ -169,30 +169,33 @@ def _fit_levels(
         return Column(name, "ignored", gaps=1.0, reason="empty")
     if len(counts) == 1 and not gaps:
         return Column(name, "ignored", reason="constant")
-    kept = _common_levels(counts, total) or (list(counts) if forced else [])
+    kept = _repeated_levels(counts) or (list(counts) if forced else [])
     if not kept and gaps < _TELLING_GAPS:
         return Column(name, "ignored", gaps=gaps, reason="identifier")
     kept = kept or [min(counts, key=lambda level: (-counts[level], level))]  # A category needs one.
     holds = _what_levels_hold([value for value, _ in seen if level_of(value)])
     order: Any = _natural_order if holds != "numbers" else float
-    kept = sorted(kept, key=lambda level: (-counts[level], order(level)))[:MOST_LEVELS]
-    levels, pooled = tuple(sorted(kept, key=order)), len(kept) < len(counts)
-    rest = math.fsum(counts[level] for level in counts.keys() - kept)
+    kept = sorted(kept, key=order)
+    commonest = set(sorted(kept, key=counts.__getitem__, reverse=True)[:MOST_LEVELS])
+    levels = tuple(level for level in kept if level in commonest)
+    pooled = len(levels) < len(counts)
+    rest = math.fsum(counts[level] for level in counts.keys() - commonest)
     sizes = [*(counts[level] for level in levels), rest]
     shares = tuple(min(float(count / total), 1.0) for count in sizes)
     return Column(name, "category", levels, gaps=gaps, holds=holds, pooled=pooled, shares=shares)
 
 
-def _common_levels(counts: dict[str, float], total: float) -> list[str]:
-    """The levels with enough rows to learn from."""
-    never_repeat = len(counts) > _MOST_UNIQUE and sum(counts.values()) < len(counts) + 0.5
-    if never_repeat:
+def _repeated_levels(counts: dict[str, float]) -> list[str]:
+    """The levels to learn from; none for an identifier."""
+    total = math.fsum(counts.values())
+    if len(counts) > _MOST_UNIQUE and total < len(counts) + 0.5:
         return []
     if len(counts) <= _NEVER_POOLED:
         return list(counts)
-    fewest = max(min(max(total / 200, 2), 10), total / 5000)
     # The margin keeps rescaled weights from losing a level to rounding.
-    return [level for level, count in counts.items() if count >= fewest * (1 - 1e-9)]
+    repeated = {level: count for level, count in counts.items() if count >= 2 - 1e-9}
+    is_rare = math.fsum(repeated.values()) < _FEW_REPEATS * total
+    return [] if is_rare and max(repeated.values(), default=0) < _COMMON_ROWS else list(repeated)
 
 
 def _what_levels_hold(values: list[Any]) -> Holds:

@@ -1,56 +1,34 @@
-"""Kernels that pass once over a whole matrix, with no copy of it."""
+"""Passes over a whole matrix, in blocks that stay in the processor's cache."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from upstartnet.network.compiling import kernel
-
-# The last 20 bits of a number are rounded away: writing it as text and back may change them.
-_DROPPED_BITS = np.uint64(20)
-_HALF_DROPPED = np.uint64(1 << 19)
-_GAP_BITS = np.uint64(1 << 60)
-_SPREADER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio.
-_HALF_WORD = np.uint64(32)
+_BLOCK_CELLS = 1 << 16
+_FEWEST_BLOCK_ROWS = 256
 
 
-@kernel
-def count_infinite(matrix: np.ndarray) -> int:
-    """The number of infinite cells in a C-ordered matrix."""
-    cells, count = matrix.ravel(), 0
-    for place in range(len(cells)):
-        count += abs(cells[place]) == np.inf
-    return count
+def row_blocks(matrix: np.ndarray) -> Iterator[slice]:
+    step = max(_BLOCK_CELLS // max(matrix.shape[1], 1), _FEWEST_BLOCK_ROWS)
+    return (slice(start, start + step) for start in range(0, len(matrix), step))
 
 
-@kernel
-def summarise_columns(matrix: np.ndarray, counts: np.ndarray, summary: np.ndarray) -> None:
-    """Update `summary`'s rows (lowest value, highest value, count of gaps) for each column."""
-    low, high, gaps = summary[0], summary[1], summary[2]
-    for row in range(len(matrix)):
-        count = counts[row]
-        if count > 0:
-            for column in range(matrix.shape[1]):
-                x = matrix[row, column]
-                low[column] = x if x < low[column] else low[column]
-                high[column] = x if x > high[column] else high[column]
-                gaps[column] += count if x != x else 0.0
+def has_infinite(matrix: np.ndarray) -> bool:
+    if matrix.size <= _BLOCK_CELLS:
+        return bool(np.count_nonzero(np.isinf(matrix)))
+    return any(np.isinf(matrix[rows]).any() for rows in row_blocks(matrix))
 
 
-@kernel
-def _stir(state: np.uint64) -> np.uint64:
-    state *= _SPREADER
-    return state ^ (state >> _HALF_WORD)
-
-
-@kernel
-def sum_row_hashes(matrix: np.ndarray, columns: np.ndarray, labels: np.ndarray) -> np.uint64:
-    """The sum, modulo 2**64, of a hash of each row's label and its cells in `columns`."""
-    bits, total = matrix.view(np.uint64), np.uint64(0)
-    for row in range(len(matrix)):
-        state = _stir(np.uint64(labels[row] + 1))
-        for column in columns:
-            x = matrix[row, column]
-            rounded = (bits[row, column] + _HALF_DROPPED) >> _DROPPED_BITS
-            word = _GAP_BITS if x != x else (np.uint64(0) if x == 0.0 else rounded)
-            state = _stir(state + word + _SPREADER)
-        total += _stir(state)
-    return total
+def summarise_columns(matrix: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each column's lowest value, highest value and count of gaps, over the rows that count."""
+    low, high, gaps = summary = np.repeat([[np.inf], [-np.inf], [0.0]], matrix.shape[1], axis=1)
+    for rows in row_blocks(matrix):
+        block = matrix[rows] if counts[rows].all() else matrix[rows][counts[rows] > 0]
+        block = np.ascontiguousarray(block.T, np.float64)
+        least = block.min(axis=1, initial=np.inf)
+        if np.isnan(least).any():
+            gaps += np.isnan(block) @ counts[rows][counts[rows] > 0]
+            least = np.fmin.reduce(block, axis=1)
+        np.fmin(low, least, out=low)
+        np.fmax(high, np.fmax.reduce(block, axis=1, initial=-np.inf), out=high)
+    return summary

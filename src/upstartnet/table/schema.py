@@ -9,12 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from upstartnet.errors import InputError
-from upstartnet.network.compiling import frozen
 from upstartnet.table.cells import infinite_error
 from upstartnet.table.column import Column
 from upstartnet.table.dialect import Dialect
 from upstartnet.table.encoding import encode_column
-from upstartnet.table.scanning import count_infinite
+from upstartnet.table.scanning import has_infinite
 from upstartnet.table.sources import Table, as_table, column_name, refuse_repeats
 
 __all__ = ["Column", "Schema"]
@@ -95,7 +94,7 @@ class Schema:
         return self._checked(matrix)
 
     def _checked(self, matrix: np.ndarray) -> np.ndarray:
-        if count_infinite(frozen(matrix)):
+        if has_infinite(matrix):
             for index in self.used:
                 if np.isinf(matrix[:, index]).any():
                     raise infinite_error(self.columns[index].name)

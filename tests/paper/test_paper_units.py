@@ -5,7 +5,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from upstartnet import UpstartClassifier
-from upstartnet.network.compiling import frozen
+from upstartnet.compiling import frozen
 from upstartnet.network.layer import term_values
 from upstartnet.network.terms import MISSING
 from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable

@@ -14,8 +14,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from upstartnet import UpstartClassifier
+from upstartnet.compiling import frozen
 from upstartnet.errors import InputError
-from upstartnet.network.compiling import frozen
 from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
 from upstartnet.units.wrapped import WrappedUnit
 

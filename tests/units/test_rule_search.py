@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from support import random_matrix
 
+from upstartnet.compiling import frozen
 from upstartnet.network import terms
-from upstartnet.network.compiling import frozen
 from upstartnet.network.layer import term_values
 from upstartnet.units import rule_kernels as kernels
 from upstartnet.units.protocol import Sample, TrainingTable

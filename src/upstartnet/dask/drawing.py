@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from upstartnet.compiling import frozen
 from upstartnet.dask.partition import Branch, Partition, importance
-from upstartnet.network.compiling import frozen
 from upstartnet.network.layer import Layer
 from upstartnet.units.protocol import ScoredSample, TrainingTable
 

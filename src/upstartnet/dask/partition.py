@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from upstartnet.compiling import frozen
 from upstartnet.dask.survey import naming_partition, partition_weights
 from upstartnet.dask.tasks import Rows
 from upstartnet.errors import InputError
@@ -14,7 +15,6 @@ from upstartnet.estimators.labels import label_values
 from upstartnet.growth.consulting import Routing, scored, unscored
 from upstartnet.growth.cumulative import branch_totals
 from upstartnet.growth.finishing import upright
-from upstartnet.network.compiling import frozen
 from upstartnet.network.layer import Layer
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.schema import Schema

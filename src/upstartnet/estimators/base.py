@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from upstartnet.compiling import frozen
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.readable import ReadableMixin
 from upstartnet.explain.importances import column_importances
 from upstartnet.fitted import Fitted
-from upstartnet.network.compiling import frozen
 from upstartnet.network.record import Network
 from upstartnet.units.protocol import Sample, TrainingTable
 from upstartnet.workers import pieces_of, start_workers

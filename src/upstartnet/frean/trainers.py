@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from upstartnet.network.compiling import kernel
+from upstartnet.compiling import kernel
 
 Trainer = Callable[[np.ndarray, np.ndarray, int, np.random.Generator], np.ndarray]
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from upstartnet.network.compiling import frozen, kernel
+from upstartnet.compiling import frozen, kernel
 from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
 from upstartnet.workers import Workers, pieces_of
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from upstartnet.network.compiling import frozen, training_kernel
+from upstartnet.compiling import frozen, training_kernel
 from upstartnet.network.terms import COLUMN, ONE
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ times its term, first term first. So a row gets the same bits alone and in a bat
 
 import numpy as np
 
-from upstartnet.network.compiling import kernel
+from upstartnet.compiling import kernel
 from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP
 
 # A block's rows are sorted by node as they descend, so that each node scores them in vector

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from upstartnet.network.compiling import frozen
+from upstartnet.compiling import frozen
 from upstartnet.network.kernels import add_layer_scores, double_term_values, single_term_values
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from upstartnet.network.compiling import frozen
+from upstartnet.compiling import frozen
 from upstartnet.network.hyperplanes import Hyperplanes
 from upstartnet.network.kernels import descend_by_block, descend_by_row, softmax_in_place
 from upstartnet.network.layer import Layer

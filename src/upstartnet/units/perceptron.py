@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from upstartnet.network.compiling import frozen, kernel
+from upstartnet.compiling import frozen, kernel
 from upstartnet.units.pseudoinverse import Design
 
 _RATE = 0.1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upstartnet.network.compiling import kernel
+from upstartnet.compiling import kernel
 from upstartnet.units.split_kernels import GAP_BIN
 
 UNUSED = -1  # The column of a slot that holds no condition.

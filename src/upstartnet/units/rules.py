@@ -11,8 +11,8 @@ from itertools import islice
 
 import numpy as np
 
+from upstartnet.compiling import frozen
 from upstartnet.network import terms
-from upstartnet.network.compiling import frozen
 from upstartnet.units import split_kernels as fields
 from upstartnet.units.rule_kernels import UNUSED, climb
 from upstartnet.units.sampling import evidence_scale

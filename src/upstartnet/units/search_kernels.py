@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upstartnet.network.compiling import training_kernel
+from upstartnet.compiling import training_kernel
 
 
 @training_kernel

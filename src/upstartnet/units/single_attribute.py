@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upstartnet.network.compiling import frozen, kernel
+from upstartnet.compiling import frozen, kernel
 from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.terms import FACTOR, as_terms, level_factors, missing_factors, step_factors
 from upstartnet.units.filled_columns import FilledColumns

@@ -5,7 +5,7 @@ As a dozen small array operations, it would keep threads waiting for the GIL.
 
 import numpy as np
 
-from upstartnet.network.compiling import training_kernel
+from upstartnet.compiling import training_kernel
 
 _LOWEST_SCORE = -30.0  # Smaller probabilities would bring slow subnormal numbers.
 

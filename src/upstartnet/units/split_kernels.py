@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upstartnet.network.compiling import kernel
+from upstartnet.compiling import kernel
 
 # The columns of the table of nodes. A row passes a node's test if its bin is above `CUT`, or
 # equals it in a categorical column. A gap passes if `GAP` is 1.

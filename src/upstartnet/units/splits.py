@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from upstartnet.compiling import frozen
 from upstartnet.network import terms
-from upstartnet.network.compiling import frozen
 from upstartnet.network.record import NEURON, Network, lay_out_nodes
 from upstartnet.units import split_kernels as kernels
 from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable

@@ -10,10 +10,22 @@ from upstartnet.errors import InputError
 from upstartnet.network.record import Network
 from upstartnet.table.schema import Schema
 
+LOG_LOSS = "log_loss"
+REGRESSION_LOSSES = ("squared_error", "poisson", "gamma")
+RANGES = ("low", "high")
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """One network or a committee of them, with the names and levels that they were trained on."""
+    """One network or a committee of them, with the names and levels that they were trained on.
+
+    A regression has one cumulative network with the two `RANGES` as its classes. The first always
+    scores 0, and the second's score is the prediction, or its logarithm under a log link. So the
+    lean of a node's first neuron is the score above which a row takes the second's branch.
+
+    `corrections` follow a single network. Each is a network of one-test nodes that is not
+    cumulative, whose `answers` (one for every neuron) are amounts to add to the scores.
+    """
 
     schema: Schema
     classes: np.ndarray
@@ -22,9 +34,36 @@ class Fitted:
     target: str | None
     importances: np.ndarray  # For each column of the schema.
     table_hash: str
+    loss: str = LOG_LOSS
+    corrections: tuple[Network, ...] = ()
+
+    @property
+    def is_regression(self) -> bool:
+        return self.loss != LOG_LOSS
+
+    @property
+    def has_log_link(self) -> bool:
+        return self.loss in ("poisson", "gamma")
+
+    def scores(self, matrix: np.ndarray) -> np.ndarray:
+        """A single network's scores, or the logarithms of its answers, plus each correction's."""
+        network = self.networks[0]
+        scores, ends = network.descend(matrix)
+        if not network.cumulative:
+            scores = np.log(network.answers[network.neurons["answer"][ends]])
+        for correction in self.corrections:
+            scores += correction.probabilities(matrix)
+        return scores
+
+    def predictions(self, matrix: np.ndarray) -> np.ndarray:
+        """A regression's number for each row."""
+        scores = self.scores(matrix)[:, 1]
+        return np.exp(scores) if self.has_log_link else scores
 
     def probabilities(self, matrix: np.ndarray) -> np.ndarray:
         """The sum, first network first, of each vote times its network's probabilities."""
+        if self.corrections:
+            return self.networks[0].probabilities_from(self.scores(matrix))
         if len(self.networks) == 1:
             return self.networks[0].probabilities(matrix)
         total = np.zeros((len(matrix), len(self.classes)))

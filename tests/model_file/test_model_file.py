@@ -36,7 +36,9 @@ MATRIX = random_matrix(np.random.default_rng(0), SCHEMA.n_codes, 40)
 
 
 def made_up_model(cumulative=True, classes=("maybe", "no", "yes"), **parameters):
-    network = random_network(np.random.default_rng(3), SCHEMA.n_codes, cumulative=cumulative)
+    network = random_network(
+        np.random.default_rng(3), SCHEMA.n_codes, cumulative=cumulative, tables=cumulative
+    )
     importances = np.array([0.4, 0, 0.3, 0.2, 0.1])
     model = upstartnet.UpstartClassifier(**parameters)
     model._adopt(
@@ -150,7 +152,7 @@ def test_format_1_still_predicts_the_same(name):
 
 def test_foreign_and_newer_files_are_told_apart(path):
     members = members_of(path)
-    newer = json.dumps({**json.loads(members["header.json"]), "version": 2})
+    newer = json.dumps({**json.loads(members["header.json"]), "version": 3})
     rewrite(path, {**members, "header.json": newer})
     with pytest.raises(InputError, match=r"model\.upstart.*newer.*pip install --upgrade"):
         upstartnet.load(path)
@@ -189,9 +191,13 @@ def test_a_changed_byte_is_refused_or_changes_nothing(path):
             assert_array_equal(upstartnet.load(path)._fitted.probabilities(MATRIX), expected)
 
 
-def test_changed_arrays_are_refused_or_safe(path):
+@pytest.mark.parametrize("cumulative", [True, False])
+def test_changed_arrays_are_refused_or_safe(path, cumulative):
+    made_up_model(cumulative).save(path)
     members, rng, refused = members_of(path), np.random.default_rng(0), []
-    for name in rng.choice(sorted(set(members) - {"header.json"}), 500):
+    for name in rng.choice(
+        sorted(name for name in members if name.endswith("bin") and members[name]), 400
+    ):
         words = np.frombuffer(members[name], "<i4").copy()
         words[rng.integers(len(words))] = rng.choice([-2, -1, 0, 1, 3, 7, 2**31 - 1])
         rewrite(path, {**members, name: words.tobytes()[: rng.choice([None, None, None, -3])]})

@@ -33,10 +33,14 @@ def naive_probabilities(network, row):
     while node >= 0:
         layer = network.layer(node)
         own = layer.bias + layer.weights @ naive_terms(layer, row)
+        own = own + sum(table.scores(row[None])[0] for table in layer.tables)
         if network.cumulative:
             scores[layer.labels] += own
             own = scores[layer.labels]
-        neuron = network.neurons_of(node)[np.argmax(own + layer.lean)]
+        place = (
+            np.argmax(own + layer.lean) if layer.test is None else naive_factor(layer.test[0], row)
+        )
+        neuron = network.neurons_of(node)[int(place)]
         node = neuron["consultant"]
     if network.cumulative:
         return (1 - network.floor) * softmax(scores) + network.floor / network.n_classes
@@ -46,8 +50,11 @@ def naive_probabilities(network, row):
 @pytest.fixture(params=range(8))
 def case(request):
     rng = np.random.default_rng(request.param)
-    network = random_network(rng, N_CODES, 4, 9, cumulative=request.param % 2 == 0, most_terms=14)
-    return network, random_matrix(rng, N_CODES, 2300)
+    cumulative = request.param % 2 == 0
+    network = random_network(rng, N_CODES, 4, 9, cumulative, 14, tables=cumulative, dates=[4])
+    matrix = random_matrix(rng, N_CODES, 2300)
+    matrix[1::3, 4] *= 1e10
+    return network, matrix
 
 
 def test_probabilities_match_a_naive_walk(case):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from upstartnet.errors import InputError
 from upstartnet.fitted import Fitted
+from upstartnet.model_file import tables
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.consistency import check_fitted
 from upstartnet.model_file.values import (
@@ -22,13 +23,15 @@ from upstartnet.model_file.values import (
     value_to_json,
 )
 from upstartnet.network.checks import require
-from upstartnet.network.record import NEURON, NODE, Network
+from upstartnet.network.layer import NEURON, NODE
+from upstartnet.network.record import Network
 from upstartnet.network.terms import FACTOR
 from upstartnet.table.schema import Schema
 
 SINGLE, COMMITTEE = "UpstartClassifier", "UpstartForestClassifier"
 _FLOAT = np.dtype("<f8")
 _ARRAYS = {"nodes": NODE, "neurons": NEURON, "terms": FACTOR, "weights": _FLOAT, "answers": _FLOAT}
+_SINCE_VERSION_2 = {"tests": FACTOR, **tables.ARRAYS}
 # What a header of the wrong shape leads to, wherever it is first touched.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -49,9 +52,9 @@ def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
     with _explaining(f"Cannot save the model to {os.fspath(path)}"):
         _check(saved)
         members = {
-            _member(index, name): getattr(network, name).astype(dtype, copy=False).tobytes()
+            _member(index, name): content
             for index, network in enumerate(saved.fitted.networks)
-            for name, dtype in _ARRAYS.items()
+            for name, content in _packed(network).items()
         }
         write_archive(path, _header(saved), members)
 
@@ -79,6 +82,12 @@ def _explaining(failure: str) -> Iterator[None]:
 
 def _member(index: int, name: str) -> str:
     return f"networks/{index}/{name}.bin"
+
+
+def _packed(network: Network) -> dict[str, bytes]:
+    arrays = vars(network) | tables.tables_to_arrays(network.tables)
+    types = _ARRAYS | _SINCE_VERSION_2
+    return {name: arrays[name].astype(dtype, copy=False).tobytes() for name, dtype in types.items()}
 
 
 def _check(saved: SavedModel) -> None:
@@ -115,6 +124,9 @@ def _each(convert: Any, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedModel:
     classes, entries = array_from_json(header["classes"]), header["networks"]
+    if header["version"] == 1:
+        empty = (_member(i, name) for i in range(len(entries)) for name in _SINCE_VERSION_2)
+        members = {**members, **dict.fromkeys(empty, b"")}
     fitted = Fitted(
         schema=Schema.from_json(header["schema"]),
         classes=classes,
@@ -143,6 +155,8 @@ def _network(members: Mapping[str, bytes], index: int, entry: Any, n_classes: in
     nodes, neurons, terms, weights, answers = (
         np.frombuffer(members[_member(index, name)], dtype) for name, dtype in _ARRAYS.items()
     )
+    later = {n: np.frombuffer(members[_member(index, n)], t) for n, t in _SINCE_VERSION_2.items()}
+    tests = later.pop("tests")
     return Network(
         nodes,
         neurons,
@@ -151,4 +165,6 @@ def _network(members: Mapping[str, bytes], index: int, entry: Any, n_classes: in
         answers.reshape(-1, n_classes),
         cumulative,
         floor,
+        tables.tables_from_arrays(later, nodes["n_neurons"]),
+        tests,
     )

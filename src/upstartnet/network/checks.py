@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from upstartnet.errors import InputError
-from upstartnet.network.record import NEURON, NODE, Network, lay_out_nodes
+from upstartnet.network.layer import NEURON, NODE
+from upstartnet.network.record import Network, lay_out_nodes
+from upstartnet.network.tables import CELL, DIFFERENCE, MONTH, RATIO, Axis
 from upstartnet.network.terms import COLUMN, FACTOR, LEVEL, MISSING, ONE, RAMP, STEP
 
 
@@ -16,7 +18,9 @@ def check_network(network: Network, n_codes: np.ndarray, n_classes: int) -> None
     _check_layout(network, n_classes)
     _check_tree(network, n_classes)
     _check_answers(network)
-    _check_factors(network.terms.ravel(), np.asarray(n_codes))
+    _check_factors(np.append(network.terms, network.tests), np.asarray(n_codes))
+    _check_tests(network)
+    _check_tables(network, np.asarray(n_codes))
 
 
 def require(condition: Any, fault: str) -> None:
@@ -34,6 +38,7 @@ def _check_arrays(network: Network, n_classes: int) -> None:
         "nodes": (NODE, ()),
         "neurons": (NEURON, ()),
         "terms": (FACTOR, (2,)),
+        "tests": (FACTOR, ()),
         "weights": (np.dtype(np.float64), ()),
         "answers": (np.dtype(np.float64), (n_classes,)),
     }
@@ -96,3 +101,41 @@ def _check_factors(factors: np.ndarray, n_codes: np.ndarray) -> None:
     levels = factors["origin"][kinds == LEVEL]
     exist = _within(levels, 0, codes[kinds == LEVEL]) & (levels == np.floor(levels))
     require(exist, "a term's level does not exist")
+
+
+def _check_tests(network: Network) -> None:
+    kinds = network.tests["kind"]
+    if len(kinds):
+        require(network.cumulative and len(kinds) == network.n_nodes, "the tests do not add up")
+        require(np.isin(kinds, (ONE, STEP, LEVEL, MISSING)), "a node's test is not a yes or no")
+        require(network.nodes["n_neurons"][kinds != ONE] > 1, "a test has only one branch")
+
+
+def _check_tables(network: Network, n_codes: np.ndarray) -> None:
+    for node, tables in network.tables.items():
+        require(network.cumulative and 0 <= node < network.n_nodes, "a table has no node")
+        for table in tables:
+            shape = network.nodes["n_neurons"][node], *(axis.n_slots for axis in table.axes)
+            require(len(shape) in (2, 3) and table.values.shape == shape, "a table is misshapen")
+            require(np.isfinite(table.values), "a table holds a number that is not finite")
+            for axis in table.axes:
+                _check_axis(axis, n_codes)
+
+
+def _check_axis(axis: Axis, n_codes: np.ndarray) -> None:
+    read, columns = axis.quantity, np.array(axis.quantity.columns)
+    paired = read.source in (DIFFERENCE, RATIO)
+    is_known = CELL <= read.source <= MONTH and (read.other >= 0 if paired else read.other == -1)
+    require(is_known, "an axis is of an unknown kind")
+    require(_within(columns, 0, len(n_codes)), "an axis's column does not exist")
+    codes = n_codes[columns]
+    require(codes >= 0 if read.source == CELL else codes == 0, "an axis does not suit its column")
+    require(np.isfinite(np.r_[axis.knots, axis.exact]), "an axis has a number that is not finite")
+    with np.errstate(over="ignore"):
+        in_order = _within(np.diff(axis.knots), 0, np.inf).all() and (np.diff(axis.exact) > 0).all()
+    require(in_order and len(axis.knots) > 0, "an axis's knots are missing or out of order")
+    has_shares = axis.shares.shape == (axis.n_slots,) and are_shares(axis.shares)
+    require(has_shares, "an axis's shares of the rows are wrong")
+    if codes[0]:
+        exist = _within(axis.exact, 0, codes[0]) & (axis.exact == np.floor(axis.exact))
+        require(len(axis.knots) == 1 and exist.all(), "an axis's level does not exist")

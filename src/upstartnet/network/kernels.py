@@ -1,12 +1,14 @@
 """Scoring rows with a flat record. Nothing here checks bounds: `checks.py` does that first.
 
 Every score is summed in one order: what it inherits, plus the bias, then each non-zero weight
-times its term, first term first. So a row gets the same bits alone and in a batch.
+times its term, first term first, then each table. So a row gets the same bits alone and in a batch.
 """
 
 import numpy as np
 
 from upstartnet.compiling import kernel
+from upstartnet.network.lookups import Lookups
+from upstartnet.network.tables import CELL, DIFFERENCE, HOUR, RATIO, WEEKDAY
 from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP
 
 # A block's rows are sorted by node as they descend, so that each node scores them in vector
@@ -133,6 +135,108 @@ def _add_weighted_terms(
 
 
 @kernel
+def _derived(source: int, x: float, other: float) -> float:
+    """A `Quantity` that is not a plain cell."""
+    if source == DIFFERENCE:
+        return x - other
+    if source == RATIO:
+        return np.nan if other == 0.0 else x / other
+    if x != x:
+        return x
+    seconds = np.int64(np.floor(min(max(x, -(2.0**53)), 2.0**53)))
+    if source == HOUR:
+        return float(seconds // 3600 % 24)
+    if source == WEEKDAY:
+        return float((seconds // 86_400 + 3) % 7)
+    day = (seconds // 86_400 + 719_468) % 146_097  # Of a 400-year cycle that starts on 1 March.
+    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
+    day -= 365 * year + year // 4 - year // 100
+    return float(((5 * day + 2) // 153 + 2) % 12 + 1)
+
+
+@kernel
+def locate(
+    cells: np.ndarray,
+    knots: np.ndarray,
+    exact: np.ndarray,
+    by_code: bool,
+    slots: np.ndarray,
+    fractions: np.ndarray,
+) -> None:
+    """`Axis.locate`, into `slots` and `fractions`; `by_code` if `exact` is 0, 1, 2 and so on."""
+    count, n_knots, n_exact = len(cells), len(knots), len(exact)
+    for i in range(count):
+        slots[i], fractions[i] = 0, 0.0
+    if n_knots > 1:
+        for knot in knots:  # In vector lanes, counting beats searching.
+            for i in range(count):
+                slots[i] += cells[i] > knot
+        for i in range(count):
+            above = np.uint64(min(slots[i], n_knots - 1))
+            below = np.uint64(max(slots[i] - 1, 0))
+            fraction = (cells[i] - knots[below]) / (knots[above] - knots[below])
+            slots[i], fractions[i] = below, 0.0 if above == below else fraction
+    for i in range(count if n_exact else 0):
+        x, place = cells[i], 0
+        if by_code:
+            place = int(x) if 0 <= x < n_exact else 0
+        else:
+            size = n_exact
+            while size > 1:
+                half = size >> 1
+                place += half if exact[np.uint64(place + half)] <= x else 0
+                size -= half
+        found = exact[np.uint64(place)] == x
+        slots[i], fractions[i] = (
+            n_knots + place if found else slots[i],
+            0.0 if found else fractions[i],
+        )
+    for i in range(count):
+        slots[i] = n_knots + n_exact if cells[i] != cells[i] else slots[i]
+
+
+@kernel
+def _add_tables(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    node: int,
+    lookups: Lookups,
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add a node's tables for a strip. The last row of `fractions` is scratch."""
+    spans, axes, planes, points, values = lookups
+    count, cells = len(rows), fractions[-1, : len(rows)]
+    for place in range(spans[node + 1, 0] - spans[node, 0]):
+        axis = axes[spans[node, 0] + place]
+        column, source = np.uint64(axis["column"]), axis["source"]
+        for i in range(count):
+            cells[i] = matrix[np.uint64(rows[i]), column]
+        for i in range(count if source != CELL else 0):
+            cells[i] = _derived(source, cells[i], matrix[rows[i], axis["other"]])
+        start, middle = axis["first_point"], axis["first_point"] + axis["n_knots"]
+        knots, exact = points[start:middle], points[middle : middle + axis["n_exact"]]
+        locate(cells, knots, exact, axis["by_code"] > 0, slots[place], fractions[place])
+    one = np.uint64(1)
+    for place in range(spans[node, 1], spans[node + 1, 1]):
+        plane = planes[place]
+        a, b, neuron = plane["first"], plane["second"], plane["neuron"]
+        start, stride = plane["first_value"], plane["stride"]
+        if b < 0:
+            for i in range(count):
+                at = np.uint64(start + slots[a, i])
+                sums[neuron, i] += values[at] + fractions[a, i] * (values[at + one] - values[at])
+            continue
+        for i in range(count):
+            at = np.uint64(start + slots[a, i] * stride + slots[b, i])
+            low = values[at] + fractions[b, i] * (values[at + one] - values[at])
+            at += np.uint64(stride)
+            high = values[at] + fractions[b, i] * (values[at + one] - values[at])
+            sums[neuron, i] += low + fractions[a, i] * (high - low)
+
+
+@kernel
 def _fill_term_values(
     matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, out: np.ndarray
 ) -> None:
@@ -164,49 +268,24 @@ def single_term_values(matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray) 
 
 
 @kernel
-def add_layer_scores(
-    matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray, weights: np.ndarray, scores: np.ndarray
-) -> None:
-    """Add one node's weighted terms to `scores[row, neuron]`; `weights` is flat, by neuron."""
-    columns, factors, pairs = _plan(terms, np.zeros(matrix.shape[1], np.int64))
-    cells, values = np.empty((matrix.shape[1], STRIP_ROWS)), np.empty((len(factors), STRIP_ROWS))
-    sums = np.empty((scores.shape[1], STRIP_ROWS))
-    for start in range(0, len(rows), STRIP_ROWS):
-        count = min(STRIP_ROWS, len(rows) - start)
-        _fill_strip(matrix, rows[start : start + count], columns, factors, cells, values)
-        for i in range(count):
-            for neuron in range(len(sums)):
-                sums[neuron, i] = scores[start + i, neuron]
-        _add_weighted_terms(pairs, weights, values, count, sums)
-        for i in range(count):
-            for neuron in range(len(sums)):
-                scores[start + i, neuron] = sums[neuron, i]
-
-
-@kernel
 def descend_by_row(
     matrix: np.ndarray,
     nodes: np.ndarray,
     neurons: np.ndarray,
     terms: np.ndarray,
     weights: np.ndarray,
-    cumulative: bool,
-    scores: np.ndarray,
+    n_classes: int,
     ends: np.ndarray,
 ) -> None:
-    """Walk each row to its last neuron, `ends[row]`: best for few rows or few terms a node.
-
-    A cumulative network also adds to `scores[row, class]`, which must start at zero.
-    """
-    sums = np.empty(scores.shape[1])
+    """Walk each row to its last neuron in a network that is not cumulative and has no tables."""
+    sums = np.empty(n_classes)
     for row in range(len(matrix)):
         index = 0
         while index >= 0:
             node = nodes[index]
             first, n_neurons, n_terms = node["first_neuron"], node["n_neurons"], node["n_terms"]
             for place in range(n_neurons):
-                neuron = neurons[first + place]
-                sums[place] = (scores[row, neuron["label"]] if cumulative else 0.0) + neuron["bias"]
+                sums[place] = 0.0 + neurons[first + place]["bias"]
             for term in range(n_terms):
                 left, right = (
                     terms[node["first_term"] + term, 0],
@@ -221,8 +300,6 @@ def descend_by_row(
             top, top_score = first, -np.inf
             for place in range(n_neurons):
                 neuron = neurons[first + place]
-                if cumulative:
-                    scores[row, neuron["label"]] = sums[place]
                 if sums[place] + neuron["lean"] > top_score:
                     top, top_score = first + place, sums[place] + neuron["lean"]
             ends[row] = top
@@ -232,47 +309,69 @@ def descend_by_row(
 @kernel
 def descend_by_block(
     matrix: np.ndarray,
+    chosen: np.ndarray,
     nodes: np.ndarray,
     neurons: np.ndarray,
     terms: np.ndarray,
     weights: np.ndarray,
+    tests: np.ndarray,
+    lookups: Lookups,
     cumulative: bool,
     scores: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    """The same result as `descend_by_row`, faster for many rows and many terms a node."""
+    """Walk row `chosen[i]` to its last neuron, `ends[i]`, a node at a time.
+
+    A cumulative network adds to `scores[i, class]`.
+    """
+    strip = min(STRIP_ROWS, len(chosen))
+    slots, fractions = np.empty((0, strip), np.int64), np.empty((1, strip))
+    picked = np.empty(strip, np.int64)
     n_columns, n_classes = matrix.shape[1], scores.shape[1]
-    cells, values = np.empty((n_columns, STRIP_ROWS)), np.empty((1, STRIP_ROWS))
-    sums, latest = np.empty((n_classes, STRIP_ROWS)), np.zeros(n_columns, np.int64)
+    cells, values = np.empty((n_columns, strip)), np.empty((1, strip))
+    sums, latest = np.empty((n_classes, strip)), np.zeros(n_columns, np.int64)
     order, moved = np.empty(BLOCK_ROWS, np.int64), np.empty(BLOCK_ROWS, np.int64)
     cursors = np.empty(n_classes, np.int64)
-    pending = np.empty((BLOCK_ROWS, 3), np.int64)  # Node, and its span of `order`.
-    for block in range(0, len(matrix), BLOCK_ROWS):
-        size = min(BLOCK_ROWS, len(matrix) - block)
+    pending = np.empty(
+        (min(BLOCK_ROWS, len(chosen)), 3), np.int64
+    )  # Node, and its span of `order`.
+    for block in range(0, len(chosen), BLOCK_ROWS):
+        size = min(BLOCK_ROWS, len(chosen) - block)
         for i in range(size):
             order[i] = block + i
         pending[0, 0], pending[0, 1], pending[0, 2] = 0, 0, size
         n_pending = 1
         while n_pending:
             n_pending -= 1
-            node = nodes[pending[n_pending, 0]]
+            index = pending[n_pending, 0]
+            node = nodes[index]
             begin, end = pending[n_pending, 1], pending[n_pending, 2]
             first, n_neurons = node["first_neuron"], node["n_neurons"]
             own_terms = terms[node["first_term"] : node["first_term"] + node["n_terms"]]
             own_weights = weights[node["first_weight"] :][: n_neurons * node["n_terms"]]
             columns, factors, pairs = _plan(own_terms, latest)
             if len(factors) > len(values):
-                values = np.empty((len(factors), STRIP_ROWS))
+                values = np.empty((len(factors), strip))
+            n_axes = lookups.spans[index + 1, 0] - lookups.spans[index, 0]
+            if n_axes > len(slots):
+                slots, fractions = (
+                    np.empty((n_axes, strip), np.int64),
+                    np.empty((n_axes + 1, strip)),
+                )
+            has_test = len(tests) > 0 and tests[index]["kind"] != ONE
             for place in range(n_neurons):
                 cursors[place] = 0
             for start in range(begin, end, STRIP_ROWS):
                 rows = order[start : min(start + STRIP_ROWS, end)]
-                _fill_strip(matrix, rows, columns, factors, cells, values)
+                for i in range(len(rows)):
+                    picked[i] = chosen[rows[i]]
+                _fill_strip(matrix, picked[: len(rows)], columns, factors, cells, values)
                 for place in range(n_neurons):
                     label, bias = neurons[first + place]["label"], neurons[first + place]["bias"]
                     for i in range(len(rows)):
                         sums[place, i] = (scores[rows[i], label] if cumulative else 0.0) + bias
                 _add_weighted_terms(pairs, own_weights, values, len(rows), sums)
+                _add_tables(matrix, picked[: len(rows)], index, lookups, slots, fractions, sums)
                 for i in range(len(rows)):
                     top, top_score = 0, -np.inf
                     for place in range(n_neurons):
@@ -282,6 +381,9 @@ def descend_by_block(
                         score = sums[place, i] + neuron["lean"]
                         top = place if score > top_score else top
                         top_score = score if score > top_score else top_score
+                    if has_test:
+                        test = tests[index]
+                        top = int(_factor_value(test, matrix[picked[i], test["column"]]) > 0.5)
                     ends[rows[i]] = first + top
                     cursors[top] += 1
             n_waiting, start = n_pending, begin

@@ -1,12 +1,36 @@
-"""One node's neurons: what a unit leaves behind."""
+"""One node's neurons: what a learner leaves behind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from upstartnet.compiling import frozen
-from upstartnet.network.kernels import add_layer_scores, double_term_values, single_term_values
+from upstartnet.network.kernels import descend_by_block, double_term_values, single_term_values
+from upstartnet.network.lookups import Lookups
+from upstartnet.network.tables import Table
+from upstartnet.network.terms import FACTOR, as_terms
+
+NODE = np.dtype(
+    [
+        (name, "<i8")
+        for name in ("first_neuron", "n_neurons", "first_term", "n_terms", "first_weight")
+    ]
+)
+NEURON = np.dtype(
+    [
+        ("label", "<i8"),  # The class's index.
+        ("consultant", "<i8"),  # A later node, or -1.
+        ("answer", "<i8"),  # A row of `answers`; -1 in a cumulative network.
+        ("bias", "<f8"),
+        ("lean", "<f8"),  # Added to the score for routing alone.
+        ("rows", "<f8"),  # Weight of the training rows routed here,
+        ("errors", "<f8"),  # and of those that this node's own answer gets wrong.
+    ]
+)
+NO_TESTS = frozen(np.zeros(0, FACTOR))
+_NO_LOOKUPS = Lookups.of({}, 1)
 
 
 def term_values(
@@ -19,26 +43,49 @@ def term_values(
 
 @dataclass(frozen=True)
 class Layer:
-    """`score[neuron] = bias[neuron] + weights[neuron] @ terms(row)`, plus any inherited score."""
+    """A neuron's score is `bias + weights @ terms(row) + tables(row)`, plus any inherited score."""
 
     labels: np.ndarray  # Each neuron's class index, ascending.
     terms: np.ndarray  # (terms, 2) of FACTOR.
     weights: np.ndarray  # (neurons, terms).
     bias: np.ndarray
     lean: np.ndarray  # Added to the scores for routing alone; zero in the paper's units.
+    tables: tuple[Table, ...] = field(default=(), kw_only=True)
+    # One step, level or is-missing factor that routes in place of the scores: a row takes the
+    # second neuron's branch if it passes, and the first's if not.
+    test: np.ndarray | None = field(default=None, kw_only=True)
+
+    @property
+    def n_weights(self) -> int:
+        return int(np.count_nonzero(self.weights)) + sum(table.n_weights for table in self.tables)
+
+    @cached_property
+    def _as_network(self) -> tuple[Any, ...]:
+        """The kernel's arguments for a network of this node alone."""
+        size = len(self.labels)
+        node, neurons = np.array([(0, size, 0, len(self.terms), 0)], NODE), np.zeros(size, NEURON)
+        neurons["label"], neurons["consultant"], neurons["bias"] = np.arange(size), -1, self.bias
+        flat = map(frozen, (node, neurons, self.terms, self.weights.ravel().astype(np.float64)))
+        return *flat, NO_TESTS, Lookups.of({0: self.tables}, 1) if self.tables else _NO_LOOKUPS
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_as_network"}
 
     def scores(
         self, matrix: np.ndarray, rows: np.ndarray, inherited: np.ndarray | None = None
     ) -> np.ndarray:
         """Scores with shape `(rows, neurons)`; `inherited` has a column for every class."""
-        scores = np.empty((len(rows), len(self.labels)))
-        scores[:] = self.bias if inherited is None else inherited[:, self.labels] + self.bias
-        weights = frozen(self.weights.ravel(), np.float64)
-        add_layer_scores(
-            frozen(matrix), frozen(rows, np.int64), frozen(self.terms), weights, scores
-        )
+        scores, ends = np.zeros((len(rows), len(self.labels))), np.empty(len(rows), np.int64)
+        if inherited is not None:
+            scores[:] = inherited[:, self.labels]
+        arguments = frozen(matrix), frozen(rows, np.int64), *self._as_network, True, scores, ends
+        descend_by_block(*arguments)
         return scores
 
-    def route(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The neuron that takes each row when nothing is inherited; the first wins a tie."""
-        return np.argmax(self.scores(matrix, rows) + self.lean, axis=1)
+    def route(
+        self, matrix: np.ndarray, rows: np.ndarray, scores: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The neuron that takes each row, given its `scores` if it inherits; first wins a tie."""
+        if self.test is not None:
+            return (term_values(matrix, rows, as_terms(self.test))[0] > 0.5).astype(np.int64)
+        return np.argmax((self.scores(matrix, rows) if scores is None else scores) + self.lean, 1)

@@ -1,7 +1,7 @@
 """A trained network as one frozen record of flat arrays."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,25 +10,11 @@ import numpy as np
 from upstartnet.compiling import frozen
 from upstartnet.network.hyperplanes import Hyperplanes
 from upstartnet.network.kernels import descend_by_block, descend_by_row, softmax_in_place
-from upstartnet.network.layer import Layer
+from upstartnet.network.layer import NEURON, NO_TESTS, NODE, Layer
+from upstartnet.network.lookups import Lookups
+from upstartnet.network.tables import Table
+from upstartnet.network.terms import FACTOR, ONE
 
-NODE = np.dtype(
-    [
-        (name, "<i8")
-        for name in ("first_neuron", "n_neurons", "first_term", "n_terms", "first_weight")
-    ]
-)
-NEURON = np.dtype(
-    [
-        ("label", "<i8"),  # The class's index.
-        ("consultant", "<i8"),  # A later node, or -1.
-        ("answer", "<i8"),  # A row of `answers`; -1 in a cumulative network.
-        ("bias", "<f8"),
-        ("lean", "<f8"),  # Added to the score for routing alone.
-        ("rows", "<f8"),  # Weight of the training rows routed here,
-        ("errors", "<f8"),  # and of those that this node's own answer gets wrong.
-    ]
-)
 _FEWEST_BLOCK_ROWS = 16
 _FEWEST_BLOCK_TERMS = 3
 _FEWEST_SHORT_CUT_ROWS = 1024
@@ -65,6 +51,8 @@ class Network:
     leaving classes that it lacks as they are, and the probabilities are `1 - floor` times the
     softmax of the last scores, plus `floor / classes`. Otherwise each node scores from zero, and
     they are the last neuron's row of `answers`.
+
+    Only a cumulative network has `tables` and `tests`; see `Layer`.
     """
 
     nodes: np.ndarray
@@ -74,9 +62,11 @@ class Network:
     answers: np.ndarray  # (answers, classes) probabilities; no rows if cumulative.
     cumulative: bool
     floor: float = 0.0
+    tables: Mapping[int, tuple[Table, ...]] = field(default_factory=dict)  # By node.
+    tests: np.ndarray = field(default_factory=lambda: NO_TESTS)  # Empty, or a factor a node.
 
     def __post_init__(self) -> None:
-        for name in ("nodes", "neurons", "terms", "weights", "answers"):
+        for name in ("nodes", "neurons", "terms", "weights", "answers", "tests"):
             object.__setattr__(self, name, frozen(getattr(self, name)))
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
@@ -99,7 +89,12 @@ class Network:
             neurons[name] = values
         terms = np.concatenate([layer.terms for layer in layers])
         weights = np.concatenate([layer.weights.ravel() for layer in layers], dtype=np.float64)
-        return cls(nodes, neurons, terms, weights, answers, cumulative)
+        tables = {node: layer.tables for node, layer in enumerate(layers) if layer.tables}
+        tests = [np.zeros(1, FACTOR) if each.test is None else each.test for each in layers]
+        routed = (
+            np.concatenate(tests) if any(each.test is not None for each in layers) else NO_TESTS
+        )
+        return cls(nodes, neurons, terms, weights, answers, cumulative, 0.0, tables, routed)
 
     @property
     def n_nodes(self) -> int:
@@ -111,7 +106,8 @@ class Network:
 
     @property
     def n_weights(self) -> int:
-        return int(np.count_nonzero(self.weights))
+        in_tables = sum(table.n_weights for own in self.tables.values() for table in own)
+        return int(np.count_nonzero(self.weights)) + in_tables
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -145,7 +141,7 @@ class Network:
 
     def layer(self, node: int) -> Layer:
         _, n_neurons, first_term, n_terms, first_weight = self.nodes[node].item()
-        neurons = self.neurons_of(node)
+        neurons, test = self.neurons_of(node), self.tests[node : node + 1]
         weights = self.weights[first_weight : first_weight + n_neurons * n_terms]
         return Layer(
             labels=neurons["label"],
@@ -153,6 +149,8 @@ class Network:
             weights=weights.reshape(n_neurons, n_terms),
             bias=neurons["bias"],
             lean=neurons["lean"],
+            tables=self.tables.get(node, ()),
+            test=test if len(test) and test["kind"][0] != ONE else None,
         )
 
     def descend(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -168,22 +166,21 @@ class Network:
     def _hyperplanes(self) -> Hyperplanes | None:
         return Hyperplanes.of(self)
 
+    @cached_property
+    def _lookups(self) -> Lookups:
+        return Lookups.of(self.tables, self.n_nodes)
+
     def _descend_exactly(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, ends = np.zeros((len(matrix), self.n_classes)), np.empty(len(matrix), np.int64)
-        by_block = (
-            len(matrix) >= _FEWEST_BLOCK_ROWS
-            and len(self.terms) >= _FEWEST_BLOCK_TERMS * self.n_nodes
-        )
-        (descend_by_block if by_block else descend_by_row)(
-            frozen(matrix),
-            self.nodes,
-            self.neurons,
-            self.terms,
-            self.weights,
-            self.cumulative,
-            scores,
-            ends,
-        )
+        flat = self.nodes, self.neurons, self.terms, self.weights
+        is_small = len(matrix) < _FEWEST_BLOCK_ROWS
+        if not self.cumulative and (
+            is_small or len(self.terms) < _FEWEST_BLOCK_TERMS * self.n_nodes
+        ):
+            descend_by_row(frozen(matrix), *flat, self.n_classes, ends)
+        else:
+            rows, extras = frozen(np.arange(len(matrix))), (self.tests, self._lookups)
+            descend_by_block(frozen(matrix), rows, *flat, *extras, self.cumulative, scores, ends)
         return scores, ends
 
     def probabilities(self, matrix: np.ndarray) -> np.ndarray:
@@ -206,7 +203,7 @@ class Network:
             scores = inherited if self.cumulative else np.zeros_like(inherited)
             own = layer.scores(matrix, rows, scores)
             scores[:, layer.labels] = own
-            places = np.argmax(own + layer.lean, axis=1)
+            places = layer.route(matrix, rows, own)
             yield Visit(node, rows, scores, self.nodes["first_neuron"][node] + places)
             for place, consultant in enumerate(self.neurons_of(node)["consultant"]):
                 if consultant >= 0 and (taken := places == place).any():
@@ -229,4 +226,6 @@ class Network:
             terms=self.terms[np.repeat(kept, sizes[1])],
             weights=self.weights[np.repeat(kept, sizes[0] * sizes[1])],
             answers=answers,
+            tables={int(renumbered[n]): own for n, own in self.tables.items() if kept[n]},
+            tests=self.tests[kept] if len(self.tests) else self.tests,
         )

@@ -11,7 +11,8 @@ import numpy as np
 
 from upstartnet.compiling import frozen
 from upstartnet.network import terms
-from upstartnet.network.record import NEURON, Network, lay_out_nodes
+from upstartnet.network.layer import NEURON
+from upstartnet.network.record import Network, lay_out_nodes
 from upstartnet.units import split_kernels as kernels
 from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable
 from upstartnet.workers import stop_if_abandoned

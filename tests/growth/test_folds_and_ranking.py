@@ -7,7 +7,7 @@ from support import random_matrix
 
 from upstartnet.growth.folds import fold_numbers, shuffled
 from upstartnet.growth.ranking import rank_nodes
-from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.training.rows import Sample, TrainingTable
 
 N_CODES = np.array([0, 3, 0])
 

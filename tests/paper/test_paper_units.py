@@ -8,7 +8,7 @@ from upstartnet import UpstartClassifier
 from upstartnet.compiling import frozen
 from upstartnet.network.layer import term_values
 from upstartnet.network.terms import MISSING
-from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable
+from upstartnet.training.rows import IGNORED, NUMERIC, Sample, TrainingTable
 from upstartnet.units.single_attribute import SingleAttributeUnit
 from upstartnet.units.threshold import ThresholdUnit
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from support import random_matrix
 
 from upstartnet.growth.answers import branch_counts
-from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.units.splits import BinnedSample
 
 N_CODES = np.array([0, 4, -1, 0, 0])

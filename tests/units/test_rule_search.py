@@ -8,8 +8,8 @@ from support import random_matrix
 from upstartnet.compiling import frozen
 from upstartnet.network import terms
 from upstartnet.network.layer import term_values
+from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.units import rule_kernels as kernels
-from upstartnet.units.protocol import Sample, TrainingTable
 from upstartnet.units.rules import Rule, find_rules
 from upstartnet.units.splits import N_BINS, BinnedSample
 

@@ -5,8 +5,8 @@ from scipy import optimize
 from scipy.special import softmax
 
 from upstartnet.growth.consulting import unscored
+from upstartnet.training.rows import Sample, ScoredSample, TrainingTable
 from upstartnet.units import search_kernels
-from upstartnet.units.protocol import Sample, ScoredSample, TrainingTable
 from upstartnet.units.sampling import evidence_scale, focused
 from upstartnet.units.softmax import Targets, covariances, likeliest_noise, minimise
 from upstartnet.units.softmax_unit import SoftmaxUnit

@@ -12,7 +12,7 @@ from upstartnet.growth.folds import fold_numbers, shuffled
 from upstartnet.growth.options import Options
 from upstartnet.growth.ranking import Trained
 from upstartnet.growth.training import Draft, Training
-from upstartnet.units.protocol import Sample, ScoredSample
+from upstartnet.training.rows import Sample, ScoredSample
 from upstartnet.units.sampling import evidence_kept, evidence_scale, true_probabilities
 from upstartnet.workers import Workers
 

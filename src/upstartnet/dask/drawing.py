@@ -8,7 +8,7 @@ import numpy as np
 from upstartnet.compiling import frozen
 from upstartnet.dask.partition import Branch, Partition, importance
 from upstartnet.network.layer import Layer
-from upstartnet.units.protocol import ScoredSample, TrainingTable
+from upstartnet.training.rows import ScoredSample, TrainingTable
 
 _ROWS_OF_A_RARE_CLASS = 200
 _SHARE_FOR_RARE_CLASSES = 0.25

@@ -19,8 +19,8 @@ from upstartnet.network.layer import Layer
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table
+from upstartnet.training.rows import Sample, ScoredSample, TrainingTable
 from upstartnet.units.node_fit import NodeFit
-from upstartnet.units.protocol import Sample, ScoredSample, TrainingTable
 from upstartnet.units.sampling import appeal, true_probabilities
 
 _PIECE_SCORES = 1 << 16

@@ -22,7 +22,7 @@ from upstartnet.growth.ranking import Trained
 from upstartnet.growth.training import Draft
 from upstartnet.network.record import Network
 from upstartnet.table.schema import Schema
-from upstartnet.units.protocol import Sample
+from upstartnet.training.rows import Sample
 from upstartnet.workers import Workers
 
 

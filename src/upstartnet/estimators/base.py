@@ -14,13 +14,21 @@ from upstartnet.estimators.readable import ReadableMixin
 from upstartnet.explain.importances import column_importances
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
-from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.workers import pieces_of, start_workers
 
 
 def training_rows(given: TrainingInput) -> tuple[TrainingTable, Sample]:
     """The table, and those of its rows that have any weight."""
-    table = TrainingTable(frozen(given.matrix), given.schema.n_codes, len(given.classes))
+    schema = given.schema
+    names = [column.name for column in schema.columns]
+    table = TrainingTable(
+        frozen(given.matrix),
+        schema.n_codes,
+        len(given.classes),
+        order=np.argsort(np.array(names, object)) if schema.named else None,
+        dates=tuple(index for index, column in enumerate(schema.columns) if column.kind == "date"),
+    )
     weights = given.weights * given.class_weights[given.labels]
     rows = np.flatnonzero(weights > 0)
     return table, Sample(rows, given.labels[rows], weights[rows])

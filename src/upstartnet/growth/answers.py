@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from upstartnet.network.record import Network
-from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.training.rows import Sample, TrainingTable
 
 _CHUNK_ROWS = 32_768
 _LEAD = 1.001  # How far the node's own answer is kept above the next class.

@@ -8,7 +8,7 @@ from upstartnet.growth.answers import branch_counts, majority_labels, with_answe
 from upstartnet.growth.options import DEFAULT_SPLIT_DEPTH, Options
 from upstartnet.growth.training import Training
 from upstartnet.network.record import Network
-from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
+from upstartnet.training.rows import IGNORED, Sample, TrainingTable
 from upstartnet.units.splits import BinnedSample
 from upstartnet.workers import Workers
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from upstartnet.network.layer import Layer
+from upstartnet.training.rows import Sample, ScoredSample, TrainingTable
 from upstartnet.units.node_fit import NodeFit
-from upstartnet.units.protocol import Sample, ScoredSample, TrainingTable
 from upstartnet.units.sampling import evidence_scale, focused, true_probabilities
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
 from upstartnet.workers import Workers, pieces_of

@@ -10,7 +10,7 @@ from upstartnet.growth import pruning
 from upstartnet.growth.options import DEFAULT_SPLIT_DEPTH, Options
 from upstartnet.growth.ranking import Trained
 from upstartnet.network.record import Network
-from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.units.rules import find_rules
 from upstartnet.units.splits import BinnedSample
 

@@ -15,7 +15,7 @@ from upstartnet.growth.consulting import (
 )
 from upstartnet.growth.grower import Limits
 from upstartnet.growth.ranking import rank_nodes
-from upstartnet.units.protocol import ScoredSample, TrainingTable
+from upstartnet.training.rows import ScoredSample, TrainingTable
 from upstartnet.units.sampling import true_probabilities
 from upstartnet.units.softmax_unit import SoftmaxUnit
 from upstartnet.workers import Workers

@@ -8,8 +8,8 @@ import numpy as np
 from upstartnet.growth.consulting import Routing, errors, scored
 from upstartnet.growth.cumulative import Sprout
 from upstartnet.network.record import Network
+from upstartnet.training.rows import ScoredSample, TrainingTable
 from upstartnet.units.node_fit import NodeFit
-from upstartnet.units.protocol import ScoredSample, TrainingTable
 from upstartnet.units.softmax import Sums
 from upstartnet.units.softmax_unit import SEARCH_ROWS
 from upstartnet.workers import Workers, pieces_of

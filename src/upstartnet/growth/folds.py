@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from upstartnet.compiling import frozen, kernel
-from upstartnet.units.protocol import IGNORED, Sample, TrainingTable
+from upstartnet.training.rows import IGNORED, Sample, TrainingTable
 from upstartnet.workers import Workers, pieces_of
 
 N_FOLDS = 5

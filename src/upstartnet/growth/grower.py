@@ -7,7 +7,7 @@ import numpy as np
 
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
-from upstartnet.units.protocol import Sample, TrainingTable, Unit
+from upstartnet.training.rows import Sample, TrainingTable, Unit
 from upstartnet.workers import Workers
 
 

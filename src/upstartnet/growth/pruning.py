@@ -13,7 +13,7 @@ import numpy as np
 from upstartnet.growth.answers import branch_counts, majority_labels, with_answers
 from upstartnet.growth.ranking import Ranking, Trained, rank_nodes, weights_by_node
 from upstartnet.network.record import Network
-from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.training.rows import Sample, TrainingTable
 
 _SMOOTHINGS = 2.0 ** np.arange(-1, 15)  # In rows.
 _SLACK = 0.2  # Standard errors of held-out error that a smaller network may give away.

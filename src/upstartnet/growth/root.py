@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from upstartnet.growth.consulting import TERM_COST, errors, losses, scored
+from upstartnet.training.rows import ScoredSample, TrainingTable
 from upstartnet.units.node_fit import NodeFit
-from upstartnet.units.protocol import ScoredSample, TrainingTable
 from upstartnet.units.sampling import evidence_scale, focused
 from upstartnet.units.softmax import Targets, likeliest_noise
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit

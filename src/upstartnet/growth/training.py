@@ -17,7 +17,7 @@ from upstartnet.growth.options import Options
 from upstartnet.growth.ranking import Trained
 from upstartnet.growth.root import choose_root
 from upstartnet.network.record import Network
-from upstartnet.units.protocol import Sample, TrainingTable
+from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.units.single_attribute import SingleAttributeUnit
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
 from upstartnet.units.threshold import ThresholdUnit

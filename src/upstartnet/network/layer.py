@@ -78,7 +78,8 @@ class Layer:
         scores, ends = np.zeros((len(rows), len(self.labels))), np.empty(len(rows), np.int64)
         if inherited is not None:
             scores[:] = inherited[:, self.labels]
-        arguments = frozen(matrix), frozen(rows, np.int64), *self._as_network, True, scores, ends
+        chosen = frozen(matrix), frozen(rows, np.int64)
+        arguments: Any = *chosen, *self._as_network, True, scores, ends
         descend_by_block(*arguments)
         return scores
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from upstartnet.network import terms
 from upstartnet.network.layer import term_values
-from upstartnet.units.protocol import NUMERIC, TrainingTable
+from upstartnet.training.rows import NUMERIC, TrainingTable
 from upstartnet.units.ramps import NARROWEST, SortedColumns, ramp_counts
 from upstartnet.units.search_kernels import best_steps
 

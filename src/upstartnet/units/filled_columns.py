@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable
+from upstartnet.training.rows import IGNORED, NUMERIC, Sample, TrainingTable
 
 _GROUP_CELLS = 4_000_000
 _SAME_VALUE = 1e-12  # As a share of a column's range.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upstartnet.units.protocol import Sample
+from upstartnet.training.rows import Sample
 
 _LEAST_SHARE_OF_A_ROW = 1e-3
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.terms import as_terms
+from upstartnet.training.rows import ScoredSample
 from upstartnet.units.basis import Basis
-from upstartnet.units.protocol import ScoredSample
 from upstartnet.units.softmax import Sums, Targets, minimise
 
 _CHUNK_CELLS = 1 << 19

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from upstartnet.network.kernels import softmax_in_place
-from upstartnet.units.protocol import ScoredSample
+from upstartnet.training.rows import ScoredSample
 from upstartnet.units.search_kernels import thin
 
 _FLOOR = 0.03  # Even a row that is surely right has some chance to be drawn.

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from upstartnet.units.protocol import ScoredSample
+from upstartnet.training.rows import ScoredSample
 from upstartnet.units.softmax_kernels import below_top, loss_and_residuals
 from upstartnet.workers import stop_if_abandoned
 

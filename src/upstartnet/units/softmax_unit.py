@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from upstartnet.training.rows import ScoredSample, TrainingTable
 from upstartnet.units.basis import lay_basis
 from upstartnet.units.node_fit import NodeFit
 from upstartnet.units.prior import CONSULTANT_SIZES, LINEAR_SIZES, ROOT_SIZES, Prior
-from upstartnet.units.protocol import ScoredSample, TrainingTable
 from upstartnet.units.sampling import evidence_scale, focused, probabilities_of
 from upstartnet.units.softmax import Targets
 from upstartnet.units.term_search import TermSearch

@@ -13,8 +13,8 @@ from upstartnet.compiling import frozen
 from upstartnet.network import terms
 from upstartnet.network.layer import NEURON
 from upstartnet.network.record import Network, lay_out_nodes
+from upstartnet.training.rows import IGNORED, NUMERIC, Sample, TrainingTable
 from upstartnet.units import split_kernels as kernels
-from upstartnet.units.protocol import IGNORED, NUMERIC, Sample, TrainingTable
 from upstartnet.workers import stop_if_abandoned
 
 _N_EDGES = 255

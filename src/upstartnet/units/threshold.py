@@ -4,10 +4,10 @@ import numpy as np
 
 from upstartnet.network.layer import Layer
 from upstartnet.network.terms import FACTOR, as_terms, column_factors, level_factors
+from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.units.filled_columns import FilledColumns, weighted_moments
 from upstartnet.units.light_classes import without_light_classes
 from upstartnet.units.perceptron import best_of_epoch
-from upstartnet.units.protocol import Sample, TrainingTable
 from upstartnet.units.pseudoinverse import Design, least_squares, select_terms
 
 

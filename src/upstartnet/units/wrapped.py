@@ -12,8 +12,8 @@ from sklearn.utils.validation import has_fit_parameter
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
 from upstartnet.network.terms import FACTOR
+from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.units.filled_columns import FilledColumns
-from upstartnet.units.protocol import Sample, TrainingTable
 
 _MOST_REPEATS = 10  # Of the average row, when repeats stand in for weights.
 

@@ -18,6 +18,17 @@ class TrainingTable:
     matrix: np.ndarray  # Read-only, C-ordered float64, with NaN for a gap.
     n_codes: np.ndarray  # For each column NUMERIC, IGNORED, or its number of level codes.
     n_classes: int
+    # The columns in the order of their names, by which ties, hashes and draws go; None keeps the
+    # table's own order.
+    order: np.ndarray | None = None
+    dates: tuple[int, ...] = ()
+    groups: np.ndarray | None = None  # A code for each row; rows of one group are related.
+
+    @property
+    def columns(self) -> np.ndarray:
+        """The columns that are not ignored, in `order`."""
+        order = np.arange(len(self.n_codes)) if self.order is None else self.order
+        return order[self.n_codes[order] != IGNORED]
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from upstartnet.errors import InputError
 from upstartnet.files import delimited
 from upstartnet.files.batches import read_batches
-from upstartnet.files.cells import ReadingNote, joined
+from upstartnet.files.cells import joined
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.table.text import ReadingNote
 
-pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.files.cells.ReadingNote")
+pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.table.text.ReadingNote")
 
 CLEAN = 'size,town,kind\n1.5,"Oslo, east",a\n-20.25,Málaga,b\n,Málaga,a\n1200,Cork,b\n'
 EXPECTED = [[1.5, "Oslo, east"], [-20.25, "Málaga"], [None, "Málaga"], [1200.0, "Cork"]]
@@ -124,13 +125,13 @@ def test_what_is_skipped_is_spoken_of(read):
 
 
 def test_without_a_header_a_sparse_first_row_is_data(read):
-    table = read(",,,a\n1,2,3,b\n4,5,6,a\n", target="last", header=False)
+    table = read(",,,a\n1,2,3,b\n4,5,6,a\n", target="last", header_rows=0)
     assert list(table.features) == ["column_1", "column_2", "column_3"]
     assert table.labels.tolist() == list("aba")
 
 
 def test_without_a_header_last_passes_over_a_trailing_separator(read):
-    table = read("1,a,\n2,b,\n", target="last", header=False)
+    table = read("1,a,\n2,b,\n", target="last", header_rows=0)
     assert (list(table.features), table.labels.tolist()) == (["column_1"], ["a", "b"])
 
 
@@ -141,9 +142,9 @@ def test_a_first_row_of_data_gets_a_warning(read, content):
 
 
 @pytest.mark.filterwarnings("error")
-def test_numbered_names_and_an_unnamed_index_are_a_header(read):
+def test_numbered_names_and_an_unnamed_column_are_a_header(read):
     assert list(read("0,1,2,kind\n0,1,2,a\n1,0,2,b\n").features) == ["0", "1", "2"]
-    assert list(read(",x,kind\n0,5,a\n1,6,b\n").features) == ["Unnamed: 0", "x"]
+    assert list(read(",x,kind\n0.5,5,a\n1,6,b\n").features) == ["Unnamed: 0", "x"]
 
 
 @given(

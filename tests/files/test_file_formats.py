@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from upstartnet.errors import InputError
-from upstartnet.files import formats, memory, writing
+from upstartnet.files import memory, parquet, writing
 from upstartnet.files.batches import read_batches
 from upstartnet.files.following import read_features
 from upstartnet.files.options import ReadOptions
@@ -17,7 +17,7 @@ from upstartnet.files.reading import Roles, read_training_table
 from upstartnet.files.writing import table_writer
 from upstartnet.table.schema import Column, Schema
 
-pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.files.cells.ReadingNote")
+pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.table.text.ReadingNote")
 
 ARFF = """% A comment
 @RELATION\tweather
@@ -82,7 +82,7 @@ def test_parquet_types(tmp_path):
 def test_durations_and_times_of_day_are_seconds(tmp_path, kind):
     waits = pa.array([1500, None], kind)
     pq.write_table(pa.table({"wait": waits, "kind": [0, 1]}), path := tmp_path / "t.parquet")
-    np.testing.assert_array_equal(read(path).features["wait"], [1.5, np.nan])
+    np.testing.assert_array_equal(read(path).features["wait"].dt.total_seconds(), [1.5, np.nan])
 
 
 def test_a_headerless_row_that_ends_empty_is_never_shifted(tmp_path):
@@ -90,7 +90,7 @@ def test_a_headerless_row_that_ends_empty_is_never_shifted(tmp_path):
 
     def row(text):
         (path := tmp_path / "row.csv").write_text(text)
-        frame = read_features(str(path), ReadOptions(header=False), schema, "column_1")
+        frame = read_features(str(path), ReadOptions(header_rows=0), schema, "column_1")
         return frame.fillna(-1).to_numpy().tolist()
 
     assert row("0,5,6") == row("0,5,6,") == row("5,6") == [[5, 6]]
@@ -100,7 +100,7 @@ def test_a_headerless_row_that_ends_empty_is_never_shifted(tmp_path):
 
 
 def test_a_large_row_group_comes_in_small_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "BATCH_CELLS", 1000)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 1000)
     pq.write_table(pa.table({"x": np.arange(5000)}), path := tmp_path / "t.parquet")
     batches = list(read_batches(str(path), ReadOptions()))
     assert [len(cells.table) for cells in batches] == [1000] * 5

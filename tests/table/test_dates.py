@@ -1,12 +1,17 @@
 from datetime import datetime
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from upstartnet.errors import InputError
-from upstartnet.table.dates import parse_dates
+from upstartnet.table import dates
+
+
+def parse_dates(cells, *given, **named):
+    return dates.parse_dates(pa.array(cells, pa.string()), *given, **named)
 
 
 @pytest.mark.parametrize(
@@ -21,8 +26,17 @@ from upstartnet.table.dates import parse_dates
         ("3/14/20 12:30 AM", "2020-03-14T00:30"),
         ("3/14/99 12:30 pm", "1999-03-14T12:30"),
         ("03.04.2020", "2020-04-03"),
-        (" 14-MAR-20 ", "2020-03-14"),
+        ("14-MAR-20", "2020-03-14"),
         ("14MAR2020", "2020-03-14"),
+        ("14MAR2020:09:30:00", "2020-03-14T09:30"),
+        ("14/Mar/2020:09:30:00 +0100", "2020-03-14T08:30"),
+        ("2021-07", "2021-07-01"),
+        ("07/2021", "2021-07-01"),
+        ("July 2021", "2021-07-01"),
+        ("2021/07/12 3:30:00 PM GMT+8", "2021-07-12T07:30"),
+        ("2021/07/12 3:30:00 pm GMT+5:30", "2021-07-12T10:00"),
+        ("Jan 12, 2021 at 3:30 PM EST", "2021-01-12T20:30"),
+        ("2021-07-12 15:30 CEST", "2021-07-12T13:30"),
         ("March 14th, 2020", "2020-03-14"),
         ("Sat, 14 Mar 2020 09:05:07 GMT", "2020-03-14T09:05:07"),
     ],
@@ -43,7 +57,15 @@ def test_written_moments_read_back(moments, layout):
 
 
 @pytest.mark.parametrize(
-    "cells", [[], [None], ["2020"], ["1.2.3"], ["2020-01-01", "soon"], ["40-47-84"], ["12 abc 34"]]
+    "cells",
+    [
+        ["2011-12", "2012-13"],
+        ["2020"],
+        ["1.2.3"],
+        ["2020-01-01", "soon"],
+        ["40-47-84"],
+        ["12 abc 34"],
+    ],
 )
 def test_other_text_is_not_dates(cells):
     assert parse_dates(cells, "when") is None

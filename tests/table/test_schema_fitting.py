@@ -42,7 +42,8 @@ def varied_table(rng, n_rows):
         ([1, "a", {"b": 2}], "category", "text"),
         (pd.to_datetime(["2020-01-01", "2021-01-01"]), "date", "dates"),
         (["31/01/2020", "NA", "01/02/2020"], "date", "text"),
-        (pd.to_timedelta([1, 2], unit="h"), "number", "numbers"),
+        (pd.to_timedelta([1, 2], unit="h"), "number", "times"),
+        (["9:30", "NA", "26:00:00"], "number", "times"),
     ],
 )
 def test_kinds(cells, kind, holds):
@@ -122,14 +123,8 @@ def test_categorical_must_name_columns(categorical):
 
 
 def test_a_stray_word_among_numbers_is_pointed_out():
-    with pytest.warns(UserWarning, match="'c' is read as text because of '12,5'"):
-        column_of([*map(str, range(50)), "12,5"])
-
-
-@pytest.mark.parametrize("form", ["${},200.50", "{},5", "{} %"])
-def test_amounts_that_are_left_out_as_text_are_pointed_out(form):
-    with pytest.warns(UserWarning, match="convert them to plain numbers"):
-        assert column_of([form.format(n) for n in range(50)]).kind == "ignored"
+    with pytest.warns(UserWarning, match="'c' has 'tall', which is not a number.*read as text"):
+        assert column_of([*map(str, range(50)), "tall"] * 2).kind == "category"
 
 
 @pytest.mark.parametrize(("n_gaps", "kind"), [(2, "ignored"), (20, "category")])

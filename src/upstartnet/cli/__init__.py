@@ -18,4 +18,4 @@ def main() -> None:
         from upstartnet.cli.app import app
     except KeyboardInterrupt:
         sys.exit(130)
-    app(prog_name="upstartnet")
+    app(prog_name="upstartnet", windows_expand_args=False)  # A glob in DATA is ours to expand.

@@ -115,8 +115,7 @@ def fit_on_cluster(
         classes = counted(len(table.class_rows), "class", "classes")
         workers = counted(len(client.nthreads()), "worker")
         say(f"Training on {counted(table.class_rows.total(), 'row')} of {classes}, with {workers}.")
-        forced = [name for name in table.columns.categorical if name in table.columns.kinds]
-        settings = training.estimator(list(table.class_rows), forced).get_params()
+        settings = training.estimator(list(table.class_rows), table.categorical).get_params()
         model = DaskUpstartClassifier(**settings, client=client)
         with progress("Growing") as advance, reporting_to(advance):
             model._fit_partitions(table.partitions)

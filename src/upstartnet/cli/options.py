@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from upstartnet.errors import InputError
-from upstartnet.files.options import USUAL_MARKERS, DateOrder, Format, ReadOptions
+from upstartnet.files.options import Format, ReadOptions
+from upstartnet.table.dialect import USUAL_MARKERS, DateOrder
 
 Data = Annotated[
     str,
@@ -49,6 +50,9 @@ class Reading:
     date_order: Annotated[DateOrder | None, Option(help="How to read 01/02/2024.")] = None
     sheet: Annotated[str | None, _option("NAME", "A workbook's sheet, by name or from 1.")] = None
     no_header: Annotated[bool, Option("--no-header", help="The first row is data.")] = False
+    header_rows: Annotated[
+        int | None, _option("N", "Rows of header; the first names the columns.", min=1, max=100)
+    ] = None
     skip_lines: Annotated[int | None, _option("N", "Lines above the table.", min=0)] = None
     missing: Annotated[
         list[str] | None,
@@ -68,6 +72,8 @@ class Reading:
             raise InputError("--separator takes one character other than a quote, or tab or space.")
         if self.decimal not in (None, ".", ","):
             raise InputError("--decimal takes '.' or ','.")
+        if self.no_header and self.header_rows:
+            raise InputError("--no-header cannot be used with --header-rows.")
         markers = USUAL_MARKERS if self.missing is None else ",".join(self.missing).split(",")
         return ReadOptions(
             format=self.format,
@@ -76,7 +82,7 @@ class Reading:
             decimal=self.decimal,
             date_order=self.date_order,
             sheet=self.sheet,
-            header=not self.no_header,
+            header_rows=0 if self.no_header else self.header_rows,
             skip_lines=self.skip_lines,
             missing=tuple(marker.strip() for marker in markers),
         )

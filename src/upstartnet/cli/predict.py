@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from upstartnet.files.cells import Cells
 
+_MOST_SHARES = 1 << 22  # Probabilities held at a time.
+
 
 def predict(
     model_path: ModelPath,
@@ -61,7 +63,8 @@ def predict(
     fitted = fitted_of(model, "used on a file")
     classes = fitted.classes.tolist()
     cut = _cut(threshold, positive, classes)
-    batches = stream_features(data, reading.options, fitted.schema, fitted.target)
+    most_rows = max(_MOST_SHARES // len(classes), 1)
+    batches = stream_features(data, reading.options, fitted.schema, fitted.target, None, most_rows)
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
     with table_writer(output) as write, progress("Predicting", hidden=fills_screen) as advance:
         for features, cells in batches:
@@ -102,19 +105,21 @@ def _answers(
     import numpy as np
     import pyarrow as pa
 
+    from upstartnet.files.writing import labels_column
+
     if cut is None:
         top = shares.argmax(axis=1)
     else:
         top = np.where(shares[:, cut[0]] >= cut[1], cut[0], 1 - cut[0])
-    columns = {"prediction": pa.DictionaryArray.from_arrays(top, pa.array(classes))}
+    columns = {"prediction": pa.DictionaryArray.from_arrays(top, labels_column(classes))}
     if with_shares:
         columns |= {f"probability_{label}": shares[:, k] for k, label in enumerate(classes)}
     return columns
 
 
 def _kept(cells: "Cells", keep: Sequence[str], taken: Sequence[str]) -> dict[str, Any]:
-    from upstartnet.files.cells import as_text, is_text
     from upstartnet.files.names import find_columns
+    from upstartnet.table.text import as_text, is_text
 
     columns = {}
     for name in find_columns(keep, cells.names, cells.source, "--keep"):

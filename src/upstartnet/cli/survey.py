@@ -9,11 +9,11 @@ import pandas as pd
 
 from upstartnet.cli.console import counted, messages, print_table, say, warn
 from upstartnet.cli.options import Reading
-from upstartnet.files.names import listed
 from upstartnet.files.reading import Table
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table
+from upstartnet.table.text import listed
 
 _MOST_COLUMNS_SHOWN = 60
 _MOST_CLASSES_SHOWN = 8

@@ -11,9 +11,9 @@ from sklearn.base import clone
 
 from upstartnet.cli.console import counted, progress, reporting_to, warn
 from upstartnet.errors import InputError
-from upstartnet.files.names import listed
 from upstartnet.files.reading import Table
 from upstartnet.scores import Scores, score
+from upstartnet.table.text import listed
 
 _MOST_STRATIFIED_GROUPS = 2000  # Dealing them is slow, and so many balance themselves.
 

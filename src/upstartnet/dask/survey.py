@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,16 @@ from upstartnet.estimators.labels import (
     read_sample_weights,
     target_name,
 )
-from upstartnet.table.cells import Cells, distinct_values, typed_values
+from upstartnet.table.cells import Cells, as_arrow, as_floats, distinct_values
 from upstartnet.table.dialect import Typing
-from upstartnet.table.inference import MOST_LEVELS, fit_schema, forced_places
-from upstartnet.table.schema import Column, Schema
+from upstartnet.table.inference import (
+    MOST_LEVELS,
+    Counted,
+    describe_columns,
+    forced_places,
+    is_declared,
+)
+from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table, refuse_repeats
 
 MOST_VALUES = 4 * MOST_LEVELS  # Kept for one column.
@@ -34,25 +40,29 @@ class Digest:
     values: pd.Series
     weights: np.ndarray
     is_levels: bool  # Whether its type or the user says so.
+    forced: bool
+
+    @property
+    def cells(self) -> pd.Series:
+        return self.values.astype("category") if self.is_levels and not self.forced else self.values
 
     @classmethod
-    def of(cls, cells: Cells, weights: np.ndarray, is_levels: bool) -> "Digest":
-        typed = None if is_levels else typed_values(cells)
-        if typed is None or typed[1] == "booleans":
+    def of(cls, cells: Cells, weights: np.ndarray, is_levels: bool, forced: bool) -> "Digest":
+        if is_levels or cells.dtype.kind not in "fiumM":
             rows, totals = _commonest(cells, weights)
         else:
-            rows, totals = _extremes(typed[0], weights)
+            rows, totals = _extremes(as_floats(as_arrow(cells).to_numpy()), weights)
         values = cells.iloc[rows] if isinstance(cells, pd.Series) else pd.Series(cells[rows])
-        if isinstance(values.dtype, pd.CategoricalDtype):  # Partitions differ in their categories.
+        if is_declared(values):  # Partitions differ in their categories.
             values = values.astype(object)
-        return cls(values.reset_index(drop=True), totals, is_levels)
+        return cls(values.reset_index(drop=True), totals, is_levels, forced)
 
     def __add__(self, other: "Digest") -> "Digest":
         both = [self.values, other.values]
         if self.values.dtype != other.values.dtype:  # A partition of gaps may have any type.
             both = [part.astype(object) for part in both]
         weights = np.append(self.weights, other.weights)
-        return Digest.of(pd.concat(both), weights, self.is_levels or other.is_levels)
+        return Digest.of(pd.concat(both), weights, self.is_levels or other.is_levels, self.forced)
 
 
 def _commonest(cells: Cells, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,13 +135,11 @@ class Survey:
         """The schema that `fit_schema` would give the whole table."""
         _, rows, weights = self.classes()
         scale = 1.0 if self.whole_weights else rows.sum() / weights.sum()
-        columns: list[Column] = []
-        for name, digest in zip(self.names, self.columns, strict=True):
-            table = replace(as_table(digest.values.to_frame(name), True), typing=self.typing)
-            counts = np.ceil(digest.weights * scale)
-            alone = fit_schema(table, counts, [digest.is_levels])
-            columns += alone.columns
-        return replace(alone, columns=tuple(columns), named=self.named)
+        columns = [
+            Counted(name, digest.cells, np.ceil(digest.weights * scale), digest.forced)
+            for name, digest in zip(self.names, self.columns, strict=True)
+        ]
+        return describe_columns(columns, self.named, self.typing)
 
 
 def _by_label(counts: pd.DataFrame) -> pd.DataFrame:
@@ -179,8 +187,8 @@ def survey(rows: Rows, number: int, categorical: Any) -> Survey:
     kept, columns = weights > 0, []
     for place in range(len(table.names) if kept.any() else 0):
         cells = table.cells(place) if kept.all() else table.cells(place)[kept]
-        is_levels = place in forced or isinstance(cells.dtype, pd.CategoricalDtype)
-        columns.append(Digest.of(cells, weights[kept], is_levels))
+        is_levels = place in forced or is_declared(cells)
+        columns.append(Digest.of(cells, weights[kept], is_levels, place in forced))
     return Survey(
         (table.n_rows,), tuple(table.names), table.named, table.typing, target_name(y),
         tuple(columns), counts, np.array_equal(weights, np.floor(weights)),

@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from upstartnet.errors import InputError
+from upstartnet.table.column import MOST_CLASSES
 from upstartnet.table.sources import as_array
 
-MOST_CLASSES = 5_000
 _MANY_CLASSES = 100
 _LEAST_TOTAL_WEIGHT = 1e-200  # Training divides by weights, which must not overflow.
 

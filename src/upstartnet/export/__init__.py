@@ -21,6 +21,12 @@ def _exportable(model: Any) -> Fitted:
             "give it nulls or NaN in their place.",
             stacklevel=3,
         )
+    if times := [column.name for column in fitted.schema.columns if column.holds == "times"]:
+        warnings.warn(
+            f"This model reads {', '.join(map(repr, times))} as times of day or durations. "
+            "Give its export their seconds, as numbers.",
+            stacklevel=3,
+        )
     return fitted
 
 

@@ -1,5 +1,5 @@
-"""Reading tables from files.
+"""Reading tables from files, and writing results to them.
 
-Each format yields batches of `Cells`, as text wherever the file holds text. `reading` then gives
-whole columns a kind: by a guess for training, and by a model's schema for prediction.
+Each format yields batches of `Cells`, as text wherever the file holds text, and decides no kinds.
+`reading` hands their columns to the typer for training, and `following` for a trained model.
 """

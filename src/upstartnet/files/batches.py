@@ -12,12 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-from upstartnet.files.cells import Cells, is_text, marks, note
+from upstartnet.files.arff import read_arff
+from upstartnet.files.cells import Cells
 from upstartnet.files.delimited import read_delimited
-from upstartnet.files.formats import read_arff, read_example, read_parquet, read_svmlight
+from upstartnet.files.formats import read_example, read_svmlight
+from upstartnet.files.names import matches
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.sources import Source, files_named, format_of, opened
+from upstartnet.files.parquet import read_parquet
+from upstartnet.files.sources import Source, files_named, format_of, is_example, opened
 from upstartnet.files.workbook import read_workbook
+from upstartnet.table.text import as_text, is_text, marks, note
 
 _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Cells]]] = {
     "csv": read_delimited,
@@ -34,7 +38,7 @@ _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 def read_batches(data: str, options: ReadOptions) -> Iterator[Cells]:
     """At least one batch, each with at least one row; `share` counts all the files."""
-    if data.lower().startswith("example:") and not os.path.exists(data):
+    if is_example(data):
         yield read_example(data)
         return
     names = files_named(data)
@@ -44,7 +48,7 @@ def read_batches(data: str, options: ReadOptions) -> Iterator[Cells]:
         for cells in _read_file(name, options):
             if len(cells.table):
                 has_rows = True
-                cells = cells if name == data else with_partition(cells, name)
+                cells = with_partition(cells, name, data, options)
                 yield replace(cells, share=done + share * cells.share)
         done += share
     if not has_rows:
@@ -80,8 +84,8 @@ def _filled_rows(table: pa.Table) -> np.ndarray:
     for column in table.columns:
         if filled.all():
             break
-        is_filled = pc.not_equal(pc.utf8_trim_whitespace(column), "") if is_text(column) else None
-        filled |= marks(column.is_valid() if is_filled is None else is_filled)
+        is_filled = pc.not_equal(as_text(column), "") if is_text(column) else column.is_valid()
+        filled |= marks(is_filled)
     return filled
 
 
@@ -104,11 +108,14 @@ def _is_remark(row: pa.Table) -> bool:
     return " " in first and not any(others)
 
 
-def with_partition(cells: Cells, name: str) -> Cells:
-    """Add the columns that folders such as year=2024 stand for."""
-    table = cells.table
-    for key, equals, value in (folder.partition("=") for folder in Path(name).parent.parts):
-        if key and equals and key not in table.column_names:
+def with_partition(cells: Cells, name: str, data: str, options: ReadOptions) -> Cells:
+    """Add the columns that folders such as year=2024 stand for: those in DATA, and any wanted."""
+    table, named = cells.table, Path(os.path.expanduser(data)).parts
+    for depth, folder in enumerate(Path(name).parent.parts if name != data else ()):
+        key, equals, value = folder.partition("=")
+        is_above = Path(name).parts[: depth + 1] == named[: depth + 1]
+        is_column = key and equals and (not is_above or matches([key], options.wanted))
+        if is_column and key not in table.column_names:
             text = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             table = table.append_column(key, pa.repeat(text, len(table)))
     return replace(cells, table=table)

@@ -1,6 +1,5 @@
 """Rows as a file holds them, before any column is given a kind."""
 
-import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-
-
-class ReadingNote(UserWarning):
-    """Something that was skipped or decided, which the user should hear of."""
-
-
-def note(message: str) -> None:
-    warnings.warn(message, ReadingNote, stacklevel=2)
+from upstartnet.files.names import matches
+from upstartnet.table.dialect import Rules
+from upstartnet.table.text import as_text, listed
+from upstartnet.table.typer import Typer, head_rows
 
 
 @dataclass(frozen=True)
@@ -32,12 +27,17 @@ class Cells:
     separator: str = ""  # Between the cells of delimited text.
     named: bool = True  # False if the names only number the columns.
     target: str | None = None  # The labels, where the format says which they are.
+    weight: str | None = None  # Likewise the rows' weights.
+    row_names: tuple[str, ...] = ()  # The columns that only name the rows.
     sparse: bool = False  # An absent column is all zeros.
-    first_text: pa.Table | None = None  # The first rows as typed, where `table` has lost that.
 
     @property
     def names(self) -> list[str]:
         return self.table.column_names
+
+    def typer(self, rules: Rules) -> Typer:
+        head = self.table.slice(0, head_rows(self.table.num_columns)).columns
+        return Typer(rules, self.where, self.separator, lambda: head)
 
     def keeping(self, kept: np.ndarray) -> "Cells":
         """The rows marked in `kept`."""
@@ -46,6 +46,10 @@ class Cells:
         rows, where = np.flatnonzero(kept), self.where
         return replace(self, table=self.table.filter(kept), where=lambda row: where(rows[row]))
 
+    def sliced(self, start: int, length: int) -> "Cells":
+        where, table = self.where, self.table.slice(start, length)
+        return replace(self, table=table, where=lambda row: where(start + row))
+
     def without_empty_end(self) -> "Cells":
         """Headerless cells without the empty last column that trailing separators leave."""
         *others, last = self.names
@@ -53,12 +57,29 @@ class Cells:
             return self
         return replace(self, table=self.table.select(others))
 
-    def fault(self, name: str, faulty: np.ndarray, problem: str) -> InputError:
-        """The error for the first cell marked in `faulty`; `problem` follows its value."""
-        row = int(np.argmax(faulty))
-        cell = self.table[name][row].as_py()
-        value = "" if cell is None else str(cell).strip()
-        return InputError(f"{self.where(row)}: column {name!r} has {value[:80]!r}, {problem}")
+    def named_like(self, first: "Cells") -> "Cells":
+        """With the columns of the `first` file, in its order. Row names may come and go."""
+        if self.names == first.names or (self.sparse and first.sparse):
+            return self
+        pairs = matches(first.names, self.names)
+        odd = [name for name in first.names if name not in (*pairs, *first.row_names)]
+        if odd := odd + sorted({*self.names} - {*pairs.values(), *self.row_names}):
+            raise InputError(
+                f"{self.source} and {first.source} must have the same columns, but only one of "
+                f"them has {listed(odd)}."
+            )
+        absent = pa.nulls(len(self.table))
+        columns = {
+            name: self.table[pairs[name]] if name in pairs else absent for name in first.names
+        }
+        return replace(self, table=pa.table(columns))
+
+    def require(self, name: str, is_sound: np.ndarray, problem: str) -> None:
+        """Refuse the first cell that is not sound; `problem` follows its value."""
+        if not is_sound.all():
+            cell = self.table[name][row := int(np.argmin(is_sound))].as_py()
+            value = "" if cell is None else str(cell).strip()
+            raise InputError(f"{self.where(row)}: column {name!r} has {value[:80]!r}, {problem}")
 
 
 def locator(prefix: str, numbers: Sequence[int] | np.ndarray) -> Callable[[int], str]:
@@ -82,30 +103,3 @@ def joined(batches: Sequence[Cells]) -> Cells:
 
     separator = max(batch.separator for batch in batches)  # A semicolon is the most wary.
     return replace(batches[0], table=table, where=where, separator=separator)
-
-
-def is_text(column: pa.ChunkedArray) -> bool:
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Any column as trimmed text, in which a whole number has no point and NaN is null."""
-    if pa.types.is_floating(column.type):
-        column = column.cast(pa.float64()) if column.type == pa.float16() else column
-        column = pc.if_else(pc.is_nan(column), None, column)
-        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))
-        digits = pc.if_else(whole, column, None).cast(pa.int64()).cast(pa.string())
-        return pc.coalesce(digits, column.cast(pa.string()))
-    return pc.utf8_trim_whitespace(column.cast(pa.string()))
-
-
-def without(text: pa.ChunkedArray, markers: Sequence[str]) -> pa.ChunkedArray:
-    """`text` with null for an empty cell and for each of `markers`."""
-    gaps = pc.is_in(text, pa.array(["", *markers], pa.string()))
-    return pc.if_else(gaps, None, text) if pc.any(gaps).as_py() else text
-
-
-def marks(condition: pa.ChunkedArray) -> np.ndarray:
-    """A condition as NumPy booleans, false where it is null."""
-    return condition.fill_null(False).to_numpy(zero_copy_only=False)

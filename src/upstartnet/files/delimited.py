@@ -17,10 +17,11 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from upstartnet.errors import InputError
-from upstartnet.files.cells import Cells, locator, note
-from upstartnet.files.layout import HEAD_ROWS, extent, find_layout
+from upstartnet.files.cells import Cells, locator
+from upstartnet.files.layout import HEAD_ROWS, Layout, extent, find_layout
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.sources import Source
+from upstartnet.table.text import note
 
 BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 24
@@ -51,7 +52,10 @@ def read_delimited(source: Source, options: ReadOptions) -> Iterator[Cells]:
             block = text.read(size) + next(rest, "")
             table, lines, next_line = parser.parse(block, line, rest)
             where = locator(f"{source.name}, line", lines)
-            yield Cells(table, source.name, where, source.share, parser.separator, options.header)
+            yield Cells(
+                table, source.name, where, source.share, parser.separator, options.header,
+                row_names=parser.layout.row_names,
+            )  # fmt: skip
             if len(block) < size:
                 return
             line = next_line
@@ -79,7 +83,7 @@ def _survey(text: IO[str], name: str, options: ReadOptions) -> tuple["_Parser", 
     widths = Counter(len(record.cells) for record in body if extent(record.cells))
     usual = max(widths.most_common(1)[0][0] if widths else 0, len(layout.names))
     line = body[0].line if body else records[-1].last_line + 1
-    return _Parser(name, separator, layout.names, usual, options), line
+    return _Parser(name, separator, layout, usual), line
 
 
 def _likeliest_separator(head: Sequence[str], has_header: bool) -> str:
@@ -89,7 +93,9 @@ def _likeliest_separator(head: Sequence[str], has_header: bool) -> str:
         return ";"  # Any that it lacks will do, and this one goes with a decimal comma.
 
     def agreement(separator: str) -> float:
-        widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        sizes = list(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        is_short = has_header and set(sizes[1:]) == {sum(sizes[:1]) + 1}  # Above row names.
+        widths = Counter(sizes[1:] if is_short and (sizes[0] > 1 or '"' in lines[0]) else sizes)
         shared = max((count for width, count in widths.items() if width > 1), default=0)
         return shared / max(widths.total(), 1)
 
@@ -135,9 +141,8 @@ def _records(lines: Iterable[str], line: int, separator: str, name: str) -> Iter
 class _Parser:
     source: str
     separator: str
-    names: list[str]
+    layout: Layout
     usual_width: int  # More than the names, where rows end in a separator.
-    options: ReadOptions
     has_noted_extras: bool = False
     has_noted_blanks: bool = False
 
@@ -149,7 +154,7 @@ class _Parser:
         rows, numbers, end = [], [], line + block.count("\n")
         lines = chain((text + "\n" for text in block.split("\n")[:-1]), rest)
         for record in _records(lines, line, self.separator, self.source) if block else ():
-            if len(self.names) > 1 or record.cells:
+            if len(self.layout.names) > 1 or record.cells:
                 rows.append(self._fitted(record))
                 numbers.append(record.line)
             elif not self.has_noted_blanks:
@@ -160,20 +165,19 @@ class _Parser:
                 )
             if (line := record.last_line + 1) >= end:
                 break
-        columns = list(zip(*rows, strict=True)) or [()] * len(self.names)
-        table = pa.table([pa.array(column, pa.string()) for column in columns], self.names)
+        columns = list(zip(*rows, strict=True)) or [()] * len(self.layout.names)
+        table = pa.table([pa.array(column, pa.string()) for column in columns], self.layout.names)
         return table, np.array(numbers), line
 
     def _parse_regular(self, block: str) -> pa.Table | None:
-        width = len(self.names)
+        width = len(self.layout.names)
         if width == 1 or self.separator == " " or not self.separator.isascii():
             return None
         has_quotes = '"' in block
         if has_quotes and ' "' in block and self._has_padded_quote(block):
             return None  # Arrow does not see a quote behind padding.
         keys = [str(place) for place in range(self.usual_width)]
-        numbers = (str(p) for p, name in enumerate(self.names) if name in self.options.numbers)
-        types = dict.fromkeys(keys, pa.string()) | dict.fromkeys(numbers, pa.float64())
+        types = dict.fromkeys(keys, pa.string())
         data = (block + "\n" * has_quotes).encode()  # A quote left open swallows this empty row.
         parts = 1 if has_quotes else _PARTS  # Arrow cuts at any line end, even inside quotes.
         size = max(len(data) // parts + 1, _SMALLEST_PART)
@@ -182,9 +186,7 @@ class _Parser:
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(use_threads=parts > 1, block_size=size, column_names=keys),
                 arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(
-                    check_utf8=False, column_types=types, null_values=["", *self.options.missing]
-                ),
+                arrow_csv.ConvertOptions(check_utf8=False, column_types=types),
             )
         except pa.ArrowInvalid:
             return None
@@ -192,14 +194,14 @@ class _Parser:
         n_lines = block.count("\n") if has_quotes else len(table)
         if len(table) != n_lines + has_quotes or any(map(str.strip, extras)):
             return None
-        return table.select(keys[:width]).rename_columns(self.names).slice(0, n_lines)
+        return table.select(keys[:width]).rename_columns(self.layout.names).slice(0, n_lines)
 
     def _has_padded_quote(self, block: str) -> bool:
         return re.search(f'[\n{re.escape(self.separator)}] +"', "\n" + block) is not None
 
     def _fitted(self, record: _Record) -> list[str]:
         """The row's cells, one for each name."""
-        cells, width = record.cells, len(self.names)
+        cells, width = record.cells, len(self.layout.names)
         if len(cells) == width == self.usual_width:
             return cells
         filled = extent(cells)

@@ -11,27 +11,39 @@ from upstartnet.errors import InputError
 from upstartnet.files.batches import read_batches
 from upstartnet.files.cells import Cells, joined
 from upstartnet.files.formats import SPARSE_PREFIX
-from upstartnet.files.kinds import Seen, Typist
-from upstartnet.files.labels import known_labels
+from upstartnet.files.labels import known_classes
 from upstartnet.files.memory import require_room
-from upstartnet.files.names import (
-    find_column,
-    listed,
-    matches,
-    place_of_numbered,
-    suggestion,
-)
+from upstartnet.files.names import find_column, matches, numbered, suggestion
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Table, labelled, read_weights
+from upstartnet.files.reading import Table, as_labels, labelled, read_weights
+from upstartnet.table.dialect import USUAL_MARKERS
 from upstartnet.table.schema import Schema
+from upstartnet.table.text import listed
+from upstartnet.table.typer import Typer, counts_of
 
 
 def stream_features(
-    data: str, options: ReadOptions, schema: Schema, trained_target: str | None
+    data: str,
+    options: ReadOptions,
+    schema: Schema,
+    trained_target: str | None,
+    target: str | None = None,
+    most_rows: int | None = None,
 ) -> Iterator[tuple[pd.DataFrame, Cells]]:
-    """Each batch of DATA as a frame of the schema's columns, beside the cells that it came from."""
-    for cells, typist in _batches(data, options.after(schema.dialect), schema, trained_target):
-        yield _typed(cells, typist, schema, _target_in(cells, schema, trained_target)), cells
+    """Each batch of DATA as a frame of the schema's columns, beside the cells that it came from.
+
+    Those cells have as their `target` the one that is asked for, or else the model's, if any.
+    """
+    options, source = _for_model(options, schema, target or trained_target), None
+    for cells in read_batches(data, options):
+        if cells.source != source:
+            source, typer = cells.source, cells.typer(options)
+            has_empty_end = _ends_in_separator(cells, len(schema.columns), trained_target)
+        cells, typer.where = cells.without_empty_end() if has_empty_end else cells, cells.where
+        cells = replace(cells, target=_target_in(cells, schema, trained_target, target))
+        frame = _typed(cells, typer, schema)
+        for start in range(0, len(frame), step := most_rows or len(frame)):
+            yield frame[start : start + step], cells.sliced(start, step)
 
 
 def read_features(
@@ -58,37 +70,39 @@ def read_scored_table(
     """The rows of DATA that have a label, spelled as in `classes` wherever it is one of them."""
     frames: list[pd.DataFrame] = []
     answers: list[Cells] = []  # The labels and weights, to be read as whole columns.
-    n_rows, options = 0, options.after(schema.dialect)
-    for cells, typist in _batches(data, options, schema, trained_target):
-        names = [_required_target(cells, schema, trained_target, target)]
-        if weight is not None:
-            names += {find_column(weight, cells.names, cells.source, "--weight")} - {*names}
-        frames.append(_typed(cells, typist, schema, names[0]))
-        table = cells.table.select(names).rename_columns(answers[0].names if answers else names)
-        answers.append(replace(cells, table=table))
+    n_rows = 0
+    for frame, cells in stream_features(data, options, schema, trained_target, target):
+        if cells.target is None:
+            lacking = (
+                f"has no column {trained_target!r}" if trained_target else "has no known target"
+            )
+            raise InputError(f"{cells.source} {lacking}. Name the column of labels with --target.")
+        weights = (
+            find_column(weight, cells.names, cells.source, "--weight") if weight else cells.weight
+        )
+        table = cells.table.select(list(dict.fromkeys(filter(None, [cells.target, weights]))))
+        answer = replace(cells, table=table)
+        answers.append(answer.named_like(answers[0]) if answers else answer)
+        frames.append(frame)
         n_rows += len(table)
         require_room(data, n_rows, len(schema.columns), 0, cells.share)
-    whole = joined(answers)
-    name = whole.names[0]
-    has_label, text = labelled(whole, name, options, [str(label) for label in classes])
-    features = pd.concat(frames, ignore_index=True)[has_label]
-    labels = pd.Series(known_labels(text, classes, name), features.index, name=name).infer_objects()
-    if weight is None:
-        return Table(features, labels)
-    kept = whole.keeping(has_label)
-    return Table(features, labels, read_weights(kept, Typist(kept, options), kept.names[-1]))
+    whole, options = joined(answers), _for_model(options, schema, None)
+    name, weights = whole.names[0], whole.names[-1] if weights else None
+    has_label, texts = labelled(whole, name, whole.typer(options), list(map(str, classes)))
+    features, whole = pd.concat(frames, ignore_index=True)[has_label], whole.keeping(has_label)
+    labels = as_labels(texts, known_classes(list(counts_of(texts)), classes, name), name)
+    return Table(
+        features,
+        labels.set_axis(features.index),
+        read_weights(whole, whole.typer(options), weights),
+    )
 
 
-def _batches(
-    data: str, options: ReadOptions, schema: Schema, trained_target: str | None
-) -> Iterator[tuple[Cells, Typist]]:
-    source, seen, has_empty_end = None, Seen(), False
-    for cells in read_batches(data, options):
-        if cells.source != source:
-            source, seen = cells.source, replace(seen, day_first={})
-            has_empty_end = _ends_in_separator(cells, len(schema.columns), trained_target)
-        cells = cells.without_empty_end() if has_empty_end else cells
-        yield cells, Typist(cells, options, seen)
+def _for_model(options: ReadOptions, schema: Schema, target: str | None) -> ReadOptions:
+    """The options for a model's input, in which its own markers are always gaps."""
+    missing = tuple(dict.fromkeys(schema.dialect.missing + options.listed_markers))
+    wanted = tuple(filter(None, [target, *(schema.columns[index].name for index in schema.used)]))
+    return replace(options, missing=missing or USUAL_MARKERS, trained=schema.dialect, wanted=wanted)
 
 
 def _ends_in_separator(cells: Cells, n_columns: int, trained_target: str | None) -> bool:
@@ -103,26 +117,19 @@ def _ends_in_separator(cells: Cells, n_columns: int, trained_target: str | None)
     return True
 
 
-def _required_target(cells: Cells, schema: Schema, trained: str | None, asked: str | None) -> str:
+def _target_in(cells: Cells, schema: Schema, trained: str | None, asked: str | None) -> str | None:
     if asked is not None:
         return find_column(asked, cells.names, cells.source, "--target")
-    if (found := _target_in(cells, schema, trained)) is None:
-        lacking = f"has no column {trained!r}" if trained else "has no known target"
-        raise InputError(f"{cells.source} {lacking}. Name the column of labels with --target.")
-    return found
-
-
-def _target_in(cells: Cells, schema: Schema, trained: str | None) -> str | None:
     if not cells.named and len(cells.names) <= len(schema.columns):
         return None
     return matches([trained], cells.names).get(trained, cells.target) if trained else cells.target
 
 
-def _typed(cells: Cells, typist: Typist, schema: Schema, target: str | None) -> pd.DataFrame:
-    found = _columns_for(cells, schema, target)
+def _typed(cells: Cells, typer: Typer, schema: Schema) -> pd.DataFrame:
+    found = _columns_for(cells, schema)
     absent = np.zeros(len(cells.table)) if cells.sparse else np.full(len(cells.table), np.nan)
     columns = {
-        column.name: typist.follow(found[column.name], column).values
+        column.name: typer.follow(found[column.name], cells.table[found[column.name]], column)
         if column.kind != "ignored" and column.name in found
         else absent
         for column in schema.columns
@@ -130,7 +137,7 @@ def _typed(cells: Cells, typist: Typist, schema: Schema, target: str | None) -> 
     return pd.DataFrame(columns, copy=False)
 
 
-def _columns_for(cells: Cells, schema: Schema, target: str | None) -> dict[str, str]:
+def _columns_for(cells: Cells, schema: Schema) -> dict[str, str]:
     """The file's name for each of the model's columns that it has."""
     names = [column.name for column in schema.columns]
     found = matches(names, cells.names) if cells.named else {}
@@ -143,10 +150,10 @@ def _columns_for(cells: Cells, schema: Schema, target: str | None) -> dict[str, 
             "columns cannot be matched to indices. Fit it with `upstartnet fit`."
         )
     if lacking and not (cells.named and schema.named):
-        return _columns_by_place(cells, names, target)
+        return _columns_by_place(cells, names)
     if lacking:
         hint = suggestion(lacking[0], [n for n in cells.names if n not in found.values()] or names)
-        if place_of_numbered(lacking[0]) is not None or not found:
+        if lacking[0] in map(numbered, range(len(names) + 1)) or not found:
             hint = "If it has no header, add --no-header."
         elif not hint.startswith("Did"):
             hint = "Add it; its cells may be empty."
@@ -154,12 +161,14 @@ def _columns_for(cells: Cells, schema: Schema, target: str | None) -> dict[str, 
     return found
 
 
-def _columns_by_place(cells: Cells, names: list[str], target: str | None) -> dict[str, str]:
-    given = [name for name in cells.names if name != target]
+def _columns_by_place(cells: Cells, names: list[str]) -> dict[str, str]:
+    given = [name for name in cells.names if name not in (cells.target, cells.weight)]
     if len(given) != len(names):
+        given = [name for name in given if name not in cells.row_names]
+    if len(given) != len(names):
+        besides = " besides the target" if cells.target else ""
         raise InputError(
-            f"{cells.source} must have {len(names)} columns{' besides the target' * bool(target)}, "
-            f"not {len(given)}. Without names to match, they are taken "
-            f"in the model's order: {listed(names)}."
+            f"{cells.source} must have {len(names)} columns{besides}, not {len(given)}. Without "
+            f"names to match, they are taken in the model's order: {listed(names)}."
         )
     return dict(zip(names, given, strict=True))

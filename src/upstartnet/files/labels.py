@@ -1,44 +1,46 @@
-"""The target column: labels as typed, and the checks that it names classes."""
+"""The target column as classes: labels as typed, and the checks that they name classes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from upstartnet.errors import InputError
-from upstartnet.files.cells import note
-from upstartnet.files.names import listed
-from upstartnet.files.spellings import matched
+from upstartnet.table.column import MOST_CLASSES
+from upstartnet.table.spellings import commonest_spellings, matched
+from upstartnet.table.text import listed, note
 
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_FRACTION = r"^[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?$"
+_FRACTION = re.compile(r"[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 _MOST_FRACTIONS = 20
 _MOST_SPARSE_CLASSES = 30
 _FEWEST_ROWS_A_CLASS = 3
-MOST_CLASSES = 1000
 
 
-def training_labels(text: pa.ChunkedArray, name: str) -> np.ndarray:
-    """Integers where that loses nothing of the spelling (so not 007 or +1); otherwise text."""
-    distinct = text.unique()
-    _require_classes(distinct, len(text), name)
-    classes = distinct.to_pylist()
-    is_whole = all(map(_PLAIN_WHOLE.fullmatch, classes))
-    values = np.array(list(map(int, classes))) if is_whole else np.array(classes, dtype=object)
-    return values[pc.index_in(text, distinct).to_numpy()]
+def training_classes(
+    counts: Mapping[str, int], name: str, merges: bool = True, is_boolean: bool = False
+) -> dict[str, Any]:
+    """The class that each text names, given its rows; `merges` spellings of one label.
+
+    Classes are integers where that loses nothing of the spelling (so not 007 or +1).
+    """
+    merges = merges and len(counts) <= 2 * MOST_CLASSES
+    classes = commonest_spellings(counts, name) if merges else {text: text for text in counts}
+    distinct = list(dict.fromkeys(classes.values()))
+    _require_classes(distinct, sum(counts.values()), name)
+    if is_boolean and set(distinct) <= {"true", "false"}:
+        return {text: label == "true" for text, label in classes.items()}
+    is_whole = all(map(_PLAIN_WHOLE.fullmatch, distinct))
+    return {text: int(label) for text, label in classes.items()} if is_whole else classes
 
 
-def _require_classes(distinct: pa.Array, n_rows: int, name: str) -> None:
+def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:
     count = len(distinct)
     if count == 1:
         raise InputError(
-            f"The target {name!r} is {distinct[0].as_py()!r} in every row. "
+            f"The target {name!r} is {distinct[0]!r} in every row. "
             "A classifier needs at least two classes."
         )
-    n_fractions = pc.sum(pc.match_substring_regex(distinct, _FRACTION)).as_py()
+    n_fractions = sum(_FRACTION.fullmatch(text) is not None for text in distinct)
     has_fractions = n_fractions > count / 2 and (count > _MOST_FRACTIONS or count > n_rows / 2)
     is_spread = count > _MOST_SPARSE_CLASSES and count * _FEWEST_ROWS_A_CLASS > n_rows
     if has_fractions or is_spread or count > MOST_CLASSES:
@@ -49,10 +51,9 @@ def _require_classes(distinct: pa.Array, n_rows: int, name: str) -> None:
         )
 
 
-def known_labels(text: pa.ChunkedArray, classes: Sequence[Any], name: str) -> np.ndarray:
-    """Each label as the model's class that it spells; one that spells none stays text."""
-    distinct = text.unique()
-    found, by_text = distinct.to_pylist(), {str(label): label for label in classes}
+def known_classes(found: list[str], classes: Sequence[Any], name: str) -> dict[str, Any]:
+    """The model's class that each text spells; one that spells none stays text."""
+    by_text = {str(label): label for label in classes}
     pairs = _matched_classes(found, by_text)
     if not pairs:
         raise InputError(
@@ -61,8 +62,7 @@ def known_labels(text: pa.ChunkedArray, classes: Sequence[Any], name: str) -> np
         )
     if unknown := [label for label in found if label not in pairs]:
         note(f"The model has no class {listed(unknown)}; such rows count as errors.")
-    values = np.array([by_text[pairs[t]] if t in pairs else t for t in found], dtype=object)
-    return values[pc.index_in(text, distinct).to_numpy()]
+    return {text: by_text[pairs[text]] if text in pairs else text for text in found}
 
 
 def find_class(asked: str, classes: Sequence[Any], flag: str) -> int:

@@ -7,17 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from upstartnet.errors import InputError
-
-_MOST_LISTED = 12
+from upstartnet.table.text import listed
 
 
 def numbered(place: int) -> str:
     """The name of a column in a file without a header."""
     return f"column_{place + 1}"
-
-
-def place_of_numbered(name: str) -> int | None:
-    return int(name[7:]) - 1 if re.fullmatch(r"column_[1-9]\d{0,8}", name) else None
 
 
 def matches(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
@@ -64,8 +59,3 @@ def suggestion(asked: str, names: Sequence[str]) -> str:
     if near := difflib.get_close_matches(asked.casefold(), lowered, 1):
         return f"Did you mean {lowered[near[0]]!r}?"
     return f"It has {listed(names)}."
-
-
-def listed(names: Sequence[object]) -> str:
-    shown = ", ".join(repr(str(name)[:60]) for name in names[:_MOST_LISTED])
-    return shown + (f" and {len(names) - _MOST_LISTED:,} more" if names[_MOST_LISTED:] else "")

@@ -1,34 +1,27 @@
 """A whole table for training, with each column's kind guessed from all its cells."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-from upstartnet.files.cells import Cells, marks, note
+from upstartnet.files.cells import Cells
 from upstartnet.files.gathering import gather
-from upstartnet.files.kinds import Typist, as_series
-from upstartnet.files.labels import training_labels
+from upstartnet.files.labels import training_classes
 from upstartnet.files.layout import UNNAMED
-from upstartnet.files.names import find_column, find_columns, listed
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.spellings import unified
-from upstartnet.table.dialect import TYPING, Typing
+from upstartnet.files.roles import ROW_NAMES, Plan, Roles
+from upstartnet.table.cells import as_floats
+from upstartnet.table.column import Column
+from upstartnet.table.dialect import SHEET_ERRORS, TYPING, Typing
+from upstartnet.table.text import as_text, listed, note
+from upstartnet.table.typer import Typer, counts_of
 
-
-@dataclass(frozen=True)
-class Roles:
-    """Columns as the user named them, by what they are for."""
-
-    target: str | None = None
-    weight: str | None = None
-    group: str | None = None
-    ignore: Sequence[str] = ()
-    categorical: Sequence[str] = ()
+__all__ = ["Roles", "Table", "read_training_table"]
 
 
 @dataclass(frozen=True)
@@ -40,8 +33,12 @@ class Table:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # A code for each row.
     categorical: Sequence[str] = ()
-    set_aside: dict[str, str] = field(default_factory=dict)  # Each such column's flag.
+    set_aside: dict[str, str] = field(default_factory=dict)  # Why each such column is left out.
     typing: Typing | None = None
+
+    def __post_init__(self) -> None:
+        if self.weights is not None and not self.weights.any():
+            raise InputError("Every row's weight is 0. Give --weight a column with some above 0.")
 
     def features_as_typed(self) -> pd.DataFrame:
         """`features` with a note of how they were typed, which a model fitted on them keeps."""
@@ -58,109 +55,91 @@ def read_training_table(
 ) -> Table:
     """Read all of DATA, or say early that it will not fit in memory."""
 
-    def text_columns(first: Cells) -> list[str | None]:
-        first = first.without_empty_end()
-        target = target_of(first, roles.target)  # A mistyped name does not wait for a long read.
-        if first.sparse:  # More columns are to come.
-            return []
-        weight, group, ignored, categorical = columns_of(first, roles, target)
-        return [target, weight, group, *ignored, *categorical]
+    def guessed(first: Cells) -> list[str]:
+        # A mistyped name does not wait for a long read. In a sparse file, more columns are to come.
+        plan = Plan.of(first.without_empty_end(), Roles(roles.target) if first.sparse else roles)
+        return [name for name in plan.features if name not in plan.categorical]
 
-    cells = gather(data, options, text_columns, on_progress).without_empty_end()
-    target = target_of(cells, roles.target)
-    weight, group, ignored, categorical = columns_of(cells, roles, target)
-    has_label, labels = labelled(cells, target, options)
+    first, cells = gather(data, roles.looking_in(options), guessed, on_progress)
+    cells = cells.without_empty_end()
+    plan, typer = Plan.of(cells, roles), first.typer(options)
+    has_label, texts = labelled(cells, plan.target, typer)
     cells = cells.keeping(has_label)
-    typist = Typist(cells, options)
-    flags = dict.fromkeys(ignored, "--ignore") | {group: "--group", weight: "--weight"}
-    set_aside = {name: flag for name, flag in flags.items() if name is not None}
-    columns = {}
-    for name in cells.names:
-        if name in set_aside and not cells.named:  # It keeps its place, so that places stay known.
-            columns[name] = pd.Series(np.full(len(labels), np.nan))
-        elif name != target and name not in set_aside:
-            column = as_series(typist.text(name)) if name in categorical else typist.guess(name)
-            if not (name.startswith(UNNAMED) and column.isna().all()):
-                columns[name] = column
-    if not columns.keys() - set_aside.keys():
-        raise InputError(
-            f"{cells.source} has no column to learn from besides {target!r}. "
-            "If its cells were not told apart, give --separator."
-        )
-    labels = labels if target in categorical else unified(labels, target)
-    is_boolean = pa.types.is_boolean(cells.table[target].type)
-    classes = training_labels(labels, target)
+    typer = replace(typer, where=cells.where, separator=cells.separator)
+    features = guess_features(cells, plan, typer)
+    is_boolean = pa.types.is_boolean(cells.table[plan.target].type)
+    merges = plan.target not in plan.categorical
+    classes = training_classes(counts_of(texts), plan.target, merges, is_boolean)
     return Table(
-        features=pd.DataFrame(columns, copy=False),
-        labels=pd.Series(classes == "true" if is_boolean else classes, name=target),
-        weights=None if weight is None else read_weights(cells, typist, weight),
-        groups=None if group is None else _read_groups(cells, typist, group),
-        categorical=[name for name in categorical if name in columns.keys() - set_aside.keys()],
-        set_aside=set_aside,
-        typing=typist.typing(),
+        features=pd.DataFrame(features, copy=False),
+        labels=as_labels(texts, classes, plan.target),
+        weights=read_weights(cells, typer, plan.weight),
+        groups=_read_groups(cells, typer, plan.group),
+        categorical=[name for name in plan.categorical if name in plan.features],
+        set_aside=plan.set_aside,
+        typing=typer.typing(),
     )
 
 
-def target_of(cells: Cells, asked: str | None) -> str:
-    if asked is not None:
-        return find_column(asked, cells.names, cells.source, "--target")
-    if cells.target is None:
+def guess_features(cells: Cells, plan: Plan, typer: Typer) -> dict[str, Any]:
+    """The columns that a model is given."""
+    if names := [name for name, reason in plan.set_aside.items() if reason == ROW_NAMES]:
+        note(f"{cells.source}: left out {listed(names)}, which holds row names or an index.")
+    columns, features = {}, set(plan.features)
+    for name, column in zip(cells.names, cells.table.columns, strict=True):
+        if name in features:
+            values = (typer.levels if name in plan.categorical else typer.guess)(name, column)
+            if not (name.startswith(UNNAMED) and pd.isna(values).all()):
+                columns[name] = values
+        elif name != plan.target and not cells.named:  # It keeps its place, so places stay known.
+            columns[name] = np.full(len(column), np.nan)
+    if not features & columns.keys():
         raise InputError(
-            f"Name the column of labels with --target. {cells.source} has {listed(cells.names)}."
+            f"{cells.source} has no column to learn from besides {plan.target!r}. "
+            "If its cells were not told apart, give --separator."
         )
-    return cells.target
-
-
-def columns_of(
-    cells: Cells, roles: Roles, target: str
-) -> tuple[str | None, str | None, list[str], list[str]]:
-    """The weight, group, ignored and categorical columns."""
-    place = cells.names, cells.source
-    weight = None if roles.weight is None else find_column(roles.weight, *place, "--weight")
-    group = None if roles.group is None else find_column(roles.group, *place, "--group")
-    ignored = find_columns(roles.ignore, *place, "--ignore")
-    for flag, names in (("--weight", [weight]), ("--group", [group]), ("--ignore", ignored)):
-        if target in names:
-            raise InputError(f"{target!r} is the target, so it cannot be given to {flag}.")
-    return weight, group, ignored, find_columns(roles.categorical, *place, "--categorical")
+    return columns
 
 
 def labelled(
-    cells: Cells, target: str, options: ReadOptions, classes: Sequence[str] = ()
-) -> tuple[np.ndarray, pa.ChunkedArray]:
-    """Which rows have a label, and those labels as text. The others are counted aloud."""
-    typist = Typist(cells, options)
-    is_declared = pa.types.is_dictionary(cells.table[target].type)
-    text = typist.declared_levels(target) if is_declared else typist.text(target, classes)
-    has_label = marks(text.is_valid())
+    cells: Cells, target: str, typer: Typer, classes: Sequence[str] = ()
+) -> tuple[np.ndarray, pd.Categorical]:
+    """Which rows have a target, and its text in those. The others are counted aloud."""
+    texts = typer.levels(target, cells.table[target], classes)
+    has_label = texts.notna()
     if not has_label.any():
         raise InputError(f"{cells.source} has no labels in column {target!r}.")
-    if text.null_count:
-        typed = cells.table[target].filter(~has_label).cast(pa.string()).unique().drop_null()
-        words = [
-            word for word in pc.utf8_trim_whitespace(typed).to_pylist() if word not in ("", "?")
-        ]
+    if skipped := len(texts) - int(has_label.sum()):
+        typed = as_text(cells.table[target].filter(~has_label)).unique().to_pylist()
+        words = [word for word in typed if word not in (None, "", "?", *SHEET_ERRORS)]
         hint = (
             f" If {words[0]!r} is a class, list the real markers with --missing." if words else ""
         )
         note(
-            f"Skipped {text.null_count:,} row{'s' * (text.null_count != 1)} with no label, "
+            f"Skipped {skipped:,} row{'s' * (skipped != 1)} with no label, "
             f"starting at {cells.where(int(np.argmin(has_label)))}.{hint}"
         )
-    return has_label, text.drop_null()
+    return has_label, texts[has_label]
 
 
-def read_weights(cells: Cells, typist: Typist, name: str) -> np.ndarray:
-    weights = typist.numbers(name)
-    if not (valid := weights >= 0).all():
-        raise cells.fault(name, ~valid, "but a weight must be a number from 0 up.")
-    if not weights.any():
-        raise InputError(f"{cells.source}: every weight in column {name!r} is 0.")
+def as_labels(texts: pd.Categorical, classes: Mapping[str, Any], name: str) -> pd.Series:
+    """Each row's class, in the plainest type that holds them all."""
+    texts = texts.remove_unused_categories()
+    labels = pd.Series([classes[text] for text in texts.categories], name=name, dtype=object)
+    return labels.infer_objects().take(texts.codes).reset_index(drop=True)
+
+
+def read_weights(cells: Cells, typer: Typer, name: str | None) -> np.ndarray | None:
+    if name is None:
+        return None
+    weights = as_floats(typer.follow(name, cells.table[name], Column(name, "number")))
+    cells.require(name, weights >= 0, "but a weight must be a number from 0 up.")
     return weights
 
 
-def _read_groups(cells: Cells, typist: Typist, name: str) -> np.ndarray:
-    text = typist.text(name)
-    if text.null_count:
-        raise cells.fault(name, marks(text.is_null()), "but each row needs a group.")
-    return pc.index_in(text, text.unique()).to_numpy()
+def _read_groups(cells: Cells, typer: Typer, name: str | None) -> np.ndarray | None:
+    if name is None:
+        return None
+    groups = typer.levels(name, cells.table[name])
+    cells.require(name, groups.notna(), "but each row needs a group.")
+    return pd.factorize(groups)[0]

@@ -71,6 +71,10 @@ class Source:
                 text.detach()
 
 
+def is_example(data: str) -> bool:
+    return data.lower().startswith("example:") and not os.path.exists(data)
+
+
 def files_named(data: str) -> list[str]:
     """The file, the tables in a folder, or the matches of a glob, with part2 before part10."""
     data = os.path.expanduser(data)

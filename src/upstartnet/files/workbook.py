@@ -1,36 +1,38 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from upstartnet.errors import InputError
-from upstartnet.files.cells import Cells, locator, note
-from upstartnet.files.layout import HEAD_ROWS, UNNAMED, find_layout
-from upstartnet.files.names import listed, matches, numbered
-from upstartnet.files.numbers import unmistakable
+from upstartnet.files.cells import Cells, locator
+from upstartnet.files.layout import HEAD_ROWS, UNNAMED, find_layout, first_row
+from upstartnet.files.names import matches, numbered
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.sources import Source
+from upstartnet.table.cells import LARGEST_EXACT
+from upstartnet.table.numbers import unmistakable
+from upstartnet.table.text import listed, note
+
+_DAY_ZERO = datetime(1899, 12, 31)
 
 
 def read_workbook(source: Source, options: ReadOptions) -> Iterator[Cells]:
     source.file.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(source.file)
-        sheet = _chosen_sheet(book, source.name, options.sheet)
-        top = (sheet.start or (0, 0))[0]
-        skipped = max((options.skip_lines or 0) - top, 0)
-        rows = sheet.to_python()[skipped:]
+        sheet = _chosen_sheet(book, source.name, options)
+        top, rows = _rows(sheet, options)
     except CalamineError as error:
         raise InputError(
             f"{source.name} cannot be read as a workbook ({error}). "
             "If it is a zip archive, unpack it first."
         ) from None
     name = f"{source.name} (sheet {sheet.name!r})"
-    layout = find_layout([list(map(_spelled, row)) for row in rows[:HEAD_ROWS]], name, options)
+    layout = find_layout(_head(rows), name, options)
     body = rows[layout.first_data :]
     columns = {}
     for place in range(len(rows[0])):
@@ -39,13 +41,25 @@ def read_workbook(source: Source, options: ReadOptions) -> Iterator[Cells]:
             columns[layout.names[place]] = _column(cells)
         elif any(cell != "" for cell in cells):
             columns[f"{UNNAMED}{place}" if options.header else numbered(place)] = _column(cells)
-    first = top + skipped + layout.first_data + 1
+    first = top + layout.first_data + 1
     where = locator(f"{name}, row", range(first, first + len(body)))
-    yield Cells(pa.table(columns), name, where, named=options.header)
+    yield Cells(pa.table(columns), name, where, named=options.header, row_names=layout.row_names)
 
 
-def _chosen_sheet(book: CalamineWorkbook, source: str, asked: str | None) -> Any:
-    """The sheet asked for, or else the first visible one that is shaped like a table."""
+def _rows(sheet: Any, options: ReadOptions) -> tuple[int, list[list[Any]]]:
+    """The rows that are not skipped, after the number of those above them."""
+    top = (sheet.start or (0, 0))[0]
+    skipped = max((options.skip_lines or 0) - top, 0)
+    return top + skipped, sheet.to_python()[skipped:]
+
+
+def _head(rows: list[list[Any]]) -> list[list[str]]:
+    return [[_spelled(cell).strip() for cell in row] for row in rows[:HEAD_ROWS]]
+
+
+def _chosen_sheet(book: CalamineWorkbook, source: str, options: ReadOptions) -> Any:
+    """The sheet asked for, or else the first visible table with most of the wanted columns."""
+    asked = options.sheet
     names = book.sheet_names
     if asked is not None:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
@@ -57,8 +71,14 @@ def _chosen_sheet(book: CalamineWorkbook, source: str, asked: str | None) -> Any
         for about in book.sheets_metadata
         if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
     )
-    sheet = next((s for s in sheets if min(s.height, s.width) > 1), None)
-    sheet = sheet or book.get_sheet_by_index(0)
+
+    def promise(sheet: Any) -> tuple[int, bool]:
+        head = _head(_rows(sheet, options)[1]) if len(names) > 1 and sheet.height > 1 else []
+        start = first_row(head, options) if options.header else None
+        found = {} if start is None else matches(options.wanted, head[start])
+        return len(found), min(sheet.height, sheet.width) > 1
+
+    sheet = max(sheets, key=promise, default=None) or book.get_sheet_by_index(0)
     if len(names) > 1:
         note(f"{source}: read sheet {sheet.name!r} of {listed(names)}. --sheet picks another.")
     return sheet
@@ -66,15 +86,25 @@ def _chosen_sheet(book: CalamineWorkbook, source: str, asked: str | None) -> Any
 
 def _column(cells: Sequence[Any]) -> pa.Array:
     """Numbers if the sheet holds only numbers there; otherwise text."""
-    if all(type(cell) in (int, float) or cell == "" for cell in cells):
-        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+    kinds = {type(cell) for cell in cells if cell != ""}
+    if kinds <= {int, float}:
+        numbers = [None if cell == "" else float(cell) for cell in cells]
+        is_whole = all(n.is_integer() and abs(n) < LARGEST_EXACT for n in numbers if n is not None)
+        return pa.array(numbers, pa.float64()).cast(pa.int64() if is_whole else pa.float64())
+    if kinds & {time, timedelta}:
+        cells = list(map(_past_midnight, cells))
     texts = (unmistakable(_spelled(c)) if type(c) is float else _spelled(c) for c in cells)
     return pa.array(texts, pa.string())
+
+
+def _past_midnight(cell: Any) -> Any:
+    """Under a format such as h:mm, a time of 24 hours or more arrives as a day in 1900."""
+    if not isinstance(cell, date) or cell.year > 1900:
+        return cell
+    return (cell if isinstance(cell, datetime) else datetime.combine(cell, time())) - _DAY_ZERO
 
 
 def _spelled(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    if isinstance(cell, datetime):
-        return cell.isoformat(" ")
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
+    return str(cell)

@@ -2,12 +2,15 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pyarrow as pa
@@ -16,10 +19,11 @@ import pyarrow.parquet as pq
 
 from upstartnet.atomic import replacing
 from upstartnet.errors import InputError
-from upstartnet.files.cells import as_text, is_text
 from upstartnet.files.sources import format_by_name
+from upstartnet.table.text import as_text, decoded, is_text
 
 MOST_SHEET_ROWS = 1_048_575
+_LONG = 1e10  # From here Arrow writes an exponent, which would spoil an identifier.
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Names that promise a format which is not written. Any other unknown name gets CSV.
 _OTHER_FORMAT = re.compile(
@@ -52,6 +56,12 @@ def table_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], None]
         yield lambda columns: write(pa.table(columns))
 
 
+def labels_column(labels: list[Any]) -> pa.Array:
+    """Labels in their own type, or as text where they are such as intervals."""
+    is_plain = all(isinstance(label, str | bytes | int | float | date) for label in labels)
+    return pa.array(labels if is_plain else map(str, labels))
+
+
 def _delimited(file: IO[bytes], separator: str) -> Write:
     started = False
 
@@ -71,7 +81,9 @@ def _delimited(file: IO[bytes], separator: str) -> Write:
 def _column_fields(table: pa.Table, name: str, separator: str) -> pa.Array:
     column = table[name].combine_chunks()
     if pa.types.is_dictionary(column.type):
-        labels = pa.array(map(str, column.dictionary.to_pylist()), pa.string())
+        labels = pa.array(
+            [None if v is None else str(v) for v in column.dictionary.to_pylist()], pa.string()
+        )
         return _fields(labels, separator).take(column.indices).fill_null("")
     text = _spelled(column, name).fill_null("")
     is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
@@ -79,6 +91,8 @@ def _column_fields(table: pa.Table, name: str, separator: str) -> pa.Array:
 
 
 def _spelled(column: pa.Array, name: str) -> pa.Array:
+    if pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= _LONG:
+        return as_text(column)
     try:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -94,18 +108,13 @@ def _fields(text: pa.Array, separator: str) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(text, f'[{separator};\t"\r\n]'), quoted, text)
 
 
-def _plain(table: pa.Table) -> pa.Table:
-    kinds = [c.type.value_type if pa.types.is_dictionary(c.type) else c.type for c in table.columns]
-    return table.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
-
-
 @contextmanager
 def _parquet(file: IO[bytes]) -> Iterator[Write]:
     writer = None
 
     def write(table: pa.Table) -> None:
         nonlocal writer
-        table = _plain(table)
+        table = pa.table(list(map(decoded, table.columns)), table.column_names)
         writer = writer or pq.ParquetWriter(file, table.schema)
         columns = list(map(_as_first_written, table.columns, writer.schema))
         writer.write_table(pa.table(columns, schema=writer.schema))
@@ -134,23 +143,36 @@ def _as_first_written(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArr
 @contextmanager
 def _workbook(file: IO[bytes]) -> Iterator[Write]:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
-    with Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+    # The library leaves its temporary files and its archive open when the disk is full.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        settings = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": folder}
+        book = Workbook(packed := io.BytesIO(), settings)
         sheet, n_rows = book.add_worksheet("predictions"), 0
 
         def write(table: pa.Table) -> None:
             nonlocal n_rows
             if n_rows + len(table) > MOST_SHEET_ROWS:
                 raise InputError(f"A sheet holds {MOST_SHEET_ROWS:,} rows. Write .csv or .parquet.")
-            columns = [
-                _sheet_cells(c, n) for c, n in zip(_plain(table), table.column_names, strict=True)
-            ]
+            columns = [_sheet_cells(decoded(table[name]), name) for name in table.column_names]
             if n_rows == 0:
+                for place, kind in enumerate(table.schema.types):
+                    if pa.types.is_integer(kind):  # Or else 12 digits are shown with an exponent.
+                        sheet.set_column(place, place, 16, book.add_format({"num_format": "0"}))
                 _write_row(sheet, 0, table.column_names)
             for n_rows, cells in enumerate(zip(*columns, strict=True), n_rows + 1):  # noqa: B020
                 _write_row(sheet, n_rows, cells)
 
-        yield write
+        try:
+            yield write
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            with suppress(OSError):
+                sheet.row_data_fh.close()
+    file.write(packed.getvalue())
 
 
 def _sheet_cells(column: pa.ChunkedArray, name: str) -> list[Any]:

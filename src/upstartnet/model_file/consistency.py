@@ -32,6 +32,7 @@ def _check_schema(schema: Schema) -> None:
     dialect = schema.dialect
     is_text = all(isinstance(text, str) for text in (dialect.separator, *dialect.missing))
     require(isinstance(dialect.missing, tuple), "the markers of gaps are not a list")
+    require(dialect.edition in (1, 2), "the rules for cells are unknown")
     require(is_text and dialect.decimal in (None, ".", ","), "the dialect is malformed")
     for column in schema.columns:
         require(_is_well_formed(column), f"the column {column.name!r} is malformed")

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,12 @@ def value_to_json(value: Any) -> Any:
         return {"bytes": value.hex()}
     if isinstance(value, date):
         return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
+    if isinstance(value, timedelta):
+        return {"timedelta": pd.Timedelta(value).isoformat()}
+    if isinstance(value, pd.Interval):
+        return {"interval": value_to_json([value.left, value.right, value.closed])}
+    if isinstance(value, pd.Period):
+        return {"period": [value.ordinal, value.freqstr]}
     if isinstance(value, Mapping):
         return {"dict": [[value_to_json(key), value_to_json(item)] for key, item in value.items()]}
     if isinstance(value, tuple):
@@ -68,11 +74,20 @@ def _random_state(content: Any) -> np.random.RandomState:
     return generator
 
 
+def _interval(content: Any) -> pd.Interval:
+    *ends, closed = value_from_json(content)
+    left, right = (pd.Timestamp(end) if isinstance(end, datetime) else end for end in ends)
+    return pd.Interval(left, right, closed)
+
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "float": float,
     "bytes": bytes.fromhex,
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
+    "timedelta": pd.Timedelta,
+    "interval": _interval,
+    "period": lambda parts: pd.Period(ordinal=parts[0], freq=parts[1]),
     "dict": lambda pairs: dict(value_from_json(pairs)),
     "tuple": lambda items: tuple(value_from_json(items)),
     "RandomState": _random_state,

@@ -1,7 +1,6 @@
-"""What the cells of one column are worth, as numbers, moments or levels."""
+"""The cells of a frame's column as the typer takes them, and what single values are worth."""
 
 import math
-import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -12,83 +11,111 @@ import pandas as pd
 import pyarrow as pa
 
 from upstartnet.errors import InputError
-from upstartnet.table.column import Holds, level_of_text
-from upstartnet.table.dates import unix_seconds
+from upstartnet.table.column import level_of_text
+from upstartnet.table.numbers import unmistakable
 
 Cells = Any  # A one-dimensional NumPy array or a pandas Series.
 
 BOOLEANS = (bool, np.bool_)
-MOMENTS = (date, np.datetime64)
 LARGEST_EXACT = 2**53
-# Among numbers or dates, these are gaps. Among text they are levels like any other.
-_GAP_MARKERS = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
-_NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)")
-_HOLDS: dict[str, Holds] = {
-    "f": "numbers",
-    "i": "numbers",
-    "u": "numbers",
-    "m": "numbers",
-    "b": "booleans",
-    "M": "dates",
-}
-_FEW_CELLS = 8
+FEW_CELLS = 8
+_MOMENTS = (date, np.datetime64)
+_TIMES = (time, timedelta, np.timedelta64)
 
 
-def typed_values(cells: Cells) -> tuple[np.ndarray, Holds] | None:
-    """Float64 values and what they stand for, if the column's type alone settles that."""
-    kind = cells.dtype.kind
-    if kind == "O" and len(cells) > _FEW_CELLS and pd.api.types.infer_dtype(cells) == "floating":
-        return np.where(pd.isna(cells), np.nan, cells).astype(np.float64), "numbers"
-    if kind not in _HOLDS:
-        return None
-    if kind in "mM":
-        plain = isinstance(cells.dtype, np.dtype)  # Arrow takes any time zone to UTC.
-        return unix_seconds(np.asarray(cells if plain else pa.array(cells))), _HOLDS[kind]
-    if isinstance(cells.dtype, np.dtype):
-        return np.asarray(cells, np.float64), _HOLDS[kind]
-    return cells.to_numpy(np.float64, na_value=np.nan), _HOLDS[kind]
+def as_arrow(cells: Cells, numbers_are_dates: bool = False) -> pa.ChunkedArray:
+    """A column in one type. Values of several types become text that spells them."""
+    if isinstance(cells.dtype, pd.SparseDtype):
+        cells = np.asarray(cells)
+    if cells.dtype.kind in "fiubmM" or isinstance(cells.dtype, pd.StringDtype):
+        array = pa.array(_for_arrow(cells), from_pandas=True)
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) == "floating":
+        return as_arrow(np.where(pd.isna(cells), np.nan, cells).astype(np.float64))
+    places, values = distinct_values(cells)
+    return pa.chunked_array(
+        [_alike(values, numbers_are_dates).take(pa.array(places, mask=places < 0))]
+    )
+
+
+def _for_arrow(cells: Cells) -> Cells:
+    """Arrow lacks some of NumPy's types, such as long doubles and days."""
+    if not isinstance(cells.dtype, np.dtype) or cells.dtype.kind == "b":
+        return cells
+    return np.asarray(cells, f"{cells.dtype.kind}8[us]" if cells.dtype.kind in "mM" else np.float64)
+
+
+def _alike(values: list[Any], numbers_are_dates: bool) -> pa.Array:
+    if all(isinstance(value, BOOLEANS) for value in values):
+        return pa.array(values, pa.bool_())
+    if all(isinstance(value, _MOMENTS) for value in values):
+        return pa.array(np.array([_in_utc(value) for value in values]))
+    numbers = [number_of(value) for value in values]
+    if None in numbers:
+        texts = [_spelled(*pair, numbers_are_dates) for pair in zip(values, numbers, strict=True)]
+        return pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
+    if all(isinstance(value, _TIMES) for value in values):
+        return pa.array(durations(np.array(numbers)))
+    return pa.array(numbers, pa.float64())
+
+
+def _spelled(value: Any, number: float | None, is_date: bool) -> str:
+    if number is None:
+        return str(_in_utc(value) if isinstance(value, _MOMENTS) else value)
+    if is_date and abs(number) < LARGEST_EXACT / 1e6:
+        return str(np.datetime64(round(number * 1e6), "us"))
+    if isinstance(value, _TIMES):
+        return str(timedelta(seconds=number))
+    return unmistakable(repr(number))
+
+
+def _in_utc(moment: Any) -> np.datetime64:
+    if isinstance(moment, datetime) and moment.tzinfo is not None:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return np.datetime64(moment, "us")
+
+
+def durations(seconds: np.ndarray) -> np.ndarray:
+    return np.round(seconds * 1e6).astype("m8[us]")
+
+
+def as_floats(values: np.ndarray) -> np.ndarray:
+    """Numbers as they are, and moments or durations as seconds."""
+    if values.dtype.kind not in "mM":
+        return np.asarray(values, np.float64)
+    ticks = values.astype(f"{values.dtype.kind}8[us]")  # So that every unit rounds alike.
+    return np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6)
 
 
 def distinct_values(cells: Cells) -> tuple[np.ndarray, list[Any]]:
     """Each cell's place among some values, or -1 if it is null; a few values may repeat."""
-    if len(cells) <= _FEW_CELLS and isinstance(cells, np.ndarray) and cells.dtype.kind in "Of":
-        values = [None if pd.isna(cell) is True else _plain(cell) for cell in cells.tolist()]
-        places = [-1 if value is None else place for place, value in enumerate(values)]
-        return np.array(places, np.intp), ["" if value is None else value for value in values]
+    if len(cells) <= FEW_CELLS and isinstance(cells, np.ndarray) and cells.dtype.kind in "Of":
+        is_given = np.array([pd.isna(cell) is not True for cell in cells.tolist()], bool)
+        places = np.where(is_given, is_given.cumsum() - 1, -1)
+        return places, [_plain(value) for value in cells[is_given].tolist()]
     try:
         places, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError):  # Lists and dicts count as their text.
         places, distinct = pd.factorize(pd.Series(cells).map(str, na_action="ignore"))
+    if isinstance(distinct, pd.CategoricalIndex):
+        distinct = distinct.categories[distinct.codes]
     values = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
     return np.asarray(places), [_plain(value) for value in values]
-
-
-def spread(per_value: Any, places: np.ndarray) -> np.ndarray:
-    """Each cell's entry of `per_value`, with NaN for a null."""
-    return np.array([*per_value, np.nan], np.float64)[places]
 
 
 def _plain(value: Any) -> Any:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
 
 
-def marks_gap(value: Any) -> bool:
-    """Whether a cell among numbers or dates is text that stands for no value."""
-    return isinstance(value, str) and value.strip().lower() in _GAP_MARKERS
-
-
 def number_of(value: Any) -> float | None:
-    """A cell as a number, NaN if it marks a gap, or None if it is neither."""
-    if isinstance(value, float):
-        return value
+    """A cell as a number, if its type makes it one."""
     if isinstance(value, str):
-        text = value.strip().lower()
-        return float(text) if _NUMBER.fullmatch(text) else np.nan if text in _GAP_MARKERS else None
+        return None
     if isinstance(value, timedelta | np.timedelta64):
-        return float(unix_seconds(np.array(value, "m8[us]")))
+        return float(as_floats(np.array(value, "m8[us]")))
     if isinstance(value, time):
         return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
-    if isinstance(value, Real | Decimal | np.bool_):
+    if isinstance(value, float | int | Real | Decimal | np.bool_):
         try:
             return float(value)
         except OverflowError:
@@ -98,20 +125,13 @@ def number_of(value: Any) -> float | None:
     return None
 
 
-def seconds_of(moment: date | np.datetime64) -> float:
-    """Unix seconds; a moment without a time zone is in UTC."""
-    if isinstance(moment, datetime) and moment.tzinfo is not None:
-        moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return float(unix_seconds(np.array(moment, "M8[us]")))
-
-
 def level_of(value: Any) -> str:
     """The text of the level that a cell names; empty for a gap."""
     if isinstance(value, str):
         return level_of_text(str(value))
     if isinstance(value, int | np.integer | np.bool_):
         return str(value)
-    if isinstance(value, MOMENTS):
+    if isinstance(value, _MOMENTS):
         return pd.Timestamp(value).isoformat(" ").removesuffix(" 00:00:00")
     number = number_of(value)
     if number is None:

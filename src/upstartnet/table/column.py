@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-Kind = Literal["number", "date", "category", "ignored"]
-Holds = Literal["numbers", "booleans", "text", "dates"]
+import numpy as np
 
+Kind = Literal["number", "date", "category", "ignored"]
+Holds = Literal["numbers", "booleans", "text", "dates", "times"]
+
+MOST_CLASSES = 5_000
 BOOLEAN_LEVELS = ("False", "True")
 WHOLE = re.compile(r"-?[0-9]+")
+_NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)")
 _TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "0.0"), False
 )
@@ -30,6 +34,7 @@ class Column:
 
     Python converts a cell of another type first, so that 1, 1.0 and "1" are always one level.
     A category has at least one level. A number or date column holds "text" if it was parsed.
+    A number column that holds "times" is the seconds of times of day or durations.
     """
 
     name: str
@@ -52,9 +57,21 @@ class Column:
         return tuple(float(level) for level in self.levels)
 
     @cached_property
-    def codes_by_value(self) -> dict[float | None, int]:
-        """The inverse of `level_values`."""
-        return {value: code for code, value in enumerate(self.level_values)}
+    def codes_by_value(self) -> dict[float, int]:
+        """The level that a reader turned into a number: 7 was "007", and True was "TRUE"."""
+        pairs = reversed(list(enumerate(map(level_number, self.levels))))
+        return {number: code for code, number in pairs if number is not None}
+
+    def code_of_number(self, number: float) -> int | None:
+        """The level with this value, even if one of the two was rounded to float32."""
+        if (code := self.codes_by_value.get(number)) is not None or number % 1 == 0:
+            return code
+        single = _as_float32(number)
+        return (self._codes_by_float32 if single == number else self.codes_by_value).get(single)
+
+    @cached_property
+    def _codes_by_float32(self) -> dict[float, int]:
+        return {_as_float32(number): code for number, code in self.codes_by_value.items()}
 
     @cached_property
     def spellings(self) -> dict[str, int]:
@@ -86,3 +103,13 @@ def _truth(text: str) -> bool | None:
 def level_of_text(text: str) -> str:
     """The level that a text names: itself, or "1" for "1.0"."""
     return text[:-2] if text.endswith(".0") and WHOLE.fullmatch(text[:-2]) else text
+
+
+def level_number(text: str) -> float | None:
+    """The number or boolean that a text plainly spells."""
+    text = text.strip().lower()
+    return float(text) if _NUMBER.fullmatch(text) else {"false": 0.0, "true": 1.0}.get(text)
+
+
+def _as_float32(number: float) -> float:
+    return float(np.float32(number)) if abs(number) < 1e38 else number

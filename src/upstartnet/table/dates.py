@@ -1,15 +1,16 @@
 """Reading date text as time."""
 
 import re
-from collections.abc import Sequence
 from datetime import date
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
+from upstartnet.table.text import marks, matching
+from upstartnet.table.times import DAY, TIME_OF_DAY, microseconds
 
 # Spelled out because the standard library's names follow the locale.
 _MONTH_NAMES = "january february march april may june july august september october november"
@@ -26,11 +27,10 @@ _DAYS = (
     rf"[a-z]{{3,9}}\.?[-/ ]\d\d?(?:st|nd|rd|th)?(?:, ?|[-/ ]){_YEAR}",
     r"\d{4}[-/ ][a-z]{3,9}[-/ ]\d\d?",
 )
+_MONTH = r"(?:19|20)\d\d[-/]\d\d|(?:\d\d[-/]|[a-z]{3,9}[- ])(?:19|20)\d\d"
 _MOMENT = (
-    rf"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>{'|'.join(_DAYS)})"
-    r"(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)? ?(?P<half>am|pm)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>[01]\d):?(?P<zone_minute>[0-5]\d)?)?)?\s*$"
+    rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>{'|'.join(_DAYS)}|{_MONTH})"
+    rf"(?:(?:[t:]|,? +(?:at )?){TIME_OF_DAY})?$"
 )
 _EPOCH = date(1970, 1, 1).toordinal()
 _FIRST_SHORT_YEAR = 1969  # As in POSIX: 69 is 1969 and 68 is 2068.
@@ -45,50 +45,30 @@ class Dates(NamedTuple):
     day_first: bool | None  # How a date like 03/04/2020 was read; None if there was none.
 
 
-def parse_dates(
-    cells: Sequence[str | None] | Any, column: str, day_first: bool | None = None
-) -> Dates | None:
-    """The moments that `cells` spell, or None unless every cell is a date or null.
+def parse_dates(text: pa.Array, column: str, day_first: bool | None = None) -> Dates | None:
+    """The moments that trimmed `text` spells, or None unless every cell is a date or null.
 
     Without `day_first`, the cells must show whether the day or the month comes first.
     """
-    text = pa.array(cells, pa.large_string(), from_pandas=True)
-    if isinstance(text, pa.ChunkedArray):
-        text = text.combine_chunks()
-    given = text.drop_null()
-    if len(given) == 0 or not looks_like_date(given[0].as_py()):
-        return None
     try:  # Plain ISO 8601, many times faster.
         return Dates(text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False), day_first)
     except pa.ArrowInvalid:
-        parts = pc.extract_regex(given, _MOMENT)
+        parts = pc.extract_regex(text.drop_null(), _MOMENT)
     if parts.null_count:
         return None
     coded = parts.field("day").dictionary_encode()
-    read = _read_days(coded.dictionary.to_pylist(), column, day_first)
-    if read is None:
+    if (read := _read_days(coded.dictionary.to_pylist(), column, day_first)) is None:
         return None
     days, day_first = read
     times = np.full(len(text), np.datetime64("NaT", "us"))
-    microseconds = days[coded.indices.to_numpy()] * 86_400_000_000 + _time_of_day(parts)
-    times[text.is_valid().to_numpy(zero_copy_only=False)] = microseconds.astype("datetime64[us]")
+    ticks = days[coded.indices.to_numpy()] * DAY + microseconds(parts, column)
+    times[marks(text.is_valid())] = ticks.astype("M8[us]")
     return Dates(times, day_first)
 
 
-def looks_like_date(text: str) -> bool:
-    """Whether `text` has the shape of a date, possible or not."""
-    return re.match(_MOMENT, text, re.ASCII) is not None
-
-
-def first_non_date(texts: Sequence[str]) -> str:
-    """The text to blame where `parse_dates` found no dates."""
-    return next((text for text in texts if not looks_like_date(text)), texts[0])
-
-
-def unix_seconds(times: np.ndarray) -> np.ndarray:
-    """Moments or durations as seconds, through microseconds so that every unit rounds alike."""
-    ticks = times.astype(f"{times.dtype.kind}8[us]")
-    return np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6)
+def look_like_dates(text: pa.Array) -> np.ndarray:
+    """Which cells have the shape of a date, possible or not."""
+    return matching(text, _MOMENT)
 
 
 def _read_days(
@@ -97,9 +77,9 @@ def _read_days(
     """Days since 1970, and the order in which they were read."""
     readings = {order: [_read_day(day, order) for day in spellings] for order in (True, False)}
     faults = {order: days.count(None) for order, days in readings.items()}
-    if day_first is None and min(faults.values()) > max(1, _MOST_IMPOSSIBLE * len(spellings)):
-        return None
-    if day_first is None and min(faults.values()) == len(spellings):
+    allowed = min(max(1, _MOST_IMPOSSIBLE * len(spellings)), len(spellings) - 1)
+    are_months = all(re.fullmatch(_MONTH, day, re.I) for day in spellings)  # Or seasons: 2012-13.
+    if day_first is None and min(faults.values()) > (0 if are_months else allowed):
         return None
     if day_first is None and readings[True] != readings[False]:
         day_first = faults[True] <= faults[False]
@@ -122,10 +102,10 @@ def _read_days(
 
 
 def _read_day(spelling: str, day_first: bool) -> int | None:
-    digits = re.findall(r"\d+", spelling)
-    if len(digits) == 2:
-        year, day = digits if len(digits[0]) == 4 else digits[::-1]
-        month = _MONTHS.get(re.findall("[a-z]{3,}", spelling.lower())[0], 0)
+    digits, name = re.findall(r"\d+", spelling), re.search("[a-z]{3,}", spelling.lower())
+    if len(digits) < 3:
+        year, other, *_ = [*(digits if len(digits[0]) == 4 else digits[::-1]), 1]
+        month, day = (_MONTHS.get(name[0], 0), other) if name else (other, 1)
     elif len(digits[0]) == 4:
         year, month, day = digits
     else:
@@ -137,20 +117,3 @@ def _read_day(spelling: str, day_first: bool) -> int | None:
         )
     except ValueError:
         return None
-
-
-def _time_of_day(parts: pa.StructArray) -> np.ndarray:
-    """Microseconds from the day's midnight in UTC."""
-
-    def whole(field: str) -> np.ndarray:
-        return pc.utf8_lpad(parts.field(field), 1, "0").cast(pa.int64()).to_numpy()
-
-    def says(field: str, word: str) -> np.ndarray:
-        return pc.equal(pc.ascii_lower(parts.field(field)), word).to_numpy(zero_copy_only=False)
-
-    afternoon = says("half", "pm")
-    hour = np.where(afternoon | says("half", "am"), whole("hour") % 12, whole("hour"))
-    zone = (whole("zone_hour") * 60 + whole("zone_minute")) * np.where(says("sign", "-"), -1, 1)
-    minutes = (hour + 12 * afternoon) * 60 + whole("minute") - zone
-    fraction = pc.utf8_rpad(parts.field("fraction"), 6, "0").cast(pa.int64()).to_numpy()
-    return (minutes * 60 + whole("second")) * 1_000_000 + fraction

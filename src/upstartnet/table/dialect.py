@@ -1,29 +1,56 @@
-"""How a training file was written, so that later rows can be read alike."""
+"""What is known of how a table is written. Light to import, for `--help`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+DateOrder = Literal["day-first", "month-first"]
 
 # The key in a pandas frame's `attrs` under which a file reader leaves a `Typing` for `fit`.
 TYPING = "upstartnet.typing"
+USUAL_MARKERS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
+# A frame has no list of its own, and may hold what pandas writes for a gap.
+FRAME_MARKERS = (*USUAL_MARKERS, "-", "NaT", "<NA>")
+SHEET_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A", "#SPILL!")
+_MARKER_NUMBER = re.compile(r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)")
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What one row may not show. A model fitted on a frame has the defaults."""
+    """What the training table showed, and one later row may not."""
 
     missing: tuple[str, ...] = ()  # The markers of a gap, if the user listed them.
     separator: str = ""
     decimal: str | None = None
+    edition: int = 2  # Of the rules for cells. A model keeps those that it was fitted under.
 
 
 @dataclass(frozen=True)
 class Typing:
-    """What was lost when a file's text became numbers and dates."""
+    """What was lost when a table's text became numbers and dates."""
 
     dialect: Dialect
     day_first: dict[str, bool]  # For each column with dates like 03/04/2020.
 
+    def __deepcopy__(self, _: Any) -> "Typing":
+        return self  # pandas would copy it for each column that is taken from a frame.
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a user or a model says of the cells. None leaves a matter to be told from them."""
+
+    decimal: str | None = None
+    date_order: DateOrder | None = None
+    missing: tuple[str, ...] = USUAL_MARKERS  # An empty cell is always a gap.
+    trained: Dialect = field(default_factory=Dialect)
+
+    @property
+    def listed_markers(self) -> tuple[str, ...]:
+        """The markers of a gap, unless they are just the usual ones."""
+        return () if self.missing == USUAL_MARKERS else self.missing
+
 
 def marker_numbers(markers: tuple[str, ...]) -> list[float]:
     """The markers that are numbers, and so stand for a gap in any spelling: -999, -999.0."""
-    return [float(marker) for marker in markers if re.fullmatch(r"[-+]?\d+(\.\d*)?", marker)]
+    return [float(marker) for marker in markers if _MARKER_NUMBER.fullmatch(marker)]

@@ -2,64 +2,87 @@
 
 import math
 import re
-import warnings
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from upstartnet.errors import InputError
 from upstartnet.table.cells import (
     BOOLEANS,
     LARGEST_EXACT,
-    MOMENTS,
     Cells,
+    as_arrow,
+    as_floats,
     distinct_values,
     infinite_error,
     level_of,
-    marks_gap,
     number_of,
-    typed_values,
 )
-from upstartnet.table.column import WHOLE, Column, Holds
-from upstartnet.table.dates import parse_dates
-from upstartnet.table.encoding import encode_column
+from upstartnet.table.column import Column, Holds
+from upstartnet.table.dialect import Rules, Typing
 from upstartnet.table.scanning import summarise_columns
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import Table, refuse_repeats
+from upstartnet.table.text import is_text
+from upstartnet.table.typer import Typer, column_for, head_rows
 
 MOST_LEVELS = 50_000  # With the pooled level and a gap, every code fits in two bytes.
 _NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
 _MOST_UNIQUE = 10  # Up to this many, levels that never repeat may be a small table's.
 _FEW_REPEATS = 0.1  # With a lower share of its rows in repeated levels, a column names rows,
-_COMMON_ROWS = 10  # unless some level has this many.
-_MOST_CODES = 20  # Text that spells at most this many whole numbers is taken for codes.
-_NEARLY_ALL = 0.95
-_DRESSED = re.compile(r"(?=.*[,%$€£¥])[-+]?[$€£¥]? ?[0-9][0-9.,]* ?[%$€£¥]?")  # $1,200 or 4,5
+_COMMON_ROWS = 5  # unless some level has this many.
+_DIGITS = re.compile("([0-9]+)")
 _TELLING_GAPS = 0.1  # With this share of gaps, having an identifier at all may say something.
+
+
+class Counted(NamedTuple):
+    """A column's cells, each standing for some number of rows."""
+
+    name: str
+    cells: Cells
+    counts: np.ndarray
+    forced: bool  # Whether the user listed it as a category.
 
 
 def fit_schema(table: Table, weights: np.ndarray, categorical: Any = None) -> Schema:
     """Describe `table`, counting each row by its weight."""
     refuse_repeats(table.names, table.names)
     forced, counts = forced_places(table, categorical), _row_counts(weights)
-    if table.numbers is not None:
-        guesses = [Column(name, "number", holds="numbers") for name in table.names]
-        columns = _with_ranges(guesses, table.numbers, counts)
-        for place in sorted(forced):
-            columns[place] = _fit_column(table.names[place], table.cells(place), counts, True)
-    else:
-        columns = [
-            _fit_column(name, table.cells(place), counts, place in forced)
-            for place, name in enumerate(table.names)
-        ]
-    if table.typing is None:
-        return Schema(tuple(columns), table.named)
-    orders = table.typing.day_first
+    places = range(len(table.names)) if table.numbers is None else sorted(forced)
+    given = [Counted(table.names[p], table.cells(p), counts, p in forced) for p in places]
+    schema = describe_columns(given, table.named, table.typing)
+    if table.numbers is None:
+        return schema
+    numbers = [Column(name, "number", holds="numbers") for name in table.names]
+    columns = dict(enumerate(_with_ranges(numbers, table.numbers, counts)))
+    columns.update(zip(places, schema.columns, strict=True))
+    return replace(schema, columns=tuple(columns.values()))
+
+
+def describe_columns(given: Sequence[Counted], named: bool, typing: Typing | None) -> Schema:
+    """The schema of these columns; `typing` is what a file reader already found."""
+
+    def head() -> Iterator[pa.ChunkedArray]:
+        for each in given:
+            if each.cells.dtype.kind in "OUST" and not is_declared(each.cells):
+                yield as_arrow(each.cells[: head_rows(len(given))])
+
+    typer = Typer(Rules(), head=head)
+    columns = [_fit_column(typer, *each) for each in given]
+    typing = typing or typer.typing()
+    orders = typer.day_first | typing.day_first
     columns = [replace(column, day_first=orders.get(column.name)) for column in columns]
-    return Schema(tuple(columns), table.named, table.typing.dialect)
+    return Schema(tuple(columns), named, typing.dialect)
+
+
+def is_declared(cells: Cells) -> bool:
+    """Whether the column's type says that it holds levels."""
+    return isinstance(cells.dtype, pd.CategoricalDtype)
 
 
 def _row_counts(weights: np.ndarray) -> np.ndarray:
@@ -94,19 +117,19 @@ def forced_places(table: Table, categorical: Any) -> set[int]:
     return forced
 
 
-def _fit_column(name: str, cells: Cells, counts: np.ndarray, forced: bool) -> Column:
-    declared = forced or isinstance(cells.dtype, pd.CategoricalDtype)
-    typed = None if declared else typed_values(cells)
-    if typed is not None and typed[1] != "booleans":
-        column = Column(name, "date" if typed[1] == "dates" else "number", holds=typed[1])
-        return _with_ranges([column], typed[0][:, None], counts)[0]
+def _fit_column(typer: Typer, name: str, cells: Cells, counts: np.ndarray, forced: bool) -> Column:
+    if not counts.all():
+        cells, counts = cells[counts > 0], counts[counts > 0]
+    if not forced and not is_declared(cells):
+        given = as_arrow(cells)
+        if (values := typer.guess(name, given)) is not None:
+            column = column_for(name, values)
+            if is_text(given) and column.holds != "times":
+                column = replace(column, holds="text")
+            return _with_ranges([column], as_floats(values)[:, None], counts)[0]
     places, distinct = distinct_values(cells)
-    totals = np.bincount(places + 1, counts, len(distinct) + 1)[1:]
-    seen = [(value, total) for value, total in zip(distinct, totals.tolist(), strict=True) if total]
-    measured = None if declared else _as_measured(name, [value for value, _ in seen])
-    if measured is not None:
-        return _with_ranges([measured], encode_column(measured, cells)[:, None], counts)[0]
-    return _fit_levels(name, seen, counts.sum(), counts[places < 0].sum(), forced)
+    nulls, *totals = np.bincount(places + 1, counts, len(distinct) + 1).tolist()
+    return _fit_levels(name, list(zip(distinct, totals, strict=True)), counts.sum(), nulls, forced)
 
 
 def _with_ranges(columns: list[Column], values: np.ndarray, counts: np.ndarray) -> list[Column]:
@@ -123,37 +146,6 @@ def _with_range(column: Column, low: float, high: float, gaps: float) -> Column:
     if low == high and not gaps:
         return Column(column.name, "ignored", reason="constant")
     return replace(column, low=low + 0.0, high=high + 0.0, gaps=min(gaps, 1.0))  # No -0.0.
-
-
-def _as_measured(name: str, values: list[Any]) -> Column | None:
-    """A number or date column, if that is what these loosely typed values all are."""
-    values = [value for value in values if not marks_gap(value)]
-    if all(isinstance(value, BOOLEANS) for value in values):
-        return None
-    texts = [value for value in values if isinstance(value, str)]
-    if all(isinstance(value, (str, *MOMENTS)) for value in values):
-        if not texts:
-            return Column(name, "date", holds="dates")
-        if (dates := parse_dates(texts, name)) is not None:
-            return Column(name, "date", day_first=dates.day_first)
-    odd = [value for value in values if number_of(value) is None]
-    if odd:
-        if len(odd) <= (1 - _NEARLY_ALL) * len(values):
-            warnings.warn(
-                f"Column {name!r} is read as text because of {str(odd[0])[:80]!r}, though most of "
-                "its values are numbers. Correct such cells, or list the column in `categorical`.",
-                stacklevel=2,
-            )
-        elif len(values) > _MOST_CODES and all(_DRESSED.fullmatch(str(value)) for value in odd):
-            warnings.warn(
-                f"Column {name!r} is read as text, since it has values like {odd[0]!r}. If they "
-                "are amounts, convert them to plain numbers.",
-                stacklevel=2,
-            )
-        return None
-    if len(texts) == len(values) <= _MOST_CODES and all(map(WHOLE.fullmatch, texts)):
-        return None
-    return Column(name, "number", holds="text" if texts else "numbers")
 
 
 def _fit_levels(
@@ -173,7 +165,7 @@ def _fit_levels(
     if not kept and gaps < _TELLING_GAPS:
         return Column(name, "ignored", gaps=gaps, reason="identifier")
     kept = kept or [min(counts, key=lambda level: (-counts[level], level))]  # A category needs one.
-    holds = _what_levels_hold([value for value, _ in seen if level_of(value)])
+    holds = _what_levels_hold([value for value, _ in seen if not isinstance(value, str) or value])
     order: Any = _natural_order if holds != "numbers" else float
     kept = sorted(kept, key=order)
     commonest = set(sorted(kept, key=counts.__getitem__, reverse=True)[:MOST_LEVELS])
@@ -215,6 +207,6 @@ def _is_exact_number(value: Any) -> bool:
 
 def _natural_order(level: str) -> tuple[list[Any], str]:
     """Sorts "a2" before "a10", and "apple" before "Bean"."""
-    parts: list[Any] = re.split(r"([0-9]+)", level.casefold())
+    parts: list[Any] = _DIGITS.split(level.casefold())
     parts[1::2] = [(len(digits.lstrip("0")), digits.lstrip("0")) for digits in parts[1::2]]
     return parts, level

@@ -15,12 +15,12 @@ from upstartnet.table.dialect import Dialect
 from upstartnet.table.encoding import encode_column
 from upstartnet.table.scanning import has_infinite
 from upstartnet.table.sources import Table, as_table, column_name, refuse_repeats
+from upstartnet.table.text import listed
 
 __all__ = ["Column", "Schema"]
 
 _FLOAT64 = np.dtype(np.float64)
 _CHUNK_CELLS = 4_000_000
-_MOST_NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Schema:
             matrix = np.array(numbers, np.float64, order="C", copy=True if pending else None)
         for index in pending:
             cells = table.cells(places[index])
-            matrix[:, index] = encode_column(self.columns[index], cells, warn, self.dialect.missing)
+            matrix[:, index] = encode_column(self.columns[index], cells, self.dialect, warn)
         return self._checked(matrix)
 
     def _checked(self, matrix: np.ndarray) -> np.ndarray:
@@ -135,7 +135,8 @@ class Schema:
     @classmethod
     def from_json(cls, stored: Any) -> "Schema":
         columns = tuple(Column(**_with_tuples(column)) for column in stored["columns"])
-        return cls(columns, stored["named"], Dialect(**_with_tuples(stored["dialect"])))
+        dialect = {"edition": 1, **_with_tuples(stored["dialect"])}
+        return cls(columns, stored["named"], Dialect(**dialect))
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
@@ -143,9 +144,6 @@ def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _describe_absent(absent: list[str], present: list[str]) -> str:
-    shown = ", ".join(map(repr, absent[:_MOST_NAMES_SHOWN]))
-    if len(absent) > _MOST_NAMES_SHOWN:
-        shown += f" and {len(absent) - _MOST_NAMES_SHOWN} more"
     folded = {name.strip().casefold(): name for name in present}
     for name in absent:
         if (near := folded.get(name.strip().casefold())) is not None:
@@ -154,4 +152,4 @@ def _describe_absent(absent: list[str], present: list[str]) -> str:
     else:
         remedy = "Add what is missing; its cells may be empty."
     what = "the columns" if len(absent) > 1 else "the column"
-    return f"The table is missing {what} {shown}, which the model was trained on. {remedy}"
+    return f"The table is missing {what} {listed(absent)}, which the model was trained on. {remedy}"

@@ -9,15 +9,18 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from upstartnet.errors import InputError
 from upstartnet.table.cells import Cells
 from upstartnet.table.dialect import TYPING, Typing
+from upstartnet.table.text import decoded
 
 MOST_SPARSE_CELLS = 100_000_000
 # Up to this many rows, one array of objects is quicker to get than each column by its type.
 _FEW_ROWS = 8
+_ROWS = (list, tuple)
 
 
 @dataclass(frozen=True)
@@ -86,15 +89,31 @@ def as_table(X: Any, for_fitting: bool = False) -> Table:
 def as_array(given: Any, name: str) -> np.ndarray:
     """An array in which each cell keeps its type."""
     try:
-        array = np.asarray(given)
+        # NumPy would spell the numbers among text, and pad every cell to the longest.
+        array = np.asarray(given, object if isinstance(given, _ROWS) and _has_text(given) else None)
+        is_ragged = (
+            array.ndim == 1
+            and isinstance(given, _ROWS)
+            and any(isinstance(row, _ROWS) for row in given[:1])
+        )
     except ValueError:
-        raise InputError(f"The rows of {name} differ in length; they must all be alike.") from None
-    if array.dtype.kind in "US" and not isinstance(given, np.ndarray):
-        return np.asarray(given, dtype=object)  # NumPy would spell the numbers among text.
+        is_ragged = True
+    if is_ragged:
+        raise InputError(f"The rows of {name} differ in length; they must all be alike.")
     if np.ma.isMaskedArray(given) and not array.dtype.names and np.ma.is_masked(given):
         gap = np.array(np.nan if array.dtype.kind in "fiu" else None)
         return np.where(given.mask, gap, array)
     return array
+
+
+def _has_text(given: Any) -> bool:
+    if not isinstance(given, _ROWS):
+        return isinstance(given, np.ndarray) and given.dtype.kind in "US"
+    kinds = set(map(type, given))
+    has_rows = any(issubclass(kind, (*_ROWS, np.ndarray)) for kind in kinds)
+    return (
+        any(map(_has_text, given)) if has_rows else any(issubclass(k, str | bytes) for k in kinds)
+    )
 
 
 def _require_two_dimensions(shape: tuple[int, ...]) -> None:
@@ -136,8 +155,7 @@ def _from_array(array: np.ndarray, labels: Sequence[Any] | None = None) -> Table
 
 def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
     labels = frame.columns.tolist()
-    if len(frame) <= _FEW_ROWS and not for_fitting:
-        array = frame.to_numpy()
+    if len(frame) <= _FEW_ROWS and not for_fitting and (array := _few_rows(frame)) is not None:
         # A common float type would round the longest integers, which may be levels.
         if array.dtype.kind == "f" and (np.abs(array, dtype=np.float64) >= 2.0**53).any():
             array = frame.to_numpy(object)
@@ -147,7 +165,32 @@ def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
     numbers = frame.to_numpy(np.float64) if numeric else None
     typing = frame.attrs.get(TYPING)
-    return Table(len(frame), labels, lambda place: frame.iloc[:, place], numbers, typing)
+    return Table(len(frame), labels, lambda place: _workable(frame.iloc[:, place]), numbers, typing)
+
+
+def _few_rows(frame: pd.DataFrame) -> np.ndarray | None:
+    try:
+        return frame.to_numpy()
+    except NotImplementedError:  # pandas cannot work with Arrow's string views.
+        return None
+
+
+def _workable(cells: pd.Series) -> pd.Series:
+    """A pandas column, with those of Arrow's types changed that pandas mishandles."""
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        kind = cells.dtype.pyarrow_dtype
+        if pa.types.is_dictionary(kind) or kind in (
+            pa.string(),
+            pa.large_string(),
+            pa.string_view(),
+        ):
+            return _from_arrow(cells.array.__arrow_array__())
+    return cells
+
+
+def _from_arrow(column: pa.ChunkedArray) -> pd.Series:
+    cells = decoded(column).to_pandas(integer_object_nulls=True)
+    return cells.astype("category") if pa.types.is_dictionary(column.type) else cells
 
 
 def _from_narwhals(frame: nw.DataFrame[Any], for_fitting: bool) -> Table:
@@ -158,13 +201,12 @@ def _from_narwhals(frame: nw.DataFrame[Any], for_fitting: bool) -> Table:
 
     def cells(place: int) -> Cells:
         series = frame.get_column(names[place])
-        if series.dtype.is_integer() and series.null_count():
-            return pd.Series(series.to_list(), dtype=object).convert_dtypes()
-        return series.to_numpy() if _is_plain_number(series.dtype) else series.to_pandas()
+        if series.dtype in (nw.Int128, nw.UInt128, nw.Object):  # Arrow has no such type.
+            return pd.Series(series.to_list(), dtype=object)
+        if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
+            return series.to_numpy()
+        native = series.to_native()
+        return _from_arrow(native if isinstance(native, pa.ChunkedArray) else series.to_arrow())
 
     floats = bool(names) and all(dtype.is_float() for dtype in frame.schema.dtypes())
     return Table(len(frame), names, cells, frame.to_numpy() if floats else None)
-
-
-def _is_plain_number(dtype: Any) -> bool:
-    return bool(dtype.is_float() or dtype.is_integer())

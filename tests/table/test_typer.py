@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -6,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upstartnet.errors import InputError
-from upstartnet.files.cells import Cells, ReadingNote
-from upstartnet.files.kinds import Typist
-from upstartnet.files.labels import known_labels, training_labels
+from upstartnet.files.cells import Cells
+from upstartnet.files.labels import known_classes, training_classes
 from upstartnet.files.names import find_column, find_columns, matches
-from upstartnet.files.numbers import NumberReader
 from upstartnet.files.options import ReadOptions
+from upstartnet.table.numbers import Readings, plain_numbers
 from upstartnet.table.schema import Column
+from upstartnet.table.text import ReadingNote
 
 MEASURES = [f"{n}.5" for n in range(40)]
 
@@ -22,12 +24,19 @@ def cells_of(texts, separator=",", **others):
     return Cells(table, "t.csv", lambda row: f"t.csv, line {row + 2}", separator=separator)
 
 
-def guess(texts, separator=",", **options):
-    return Typist(cells_of(texts, separator), ReadOptions(**options)).guess("x")
+def guess(texts, separator=",", beside=(), **options):
+    cells = cells_of(texts, separator, **dict(beside))
+    return pd.Series(cells.typer(ReadOptions(**options)).guess("x", cells.table["x"]))
 
 
 def follow(texts, column, separator=",", **options):
-    return Typist(cells_of(texts, separator), ReadOptions(**options)).follow("x", column)
+    cells = cells_of(texts, separator)
+    return pd.Series(cells.typer(ReadOptions(**options)).follow("x", cells.table["x"], column))
+
+
+def labels_of(texts):
+    classes = training_classes(Counter(texts), "y", merges=False)
+    return [classes[text] for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -47,6 +56,11 @@ def follow(texts, column, separator=",", **options):
         ("-$1,200.50", -1200.5),
         ("12,5 €", 12.5),
         ("45%", 0.45),
+        ("($103.50)", -103.5),
+        ("$ (1,103.50)", -1103.5),
+        ("(12,5 €)", -12.5),
+        ("(45%)", -0.45),
+        ("$1,200", 1200),
     ],
 )
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
@@ -56,22 +70,20 @@ def test_a_number_with_one_reading_needs_no_context(text, number, separator):
 
 @given(
     st.lists(st.text("0123456789.,+-e ", min_size=1, max_size=6) | st.just("NA"), max_size=3),
-    st.sampled_from([",", ";", "\t"]),
+    st.sampled_from([".", ",", None]),
     st.floats(allow_nan=False, allow_infinity=False),
 )
-def test_the_cast_agrees_with_the_full_parse(texts, separator, number):
+def test_the_cast_agrees_with_the_full_parse(texts, mark, number):
     for each in ([*texts, repr(number)], [repr(number).replace(".", ",")], ["1", *texts]):
-        reader = NumberReader(cells_of(each, separator), ReadOptions())
-        if (quick := reader.read_plain("x")) is not None:
-            np.testing.assert_array_equal(quick, reader._read_spelled("x", None).values)
+        if (quick := plain_numbers(pa.chunked_array([each]), mark)) is not None:
+            np.testing.assert_array_equal(quick, Readings.of(pa.array(each)).under(mark))
 
 
 def test_thousands_or_decimals_is_settled_by_context_or_asked():
     assert guess(["1.234", "2,5"], ";").tolist() == [1234, 2.5]
     assert guess(["1,234", "2,5"], ";").tolist() == [1.234, 2.5]
     assert guess(["1.234"]).tolist() == [1.234]
-    beside = cells_of(["3.750"], ";", other=["39,1"])
-    assert Typist(beside, ReadOptions()).guess("x").tolist() == [3750]
+    assert guess(["3.750"], ";", {"other": ["39,1"]}).tolist() == [3750]
     for text, separator in [("1,234", ","), ("1,234", ";"), ("1.234", ";")]:
         with pytest.raises(InputError, match=r"line 202: .*--decimal"):
             guess([""] * 200 + [text], separator)
@@ -93,7 +105,7 @@ def test_markers():
     assert follow(["NA", "?"], region).dropna().tolist() == ["NA"]
 
 
-@pytest.mark.parametrize("stray", ["unknown", "-", "(3.5)", "3.5-", "#DIV/0!", "inf", "1e999"])
+@pytest.mark.parametrize("stray", ["unknown", "-", "(3.5", "3.5-", "9:30", "inf", "1e999"])
 def test_a_stray_among_measurements_is_refused(stray):
     with pytest.raises(InputError, match="line 42: column 'x' has"):
         guess([*MEASURES, stray])
@@ -140,22 +152,22 @@ def test_dates():
 
 @pytest.mark.parametrize("labels", [["007", "7"], ["+", "-"], ["+1", "-1"], ["0.5", "1.5"] * 3])
 def test_labels_stay_as_typed(labels):
-    assert training_labels(pa.chunked_array([labels]), "y").tolist() == labels
+    assert labels_of(labels) == labels
 
 
 def test_plain_whole_labels_are_integers():
-    assert training_labels(pa.chunked_array([["10", "-2"]]), "y").tolist() == [10, -2]
+    assert labels_of(["10", "-2"]) == [10, -2]
 
 
 @pytest.mark.parametrize("labels", [MEASURES * 9, [str(n) for n in range(50)], ["1,5", "2,7"]])
 def test_a_continuous_target_is_refused(labels):
     with pytest.raises(InputError, match="This is a classifier"):
-        training_labels(pa.chunked_array([labels]), "y")
+        labels_of(labels)
 
 
 def test_labels_are_matched_to_a_models_classes():
     def known(texts, classes):
-        return known_labels(pa.chunked_array([texts]), classes, "y").tolist()
+        return list(known_classes(texts, classes, "y").values())
 
     assert known(["1", "+1", "0.0"], [0.0, 1.0]) == [1.0, 1.0, 0.0]
     assert known(["TRUE", "false"], [False, True]) == [True, False]

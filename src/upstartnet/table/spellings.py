@@ -5,12 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from upstartnet.files.cells import note
-
-_MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not levels.
+from upstartnet.table.text import note
 
 
 def spelling_key(text: str) -> str:
@@ -35,7 +30,7 @@ def matched(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     pending -= exact
     for key in (spelling_key, _caseless, _unpadded):  # From the closest likeness to the loosest.
         alike = defaultdict(list)
-        for text in exact:
+        for text in exact if pending else ():
             alike[key(text)].append(text)
         fits = {text: group for text in pending if (group := alike.get(key(text)))}
         pairs |= {text: group[0] for text, group in fits.items() if len(group) == 1}
@@ -52,24 +47,11 @@ def _unpadded(text: str) -> str:
     return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
-def respelled(text: pa.ChunkedArray, changes: Mapping[str, str]) -> pa.ChunkedArray:
-    changes = {old: new for old, new in changes.items() if old != new}
-    if not changes:
-        return text
-    places = pc.index_in(text, pa.array(list(changes), pa.string()))
-    return pc.coalesce(pa.array(list(changes.values()), pa.string()).take(places), text)
-
-
-def unified(text: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-    """`text` with each value in its commonest spelling; a change is spoken of."""
-    counts = text.drop_null().value_counts()
-    if len(counts) > _MOST_COMPARED:
-        return text
-    values = counts.field("values").take(
-        pc.array_sort_indices(counts.field("counts"), "descending")
-    )
+def commonest_spellings(counts: Mapping[str, int], name: str) -> dict[str, str]:
+    """For each text that was counted, its commonest spelling. A change is spoken of."""
     commonest: dict[str, str] = {}
-    changes = {v: commonest.setdefault(spelling_key(v), _composed(v)) for v in values.to_pylist()}
+    texts = sorted(counts, key=counts.__getitem__, reverse=True)
+    changes = {text: commonest.setdefault(spelling_key(text), _composed(text)) for text in texts}
     if changed := [(old, new) for old, new in changes.items() if _composed(old) != new]:
         more = f", and likewise {len(changed) - 1:,} more" if changed[1:] else ""
         note(
@@ -78,4 +60,4 @@ def unified(text: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         )
     elif len({value.casefold() for value in commonest.values()}) < len(commonest):
         note(f"Column {name!r} has short values that differ only in letter case; kept them apart.")
-    return respelled(text, changes)
+    return changes

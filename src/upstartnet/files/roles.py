@@ -1,0 +1,62 @@
+"""What each column of a training file is for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from upstartnet.errors import InputError
+from upstartnet.files.cells import Cells
+from upstartnet.files.names import find_column, find_columns
+from upstartnet.files.options import ReadOptions
+from upstartnet.table.text import listed
+
+ROW_NAMES = "row names"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns as the user named them, by what they are for."""
+
+    target: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+    def looking_in(self, options: ReadOptions) -> ReadOptions:
+        """The options, with these columns to tell a sheet by."""
+        named = self.target, self.weight, self.group, *self.categorical
+        return replace(options, wanted=tuple(filter(None, named)))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The same, by the file's own names."""
+
+    target: str
+    weight: str | None
+    group: str | None
+    categorical: list[str]
+    set_aside: dict[str, str]  # Why each of the columns that are not learned from is left out.
+    features: list[str]
+
+    @classmethod
+    def of(cls, cells: Cells, roles: Roles) -> "Plan":
+        def find(asked: str | None, flag: str) -> str | None:
+            return None if asked is None else find_column(asked, cells.names, cells.source, flag)
+
+        if (target := find(roles.target, "--target") or cells.target) is None:
+            has = f"{cells.source} has {listed(cells.names)}."
+            raise InputError(f"Name the column of labels with --target. {has}")
+        weight, group = find(roles.weight, "--weight"), find(roles.group, "--group")
+        ignored = find_columns(roles.ignore, cells.names, cells.source, "--ignore")
+        categorical = find_columns(roles.categorical, cells.names, cells.source, "--categorical")
+        flags = dict.fromkeys(ignored, "--ignore") | {group: "--group", weight: "--weight"}
+        if target in flags:
+            raise InputError(f"{target!r} is the target, so it cannot be given to {flags[target]}.")
+        own = {name: ROW_NAMES for name in cells.row_names if name not in (target, *categorical)}
+        reasons = own | {cells.weight: "row weights"} | flags
+        set_aside = {name: reason for name, reason in reasons.items() if name is not None}
+        features = [name for name in cells.names if name != target and name not in set_aside]
+        if weight is None and cells.weight not in ignored:
+            weight = cells.weight
+        return cls(target, weight, group, categorical, set_aside, features)

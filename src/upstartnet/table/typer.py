@@ -1,0 +1,413 @@
+"""The one place that decides a column's kind and its gaps, for frames, files and partitions.
+
+`guess` reads a column for training, and `follow` reads it as a model has it. Either gives numbers,
+moments or durations as an array, and levels as a categorical.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upstartnet.errors import InputError
+from upstartnet.table.cells import durations
+from upstartnet.table.column import BOOLEAN_LEVELS, Column
+from upstartnet.table.dates import look_like_dates, parse_dates
+from upstartnet.table.dialect import (
+    FRAME_MARKERS,
+    SHEET_ERRORS,
+    Dialect,
+    Rules,
+    Typing,
+    marker_numbers,
+)
+from upstartnet.table.numbers import Readings, plain_numbers
+from upstartnet.table.spellings import commonest_spellings, matched
+from upstartnet.table.text import Distinct, as_text, is_text, listed, marks, matching, note, without
+from upstartnet.table.times import parse_times
+
+_HEAD_CELLS, _FEWEST_HEAD_ROWS = 10_000, 32
+_MOST_NUMBERED_LEVELS = 12  # As in 0, 1, 2, 3+: few numbers beside a word are levels.
+_MOST_STRAY_WORDS = 3
+_MOST_CODES = 20
+_MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not levels.
+_NEARLY_ALL = 0.95
+_SAMPLE = 1000
+_STARTS_WITH_DIGIT = r"^[^A-Za-z]*[\d\x{ff10}-\x{ff19}]"
+_WITH_UNIT = r"^[-+]?\d[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
+_AFTER_UNIT = r"^(?P<unit>[^\d.,]{1,4})\d[\d.,]*[.,]\d+$"  # Without a mark, it may be a code.
+_PADDED_CODE = r"^0\d{4,}$"  # As long as a postal code, and padded like one.
+
+
+@dataclass
+class Typer:
+    """Reads the columns of one table, and remembers what they showed.
+
+    A file differs from a frame in three ways. Its spellings of one level are merged, its markers
+    are gaps among text too, and its text of a few whole numbers is no codes. And where a file's
+    cells stop the work with a flag to settle them, a frame, which has no flags, gets a warning.
+    """
+
+    rules: Rules
+    where: Callable[[int], str] | None = None  # A row's file and line; None for a frame.
+    separator: str = ""
+    head: Callable[[], Iterable[pa.ChunkedArray]] = tuple  # The first cells of each column.
+    day_first: dict[str, bool] = field(default_factory=dict)
+    _has_decimal_commas: bool = False
+    _with_new_levels: set[str] = field(default_factory=set)
+
+    def typing(self) -> Typing:
+        """How the columns that have been read so far were written."""
+        shown = self._table_mark if self.where else "," if self._has_decimal_commas else None
+        dialect = Dialect(self.rules.listed_markers, self.separator, self.rules.decimal or shown)
+        return Typing(dialect, dict(self.day_first))
+
+    def guess(self, name: str, cells: pa.ChunkedArray) -> Any:
+        """A column as all its cells suggest. None if a frame's are levels, which need no change."""
+        if pa.types.is_boolean(cells.type):
+            return pd.array(cells.to_pandas(), "boolean") if self.where else None
+        if pa.types.is_dictionary(cells.type):  # The file declares it a category.
+            return self.levels(name, cells)
+        if (typed := _typed(cells)) is not None:
+            return self._checked(name, typed)
+        if not self.where and self._are_codes(cells):
+            return None
+        if (plain := self.plain(cells)) is not None and not np.isnan(plain).all():
+            self.note_codes(name, cells)
+            return self._checked(name, plain)
+        text = self._distinct(name, cells)
+        given = Distinct(self._without_gaps(text.texts), text.places)
+        if (measured := self._guess_measured(name, given)) is not None:
+            return self._checked(name, measured[text.places])
+        if not self.where:
+            return None
+        levels = _categorical(text)
+        if len(levels.categories) > _MOST_COMPARED:
+            return levels
+        return _respelled(levels, commonest_spellings(counts_of(levels), name))
+
+    def follow(self, name: str, cells: pa.ChunkedArray, column: Column) -> Any:
+        """A column as the model has it."""
+        typed = _typed(cells)
+        if column.kind == "category":
+            if column.holds == "numbers" and typed is not None and typed.dtype.kind != "M":
+                return typed
+            return self._known_levels(name, cells, column)
+        if typed is not None and (typed.dtype.kind == "M") == (column.kind == "date"):
+            return self._checked(name, typed)
+        if column.kind == "number" and (plain := self.plain(cells)) is not None:
+            return self._checked(name, durations(plain) if column.holds == "times" else plain)
+        text = self._distinct(name, cells)
+        text = Distinct(self._without_gaps(text.texts), text.places)
+        if column.kind == "date":
+            if (dates := self._dates(name, text, column.day_first)) is not None:
+                return dates[text.places]
+            strays = marks(text.texts.is_valid())
+            shapeless = strays & ~look_like_dates(text.texts)
+            problem = "which is not a date. Write it as year-month-day (2024-01-31)."
+            raise self._fault(name, *text.first(shapeless if shapeless.any() else strays), problem)
+        values = self._numbers(name, text, column)
+        if column.holds == "times":
+            values = durations(np.fmax(values, parse_times(text.texts, name)))
+        if (strays := np.isnan(values) & marks(text.texts.is_valid())).any():
+            raise self._stray(name, text, strays, "time" if column.holds == "times" else "number")
+        return self._checked(name, values[text.places])
+
+    def levels(
+        self, name: str, cells: pa.ChunkedArray, kept: Collection[str] = ()
+    ) -> pd.Categorical:
+        """A file's cells as they were typed, but trimmed. A usual marker among `kept` is no gap."""
+        return _categorical(self._distinct(name, cells, kept))
+
+    def plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
+        """Text that is just numbers and gaps, by a cast: the same as a full reading, but quick."""
+        if cells.type not in (pa.string(), pa.large_string()):
+            return None
+        mark = self.rules.decimal or self._table_mark or ("." if self._expects_points else None)
+        if not self.where and mark == ",":  # A frame's columns must each show their mark.
+            mark = None
+        if (values := plain_numbers(cells, mark)) is not None:
+            return values
+        if plain_numbers(without(as_text(cells[:_SAMPLE]), self._markers), mark) is None:
+            return None
+        return plain_numbers(without(as_text(cells), self._markers), mark)
+
+    def note_codes(self, name: str, cells: pa.ChunkedArray) -> None:
+        """Speak up where padded codes are being read as numbers."""
+        first = as_text(cells[:_SAMPLE])
+        if len(codes := first.filter(matching(first, _PADDED_CODE))):
+            note(
+                f"Column {name!r} is read as numbers, though it has values like "
+                f"{codes[0].as_py()!r}. If they are codes, {self._for_levels(name)}."
+            )
+
+    # Gaps and levels
+
+    @cached_property
+    def _markers(self) -> tuple[str, ...]:
+        """What stands for a gap among numbers and dates, in any letter case."""
+        usual = () if self.where else FRAME_MARKERS
+        return (*self.rules.missing, *usual, *SHEET_ERRORS)
+
+    def _without_gaps(self, text: pa.Array) -> pa.Array:
+        lowered = pa.array(["nan", *map(str.lower, self._markers)])
+        return pc.if_else(pc.is_in(pc.utf8_lower(text), lowered), None, text)
+
+    def _distinct(self, name: str, cells: pa.ChunkedArray, kept: Collection[str] = ()) -> Distinct:
+        """The cells as text, with null for what is a gap even among text."""
+        markers = {*self.rules.missing, *(SHEET_ERRORS if self.rules.trained.edition > 1 else ())}
+        if pa.types.is_dictionary(cells.type) and not kept:  # It has its own form for a gap.
+            kept = markers - {"?"}
+        markers -= set(map(str.strip, kept)) - set(self.rules.listed_markers)
+        try:
+            return Distinct.of(cells, markers)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            problem = "not numbers, dates or text. Flatten it, or leave it out with --ignore."
+            raise InputError(f"{self._column(name, 0)} holds {cells.type}, {problem}") from None
+
+    def _are_codes(self, cells: pa.ChunkedArray) -> bool:
+        for part in (cells[:_SAMPLE], cells):
+            text = self._without_gaps(without(as_text(part.unique()), ())).drop_null()
+            if len(text) > _MOST_CODES or not matching(text, r"^-?\d+$").all():
+                return False
+        return True
+
+    def _known_levels(self, name: str, cells: pa.ChunkedArray, column: Column) -> pd.Categorical:
+        """The cells, each spelled as the model's level that it means."""
+        levels = self.levels(name, cells, column.levels)
+        found = levels.categories.tolist()
+        pairs = matched(found, column.levels)
+        truths = {cell: column.level_by_truth(cell) for cell in found if cell not in pairs}
+        pairs |= {cell: level for cell, level in truths.items() if level is not None}
+        new = [cell for cell in found if cell not in pairs]
+        if new and not column.pooled and name not in self._with_new_levels:
+            self._with_new_levels.add(name)
+            note(
+                f"{self._column(name, np.argmax(levels == new[0]))} has {new[0][:60]!r}, which the "
+                f"model has not seen. Any such level counts as none of {listed(column.levels)}."
+            )
+        return _respelled(levels, pairs)
+
+    # Numbers, times and dates
+
+    def _guess_measured(self, name: str, text: Distinct) -> np.ndarray | None:
+        """The value of each text, unless they are levels."""
+        sample = text.texts.drop_null()[:_SAMPLE]
+        if not matching(sample, r"[\d\x{ff10}-\x{ff19}]").any():
+            return None
+        if (dated := look_like_dates(sample)).mean() > 0.7:
+            if (dates := self._dates(name, text, None)) is not None:
+                return dates
+            strays = marks(text.texts.is_valid()) & ~look_like_dates(text.texts)
+            if dated.sum() > 2 and strays.any():
+                self._refuse(self._stray(name, text, strays, "date"))
+            return None
+        if matching(sample, r"\d:\d\d").mean() > 0.5:
+            seconds = np.where(matching(text.texts, "^0$"), 0, parse_times(text.texts, name))
+            return durations(seconds) if self._fills_column(name, text, seconds, "time") else None
+        if matching(sample, _STARTS_WITH_DIGIT).any():
+            numbers = self._numbers(name, text, None)
+            if self._fills_column(name, text, numbers, "number"):
+                self.note_codes(name, sample)
+                return numbers
+        if len(sample) > _MOST_NUMBERED_LEVELS and _have_units(sample):
+            note(
+                f"Column {name!r} is read as text, since it has values like {sample[0].as_py()!r}. "
+                "If they are measurements, remove the unit."
+            )
+        return None
+
+    def _fills_column(self, name: str, text: Distinct, values: np.ndarray, what: str) -> bool:
+        """Whether every text has a value. Measurements with a few strays are refused."""
+        is_read = ~np.isnan(values)
+        if not (strays := ~is_read & marks(text.texts.is_valid())).any():
+            return True
+        rows = np.bincount(text.places, minlength=len(values))
+        share = rows[is_read].sum() / rows[is_read | strays].sum()
+        is_measured = len(np.unique(values[is_read])) > _MOST_NUMBERED_LEVELS
+        n_words = len(text.texts.filter(strays).unique())
+        if is_measured and (n_words <= _MOST_STRAY_WORDS or share >= _NEARLY_ALL):
+            self._refuse(self._stray(name, text, strays, what))
+        elif share >= 0.5 or (is_measured and share >= 0.2):
+            row, word = text.first(strays)
+            remedy = "list it with --missing" if self.where else "make it a missing value"
+            note(
+                f"{self._column(name, row)} has {word[:60]!r} among its {what}s, so all of it is "
+                f"read as text. If that marks a gap, {remedy}."
+            )
+        return False
+
+    def _numbers(self, name: str, text: Distinct, trained: Column | None) -> np.ndarray:
+        """The value of each text, or NaN."""
+        readings = Readings.of(text.texts)
+        if self.rules.decimal:
+            return readings.point if self.rules.decimal == "." else readings.comma
+        mark, doubtful = readings.mark, readings.doubtful
+        are_numbers = np.isnan(readings.under(None)).sum() == text.texts.null_count
+        if mark is None and doubtful.any() and are_numbers:
+            mark = self._mark_by_context(text.texts.filter(doubtful), readings, trained)
+            if mark is None:
+                mark = self._assumed_mark(name, *text.first(doubtful))
+        self._has_decimal_commas |= mark == "," and are_numbers
+        return readings.under(mark)
+
+    def _mark_by_context(
+        self, cells: pa.Array, read: Readings, trained: Column | None
+    ) -> str | None:
+        """The decimal mark of `cells` like 1,234."""
+        has_commas = matching(cells, ",").any()
+        if self._expects_points and not has_commas:
+            # Quoted cells like "1,5" elsewhere may be decimals, or lists.
+            return None if self._table_mark == "," else "."
+        if self._table_mark is not None:
+            return self._table_mark
+        if trained is not None and trained.low < trained.high:
+            values = np.array(read)[:, read.doubtful]
+            fits = [((trained.low <= each) & (each <= trained.high)).all() for each in values]
+            if fits[0] != fits[1]:
+                return "." if fits[0] else ","
+        is_english = matching(cells, r"^[-+(]*[$£¥].*,").all()  # As in $1,200.
+        is_unclear = not is_english and (has_commas or self.separator == ";")
+        return self._trained_mark or (None if is_unclear else ".")
+
+    def _assumed_mark(self, name: str, row: int, cell: str) -> str:
+        problem = "and nothing shows whether that mark is for decimals or thousands."
+        if self.where:
+            remedy = "Give the decimal mark: --decimal . or --decimal ,"
+            raise self._fault(name, row, cell, f"{problem} {remedy}")
+        mark = self._table_mark or "."
+        remedy = f"The decimal mark is taken to be {mark!r}; if it is not, convert the column."
+        note(str(self._fault(name, row, cell, f"{problem} {remedy}")))
+        return mark
+
+    @cached_property
+    def _trained_mark(self) -> str | None:
+        """A file with another separator comes from elsewhere, so it may have another mark too."""
+        trained = self.rules.trained
+        is_alike = self.separator == trained.separator if self.where else trained.edition > 1
+        return trained.decimal if is_alike else None
+
+    @property
+    def _expects_points(self) -> bool:
+        return (self.separator == "," or not self.where) and self._trained_mark != ","
+
+    @cached_property
+    def _table_mark(self) -> str | None:
+        chunks = [
+            chunk for cells in self.head() if is_text(cells) for chunk in as_text(cells).chunks
+        ]
+        if not chunks:
+            return None
+        text = pa.concat_arrays(chunks)
+        # A lone mark only: 192.168.100.200 says nothing of how its neighbours are written.
+        return Readings.of(text.filter(matching(text, r"^[-+]?\d*[.,][-+\deE]*$"))).mark
+
+    def _dates(self, name: str, text: Distinct, trained: bool | None) -> np.ndarray | None:
+        asked = self.rules.date_order
+        day_first = asked == "day-first" if asked else self.day_first.get(name, trained)
+        try:
+            dates = parse_dates(text.texts, name, day_first)
+        except InputError as error:
+            if not self.where:
+                raise
+            source = self.where(0).rpartition(", ")[0]
+            hint = "--date-order day-first or month-first gives the order."
+            raise InputError(f"{source}: {error} {hint}") from None
+        if dates is not None and dates.day_first is not None:
+            self.day_first[name] = dates.day_first
+        return None if dates is None else dates.times
+
+    def _checked(self, name: str, values: np.ndarray) -> np.ndarray:
+        """Numbers without those that mark a gap, and in a file without infinity."""
+        if values.dtype.kind == "f" and (gaps := marker_numbers(self.rules.missing)):
+            values = np.where(np.isin(values, gaps), np.nan, values)
+        if values.dtype.kind == "f" and self.where and (infinite := np.isinf(values)).any():
+            cell = str(values[row := infinite.argmax()])
+            problem = f"which is infinite. Mend it or, if it marks a gap, add --missing={cell}."
+            raise self._fault(name, row, cell, problem)
+        return values
+
+    # Messages
+
+    def _column(self, name: str, row: Any) -> str:
+        return f"{self.where(int(row))}: column {name!r}" if self.where else f"Column {name!r}"
+
+    def _for_levels(self, name: str) -> str:
+        return f"add --categorical {name!r}" if self.where else "list the column in `categorical`"
+
+    def _fault(self, name: str, row: Any, cell: str, problem: str) -> InputError:
+        return InputError(f"{self._column(name, row)} has {cell[:80]!r}, {problem}")
+
+    def _stray(self, name: str, text: Distinct, strays: np.ndarray, what: str) -> InputError:
+        gap = "list it with --missing" if self.where else "leave it empty"
+        remedy = (
+            f"Mend it, or {gap} if it marks a gap. To train on levels, {self._for_levels(name)}."
+        )
+        return self._fault(name, *text.first(strays), f"which is not a {what}. {remedy}")
+
+    def _refuse(self, error: InputError) -> None:
+        if self.where:
+            raise error
+        note(f"{error} For now it is read as text.")
+
+
+def head_rows(n_columns: int) -> int:
+    """How many rows are looked at for the table's decimal mark."""
+    return max(_HEAD_CELLS // n_columns, _FEWEST_HEAD_ROWS)
+
+
+def column_for(name: str, values: Any) -> Column:
+    """What `follow` needs in order to read more rows as `guess` read these."""
+    if values.dtype.kind in "fmM":
+        holds: Any = {"f": "numbers", "m": "times", "M": "dates"}[values.dtype.kind]
+        return Column(name, "date" if holds == "dates" else "number", holds=holds)
+    if values.dtype.kind == "b":
+        return Column(name, "category", BOOLEAN_LEVELS, holds="booleans")
+    return Column(name, "category", tuple(values.categories[:_MOST_COMPARED]), pooled=True)
+
+
+def counts_of(levels: pd.Categorical) -> dict[str, int]:
+    """The rows of each level that has any."""
+    rows = np.bincount(levels.codes.astype(np.intp) + 1, minlength=len(levels.categories) + 1)[1:]
+    return dict(zip(levels.categories[rows > 0].tolist(), rows[rows > 0].tolist(), strict=True))
+
+
+def _typed(cells: pa.ChunkedArray) -> np.ndarray | None:
+    """The values of a column whose type alone settles what they are."""
+    kind = cells.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return cells.cast(pa.timestamp("us"), safe=False).to_numpy()
+    if pa.types.is_time(kind):
+        cells = cells.cast(pa.time64("us"), safe=False).cast(pa.int64())
+    if pa.types.is_time(kind) or pa.types.is_duration(kind):
+        return cells.cast(pa.duration("us"), safe=False).to_numpy()
+    if not is_text(cells) and not pa.types.is_dictionary(kind):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return cells.cast(pa.float64(), safe=False).to_numpy()
+    return None
+
+
+def _categorical(text: Distinct) -> pd.Categorical:
+    coded = text.texts.dictionary_encode()
+    codes = coded.indices.fill_null(-1).to_numpy()[text.places]
+    return pd.Categorical.from_codes(codes, coded.dictionary.to_pandas(), validate=False)
+
+
+def _respelled(levels: pd.Categorical, spellings: Mapping[str, str]) -> pd.Categorical:
+    if all(old == new for old, new in spellings.items()):
+        return levels
+    texts = [spellings.get(level, level) for level in levels.categories.tolist()]
+    return _categorical(Distinct(pa.array([*texts, None]), levels.codes))
+
+
+def _have_units(text: pa.Array) -> bool:
+    """Whether nearly all are a number beside one and the same short unit."""
+    found = (pc.extract_regex(text, form).drop_null() for form in (_WITH_UNIT, _AFTER_UNIT))
+    units = max(found, key=len).field("unit")
+    return len(units) > _NEARLY_ALL * len(text) and len(units.unique()) <= _MOST_STRAY_WORDS

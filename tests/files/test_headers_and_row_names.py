@@ -83,6 +83,9 @@ WRITERS = {
     "named rows.tsv": lambda path: SHUFFLED.rename("car {}".format).to_csv(
         path, sep="\t", index_label=False
     ),
+    "padded.txt": lambda path: SHUFFLED.to_csv(
+        path, sep=" ", index_label=False, lineterminator=" \n"
+    ),
     "to_csv.csv": SHUFFLED.to_csv,
     "stacked.csv": FRAME.set_axis([*range(10)] * 2).to_csv,
     "to_excel.xlsx": SHUFFLED.to_excel,

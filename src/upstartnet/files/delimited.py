@@ -1,16 +1,16 @@
 """CSV and its kin, as batches of text cells.
 
-Arrow parses a block in which every line is one full row. Any other block goes to the standard
-library's parser, which is slower but knows each row's line.
+Arrow parses each block of lines that are all full rows. It knows no line numbers and no padded
+quotes, so the standard library reads the first rows, and any block that Arrow declines.
 """
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +23,13 @@ from upstartnet.files.options import ReadOptions
 from upstartnet.files.sources import Source
 from upstartnet.table.text import note
 
-BLOCK_CHARACTERS = 1 << 22
+BLOCK_BYTES = 1 << 22
 LONGEST_LINE = 1 << 24
-_LARGEST_BLOCK = 1 << 25
+_HEAD_BYTES, _LARGEST_BLOCK = 1 << 16, 1 << 25
 _FEWEST_BLOCK_CELLS_A_COLUMN = 1024  # Each column of each block has a fixed cost.
 _PARTS, _SMALLEST_PART = 4, 1 << 20
+_MARK = "\ufeff"  # Of byte order.
+_LINE_END = re.compile(rb"\r\n?|\n")
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier: commas also come inside numbers.
 
 
@@ -41,37 +43,44 @@ def read_delimited(source: Source, options: ReadOptions) -> Iterator[Cells]:
     """The rows under the header, with empty ones still among them."""
     csv.field_size_limit(LONGEST_LINE)
     with source.text(options.encoding) as text:
-        parser, line = _survey(text, source.name, options)
+        parser, line = _survey(
+            _lines(_blocks(text, source.name, _HEAD_BYTES)), source.name, options
+        )
     for_width = 8 * _FEWEST_BLOCK_CELLS_A_COLUMN * parser.usual_width
-    size = max(BLOCK_CHARACTERS, min(for_width, _LARGEST_BLOCK))
+    size = max(BLOCK_BYTES, min(for_width, _LARGEST_BLOCK))
     with source.text(options.encoding) as text:
-        rest = _lines(text, source.name)
-        for _ in islice(rest, line - 1):
-            pass
-        while True:
-            block = text.read(size) + next(rest, "")
-            table, lines, next_line = parser.parse(block, line, rest)
+        for table, lines in parser.parse(_blocks(text, source.name, size), line):
             where = locator(f"{source.name}, line", lines)
-            yield Cells(
-                table, source.name, where, source.share, parser.separator, options.header,
-                row_names=parser.layout.row_names,
-            )  # fmt: skip
-            if len(block) < size:
-                return
-            line = next_line
+            cells = Cells(table, source.name, where, source.share, parser.separator, options.header)
+            yield replace(cells, row_names=parser.layout.row_names)
 
 
-def _lines(text: IO[str], name: str) -> Iterator[str]:
-    while line := text.readline(LONGEST_LINE):
-        if len(line) == LONGEST_LINE:
-            raise InputError(f"{name} has a line of over {LONGEST_LINE:,} characters, the limit.")
-        yield line.removeprefix("\ufeff")
+def _blocks(text: Any, name: str, size: int) -> Iterator[bytes]:
+    """Whole lines in UTF-8, which is passed on as it is: decoding takes as long as parsing."""
+    rest = b""
+    while (
+        data := text.buffer.read(size) if text.encoding == "utf-8-sig" else text.read(size).encode()
+    ):
+        end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+        if end:
+            yield b"".join([rest, memoryview(data)[:end]])
+        rest = data[end:] if end else rest + data
+        if len(rest) > LONGEST_LINE:
+            raise InputError(f"{name} has a line of over {LONGEST_LINE:,} bytes, the limit.")
+    if rest:
+        yield rest + b"\n"
 
 
-def _survey(text: IO[str], name: str, options: ReadOptions) -> tuple["_Parser", int]:
+def _lines(blocks: Iterable[bytes]) -> Iterator[str]:
+    return (
+        f"{line.decode().removeprefix(_MARK)}\n" for block in blocks for line in block.splitlines()
+    )
+
+
+def _survey(lines: Iterator[str], name: str, options: ReadOptions) -> tuple["_Parser", int]:
     """A parser for the file, and the line on which its data starts."""
     skipped = options.skip_lines or 0
-    rest = islice(_lines(text, name), skipped, None)
+    rest = islice(lines, skipped, None)
     head = list(islice(rest, HEAD_ROWS))
     separator = options.separator or ("\t" if options.format == "tsv" else None)
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):  # Excel's convention.
@@ -83,7 +92,7 @@ def _survey(text: IO[str], name: str, options: ReadOptions) -> tuple["_Parser", 
     widths = Counter(len(record.cells) for record in body if extent(record.cells))
     usual = max(widths.most_common(1)[0][0] if widths else 0, len(layout.names))
     line = body[0].line if body else records[-1].last_line + 1
-    return _Parser(name, separator, layout, usual), line
+    return _Parser(name, separator, layout, usual, options), line
 
 
 def _likeliest_separator(head: Sequence[str], has_header: bool) -> str:
@@ -143,42 +152,64 @@ class _Parser:
     separator: str
     layout: Layout
     usual_width: int  # More than the names, where rows end in a separator.
-    has_noted_extras: bool = False
-    has_noted_blanks: bool = False
+    options: ReadOptions
+    noted: set[str] = field(default_factory=set)
 
-    def parse(self, block: str, line: int, rest: Iterator[str]) -> tuple[pa.Table, Any, int]:
-        """The block's rows, their lines and the next line; the last row may run on into `rest`."""
-        block += "\n" if block and not block.endswith("\n") else ""
-        if (table := self._parse_regular(block)) is not None:
-            return table, range(line, line + len(table)), line + len(table)
-        rows, numbers, end = [], [], line + block.count("\n")
-        lines = chain((text + "\n" for text in block.split("\n")[:-1]), rest)
-        for record in _records(lines, line, self.separator, self.source) if block else ():
-            if len(self.layout.names) > 1 or record.cells:
-                rows.append(self._fitted(record))
-                numbers.append(record.line)
-            elif not self.has_noted_blanks:
-                self.has_noted_blanks = True
-                note(
-                    f"{self.source}, line {record.line}: skipped this empty line and any later "
-                    "one. If they are gaps in the only column, write them as ?."
-                )
-            if (line := record.last_line + 1) >= end:
+    def parse(self, blocks: Iterator[bytes], first: int) -> Iterator[tuple[pa.Table, Any]]:
+        """Tables of the rows from the line `first` on, each with its rows' lines."""
+        line = 1
+        for block in blocks:
+            if line < first:
+                *above, block = _LINE_END.split(block, first - line)
+                line += len(above)
+            if block and (table := self._parse_regular(block)) is not None:
+                yield table, range(line, line + len(table))
+                line += len(table)
+            elif block:
+                line = yield from self._parse_irregular(block, blocks, line)
+
+    def _parse_irregular(
+        self, block: bytes, blocks: Iterator[bytes], line: int
+    ) -> Generator[tuple[pa.Table, Any], None, int]:
+        """Read on until a row ends where a block does, and return the next line."""
+        waiting, names, rows = deque(_lines([block])), self.layout.names, {}
+        batch_rows = len(waiting)
+
+        def lines() -> Iterator[str]:
+            for more in chain([b""], blocks):
+                waiting.extend(_lines([more]))
+                while waiting:
+                    yield waiting.popleft()
+
+        for record in _records(lines(), line, self.separator, self.source):
+            if len(names) > 1 or record.cells:
+                rows[record.line] = self._fitted(record)
+            else:
+                gaps = "If they are gaps in the only column, write them as ?."
+                self._note_once(record, f"skipped this empty line and any later one. {gaps}")
+            if rows and (not waiting or len(rows) >= batch_rows):
+                columns = [
+                    pa.array(cells, pa.string()) for cells in zip(*rows.values(), strict=True)
+                ]
+                yield pa.table(columns, names), np.array(list(rows))
+                rows = {}
+            if not waiting:
                 break
-        columns = list(zip(*rows, strict=True)) or [()] * len(self.layout.names)
-        table = pa.table([pa.array(column, pa.string()) for column in columns], self.layout.names)
-        return table, np.array(numbers), line
+        return record.last_line + 1
 
-    def _parse_regular(self, block: str) -> pa.Table | None:
+    def _parse_regular(self, block: bytes) -> pa.Table | None:
         width = len(self.layout.names)
         if width == 1 or self.separator == " " or not self.separator.isascii():
             return None
-        has_quotes = '"' in block
-        if has_quotes and ' "' in block and self._has_padded_quote(block):
-            return None  # Arrow does not see a quote behind padding.
+        has_quotes = b'"' in block
+        if has_quotes and b' "' in block and self._has_padded_quote(block):
+            return None
         keys = [str(place) for place in range(self.usual_width)]
-        types = dict.fromkeys(keys, pa.string())
-        data = (block + "\n" * has_quotes).encode()  # A quote left open swallows this empty row.
+        numbers = (
+            str(p) for p, name in enumerate(self.layout.names) if name in self.options.numbers
+        )
+        types = dict.fromkeys(keys, pa.string()) | dict.fromkeys(numbers, pa.float64())
+        data = block + block[-1:] * has_quotes  # A quote left open swallows this empty row.
         parts = 1 if has_quotes else _PARTS  # Arrow cuts at any line end, even inside quotes.
         size = max(len(data) // parts + 1, _SMALLEST_PART)
         try:
@@ -186,18 +217,28 @@ class _Parser:
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(use_threads=parts > 1, block_size=size, column_names=keys),
                 arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(check_utf8=False, column_types=types),
+                arrow_csv.ConvertOptions(
+                    check_utf8=not block.isascii(),
+                    column_types=types,
+                    null_values=["", *self.options.missing],
+                ),
             )
         except pa.ArrowInvalid:
             return None
         extras = (cell for column in table.columns[width:] for cell in column.unique().to_pylist())
-        n_lines = block.count("\n") if has_quotes else len(table)
+        n_lines = block.count(block[-1:]) if has_quotes else len(table)
         if len(table) != n_lines + has_quotes or any(map(str.strip, extras)):
             return None
         return table.select(keys[:width]).rename_columns(self.layout.names).slice(0, n_lines)
 
-    def _has_padded_quote(self, block: str) -> bool:
-        return re.search(f'[\n{re.escape(self.separator)}] +"', "\n" + block) is not None
+    def _has_padded_quote(self, block: bytes) -> bool:
+        padded = f'[\r\n{re.escape(self.separator)}] +"'.encode()
+        return re.search(padded, b"\n" + block) is not None
+
+    def _note_once(self, record: _Record, message: str) -> None:
+        if message not in self.noted:
+            self.noted.add(message)
+            note(f"{self.source}, line {record.line}: {message}")
 
     def _fitted(self, record: _Record) -> list[str]:
         """The row's cells, one for each name."""
@@ -215,7 +256,6 @@ class _Parser:
                 f"cell{'s' * (found != 1)}, but the table has {width} columns. Mend or remove it; "
                 f"a cell that holds {self.separator!r} needs quotes."
             )
-        if len(cells) > self.usual_width and not self.has_noted_extras:
-            self.has_noted_extras = True
-            note(f"{self.source}, line {record.line}: ignored empty cells past the last column.")
+        if len(cells) > self.usual_width:
+            self._note_once(record, "ignored empty cells past the last column.")
         return cells[:width]

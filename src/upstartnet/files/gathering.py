@@ -1,11 +1,11 @@
 """All the batches of DATA as one table of cells, unless it will not fit in memory."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
 import pyarrow as pa
 
 from upstartnet.files.batches import read_batches
@@ -14,6 +14,8 @@ from upstartnet.files.formats import SPARSE_PREFIX
 from upstartnet.files.memory import require_dense_room, require_room
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.sources import files_named
+from upstartnet.table.text import is_text
+from upstartnet.table.typer import Typer
 
 _SHORT_FILE_SHARE = 0.25
 
@@ -35,31 +37,32 @@ def gather(
     """
     batches = read_batches(data, options)
     first = next(batches)
-    names, batches = guessed(first), (cells.named_like(first) for cells in chain([first], batches))
+    names, typer = guessed(first), first.typer(options)
     is_long_text = bool(first.separator) and first.share < _SHORT_FILE_SHARE
-    if is_long_text and data != "-" and all(map(os.path.isfile, files_named(data))):
-        try:
-            return first, _whole(_with_numbers(batches, first, names, options), data, on_progress)
-        except _NotPlainError:
-            batches = (cells.named_like(first) for cells in read_batches(data, options))
-    return first, _whole(batches, data, on_progress)
+    if (
+        is_long_text
+        and typer.has_points
+        and data != "-"
+        and all(map(os.path.isfile, files_named(data)))
+    ):
+        plain = frozenset(n for n in names if typer.guess_plain(n, first.table[n]) is not None)
+        quick = read_batches(data, replace(options, numbers=plain))
+        with suppress(_NotPlainError):
+            return first, _whole(
+                (_with_numbers(c, first, plain, typer) for c in quick), data, on_progress
+            )
+    rest = (cells.named_like(first) for cells in batches)
+    return first, _whole(chain([first], rest), data, on_progress)
 
 
-def _with_numbers(
-    batches: Iterable[Cells], first: Cells, names: Collection[str], options: ReadOptions
-) -> Iterator[Cells]:
-    typer = first.typer(options)
-    found = ((name, typer.plain(first.table[name])) for name in names)
-    plain = [name for name, values in found if values is not None and not np.isnan(values).all()]
-    for name in plain:
-        typer.note_codes(name, first.table[name])
-    for cells in batches:
-        columns = dict(zip(cells.names, cells.table.columns, strict=True))
-        for name in plain:
-            columns[name] = typer.plain(columns[name])
-            if columns[name] is None or cells.separator != first.separator:
-                raise _NotPlainError
-        yield replace(cells, table=pa.table(columns))
+def _with_numbers(cells: Cells, first: Cells, names: Collection[str], typer: Typer) -> Cells:
+    """Finish what the parser left as text, as it does around an empty line."""
+    cells = cells.named_like(first)
+    columns = dict(zip(cells.names, cells.table.columns, strict=True))
+    columns |= {name: typer.plain(columns[name]) for name in names if is_text(columns[name])}
+    if cells.separator != first.separator or any(column is None for column in columns.values()):
+        raise _NotPlainError
+    return replace(cells, table=pa.table(columns))
 
 
 def _whole(batches: Iterable[Cells], data: str, on_progress: Callable[[float], None]) -> Cells:

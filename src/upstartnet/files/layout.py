@@ -114,7 +114,7 @@ def _is_one_name_short(header: Row, body: Sequence[Row]) -> bool:
     """Whether the rows start with names of their own, as R's write.table leaves them."""
     firsts = [row[0] for row in body]
     return (
-        any(extent(row) > len(header) for row in body)
+        any(extent(row) > extent(header) for row in body)
         and all(len(row) == len(header) + 1 for row in body)
         and len(set(firsts) - {""}) == len(firsts)
         and not any(_NUMBER.fullmatch(cell) and not cell.isdecimal() for cell in firsts)

@@ -78,8 +78,7 @@ class Typer:
             return self._checked(name, typed)
         if not self.where and self._are_codes(cells):
             return None
-        if (plain := self.plain(cells)) is not None and not np.isnan(plain).all():
-            self.note_codes(name, cells)
+        if (plain := self.guess_plain(name, cells)) is not None:
             return self._checked(name, plain)
         text = self._distinct(name, cells)
         given = Distinct(self._without_gaps(text.texts), text.places)
@@ -138,7 +137,19 @@ class Typer:
             return None
         return plain_numbers(without(as_text(cells), self._markers), mark)
 
-    def note_codes(self, name: str, cells: pa.ChunkedArray) -> None:
+    def guess_plain(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
+        if (values := self.plain(cells)) is None or np.isnan(values).all():
+            return None
+        self._note_codes(name, cells)
+        return values
+
+    @property
+    def has_points(self) -> bool:
+        """Whether a point can only be decimal."""
+        mark = self.rules.decimal or self._table_mark
+        return mark == "." or (mark is None and self.separator != ";")
+
+    def _note_codes(self, name: str, cells: pa.ChunkedArray) -> None:
         """Speak up where padded codes are being read as numbers."""
         first = as_text(cells[:_SAMPLE])
         if len(codes := first.filter(matching(first, _PADDED_CODE))):
@@ -214,7 +225,7 @@ class Typer:
         if matching(sample, _STARTS_WITH_DIGIT).any():
             numbers = self._numbers(name, text, None)
             if self._fills_column(name, text, numbers, "number"):
-                self.note_codes(name, sample)
+                self._note_codes(name, sample)
                 return numbers
         if len(sample) > _MOST_NUMBERED_LEVELS and _have_units(sample):
             note(

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
 from upstartnet.files.names import matches
+from upstartnet.table.decimal_mark import head_rows
 from upstartnet.table.dialect import Rules
 from upstartnet.table.text import as_text, listed
-from upstartnet.table.typer import Typer, head_rows
+from upstartnet.table.typer import Typer
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def gather(
     is_long_text = bool(first.separator) and first.share < _SHORT_FILE_SHARE
     if (
         is_long_text
-        and typer.has_points
+        and typer.mark.certain == "."
         and data != "-"
         and all(map(os.path.isfile, files_named(data)))
     ):

@@ -90,9 +90,11 @@ def as_floats(values: np.ndarray) -> np.ndarray:
 def distinct_values(cells: Cells) -> tuple[np.ndarray, list[Any]]:
     """Each cell's place among some values, or -1 if it is null; a few values may repeat."""
     if len(cells) <= FEW_CELLS and isinstance(cells, np.ndarray) and cells.dtype.kind in "Of":
-        is_given = np.array([pd.isna(cell) is not True for cell in cells.tolist()], bool)
-        places = np.where(is_given, is_given.cumsum() - 1, -1)
-        return places, [_plain(value) for value in cells[is_given].tolist()]
+        values, places = list[Any](), []
+        for cell in cells.tolist():
+            places.append(-1 if (is_null := pd.isna(cell) is True) else len(values))
+            values += [] if is_null else [_plain(cell)]
+        return np.array(places, np.intp), values
     try:
         places, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError):  # Lists and dicts count as their text.

@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from upstartnet.table.dialect import PLAIN_NUMBER
+
 Kind = Literal["number", "date", "category", "ignored"]
 Holds = Literal["numbers", "booleans", "text", "dates", "times"]
 
 MOST_CLASSES = 5_000
 BOOLEAN_LEVELS = ("False", "True")
 WHOLE = re.compile(r"-?[0-9]+")
-_NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)")
 _TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "0.0"), False
 )
@@ -108,7 +109,7 @@ def level_of_text(text: str) -> str:
 def level_number(text: str) -> float | None:
     """The number or boolean that a text plainly spells."""
     text = text.strip().lower()
-    return float(text) if _NUMBER.fullmatch(text) else {"false": 0.0, "true": 1.0}.get(text)
+    return float(text) if PLAIN_NUMBER.fullmatch(text) else {"false": 0.0, "true": 1.0}.get(text)
 
 
 def _as_float32(number: float) -> float:

@@ -12,7 +12,7 @@ USUAL_MARKERS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", 
 # A frame has no list of its own, and may hold what pandas writes for a gap.
 FRAME_MARKERS = (*USUAL_MARKERS, "-", "NaT", "<NA>")
 SHEET_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A", "#SPILL!")
-_MARKER_NUMBER = re.compile(r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)")
+PLAIN_NUMBER = re.compile(r"(?ai)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)")
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,4 @@ class Rules:
 
 def marker_numbers(markers: tuple[str, ...]) -> list[float]:
     """The markers that are numbers, and so stand for a gap in any spelling: -999, -999.0."""
-    return [float(marker) for marker in markers if _MARKER_NUMBER.fullmatch(marker)]
+    return [float(marker) for marker in markers if PLAIN_NUMBER.fullmatch(marker)]

@@ -19,7 +19,7 @@ from upstartnet.table.cells import (
     number_of,
 )
 from upstartnet.table.column import Column, level_number
-from upstartnet.table.dialect import FRAME_MARKERS, Dialect, Rules, marker_numbers
+from upstartnet.table.dialect import FRAME_MARKERS, PLAIN_NUMBER, Dialect, Rules, marker_numbers
 from upstartnet.table.typer import Typer
 
 _FAR = 10  # Unix seconds this many times too small or large are in some other unit.
@@ -32,10 +32,10 @@ def encode_column(column: Column, cells: Cells, dialect: Dialect, warn: bool = T
         return _codes(column, cells, dialect.missing, warn)
     if cells.dtype.kind in "fiu" and isinstance(cells.dtype, np.dtype):
         numbers = np.asarray(cells, np.float64)
-    elif len(cells) <= FEW_CELLS and all(
-        isinstance(cell, float) or type(cell) is int for cell in cells
+    elif len(cells) <= FEW_CELLS and None not in (
+        few := [_at_once(column, c, dialect) for c in cells]
     ):
-        numbers = np.array([number_of(cell) for cell in cells], np.float64)
+        numbers = np.array(few, np.float64)
     else:
         given = as_arrow(cells, numbers_are_dates=column.kind == "date")
         if not pa.types.is_floating(given.type) and not pa.types.is_integer(given.type):
@@ -49,6 +49,13 @@ def encode_column(column: Column, cells: Cells, dialect: Dialect, warn: bool = T
     return numbers
 
 
+def _at_once(column: Column, cell: Any, dialect: Dialect) -> float | None:
+    """A plain cell's number, which spares a single row the typer's fixed cost."""
+    if isinstance(cell, str) and column.kind == "number" and dialect.decimal != ",":
+        return float(cell) if PLAIN_NUMBER.fullmatch(cell) else None
+    return math.nan if cell is None else number_of(cell) if type(cell) in (int, float) else None
+
+
 def _codes(column: Column, cells: Cells, missing: tuple[str, ...], warn: bool) -> np.ndarray:
     places, values = distinct_values(cells)
     if missing:
@@ -58,7 +65,7 @@ def _codes(column: Column, cells: Cells, missing: tuple[str, ...], warn: bool) -
     unmatched = [place for place, code in enumerate(codes) if code is None]
     for place in unmatched:
         codes[place] = _code(column, values[place])
-    if warn and column.holds == "text":
+    if unmatched and warn and column.holds == "text":
         _warn_of_near_level(
             column, [values[p] for p in unmatched if codes[p] == len(column.levels)]
         )

@@ -24,12 +24,13 @@ from upstartnet.table.cells import (
     number_of,
 )
 from upstartnet.table.column import Column, Holds
+from upstartnet.table.decimal_mark import head_rows
 from upstartnet.table.dialect import Rules, Typing
 from upstartnet.table.scanning import summarise_columns
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import Table, refuse_repeats
 from upstartnet.table.text import is_text
-from upstartnet.table.typer import Typer, column_for, head_rows
+from upstartnet.table.typer import Typer, column_for
 
 MOST_LEVELS = 50_000  # With the pooled level and a gap, every code fits in two bytes.
 _NEVER_POOLED = 32  # A column with at most this many levels keeps them all.

@@ -4,7 +4,7 @@
 moments or durations as an array, and levels as a categorical.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +19,7 @@ from upstartnet.errors import InputError
 from upstartnet.table.cells import durations
 from upstartnet.table.column import BOOLEAN_LEVELS, Column
 from upstartnet.table.dates import look_like_dates, parse_dates
+from upstartnet.table.decimal_mark import Head, MarkContext
 from upstartnet.table.dialect import (
     FRAME_MARKERS,
     SHEET_ERRORS,
@@ -32,14 +33,14 @@ from upstartnet.table.spellings import commonest_spellings, matched
 from upstartnet.table.text import Distinct, as_text, is_text, listed, marks, matching, note, without
 from upstartnet.table.times import parse_times
 
-_HEAD_CELLS, _FEWEST_HEAD_ROWS = 10_000, 32
 _MOST_NUMBERED_LEVELS = 12  # As in 0, 1, 2, 3+: few numbers beside a word are levels.
 _MOST_STRAY_WORDS = 3
 _MOST_CODES = 20
 _MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not levels.
 _NEARLY_ALL = 0.95
 _SAMPLE = 1000
-_STARTS_WITH_DIGIT = r"^[^A-Za-z]*[\d\x{ff10}-\x{ff19}]"
+_DIGIT = r"[\d\x{ff10}-\x{ff19}]"
+_STARTS_WITH_DIGIT = rf"^[^A-Za-z]*{_DIGIT}"
 _WITH_UNIT = r"^[-+]?\d[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
 _AFTER_UNIT = r"^(?P<unit>[^\d.,]{1,4})\d[\d.,]*[.,]\d+$"  # Without a mark, it may be a code.
 _PADDED_CODE = r"^0\d{4,}$"  # As long as a postal code, and padded like one.
@@ -57,14 +58,18 @@ class Typer:
     rules: Rules
     where: Callable[[int], str] | None = None  # A row's file and line; None for a frame.
     separator: str = ""
-    head: Callable[[], Iterable[pa.ChunkedArray]] = tuple  # The first cells of each column.
+    head: Head = tuple
     day_first: dict[str, bool] = field(default_factory=dict)
     _has_decimal_commas: bool = False
     _with_new_levels: set[str] = field(default_factory=set)
 
+    @cached_property
+    def mark(self) -> MarkContext:
+        return MarkContext(self.rules, self.separator if self.where else None, self.head)
+
     def typing(self) -> Typing:
         """How the columns that have been read so far were written."""
-        shown = self._table_mark if self.where else "," if self._has_decimal_commas else None
+        shown = self.mark.shown if self.where else "," if self._has_decimal_commas else None
         dialect = Dialect(self.rules.listed_markers, self.separator, self.rules.decimal or shown)
         return Typing(dialect, dict(self.day_first))
 
@@ -76,7 +81,7 @@ class Typer:
             return self.levels(name, cells)
         if (typed := _typed(cells)) is not None:
             return self._checked(name, typed)
-        if not self.where and self._are_codes(cells):
+        if not self.where and self._are_levels(cells):
             return None
         if (plain := self.guess_plain(name, cells)) is not None:
             return self._checked(name, plain)
@@ -128,9 +133,7 @@ class Typer:
         """Text that is just numbers and gaps, by a cast: the same as a full reading, but quick."""
         if cells.type not in (pa.string(), pa.large_string()):
             return None
-        mark = self.rules.decimal or self._table_mark or ("." if self._expects_points else None)
-        if not self.where and mark == ",":  # A frame's columns must each show their mark.
-            mark = None
+        mark = self.mark.certain
         if (values := plain_numbers(cells, mark)) is not None:
             return values
         if plain_numbers(without(as_text(cells[:_SAMPLE]), self._markers), mark) is None:
@@ -138,16 +141,11 @@ class Typer:
         return plain_numbers(without(as_text(cells), self._markers), mark)
 
     def guess_plain(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
+        """`plain` for training, where gaps alone are no numbers."""
         if (values := self.plain(cells)) is None or np.isnan(values).all():
             return None
         self._note_codes(name, cells)
         return values
-
-    @property
-    def has_points(self) -> bool:
-        """Whether a point can only be decimal."""
-        mark = self.rules.decimal or self._table_mark
-        return mark == "." or (mark is None and self.separator != ";")
 
     def _note_codes(self, name: str, cells: pa.ChunkedArray) -> None:
         """Speak up where padded codes are being read as numbers."""
@@ -182,9 +180,12 @@ class Typer:
             problem = "not numbers, dates or text. Flatten it, or leave it out with --ignore."
             raise InputError(f"{self._column(name, 0)} holds {cells.type}, {problem}") from None
 
-    def _are_codes(self, cells: pa.ChunkedArray) -> bool:
+    def _are_levels(self, cells: pa.ChunkedArray) -> bool:
+        """Whether a frame's text plainly is: it starts with words, or is a few whole numbers."""
         for part in (cells[:_SAMPLE], cells):
             text = self._without_gaps(without(as_text(part.unique()), ())).drop_null()
+            if len(text) and not matching(text, _DIGIT).any():
+                return True
             if len(text) > _MOST_CODES or not matching(text, r"^-?\d+$").all():
                 return False
         return True
@@ -210,7 +211,7 @@ class Typer:
     def _guess_measured(self, name: str, text: Distinct) -> np.ndarray | None:
         """The value of each text, unless they are levels."""
         sample = text.texts.drop_null()[:_SAMPLE]
-        if not matching(sample, r"[\d\x{ff10}-\x{ff19}]").any():
+        if not matching(sample, _DIGIT).any():
             return None
         if (dated := look_like_dates(sample)).mean() > 0.7:
             if (dates := self._dates(name, text, None)) is not None:
@@ -262,62 +263,21 @@ class Typer:
         mark, doubtful = readings.mark, readings.doubtful
         are_numbers = np.isnan(readings.under(None)).sum() == text.texts.null_count
         if mark is None and doubtful.any() and are_numbers:
-            mark = self._mark_by_context(text.texts.filter(doubtful), readings, trained)
+            mark = self.mark.of(text.texts.filter(doubtful), readings, trained)
             if mark is None:
                 mark = self._assumed_mark(name, *text.first(doubtful))
         self._has_decimal_commas |= mark == "," and are_numbers
         return readings.under(mark)
-
-    def _mark_by_context(
-        self, cells: pa.Array, read: Readings, trained: Column | None
-    ) -> str | None:
-        """The decimal mark of `cells` like 1,234."""
-        has_commas = matching(cells, ",").any()
-        if self._expects_points and not has_commas:
-            # Quoted cells like "1,5" elsewhere may be decimals, or lists.
-            return None if self._table_mark == "," else "."
-        if self._table_mark is not None:
-            return self._table_mark
-        if trained is not None and trained.low < trained.high:
-            values = np.array(read)[:, read.doubtful]
-            fits = [((trained.low <= each) & (each <= trained.high)).all() for each in values]
-            if fits[0] != fits[1]:
-                return "." if fits[0] else ","
-        is_english = matching(cells, r"^[-+(]*[$£¥].*,").all()  # As in $1,200.
-        is_unclear = not is_english and (has_commas or self.separator == ";")
-        return self._trained_mark or (None if is_unclear else ".")
 
     def _assumed_mark(self, name: str, row: int, cell: str) -> str:
         problem = "and nothing shows whether that mark is for decimals or thousands."
         if self.where:
             remedy = "Give the decimal mark: --decimal . or --decimal ,"
             raise self._fault(name, row, cell, f"{problem} {remedy}")
-        mark = self._table_mark or "."
+        mark = self.mark.shown or "."
         remedy = f"The decimal mark is taken to be {mark!r}; if it is not, convert the column."
         note(str(self._fault(name, row, cell, f"{problem} {remedy}")))
         return mark
-
-    @cached_property
-    def _trained_mark(self) -> str | None:
-        """A file with another separator comes from elsewhere, so it may have another mark too."""
-        trained = self.rules.trained
-        is_alike = self.separator == trained.separator if self.where else trained.edition > 1
-        return trained.decimal if is_alike else None
-
-    @property
-    def _expects_points(self) -> bool:
-        return (self.separator == "," or not self.where) and self._trained_mark != ","
-
-    @cached_property
-    def _table_mark(self) -> str | None:
-        chunks = [
-            chunk for cells in self.head() if is_text(cells) for chunk in as_text(cells).chunks
-        ]
-        if not chunks:
-            return None
-        text = pa.concat_arrays(chunks)
-        # A lone mark only: 192.168.100.200 says nothing of how its neighbours are written.
-        return Readings.of(text.filter(matching(text, r"^[-+]?\d*[.,][-+\deE]*$"))).mark
 
     def _dates(self, name: str, text: Distinct, trained: bool | None) -> np.ndarray | None:
         asked = self.rules.date_order
@@ -366,11 +326,6 @@ class Typer:
         if self.where:
             raise error
         note(f"{error} For now it is read as text.")
-
-
-def head_rows(n_columns: int) -> int:
-    """How many rows are looked at for the table's decimal mark."""
-    return max(_HEAD_CELLS // n_columns, _FEWEST_HEAD_ROWS)
 
 
 def column_for(name: str, values: Any) -> Column:

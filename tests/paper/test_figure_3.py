@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from upstartnet import UpstartClassifier
-from upstartnet.units import filled_columns, perceptron, pseudoinverse
-from upstartnet.units.threshold import ThresholdUnit
+from upstartnet.training.paper import filled_columns, perceptron, pseudoinverse
+from upstartnet.training.paper.threshold import ThresholdUnit
 
 SEED = 7
 

@@ -8,9 +8,9 @@ from upstartnet import UpstartClassifier
 from upstartnet.compiling import frozen
 from upstartnet.network.layer import term_values
 from upstartnet.network.terms import MISSING
+from upstartnet.training.paper.single_attribute import SingleAttributeUnit
+from upstartnet.training.paper.threshold import ThresholdUnit
 from upstartnet.training.rows import IGNORED, NUMERIC, Sample, TrainingTable
-from upstartnet.units.single_attribute import SingleAttributeUnit
-from upstartnet.units.threshold import ThresholdUnit
 
 both_units = pytest.mark.parametrize("unit", ["ltu", "sa"])
 both_classes = pytest.mark.parametrize("make", [ThresholdUnit, SingleAttributeUnit])

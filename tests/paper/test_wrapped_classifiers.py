@@ -16,8 +16,8 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from upstartnet import UpstartClassifier
 from upstartnet.compiling import frozen
 from upstartnet.errors import InputError
+from upstartnet.training.paper.wrapped import WrappedUnit
 from upstartnet.training.rows import IGNORED, Sample, TrainingTable
-from upstartnet.units.wrapped import WrappedUnit
 
 X, y = make_moons(200, noise=0.35, random_state=0)
 

@@ -10,8 +10,8 @@ from upstartnet.growth.cumulative import CumulativeGrower, Sprout
 from upstartnet.growth.finishing import refit_all
 from upstartnet.growth.folds import fold_numbers, shuffled
 from upstartnet.growth.options import Options
-from upstartnet.growth.ranking import Trained
 from upstartnet.growth.training import Draft, Training
+from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, ScoredSample
 from upstartnet.units.sampling import evidence_kept, evidence_scale, true_probabilities
 from upstartnet.workers import Workers

@@ -21,10 +21,10 @@ from upstartnet.growth.consulting import TERM_COST
 from upstartnet.growth.cumulative import CumulativeGrower
 from upstartnet.growth.finishing import Tally, as_network, refit_steps
 from upstartnet.growth.folds import N_FOLDS
-from upstartnet.growth.options import Options
-from upstartnet.growth.ranking import Trained
+from upstartnet.growth.options import DEFAULT_DEPTH, Options
 from upstartnet.growth.training import Draft, path_of, settings_of
 from upstartnet.network.layer import Layer
+from upstartnet.training.pruning import Trained
 from upstartnet.units.node_fit import NodeFit
 from upstartnet.units.softmax_unit import SEARCH_ROWS
 from upstartnet.workers import Workers
@@ -45,7 +45,7 @@ class LevelGrowth:
 
     def run(self) -> Trained:
         level: Level = {(): Choice(self.draft.root)}
-        depth, limit = 0, self.options.limits().max_depth
+        depth, limit = 0, self.options.limits().depth(DEFAULT_DEPTH)
         if self.options.prune and self.draft.path is None:  # Too few distinct rows to judge by.
             limit = 0
         while level:

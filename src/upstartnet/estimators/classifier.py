@@ -10,8 +10,8 @@ from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.growth.options import Options
-from upstartnet.growth.ranking import Trained
 from upstartnet.growth.training import UNITS, Training
+from upstartnet.training.pruning import Trained
 from upstartnet.workers import single_threaded_blas, start_workers
 
 

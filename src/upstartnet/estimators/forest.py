@@ -1,14 +1,17 @@
 """A committee of Upstart networks as a scikit-learn classifier."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.growth.committee import grow_committee
 from upstartnet.growth.options import Options
 from upstartnet.growth.training import Training
-from upstartnet.workers import single_threaded_blas, start_workers
+from upstartnet.network.record import Network
+from upstartnet.training.committee import grow_committee
+from upstartnet.training.rows import TrainingTable
+from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
 
 class UpstartForestClassifier(BaseUpstart):
@@ -65,5 +68,12 @@ class UpstartForestClassifier(BaseUpstart):
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
             training = Training(*training_rows(given), options, workers)
-            self._finish_fit(given, *grow_committee(training, size))
+
+            def fit_curved(table: TrainingTable, unit: str, seed: int) -> Network:
+                own = replace(options, unit=unit, seed=seed)
+                return Training(table, training.sample, own, Workers(silent=True)).run().network
+
+            rows, limits = (training.table, training.distinct), options.limits()
+            committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)
+            self._finish_fit(given, *committee)
         return self

@@ -13,8 +13,9 @@ from upstartnet.growth.consulting import (
     errors,
     scored,
 )
-from upstartnet.growth.grower import Limits
-from upstartnet.growth.ranking import rank_nodes
+from upstartnet.growth.options import DEFAULT_DEPTH
+from upstartnet.training.limits import Limits
+from upstartnet.training.pruning import Grown
 from upstartnet.training.rows import ScoredSample, TrainingTable
 from upstartnet.units.sampling import true_probabilities
 from upstartnet.units.softmax_unit import SoftmaxUnit
@@ -39,8 +40,9 @@ class Sprout:
     def prune(self, max_nodes: int | None) -> list["Sprout"]:
         """Cut the consultants that lack merit or exceed the budget; list the rest, best first."""
         sprouts, parents = self.flattened()
-        ranking = rank_nodes(parents, np.array([sprout.verdict.merit for sprout in sprouts]))
-        kept = [sprouts[node] for node in ranking.order[: ranking.best_size(max_nodes)]]
+        merits, sizes = np.array([each.verdict.merit for each in sprouts]), np.zeros(len(sprouts))
+        ranking = Grown(parents, merits, sizes, sizes).ranking(Limits(max_nodes=max_nodes))
+        kept = [sprouts[node] for node in ranking.order]
         members = set(kept)
         for sprout in kept:
             sprout.consultants = {p: s for p, s in sprout.consultants.items() if s in members}
@@ -134,6 +136,6 @@ class CumulativeGrower:
             return list(openings.values())
 
         level = [start]
-        while level and level[0].depth < self.limits.max_depth:
+        while level and level[0].depth < self.limits.depth(DEFAULT_DEPTH):
             level = [opening for below in workers.map(consultants_of, level) for opening in below]
             workers.advance(0.07)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from upstartnet.growth.grower import Limits
+from upstartnet.training.limits import Limits
 from upstartnet.units.softmax_unit import SoftmaxUnit
 
-DEFAULT_DEPTH, DEFAULT_SPLIT_DEPTH = 10, 40
+DEFAULT_DEPTH = 10
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,8 @@ class Options:
     max_terms: int | None = None
     seed: int = 0
 
-    def limits(self, default_depth: int = DEFAULT_DEPTH) -> Limits:
-        depth = default_depth if self.max_depth is None else self.max_depth
-        if self.max_nodes is not None:
-            depth = min(depth, self.max_nodes - 1)
-        return Limits(depth, self.min_errors, self.max_nodes)
+    def limits(self) -> Limits:
+        return Limits(self.max_depth, self.min_errors, self.max_nodes, self.max_terms)
 
     @property
     def softmax_unit(self) -> SoftmaxUnit:

@@ -1,27 +1,23 @@
 """From a table and a user's options to a finished network."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from upstartnet.growth import pruning
 from upstartnet.growth.consulting import TERM_COST, Verdict, fit_at, unscored
-from upstartnet.growth.contest import Contest
 from upstartnet.growth.cumulative import CumulativeGrower, Opening, Sprout
 from upstartnet.growth.finishing import adopt, as_network, refit_all
 from upstartnet.growth.folds import N_FOLDS, fold_numbers, folds_needed, shuffled
-from upstartnet.growth.grower import grow
 from upstartnet.growth.options import Options
-from upstartnet.growth.ranking import Trained
 from upstartnet.growth.root import choose_root
-from upstartnet.network.record import Network
+from upstartnet.training.answers import CountedTrial
+from upstartnet.training.paper.learner import train_with_unit
+from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.units.single_attribute import SingleAttributeUnit
+from upstartnet.training.selection import SplitSelection
 from upstartnet.units.softmax_unit import PRICES, SEARCH_ROWS, SoftmaxUnit
-from upstartnet.units.threshold import ThresholdUnit
-from upstartnet.units.wrapped import WrappedNetwork, WrappedUnit
 from upstartnet.workers import Workers
 
 UNITS = ("auto", "linear", "curved", "ltu", "sa")
@@ -105,28 +101,17 @@ class Training:
 
     def _by_figure_3(self) -> Trained:
         """The paper's units, or the user's classifier."""
-        table, options = self.table, self.options
-        unit: Any
-        if isinstance(options.unit, str):
-            kind = ThresholdUnit if options.unit == "ltu" else SingleAttributeUnit
-            unit, assemble = kind(table, self.sample, options.max_terms), Network.from_layers
-        else:
-            unit, assemble = (
-                WrappedUnit(options.unit, table, self.sample),
-                WrappedNetwork.from_layers,
-            )
-        grower = partial(
-            grow, table, unit=unit, limits=options.limits(), seed=options.seed,
-            workers=self.workers, assemble=assemble,
-        )  # fmt: skip
-        grown = pruning.count(table, self.sample, grower, by_majority=False)
-        if options.prune and (folds := self._folds):
-            trials = [pruning.try_fold(table, *fold, grower, by_majority=False) for fold in folds]
-            trained = pruning.prune(grown, trials, options.max_nodes)
-        else:
-            trained = pruning.unpruned(grown, options.max_nodes)
-        name = options.unit if isinstance(options.unit, str) else type(options.unit).__name__
-        return replace(trained, settings={"unit": name, **trained.settings})
+        options = self.options
+        folds = self._folds if options.prune else []
+        return train_with_unit(
+            self.table,
+            self.sample,
+            folds,
+            options.unit,
+            options.limits(),
+            options.seed,
+            self.workers,
+        )
 
     def draft(self) -> Draft:
         """Choose the root, grow consultants without the first fold, and prune them by it."""
@@ -173,15 +158,15 @@ class Training:
         return Trained(network, settings_of(draft.root, self.options.softmax_unit), path)
 
     @cached_property
-    def _contest(self) -> Contest:
-        return Contest(self.table, self._folds, self.options)
+    def _contest(self) -> SplitSelection:
+        return SplitSelection(self.table, self._folds, self.options.limits())
 
-    def winning_split_trials(self, draft: Draft) -> list[pruning.Trial]:
+    def winning_split_trials(self, draft: Draft) -> list[CountedTrial]:
         """Trials of one-test nodes on the same folds, if they clearly beat `draft`."""
         return [] if draft.path is None else self._contest.winners(draft.path["error"][-1])
 
-    def by_splits(self, trials: list[pruning.Trial]) -> Trained:
-        return self._contest.train(self.distinct, trials)
+    def by_splits(self, trials: list[CountedTrial]) -> Trained:
+        return self._contest.train(self.distinct, trials, self.options.prune)
 
 
 def path_of(

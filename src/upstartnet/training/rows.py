@@ -1,11 +1,9 @@
-"""What a unit is given, and what it must return."""
+"""The table and the rows that a learner is given."""
 
 from dataclasses import dataclass, fields
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
-
-from upstartnet.network.layer import Layer
 
 NUMERIC = 0
 IGNORED = -1
@@ -54,10 +52,3 @@ class ScoredSample(Sample):
 
     scores: np.ndarray  # (rows, classes), inherited from the parent.
     shares: np.ndarray  # How many rows each one stands for: 1, unless they are drawn from more.
-
-
-class Unit(Protocol):
-    """A way of training one node. `train` may run on several threads at once."""
-
-    def train(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:
-        """A layer for `sample`, with a neuron for each class that it may name."""

@@ -1,12 +1,9 @@
-from itertools import product
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import random_matrix
 
 from upstartnet.growth.folds import fold_numbers, shuffled
-from upstartnet.growth.ranking import rank_nodes
 from upstartnet.training.rows import Sample, TrainingTable
 
 N_CODES = np.array([0, 3, 0])
@@ -49,18 +46,3 @@ def test_folds_are_stratified_and_keep_a_lone_row_in_training():
     folds = fold_numbers(labels)
     assert sorted(folds[labels == 1]) == [0, 1, 2, 3, 4]
     assert folds[labels == 2] == [-1]
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_the_ranking_holds_the_best_subtree_for_every_cost(seed):
-    rng = np.random.default_rng(seed)
-    parents = np.array([-1, *(rng.integers(node) for node in range(1, 9))])
-    gains = rng.normal(0.5, 1, size=9)
-    ranking = rank_nodes(parents, gains)
-    subsets = (np.array([True, *rest]) for rest in product([False, True], repeat=8))
-    subtrees = [kept for kept in subsets if kept[parents[kept][1:]].all()]
-    for cost in (0.0, 0.3, 1.0):
-        best = max(subtrees, key=lambda kept: (gains - cost)[kept].sum())
-        assert_array_equal(ranking.marks(ranking.size_at(cost)), best)
-    places = np.argsort(ranking.order)
-    assert (places[parents[1:]] < places[1:]).all()

@@ -12,15 +12,15 @@ from sklearn.utils.validation import has_fit_parameter
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
 from upstartnet.network.terms import FACTOR
+from upstartnet.training.paper.filled_columns import FilledColumns
 from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.units.filled_columns import FilledColumns
 
 _MOST_REPEATS = 10  # Of the average row, when repeats stand in for weights.
 
 
 @dataclass(frozen=True)
 class Features:
-    """What a classifier sees: the numeric columns, then a 0/1 column for each level."""
+    """What a classifier sees: the numeric columns, then a 0/1 column for each common level."""
 
     numeric: np.ndarray
     fills: np.ndarray  # For each numeric column; NaN if the classifier takes gaps.
@@ -64,8 +64,8 @@ class WrappedUnit:
         fills = columns.fills[columns.numeric]
         if hasattr(classifier, "__sklearn_tags__") and get_tags(classifier).input_tags.allow_nan:
             fills[:] = np.nan
-        sizes = table.n_codes[columns.categorical]
-        codes = np.concatenate([np.zeros(0), *map(np.arange, sizes)])
+        sizes = np.array([len(levels) for levels in columns.levels.values()], np.int64)
+        codes = np.concatenate([np.zeros(0), *columns.levels.values()])
         self._features = Features(columns.numeric, fills, columns.categorical.repeat(sizes), codes)
 
     def train(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:

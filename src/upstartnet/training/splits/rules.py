@@ -3,6 +3,7 @@
 A tree of single tests must repeat each rule under every branch of the others, on ever fewer rows.
 So rules are sought on all rows, and offered to the same grower as further yes-or-no columns.
 A rule is a weighted sum like any node: 1, less the number of its conditions that fail.
+Of a category with very many levels, a rule tells apart only the commonest.
 """
 
 from collections.abc import Iterator
@@ -10,21 +11,43 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from upstartnet.compiling import frozen
 from upstartnet.network import terms
-from upstartnet.units import split_kernels as fields
-from upstartnet.units.rule_kernels import UNUSED, climb
-from upstartnet.units.sampling import evidence_scale
-from upstartnet.units.split_kernels import GAP_BIN
-from upstartnet.units.splits import N_BINS, BinnedSample, CompoundTest
+from upstartnet.training import config
+from upstartnet.training.levels import MOST_LEVELS, commonest_levels
+from upstartnet.training.splits.bins import GAP_BIN, N_BINS, BinnedSample
+from upstartnet.training.splits.learner import CompoundTest, SplitLearner
+from upstartnet.training.splits.rule_kernels import UNUSED, climb
 from upstartnet.workers import stop_if_abandoned
 
 _SEARCH_ROWS, _SEARCH_CELLS = 10_000, 500_000
-_MOST_RULES, _PATIENCE = 40, 12  # The search ends after so many seeds in a row lead nowhere.
-_SEED_DEPTH, _MOST_CONDITIONS = 20, 6
-_CONDITION_COST, _LEVEL_COST, _RULE_COST = 5.0, 1.0, 10.0  # In chi-square.
-_LEAST_VARIANCE = 0.02
+_N_SLOTS = 21  # The conditions that a rule may start from.
+
+
+@dataclass(frozen=True)
+class PooledSample(BinnedSample):
+    """A category's bins are its gaps, each of its `levels`, and last all other levels."""
+
+    levels: dict[int, np.ndarray]  # Codes, by the category's place.
+
+    @classmethod
+    def pooling(cls, binned: BinnedSample) -> "PooledSample":
+        bins, levels = binned.bins.copy(), {}
+        for place in np.flatnonzero(binned.is_categorical).tolist():
+            n_codes = binned.table.n_codes[binned.columns[place]]
+            codes = np.where(bins[place] == GAP_BIN, np.nan, bins[place] - 1.0)
+            kept = levels[place] = commonest_levels(codes, binned.sample.weights, n_codes)
+            pooled = np.full(n_codes + 1, len(kept) + 1)
+            pooled[np.append(GAP_BIN, kept + 1)] = np.arange(len(kept) + 1)
+            bins[place] = pooled[bins[place]]
+        return cls(binned.table, binned.sample, binned.columns, binned.edges, bins, levels)
+
+    @property
+    def n_levels(self) -> np.ndarray:
+        """For each place, its bins but for the gaps'; 0 for a number."""
+        return self.table.n_codes[self.columns].astype(np.int64).clip(max=MOST_LEVELS + 1)
 
 
 @dataclass(frozen=True)
@@ -52,7 +75,7 @@ class Rule:
             ]
         return Rule(*map(np.array, zip(*conditions, strict=True)))
 
-    def as_test(self, binned: BinnedSample) -> CompoundTest:
+    def as_test(self, binned: PooledSample) -> CompoundTest:
         conditions = [
             _condition(binned, *each) for each in zip(self.places, self.masks, strict=True)
         ]
@@ -62,18 +85,20 @@ class Rule:
         return CompoundTest(np.concatenate(factors), weights, bias, self.holds(binned.bins))
 
 
-def _condition(binned: BinnedSample, place: int, mask: np.ndarray) -> tuple[np.ndarray, bool]:
+def _condition(binned: PooledSample, place: int, mask: np.ndarray) -> tuple[np.ndarray, bool]:
     """Factors of which one is on if the condition holds, or, if it is negated, if it fails."""
     column = binned.columns[place]
-    n_codes = binned.table.n_codes[column]
+    codes = binned.levels.get(place)
     negated, on = bool(mask[1]), mask ^ mask[1]
-    if n_codes:  # The shorter of the two lists, which leaves out what training has not seen.
+    if codes is not None:  # The shorter list, which leaves out what training has not seen.
         seen = np.bincount(binned.bins[place], minlength=len(mask)) > 0
         negated = bool(np.sum(mask & seen) > seen.sum() / 2)
+        if seen[len(codes) + 1]:  # The pooled levels are too many to list.
+            negated = bool(mask[len(codes) + 1])
         on = (mask ^ negated) & seen
     gaps = terms.missing_factors(column)[: int(on[GAP_BIN])]
-    if n_codes:
-        levels = terms.level_factors(column, np.flatnonzero(on[1 : n_codes + 1]))
+    if codes is not None:
+        levels = terms.level_factors(column, codes[on[1 : len(codes) + 1]])
         return np.concatenate([levels, gaps]), negated
     if not on[1:].any():
         return gaps, negated
@@ -85,66 +110,70 @@ def _condition(binned: BinnedSample, place: int, mask: np.ndarray) -> tuple[np.n
 class _Seeds:
     """The branches of a tree of single tests, as rules to start from. Each is used once."""
 
-    def __init__(self, binned: BinnedSample, n_levels: np.ndarray) -> None:
-        self._n_levels = n_levels
-        self._nodes, self._order = binned.grow_nodes(_SEED_DEPTH, 0.0, fewest_rows=2)
-        spans = self._nodes[:, [fields.BEGIN, fields.MIDDLE, fields.MIDDLE, fields.END]]
-        self._begins, self._ends = spans.reshape(-1, 2).T
-        self._unused = (self._nodes[:, fields.COLUMN] >= 0).repeat(2)
-        children = self._nodes[:, fields.CHILD : fields.CHILD + 2].ravel()
-        self._callers = np.full(len(self._nodes), -1)
-        self._callers[children[children >= 0]] = np.flatnonzero(children >= 0)
+    def __init__(self, binned: BinnedSample) -> None:
+        tree = SplitLearner(binned, fewest_rows=2).tree(_N_SLOTS - 1)
+        self._splits, self._callers, consultants = tree.nodes, tree.callers, tree.consultants
+        self._is_categorical, self._unused = binned.is_categorical, np.ones(len(consultants), bool)
+        rows = np.arange(len(binned.sample) if len(tree.nodes) else 0)
+        nodes, visits = np.zeros_like(rows), [np.zeros((2, 0), int)]
+        while len(rows):
+            splits = tree.nodes[nodes]
+            branches = 2 * nodes + self._passes(splits, binned.bins[splits["place"], rows])
+            visits.append(np.array([branches, rows]))
+            goes_on = consultants[branches] >= 0
+            rows, nodes = rows[goes_on], consultants[branches[goes_on]]
+        cells, shape = np.hstack(visits), (len(consultants), len(binned.sample))
+        self._members = csr_array((np.ones(cells.shape[1]), tuple(cells)), shape)
+
+    def _passes(self, splits: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        cut = splits["cut"]
+        by_equality = self._is_categorical[splits["place"]] | (cut == GAP_BIN)
+        passes = np.where(by_equality, bins == cut, bins > cut)
+        return np.where(bins == GAP_BIN, splits["gap"] == 1, passes)
 
     def best_first(
         self, residuals: np.ndarray, curvatures: np.ndarray
     ) -> Iterator[tuple[Rule, int]]:
         """The branches that most exceed what is expected of a class, each with that class."""
-        excess, spread = (self._totals(each) for each in (residuals, curvatures))
+        excess, spread = (self._members @ each.T for each in (residuals, curvatures))
         merits = excess / np.sqrt(spread.clip(0) + 1)
         ranked = np.argsort(-merits.max(axis=1), kind="stable")
         for branch in ranked[self._unused[ranked]]:
             self._unused[branch] = False
             yield self._path(branch), int(merits[branch].argmax())
 
-    def _totals(self, values: np.ndarray) -> np.ndarray:
-        running = np.zeros((len(self._order) + 1, len(values)))
-        np.cumsum(values.T[self._order], axis=0, out=running[1:])
-        return running[self._ends] - running[self._begins]
-
     def _path(self, branch: int) -> Rule:
-        bins = np.arange(max(N_BINS, self._n_levels.max() + 1))
-        path = Rule(np.full(_SEED_DEPTH + 1, UNUSED), np.zeros((_SEED_DEPTH + 1, len(bins)), bool))
-        for slot in range(_SEED_DEPTH + 1):
+        path = Rule(np.full(_N_SLOTS, UNUSED), np.zeros((_N_SLOTS, N_BINS), bool))
+        for slot in range(_N_SLOTS):
             node, passed = divmod(branch, 2)
-            place, cut, gap = self._nodes[node, [fields.COLUMN, fields.CUT, fields.GAP]]
-            passes = bins == cut if self._n_levels[place] or cut == GAP_BIN else bins > cut
-            passes[GAP_BIN] = gap
-            path.places[slot], path.masks[slot] = place, passes == passed
+            path.places[slot] = self._splits["place"][node]
+            path.masks[slot] = self._passes(self._splits[node], np.arange(N_BINS)) == passed
             if (branch := self._callers[node]) < 0:
                 break
         return path
 
 
-def _search(binned: BinnedSample, longest: int) -> Iterator[Rule]:
+def _search(binned: PooledSample, longest: int) -> Iterator[Rule]:
     """Rules that each explain some of what the earlier ones leave."""
     sample, bins = binned.sample, frozen(binned.bins)
-    n_levels = binned.table.n_codes[binned.columns].astype(np.int64)
-    costs = _CONDITION_COST + _LEVEL_COST * n_levels
-    weights = sample.weights * evidence_scale(sample.weights)
+    n_levels = binned.n_levels
+    costs = float(config.CONDITION_PENALTY) + n_levels
+    shares = sample.weights / sample.weights.sum()
+    weights = shares / (shares @ shares)  # They add up to the effective number of rows.
     truths = sample.labels == np.arange(binned.table.n_classes)[:, None]
     expected = np.outer(truths @ weights / weights.sum(), np.ones(len(sample)))
-    seeds = _Seeds(binned, n_levels)
-    for _ in range(_MOST_RULES):
-        curvatures = (expected * (1 - expected) + _LEAST_VARIANCE) * weights
+    seeds = _Seeds(binned)
+    for _ in range(config.MOST_RULES):
+        curvatures = (expected * (1 - expected) + config.LEAST_VARIANCE) * weights
         residuals = (truths - expected) * weights
         residuals -= curvatures * (residuals.sum(axis=1) / curvatures.sum(axis=1))[:, None]
-        for seed, label in islice(seeds.best_first(residuals, curvatures), _PATIENCE):
+        for seed, label in islice(seeds.best_first(residuals, curvatures), config.RULE_PATIENCE):
             stop_if_abandoned()
             score = climb(
-                bins, n_levels, costs, residuals[label], curvatures[label], longest,
-                seed.places, seed.masks,
+                bins, n_levels, costs, float(config.CONDITION_SHARE), residuals[label],
+                curvatures[label], longest, seed.places, seed.masks,
             )  # fmt: skip
-            if score > _RULE_COST:
+            if score > 2 * config.CONDITION_PENALTY:  # The best of many starts needs a lead.
                 break
         else:
             return
@@ -162,7 +191,8 @@ def find_rules(binned: BinnedSample, max_terms: int | None) -> list[CompoundTest
         return []
     n_rows = min(_SEARCH_ROWS, max(_SEARCH_CELLS // len(binned.columns), _SEARCH_ROWS // 10))
     some = slice(None, None, -(-len(binned.sample) // n_rows))
-    searched = replace(binned, sample=binned.sample[some], bins=binned.bins[:, some].copy())
-    rules = _search(searched, min(_MOST_CONDITIONS, max_terms or _MOST_CONDITIONS))
-    tests = (rule.as_test(binned) for rule in rules)
+    pooled = PooledSample.pooling(binned)
+    searched = replace(pooled, sample=pooled.sample[some], bins=pooled.bins[:, some].copy())
+    rules = _search(searched, min(config.MOST_CONDITIONS, max_terms or config.MOST_CONDITIONS))
+    tests = (rule.as_test(pooled) for rule in rules)
     return [test for test in tests if 1 < len(test.weights) <= (max_terms or np.inf)]

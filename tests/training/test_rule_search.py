@@ -9,11 +9,12 @@ from upstartnet.compiling import frozen
 from upstartnet.network import terms
 from upstartnet.network.layer import term_values
 from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.units import rule_kernels as kernels
-from upstartnet.units.rules import Rule, find_rules
-from upstartnet.units.splits import N_BINS, BinnedSample
+from upstartnet.training.splits import rule_kernels as kernels
+from upstartnet.training.splits.bins import N_BINS, BinnedSample
+from upstartnet.training.splits.rules import PooledSample, Rule, find_rules
 
 N_LEVELS, WIDTH, COSTS = np.array([0, 4, 0, 0]), 7, np.array([1.0, 2.0, 1.0, 1.0])
+SHARE = 0.015
 
 
 def chi_square(inside, residuals, curvatures):
@@ -39,7 +40,9 @@ def test_a_climb_ends_where_no_single_move_gains(seed, longest):
     curvatures = rng.uniform(0.1, 0.3, 300)
     residuals = truths - curvatures * truths.sum() / curvatures.sum()
     columns, masks = np.array([2, 3, -1, -1]), np.tile(np.arange(WIDTH) > 1, (4, 1))
-    net = kernels.climb(bins, N_LEVELS, COSTS, residuals, curvatures, longest, columns, masks)
+    net = kernels.climb(
+        bins, N_LEVELS, COSTS, SHARE, residuals, curvatures, longest, columns, masks
+    )
 
     def score(conditions):
         passes = [np.ones(300, bool), *(mask[bins[column]] for column, mask in conditions)]
@@ -55,7 +58,7 @@ def test_a_climb_ends_where_no_single_move_gains(seed, longest):
         assert max(score([*others, (column, mask)]) for mask in every_mask(column)) <= ceiling
     for column in range(4 if len(rule) < longest else 0):
         best = max(score([*rule, (column, mask)]) for mask in every_mask(column))
-        assert best - COSTS[column] - kernels._CONDITION_SHARE * score(rule) <= ceiling
+        assert best - COSTS[column] - SHARE * score(rule) <= ceiling
 
 
 def binned_table(matrix, labels, n_codes):
@@ -71,7 +74,7 @@ def test_a_rule_as_a_weighted_sum_passes_the_same_rows(seed):
     masks = (np.arange(N_BINS) > rng.integers(200, size=(3, 1))) ^ (rng.random((3, 1)) < 0.5)
     masks[1] = rng.random(N_BINS) < 0.6
     masks[:, 0] = rng.random(3) < 0.5
-    test = Rule(np.arange(3), masks).as_test(binned)
+    test = Rule(np.arange(3), masks).as_test(PooledSample.pooling(binned))
     values = term_values(matrix, np.arange(400), terms.as_terms(test.factors))
     assert_array_equal(np.maximum(test.bias + test.weights @ values, 0), test.passes)
 

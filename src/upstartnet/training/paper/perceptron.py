@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from upstartnet.compiling import frozen, kernel
-from upstartnet.units.pseudoinverse import Design
+from upstartnet.training.paper.pseudoinverse import Design
 
 _RATE = 0.1
 # Judging the weights after every update is quadratic, so a larger node judges them less often.

@@ -1,38 +1,17 @@
-"""Growing a network of one-test nodes on binned columns."""
+"""Finding the purest test of binned columns, for each node of a level."""
 
 import numpy as np
 
 from upstartnet.compiling import kernel
+from upstartnet.training.splits.bins import GAP_BIN
 
-# The columns of the table of nodes. A row passes a node's test if its bin is above `CUT`, or
-# equals it in a categorical column. A gap passes if `GAP` is 1.
-BEGIN, MIDDLE, END, DEPTH, COLUMN, CUT, GAP, LABEL, CHILD = 0, 1, 2, 3, 4, 5, 6, 7, 9
-N_FIELDS = 11  # LABEL and CHILD take two columns each: for rows that fail, and that pass.
-GAP_BIN = 0
+# A row passes if its bin at `place` is above `cut`, or equals it in a categorical column or if
+# `cut` is the gaps' bin. A gap passes if `gap` is 1.
+SPLIT = np.dtype(
+    [(name, "<i8") for name in ("place", "cut", "gap", "failing_label", "passing_label")]
+)
+NO_TEST = -1
 _NO_GAIN = -1.0
-
-
-@kernel
-def fill_bins(
-    matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, edges: np.ndarray, bins: np.ndarray
-) -> None:
-    """`bins[column, row]` is 1 + the number of `edges` below the cell, or 0 for a gap.
-
-    Each row of `edges` is 255 ascending values, padded with infinity, or NaN for level codes.
-    """
-    for i in range(len(rows)):
-        for place in range(len(columns)):
-            x = matrix[rows[i], columns[place]]
-            if np.isnan(x):
-                bins[place, i] = GAP_BIN
-            elif np.isnan(edges[place, 0]):
-                bins[place, i] = 1 + int(x)
-            else:
-                below, step = 0, 128
-                while step:
-                    below += step if x > edges[place, below + step - 1] else 0
-                    step >>= 1
-                bins[place, i] = 1 + below
 
 
 @kernel
@@ -114,13 +93,18 @@ def _best_test(
             best, best_gap = _purity(sums, total, total_squares, n_rows, fewest), 1
         if is_categorical or gap == 1:
             left[:], sums[:] = 0.0, 0.0
-        for cut in range(lowest, highest + 1 if is_categorical else highest):
+        # A node may hold few of very many levels, so they are met through its rows.
+        for step in range(n_rows if is_categorical else highest - lowest):
+            cut = int(bins[step]) if is_categorical else lowest + step
+            if is_categorical and (heads[cut] != step or cut == GAP_BIN or 0 <= only != cut):
+                continue
             if heads[cut] < 0 and cut != only:
                 continue
             _move_bin(heads[cut], links, labels, weights, 1.0, totals, left, sums)
             if only < 0 or cut == only:
                 purity = _purity(sums, total, total_squares, n_rows, fewest)
-                if purity > max(best * (1 + 1e-12), 0.0):
+                lead = -1e-12 if is_categorical and cut < best_cut else 1e-12  # Lowest in a tie.
+                if purity > max(best * (1 + lead), 0.0):
                     best, best_cut, best_gap = purity, cut, gap if has_gaps else -1
             if is_categorical:
                 _move_bin(heads[cut], links, labels, weights, -1.0, totals, left, sums)
@@ -135,8 +119,13 @@ def _best_test(
 
 
 @kernel
-def _name_sides(counts: np.ndarray, node: np.ndarray) -> None:
-    """Give the two sides different classes: the heaviest, and the next where it is richer."""
+def _name_sides(counts: np.ndarray, failing: int, passing: int) -> tuple[int, int]:
+    """Different classes for two sides that have these majorities.
+
+    If they are one, the next heaviest class names the side where it is richer.
+    """
+    if failing != passing:
+        return failing, passing
     first = second = 0
     heaviest = next_heaviest = -1.0
     for label in range(counts.shape[1]):
@@ -145,89 +134,69 @@ def _name_sides(counts: np.ndarray, node: np.ndarray) -> None:
             first, second, heaviest, next_heaviest = label, first, weight, heaviest
         elif weight > next_heaviest:
             second, next_heaviest = label, weight
-    node[LABEL], node[LABEL + 1] = np.argmax(counts[0]), np.argmax(counts[1])
-    if node[LABEL] == node[LABEL + 1]:
-        richer = int(counts[1, second] * counts[0, first] > counts[0, second] * counts[1, first])
-        node[LABEL + richer], node[LABEL + 1 - richer] = second, first
+    if counts[1, second] * counts[0, first] > counts[0, second] * counts[1, first]:
+        return first, second
+    return second, first
 
 
 @kernel
-def grow_tests(
+def find_splits(
     bins: np.ndarray,
     is_categorical: np.ndarray,
+    rows: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
+    bounds: np.ndarray,
     n_classes: int,
-    limits: tuple[int, float, int, int],
+    fewest: int,
+    n_tried: int,
     state: np.ndarray,
-    order: np.ndarray,
-    nodes: np.ndarray,
-    progress: np.ndarray,
-) -> None:
-    """Train waiting nodes, for a bounded time so that Ctrl-C is heard.
-
-    `progress` holds the next node to train and the number made; `order` is partitioned in place.
-    A node that finds no test keeps `COLUMN` -1.
-    """
-    max_depth, min_errors, fewest, n_tried = limits
-    heads, links = np.full(1 << 16, -1, np.int32), np.empty(len(order), np.int32)
-    own_bins, own_labels = np.empty(len(order), np.uint16), np.empty(len(order), np.int64)
-    own_weights, passing = np.empty(len(order)), np.empty(len(order), np.int64)
-    columns, counts = np.arange(len(bins)), np.zeros((2, n_classes))
-    work = 0
-    while progress[0] < progress[1] and work < 20_000_000:
-        node = nodes[progress[0]]
-        progress[0] += 1
-        rows = order[node[BEGIN] : node[END]]
-        n_rows, totals = len(rows), np.zeros(n_classes)
+    splits: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in each node's split. Return each row's side, and its weight if outvoted there."""
+    sides, errors = np.zeros(len(rows), np.int64), np.zeros(len(rows))
+    heads, links = np.full(1 << 16, -1, np.int32), np.empty(len(rows), np.int32)
+    own_bins, places = np.empty(len(rows), np.uint16), np.arange(len(bins))
+    totals, counts = np.zeros(n_classes), np.zeros((2, n_classes))
+    for node in range(len(splits)):
+        split, begin, end = splits[node], bounds[node], bounds[node + 1]
+        own_rows, own_labels, own_weights = rows[begin:end], labels[begin:end], weights[begin:end]
+        n_rows, is_mixed, totals[:], split["place"] = end - begin, False, 0.0, NO_TEST
         for i in range(n_rows):
-            own_labels[i], own_weights[i] = labels[rows[i]], weights[rows[i]]
             totals[own_labels[i]] += own_weights[i]
+            is_mixed |= own_labels[i] != own_labels[0]
         best, n_usable = _NO_GAIN, 0
-        for place in range(len(columns)):
+        for turn in range(len(places) if is_mixed and n_rows >= 2 * fewest else 0):
             if state[0]:
-                other = place + _random_below(state, len(columns) - place)
-                columns[place], columns[other] = columns[other], columns[place]
-            column = columns[place]
+                other = turn + _random_below(state, len(places) - turn)
+                places[turn], places[other] = places[other], places[turn]
+            place = places[turn]
             for i in range(n_rows):
-                own_bins[i] = bins[column, rows[i]]
+                own_bins[i] = bins[place, own_rows[i]]
             purity, cut, gap = _best_test(
-                own_bins[:n_rows], is_categorical[column], own_labels, own_weights, totals,
+                own_bins[:n_rows], is_categorical[place], own_labels, own_weights, totals,
                 fewest, state, heads, links,
             )  # fmt: skip
-            work += n_rows + 100
             if purity > max(best * (1 + 1e-12), 0.0):
-                best, node[COLUMN], node[CUT], node[GAP] = purity, column, cut, gap
+                best, split["place"], split["cut"], split["gap"] = purity, place, cut, gap
             n_usable += purity > 0
             if n_usable == n_tried:
                 break
-        if node[COLUMN] < 0:
+        if split["place"] == NO_TEST:
             continue
-        counts[:] = 0.0
-        n_failing, column, cut = 0, node[COLUMN], node[CUT]
-        for i in range(n_rows):
-            cell = bins[column, rows[i]]
+        counts[:], n_passing, place, cut = 0.0, 0, split["place"], split["cut"]
+        for i in range(begin, end):
+            cell = bins[place, rows[i]]
             if cell == GAP_BIN:
-                passes = node[GAP] == 1
+                sides[i] = split["gap"] == 1
             else:
-                passes = cell == cut if is_categorical[column] or cut == GAP_BIN else cell > cut
-            counts[int(passes), own_labels[i]] += own_weights[i]
-            if passes:
-                passing[i - n_failing] = rows[i]
-            else:
-                rows[n_failing] = rows[i]
-                n_failing += 1
-        for i in range(n_failing, n_rows):
-            rows[i] = passing[i - n_failing]
-        if node[GAP] < 0:  # A gap first seen in prediction follows the larger side.
-            node[GAP] = 2 * n_failing < n_rows and not is_categorical[column]
-        _name_sides(counts, node)
-        node[MIDDLE] = node[BEGIN] + n_failing
-        for side in range(2):
-            begin, end = node[BEGIN + side], node[MIDDLE + side]
-            errors = counts[side].sum() - counts[side].max()
-            if node[DEPTH] < max_depth and errors > min_errors and end - begin >= 2 * fewest:
-                child = nodes[progress[1]]
-                child[BEGIN], child[END], child[DEPTH] = begin, end, node[DEPTH] + 1
-                node[CHILD + side] = progress[1]
-                progress[1] += 1
+                sides[i] = cell == cut if is_categorical[place] or cut == GAP_BIN else cell > cut
+            counts[sides[i], labels[i]] += weights[i]
+            n_passing += sides[i]
+        if split["gap"] < 0:  # A gap first seen in prediction follows the larger side.
+            split["gap"] = 2 * n_passing > n_rows and not is_categorical[place]
+        failing, passing = int(np.argmax(counts[0])), int(np.argmax(counts[1]))
+        for i in range(begin, end):
+            errors[i] = weights[i] * (labels[i] != (passing if sides[i] else failing))
+        split["failing_label"], split["passing_label"] = _name_sides(counts, failing, passing)
+    return sides, errors

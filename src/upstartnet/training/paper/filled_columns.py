@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from upstartnet.training.levels import commonest_levels
 from upstartnet.training.rows import IGNORED, NUMERIC, Sample, TrainingTable
 
 _GROUP_CELLS = 4_000_000
@@ -46,6 +47,12 @@ class FilledColumns:
         self.fills = table.n_codes.astype(np.float64)
         for column in self.numeric:
             self.fills[column] = _mean_of_known(table.matrix[sample.rows, column], sample.weights)
+        self.levels = {  # The codes that get a 0/1 column of their own.
+            column: commonest_levels(
+                table.matrix[sample.rows, column], sample.weights, table.n_codes[column]
+            )
+            for column in self.categorical
+        }
 
     def groups(
         self, matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, passes: int = 1

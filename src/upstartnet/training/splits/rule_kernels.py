@@ -3,13 +3,12 @@
 import numpy as np
 
 from upstartnet.compiling import kernel
-from upstartnet.units.split_kernels import GAP_BIN
+from upstartnet.training.splits.bins import GAP_BIN
 
 UNUSED = -1  # The column of a slot that holds no condition.
 _MOST_MOVES = 24
 _SLIGHTEST_GAIN = 0.01
-_CONDITION_SHARE = 0.015  # Of a rule's chi-square, that each condition must add beyond its cost.
-_DAMPING = 0.5  # Added to each side's curvature, so that a row or two make no rule.
+_DAMPING = 0.5  # Added to each side's curvature, which may be 0.
 
 
 @kernel
@@ -89,6 +88,7 @@ def climb(
     bins: np.ndarray,
     n_levels: np.ndarray,
     costs: np.ndarray,
+    share: float,
     residuals: np.ndarray,
     curvatures: np.ndarray,
     longest: int,
@@ -98,7 +98,8 @@ def climb(
     """Drop, change or add the condition that gains most, until none does; return the net score.
 
     The rule is `columns` and `masks`, changed in place. The net score is its chi-square less the
-    `costs` of its columns. `n_levels` is 0 for a numeric column.
+    `costs` of its columns. A condition must also add this `share` of the chi-square.
+    `n_levels` is 0 for a numeric column.
     """
     n_rows, n_slots, total = bins.shape[1], len(columns), curvatures.sum()
     failures, culprits = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
@@ -133,7 +134,7 @@ def climb(
             best = -np.inf
         for slot in used:
             without = _chi_square(sums[slot, :, 0].sum(), sums[slot, :, 1].sum(), total)
-            gain = without * (1 + _CONDITION_SHARE) - score + costs[columns[slot]]
+            gain = without * (1 + share) - score + costs[columns[slot]]
             if gain > best:
                 best, best_slot = gain, int(slot)
         n_changes = 0 if best_slot >= 0 else len(used)
@@ -144,7 +145,7 @@ def climb(
                 own = sums[slot]
             else:
                 slot, column = np.argmin(columns), option - n_changes
-                own, cost = sums[n_slots], costs[column] + _CONDITION_SHARE * score
+                own, cost = sums[n_slots], costs[column] + share * score
                 own[:] = 0.0
                 for row in covered[:n_covered]:
                     own[bins[column, row], 0] += residuals[row]

@@ -5,9 +5,9 @@ import numpy as np
 from upstartnet.compiling import frozen, kernel
 from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.terms import FACTOR, as_terms, level_factors, missing_factors, step_factors
+from upstartnet.training.paper.filled_columns import FilledColumns
+from upstartnet.training.paper.light_classes import without_light_classes
 from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
-from upstartnet.units.filled_columns import FilledColumns
-from upstartnet.units.light_classes import without_light_classes
 
 # Shares closer than this are equal, and the first wins: sums of weights differ in their last bits.
 _TIE = 1e-11

@@ -4,11 +4,11 @@ import numpy as np
 
 from upstartnet.network.layer import Layer
 from upstartnet.network.terms import FACTOR, as_terms, column_factors, level_factors
+from upstartnet.training.paper.filled_columns import FilledColumns, weighted_moments
+from upstartnet.training.paper.light_classes import without_light_classes
+from upstartnet.training.paper.perceptron import best_of_epoch
+from upstartnet.training.paper.pseudoinverse import Design, least_squares, select_terms
 from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.units.filled_columns import FilledColumns, weighted_moments
-from upstartnet.units.light_classes import without_light_classes
-from upstartnet.units.perceptron import best_of_epoch
-from upstartnet.units.pseudoinverse import Design, least_squares, select_terms
 
 
 class ThresholdUnit:
@@ -54,7 +54,8 @@ class ThresholdUnit:
             factors.append(made)
         for group, cells in columns.groups(table.matrix, sample.rows, columns.categorical):
             for column, codes in zip(group, cells.T, strict=True):
-                counts = np.bincount(codes.astype(np.int64))[: table.n_codes[column]]
-                present = np.flatnonzero((counts > 0) & (counts < len(sample)))
+                counts = np.bincount(codes.astype(np.int64), minlength=table.n_codes[column])
+                levels = columns.levels[column]
+                present = levels[(counts[levels] > 0) & (counts[levels] < len(sample))]
                 factors.append(level_factors(column, present))
         return as_terms(np.concatenate(factors))

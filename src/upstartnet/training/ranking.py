@@ -1,21 +1,10 @@
-"""The order in which consultants earn their places, and the sizes that a user can choose from."""
+"""The order in which consultants earn their places."""
 
 import heapq
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-
-from upstartnet.network.record import Network
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A finished network, and how it was chosen."""
-
-    network: Network
-    settings: dict[str, Any] = field(default_factory=dict)
-    path: dict[str, np.ndarray] | None = None  # Columns nodes, weights, error and log_loss.
 
 
 @dataclass(frozen=True)
@@ -23,21 +12,14 @@ class Ranking:
     """Nodes, most useful first. Every prefix of `order` is a network."""
 
     order: np.ndarray
-    worth: np.ndarray  # Falling: the cost a node above which each place in `order` is cut.
-    total_gain: np.ndarray  # Of each prefix.
+    worth: np.ndarray  # Falling: the penalty a node above which each place in `order` is cut.
 
-    def size_at(self, cost: Any) -> Any:
-        """The size that does best when each consultant has this `cost`."""
-        return np.searchsorted(-self.worth, -cost, side="left")
+    def __getitem__(self, places: Any) -> "Ranking":
+        return Ranking(self.order[places], self.worth[places])
 
-    def best_size(self, max_nodes: int | None) -> int:
-        """The smallest size within the budget that gains the most."""
-        return int(np.argmax(self.total_gain[:max_nodes])) + 1
-
-    def marks(self, size: int) -> np.ndarray:
-        kept = np.zeros(len(self.order), bool)
-        kept[self.order[:size]] = True
-        return kept
+    def size_at(self, penalty: Any) -> Any:
+        """The size that does best when each consultant pays this `penalty`."""
+        return np.searchsorted(-self.worth, -penalty, side="left")
 
 
 def rank_nodes(parents: np.ndarray, gains: np.ndarray) -> Ranking:
@@ -70,10 +52,4 @@ def rank_nodes(parents: np.ndarray, gains: np.ndarray) -> Ranking:
     order = [0]
     while len(order) < n_nodes:
         order.append(after[order[-1]])
-    return Ranking(np.array(order), np.array(worth), np.cumsum(np.append(0, gains[order[1:]])))
-
-
-def weights_by_node(network: Network) -> np.ndarray:
-    """Each node's number of non-zero weights."""
-    before = np.append(0, np.cumsum(network.weights != 0))
-    return np.diff(before[np.append(network.nodes["first_weight"], len(network.weights))])
+    return Ranking(np.array(order), np.array(worth))

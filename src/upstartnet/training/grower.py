@@ -1,0 +1,179 @@
+"""Figure 3 of the paper: fit a node, then a consultant for each branch on which it errs.
+
+A whole level is fitted at a time, so a learner of small nodes can fit thousands in one kernel.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+
+from upstartnet.compiling import frozen, kernel
+from upstartnet.training.rows import Sample
+from upstartnet.workers import Workers, stop_if_abandoned
+
+Rows = TypeVar("Rows", bound=Sample)
+
+
+@dataclass(frozen=True)
+class Level(Generic[Rows]):
+    """The nodes to be fitted at one depth, in the order of the branches that call them."""
+
+    sample: Rows  # Sorted by node; within a node, in the order that the root had.
+    bounds: np.ndarray  # Node `i` has the rows from `bounds[i]` up to `bounds[i + 1]`.
+    depth: int
+    parents: np.ndarray  # Each one's parent, as the learner returned it; the root's is None.
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    def rows_of(self, node: int) -> Rows:
+        return self.sample[self.bounds[node] : self.bounds[node + 1]]
+
+
+@dataclass(frozen=True)
+class LevelFit(Generic[Rows]):
+    """What a learner makes of a level."""
+
+    nodes: np.ndarray  # For each node: a record or an object, which only the learner reads.
+    n_branches: np.ndarray  # For each node; 0 declines it, and its rows stay with its parent.
+    branches: np.ndarray  # For each row, counted from its node's first.
+    errors: np.ndarray  # For each row, weighted. A branch needs some to get a consultant.
+    sample: Rows  # The same rows as they go on, with any new scores.
+    is_final: np.ndarray | None = None  # For each node: whether it is to get no consultants.
+
+
+class Learner(Protocol[Rows]):
+    """The one contract: rows and inherited scores in, nodes out."""
+
+    def fit_level(self, level: Level[Rows], workers: Workers) -> LevelFit[Rows]: ...
+
+
+@dataclass(frozen=True)
+class NodeFit(Generic[Rows]):
+    """One node's part of a `LevelFit`."""
+
+    node: Any
+    n_branches: int
+    branches: np.ndarray
+    errors: np.ndarray
+    sample: Rows
+    is_final: bool = False
+
+
+class NodeLearner(ABC, Generic[Rows]):
+    """A learner that fits one node at a time, on several threads at once."""
+
+    @abstractmethod
+    def fit_node(self, sample: Rows, depth: int, parent: Any) -> NodeFit[Rows] | None:
+        """A node for these rows, or None to decline them."""
+
+    def fit_level(self, level: Level[Rows], workers: Workers) -> LevelFit[Rows]:
+        def fit(node: int) -> NodeFit[Rows]:
+            sample = level.rows_of(node)
+            declined = NodeFit(None, 0, np.zeros(len(sample), int), np.zeros(len(sample)), sample)
+            return self.fit_node(sample, level.depth, level.parents[node]) or declined
+
+        fits = workers.map(fit, range(len(level)))
+        samples, names = [each.sample for each in fits], [f.name for f in fields(level.sample)]
+        return LevelFit(
+            np.fromiter((each.node for each in fits), object),
+            np.array([each.n_branches for each in fits]),
+            _joined(fits, "branches"),
+            _joined(fits, "errors"),
+            type(level.sample)(*(_joined(samples, name) for name in names)),
+            np.array([each.is_final for each in fits]),
+        )
+
+
+def _joined(parts: list[Any], name: str) -> np.ndarray:
+    arrays = [getattr(part, name) for part in parts]
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Grown nodes, parents first, and their wiring. It is empty if the root was declined."""
+
+    nodes: np.ndarray
+    n_branches: np.ndarray
+    callers: np.ndarray  # Each node's branch, among those of all nodes in order; -1 for the root.
+
+    @property
+    def consultants(self) -> np.ndarray:
+        """Each branch's node, or -1."""
+        consultants = np.full(self.n_branches.sum(), -1)
+        consultants[self.callers[1:]] = np.arange(1, len(self.nodes))
+        return consultants
+
+    @property
+    def parents(self) -> np.ndarray:
+        """Each node's parent; -1 for the root."""
+        owners = np.repeat(np.arange(len(self.nodes)), self.n_branches)
+        return np.append(owners, -1)[self.callers]
+
+
+def grow(
+    learner: Learner[Rows],
+    sample: Rows,
+    max_depth: int,
+    min_errors: float = 0.0,
+    workers: Workers | None = None,
+) -> Tree:
+    """Grow until no branch has more than `min_errors`, or the nodes are at `max_depth`."""
+    workers = workers or Workers(silent=True)
+    level = Level(sample, np.array([0, len(sample)]), 0, np.array([None]))
+    callers, first_branch, grown = np.array([-1]), 0, []
+    while len(level):
+        stop_if_abandoned()
+        fit = learner.fit_level(level, workers)
+        accepted = fit.n_branches > 0
+        grown.append((fit.nodes[accepted], fit.n_branches[accepted], callers[accepted]))
+        if level.depth >= max_depth:
+            break
+        is_open = accepted if fit.is_final is None else accepted & ~fit.is_final
+        firsts = np.append(0, np.cumsum(fit.n_branches))
+        by_row = frozen(fit.branches, np.int64), frozen(fit.errors, np.float64)
+        consulted, bounds, order = partition(
+            level.bounds, firsts, is_open, *by_row, float(min_errors)
+        )
+        parents = fit.nodes.repeat(fit.n_branches)[consulted]
+        level = Level(fit.sample[order], bounds, level.depth + 1, parents)
+        callers, first_branch = first_branch + np.flatnonzero(consulted), first_branch + firsts[-1]
+    return Tree(*map(np.concatenate, zip(*grown, strict=True)))
+
+
+@kernel
+def partition(
+    bounds: np.ndarray,
+    firsts: np.ndarray,
+    is_open: np.ndarray,
+    branches: np.ndarray,
+    errors: np.ndarray,
+    min_errors: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which branches get a consultant, the consultants' bounds, and their rows in stable order."""
+    sizes, totals = np.zeros(firsts[-1], np.int64), np.zeros(firsts[-1])
+    consulted, places = np.zeros(firsts[-1], np.bool_), np.zeros(firsts[-1], np.int64)
+    new_bounds, n_consultants = np.zeros(firsts[-1] + 1, np.int64), 0
+    order = np.empty(len(branches), np.int64)
+    for node in range(len(is_open)):
+        if not is_open[node]:
+            continue
+        first, begin, end = firsts[node], bounds[node], bounds[node + 1]
+        for row in range(begin, end):
+            sizes[first + branches[row]] += 1
+            totals[first + branches[row]] += errors[row]
+        for branch in range(first, firsts[node + 1]):
+            # A consultant that got all of its parent's rows would face the same problem forever.
+            if totals[branch] > min_errors and 0 < sizes[branch] < end - begin:
+                consulted[branch], places[branch] = True, new_bounds[n_consultants]
+                n_consultants += 1
+                new_bounds[n_consultants] = places[branch] + sizes[branch]
+        for row in range(begin, end):
+            branch = first + branches[row]
+            if consulted[branch]:
+                order[places[branch]] = row
+                places[branch] += 1
+    return consulted, new_bounds[: n_consultants + 1], order[: new_bounds[n_consultants]]

@@ -1,0 +1,1 @@
+"""The units of the paper, and any scikit-learn classifier as a unit."""

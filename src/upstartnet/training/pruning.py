@@ -1,0 +1,121 @@
+"""Pruning any network, by cost and complexity.
+
+Consultants are ranked by their gain. Trials on held-out rows then show how much a consultant must
+gain before it also helps on rows that it did not train on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from upstartnet.network.record import Network
+from upstartnet.training.limits import Limits
+from upstartnet.training.ranking import Ranking, rank_nodes
+
+_TINY = 1e-15
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A finished network, and how it was chosen."""
+
+    network: Network
+    settings: dict[str, Any] = field(default_factory=dict)
+    path: dict[str, np.ndarray] | None = None  # Columns nodes, weights, error and log_loss.
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    """All that pruning needs to know of each node of a grown network."""
+
+    parents: np.ndarray
+    gains: np.ndarray  # The root's is not read.
+    n_weights: np.ndarray
+    n_effects: np.ndarray  # Read only under `max_effects`.
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return rank_nodes(self.parents, self.gains)
+
+    def ranking(self, limits: Limits) -> Ranking:
+        """The root, then the consultants that fit `limits`, as far as they add to the gain."""
+        ranking = self._ranking
+        if limits.max_effects is not None:
+            kept, room = {0}, limits.max_effects - self.n_effects[0]
+            for node in ranking.order[1:].tolist():  # One that is too large leaves room for others.
+                if self.parents[node] in kept and self.n_effects[node] <= room:
+                    kept.add(node)
+                    room -= self.n_effects[node]
+            ranking = ranking[np.isin(ranking.order, list(kept))]
+        totals = np.cumsum(np.append(0, self.gains[ranking.order[1 : limits.max_nodes]]))
+        return ranking[: np.argmax(totals) + 1]
+
+    def marks(self, nodes: np.ndarray) -> np.ndarray:
+        return np.isin(np.arange(len(self.parents)), nodes)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What each node of a grown network saves on held-out rows, as weighted sums.
+
+    The root has nothing to improve on, so it saves its own errors and loss, negated.
+    """
+
+    grown: Grown
+    errors_saved: np.ndarray
+    loss_saved: np.ndarray
+    merit: np.ndarray  # The size with the most is chosen.
+    held_weight: float
+
+
+@dataclass(frozen=True)
+class Pruned:
+    """The nodes to keep, and each smaller size worth telling apart."""
+
+    kept: np.ndarray  # A mark for each node.
+    path: dict[str, np.ndarray]  # Columns nodes, weights, error and log_loss; the last row is kept.
+
+
+def _sizes_and_penalties(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
+    """The sizes at which worth falls, and a penalty at which each is the best."""
+    worth = np.maximum(np.append(ranking.worth, 0), 0)
+    sizes = np.union1d(np.flatnonzero(worth[1:] < worth[:-1]) + 1, [len(ranking.order)])
+    worth[0] = max(worth[1], 1)
+    return sizes, np.sqrt(worth[sizes - 1] * worth[sizes] + _TINY**2)
+
+
+def prune(grown: Grown, trials: Sequence[Trial], limits: Limits, slack: float = 0.0) -> Pruned:
+    """The smallest size whose merit in `trials`, for a unit of weight, is `slack` from the best.
+
+    A trial of `grown` itself is read size by size; one of another network, at the same penalty.
+    """
+    ranking = grown.ranking(limits)
+    sizes, penalties = _sizes_and_penalties(ranking)
+    totals = np.zeros((3, len(sizes)))
+    for trial in trials:
+        own = trial.grown.ranking(limits)
+        own_sizes = sizes if trial.grown is grown else own.size_at(penalties)
+        saved = np.array([trial.errors_saved, trial.loss_saved, trial.merit])
+        totals += np.cumsum(saved[:, own.order], axis=1)[:, own_sizes - 1]
+    # Rounding keeps the ties that the order of summing would break.
+    errors, loss, merit = np.round(totals / sum(trial.held_weight for trial in trials), 12)
+    best = int(np.argmax(merit >= merit.max() - slack))
+    path = {
+        "nodes": sizes,
+        "weights": np.cumsum(grown.n_weights[ranking.order])[sizes - 1],
+        "error": np.maximum(0.0 - errors, 0),
+        "log_loss": np.maximum(0.0 - loss, 0),
+    }
+    kept = grown.marks(ranking.order[: sizes[best]])
+    return Pruned(kept, {name: values[: best + 1] for name, values in path.items()})
+
+
+def within_limits(grown: Grown, limits: Limits) -> np.ndarray:
+    """Without pruning: a mark for every node, or for the most useful if they exceed a budget."""
+    has_room = len(grown.parents) <= (limits.max_nodes or np.inf)
+    if has_room and grown.n_effects.sum() <= (limits.max_effects or np.inf):
+        return np.ones(len(grown.parents), bool)
+    return grown.marks(grown.ranking(limits).order)

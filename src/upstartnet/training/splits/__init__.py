@@ -1,0 +1,1 @@
+"""Nodes that each make one test, or test one rule."""

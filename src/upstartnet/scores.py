@@ -42,10 +42,11 @@ def score(labels: Any, probabilities: np.ndarray, classes: Any, weights: Any = N
     A label outside `classes` becomes a further class, to which the model gave no probability.
     """
     names, actual = _class_indices(labels, classes)
-    probabilities = np.pad(probabilities, ((0, 0), (0, len(names) - len(classes))))
+    if len(names) > len(classes):
+        probabilities = np.pad(probabilities, ((0, 0), (0, len(names) - len(classes))))
     size = len(names)
     pairs = actual * size + probabilities.argmax(axis=1)
-    confusion = np.bincount(pairs, weights, size * size).reshape(size, size)
+    confusion: np.ndarray = np.bincount(pairs, weights, size * size).reshape(size, size)
     right, occurring, answered = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     present = np.flatnonzero(occurring)
     shares = occurring[present] / occurring.sum()
@@ -67,7 +68,7 @@ def score(labels: Any, probabilities: np.ndarray, classes: Any, weights: Any = N
             )
             for k, name in enumerate(names)
         ],
-        confusion=[list(row) for row in confusion.tolist()],
+        confusion=confusion.tolist(),
     )
 
 

@@ -55,6 +55,14 @@ def test_a_workbook_without_room_leaves_nothing_behind(folder, room):
     assert {path.name for path in folder.rglob("*")} == {"in.csv", "model", "out.xlsx", "temporary"}
 
 
+def test_scoring_some_rows_at_a_time_changes_nothing(folder, monkeypatch):
+    whole, frame = predicted("model", "in.csv", "--keep", "x"), pd.read_csv("in.csv")
+    monkeypatch.setattr("upstartnet.cli.predict._MOST_SHARES", 600)
+    monkeypatch.setattr("upstartnet.estimators.base._MOST_PROBABILITIES", 600)
+    assert predicted("model", "in.csv", "--keep", "x").equals(whole)
+    assert upstartnet.load("model").predict(frame).tolist() == frame["y"].tolist()
+
+
 X = pd.DataFrame({"x": np.arange(2000.0)})
 DAYS = pd.Timestamp("2024-01-01") + pd.to_timedelta(X["x"], "h")
 

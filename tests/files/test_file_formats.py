@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from upstartnet import UpstartClassifier
 from upstartnet.errors import InputError
 from upstartnet.files import memory, parquet, writing
 from upstartnet.files.batches import read_batches
@@ -161,6 +162,16 @@ def test_too_large_a_table_is_refused_from_its_first_rows(tmp_path, monkeypatch)
     monkeypatch.setattr(memory, "memory_limit", lambda: 100_000)
     with pytest.raises(InputError, match=r"will not fit in memory.*--dask"):
         read(tmp_path)
+
+
+def test_thousands_of_classes_are_read_and_refused_only_for_lack_of_memory(tmp_path, monkeypatch):
+    rows = "".join(f"{n},c{n % 5000}\n" for n in range(15_000))
+    (path := tmp_path / "t.csv").write_text(f"x,kind\n{rows}")
+    table = read(path)
+    assert table.labels.nunique() == 5000
+    monkeypatch.setattr(memory, "memory_limit", lambda: 10**9)
+    with pytest.raises(InputError, match=r"5,000 classes need about 2\.4 GB"):
+        UpstartClassifier().fit(table.features, table.labels)
 
 
 def test_too_large_a_sparse_table_is_refused(tmp_path, monkeypatch):

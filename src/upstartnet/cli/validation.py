@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from upstartnet.cli.console import counted, progress, reporting_to, warn
 from upstartnet.errors import InputError
+from upstartnet.files.memory import require_room_for_classes
 from upstartnet.files.reading import Table
 from upstartnet.scores import Scores, score
 from upstartnet.table.text import listed
@@ -36,6 +37,7 @@ class Result:
 
 
 def score_saved(model: Any, table: Table) -> Result:
+    require_room_for_classes(len(table.labels), len(model.classes_))
     shares = model.predict_proba(table.features)
     scores = score(table.labels, shares, model.classes_, table.weights)
     return Result("saved model", scores.rows, scores, [], _size(model))
@@ -44,6 +46,7 @@ def score_saved(model: Any, table: Table) -> Result:
 def cross_validate(unfitted: Any, table: Table, folds: Folds) -> Result:
     classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
     _check_folds(folds, classes, codes, table.groups)
+    require_room_for_classes(len(codes) * folds.repeats, len(classes))
     weights = np.ones(len(codes)) if table.weights is None else table.weights
     tested: list[np.ndarray] = []
     answers, accuracies, sizes = [], [], []

@@ -19,10 +19,9 @@ from upstartnet.dask.tasks import Recipe, Rows, shared, task, total
 from upstartnet.errors import InputError
 from upstartnet.files.batches import read_batches, with_partition
 from upstartnet.files.cells import Cells, joined
-from upstartnet.files.labels import training_classes
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.parquet import read_parquet
-from upstartnet.files.reading import as_labels
+from upstartnet.files.reading import as_labels, target_classes
 from upstartnet.files.roles import Roles
 from upstartnet.files.sources import files_named, format_of, is_example, opened
 from upstartnet.table.text import note
@@ -110,8 +109,7 @@ def open_files(
         note(f"Skipped {skipped:,} row{'s' * (skipped != 1)} with no label.")
     if not counts:
         raise InputError(f"{data} has no labels in column {plan.target!r}.")
-    is_boolean = pa.types.is_boolean(first.table[plan.target].type)
-    classes = training_classes(counts, plan.target, plan.target not in plan.categorical, is_boolean)
+    classes = target_classes(first, plan, counts)
     class_rows, known = Counter[Any](), shared(classes)
     for text, label in classes.items():
         class_rows[label] += counts[text]

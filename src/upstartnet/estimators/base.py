@@ -17,6 +17,8 @@ from upstartnet.network.record import Network
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.workers import pieces_of, start_workers
 
+_MOST_PROBABILITIES = 1 << 24  # Held at a time by `predict`, which may have thousands of classes.
+
 
 def training_rows(given: TrainingInput) -> tuple[TrainingTable, Sample]:
     """The table, and those of its rows that have any weight."""
@@ -96,8 +98,15 @@ class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable label of each row."""
-        top = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[top]
+        if not hasattr(self, "_fitted"):
+            check_is_fitted(self, "classes_")
+        step = max(_MOST_PROBABILITIES // len(self.classes_), 1)
+        tops = [
+            self._score(matrix[start : start + step]).argmax(axis=1)
+            for matrix in self._fitted.schema.encode_chunks(X)
+            for start in range(0, max(len(matrix), 1), step)
+        ]
+        return self.classes_[np.concatenate(tops)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, without pickle, for `upstartnet.load`."""

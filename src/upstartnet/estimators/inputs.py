@@ -12,6 +12,7 @@ from upstartnet.estimators.labels import (
     read_sample_weights,
     target_name,
 )
+from upstartnet.files.memory import require_room_for_classes
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Schema
@@ -44,6 +45,7 @@ def read_training_input(
             "while a minimum of 1 is required. There is nothing to learn from."
         )
     classes, labels = read_labels(y, table.n_rows)
+    require_room_for_classes(table.n_rows, len(classes))
     weights = read_sample_weights(sample_weight, table.n_rows)
     class_weights = read_class_weights(class_weight, classes, np.bincount(labels, weights))
     schema = fit_schema(table, weights, categorical)

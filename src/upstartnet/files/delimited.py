@@ -57,18 +57,20 @@ def read_delimited(source: Source, options: ReadOptions) -> Iterator[Cells]:
 
 def _blocks(text: Any, name: str, size: int) -> Iterator[bytes]:
     """Whole lines in UTF-8, which is passed on as it is: decoding takes as long as parsing."""
-    rest = b""
-    while (
-        data := text.buffer.read(size) if text.encoding == "utf-8-sig" else text.read(size).encode()
-    ):
+    read, rest = text.buffer.read if text.encoding == "utf-8-sig" else text.read, b""
+    while True:
+        is_last = len(data := read(size)) < size
+        data = data.encode() if isinstance(data, str) else data
         end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+        if len(rest) + len(data) * (not end) > LONGEST_LINE:
+            raise InputError(f"{name} has a line of over {LONGEST_LINE:,} bytes, the limit.")
+        if is_last:
+            block = rest + data
+            yield block + b"\n" if block and not block.endswith((b"\n", b"\r")) else block
+            return
         if end:
             yield b"".join([rest, memoryview(data)[:end]])
         rest = data[end:] if end else rest + data
-        if len(rest) > LONGEST_LINE:
-            raise InputError(f"{name} has a line of over {LONGEST_LINE:,} bytes, the limit.")
-    if rest:
-        yield rest + b"\n"
 
 
 def _lines(blocks: Iterable[bytes]) -> Iterator[str]:

@@ -21,6 +21,8 @@ from upstartnet.table.schema import Schema
 from upstartnet.table.text import listed
 from upstartnet.table.typer import Typer, counts_of
 
+Batch = tuple[pd.DataFrame, Cells]
+
 
 def stream_features(
     data: str,
@@ -29,7 +31,7 @@ def stream_features(
     trained_target: str | None,
     target: str | None = None,
     most_rows: int | None = None,
-) -> Iterator[tuple[pd.DataFrame, Cells]]:
+) -> Iterator[Batch]:
     """Each batch of DATA as a frame of the schema's columns, beside the cells that it came from.
 
     Those cells have as their `target` the one that is asked for, or else the model's, if any.
@@ -50,12 +52,8 @@ def read_features(
     data: str, options: ReadOptions, schema: Schema, trained_target: str | None
 ) -> pd.DataFrame:
     """Every row of DATA as one frame of the schema's columns."""
-    frames, n_rows = [], 0
-    for frame, cells in stream_features(data, options, schema, trained_target):
-        frames.append(frame)
-        n_rows += len(frame)
-        require_room(data, n_rows, frame.shape[1], 0, cells.share)
-    return pd.concat(frames, ignore_index=True)
+    batches = stream_features(data, options, schema, trained_target)
+    return pd.concat([frame for frame, _ in _within_memory(data, batches)], ignore_index=True)
 
 
 def read_scored_table(
@@ -68,34 +66,33 @@ def read_scored_table(
     weight: str | None = None,
 ) -> Table:
     """The rows of DATA that have a label, spelled as in `classes` wherever it is one of them."""
-    frames: list[pd.DataFrame] = []
-    answers: list[Cells] = []  # The labels and weights, to be read as whole columns.
-    n_rows = 0
-    for frame, cells in stream_features(data, options, schema, trained_target, target):
-        if cells.target is None:
-            lacking = (
-                f"has no column {trained_target!r}" if trained_target else "has no known target"
-            )
-            raise InputError(f"{cells.source} {lacking}. Name the column of labels with --target.")
-        weights = (
-            find_column(weight, cells.names, cells.source, "--weight") if weight else cells.weight
-        )
-        table = cells.table.select(list(dict.fromkeys(filter(None, [cells.target, weights]))))
-        answer = replace(cells, table=table)
-        answers.append(answer.named_like(answers[0]) if answers else answer)
-        frames.append(frame)
-        n_rows += len(table)
-        require_room(data, n_rows, len(schema.columns), 0, cells.share)
-    whole, options = joined(answers), _for_model(options, schema, None)
-    name, weights = whole.names[0], whole.names[-1] if weights else None
+    batches = _within_memory(data, stream_features(data, options, schema, trained_target, target))
+    pairs = [(frame, _answers(cells, trained_target, weight)) for frame, cells in batches]
+    whole = joined([answers.named_like(pairs[0][1]) for _, answers in pairs])
+    name, options = whole.names[0], _for_model(options, schema, None)
     has_label, texts = labelled(whole, name, whole.typer(options), list(map(str, classes)))
-    features, whole = pd.concat(frames, ignore_index=True)[has_label], whole.keeping(has_label)
+    features = pd.concat([frame for frame, _ in pairs], ignore_index=True)[has_label]
     labels = as_labels(texts, known_classes(list(counts_of(texts)), classes, name), name)
-    return Table(
-        features,
-        labels.set_axis(features.index),
-        read_weights(whole, whole.typer(options), weights),
-    )
+    whole = whole.keeping(has_label)
+    weights = read_weights(whole, whole.typer(options), whole.weight)
+    return Table(features, labels.set_axis(features.index), weights)
+
+
+def _within_memory(data: str, batches: Iterator[Batch]) -> Iterator[Batch]:
+    n_rows = 0
+    for frame, cells in batches:
+        require_room(data, n_rows := n_rows + len(frame), frame.shape[1], 0, cells.share)
+        yield frame, cells
+
+
+def _answers(cells: Cells, trained_target: str | None, weight: str | None) -> Cells:
+    """The labels and any weights, to be read as whole columns."""
+    if cells.target is None:
+        lacking = f"has no column {trained_target!r}" if trained_target else "has no known target"
+        raise InputError(f"{cells.source} {lacking}. Name the column of labels with --target.")
+    weight = find_column(weight, cells.names, cells.source, "--weight") if weight else cells.weight
+    names = [cells.target, *{weight} - {cells.target, None}]
+    return replace(cells, table=cells.table.select(names), weight=weight)
 
 
 def _for_model(options: ReadOptions, schema: Schema, target: str | None) -> ReadOptions:

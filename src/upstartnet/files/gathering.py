@@ -39,18 +39,13 @@ def gather(
     first = next(batches)
     names, typer = guessed(first), first.typer(options)
     is_long_text = bool(first.separator) and first.share < _SHORT_FILE_SHARE
-    if (
-        is_long_text
-        and typer.mark.certain == "."
-        and data != "-"
-        and all(map(os.path.isfile, files_named(data)))
-    ):
+    can_reread = is_long_text and data != "-" and all(map(os.path.isfile, files_named(data)))
+    if can_reread and typer.mark.certain == ".":
         plain = frozenset(n for n in names if typer.guess_plain(n, first.table[n]) is not None)
         quick = read_batches(data, replace(options, numbers=plain))
+        parsed = (_with_numbers(cells, first, plain, typer) for cells in quick)
         with suppress(_NotPlainError):
-            return first, _whole(
-                (_with_numbers(c, first, plain, typer) for c in quick), data, on_progress
-            )
+            return first, _whole(parsed, data, on_progress)
     rest = (cells.named_like(first) for cells in batches)
     return first, _whole(chain([first], rest), data, on_progress)
 

@@ -33,6 +33,16 @@ def training_classes(
     return {text: int(label) for text, label in classes.items()} if is_whole else classes
 
 
+def are_measurements(distinct: Sequence[str], n_rows: int) -> bool:
+    """Whether a target's different texts are fractions, or too many to be classes."""
+    count = len(distinct)
+    is_spread = count > _MOST_SPARSE_CLASSES and count * _FEWEST_ROWS_A_CLASS > n_rows
+    if is_spread or count > MOST_CLASSES:
+        return True
+    n_fractions = sum(_FRACTION.fullmatch(text) is not None for text in distinct)
+    return n_fractions > count / 2 and (count > _MOST_FRACTIONS or count > n_rows / 2)
+
+
 def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:
     count = len(distinct)
     if count == 1:
@@ -40,10 +50,7 @@ def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:
             f"The target {name!r} is {distinct[0]!r} in every row. "
             "A classifier needs at least two classes."
         )
-    n_fractions = sum(_FRACTION.fullmatch(text) is not None for text in distinct)
-    has_fractions = n_fractions > count / 2 and (count > _MOST_FRACTIONS or count > n_rows / 2)
-    is_spread = count > _MOST_SPARSE_CLASSES and count * _FEWEST_ROWS_A_CLASS > n_rows
-    if has_fractions or is_spread or count > MOST_CLASSES:
+    if are_measurements(distinct, n_rows):
         raise InputError(
             f"The target {name!r} has {count:,} different values in {n_rows:,} rows, so it looks "
             f"continuous or like an identifier. This is a classifier, for up to {MOST_CLASSES:,} "

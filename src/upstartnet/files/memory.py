@@ -1,4 +1,4 @@
-"""Telling from a file's first rows that the whole will not fit in memory."""
+"""Telling early, as from a file's first rows, that a table will not fit in memory."""
 
 import os
 from contextlib import suppress
@@ -9,6 +9,7 @@ from upstartnet.table.sources import MOST_SPARSE_CELLS
 
 # The frame, the encoded matrix and the working copies of a fit, at eight bytes each.
 _BYTES_A_CELL = 24
+_BYTES_A_SCORE, _SURELY_FREE = 32, 1 << 28
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -37,6 +38,16 @@ def require_room(data: str, n_rows: int, n_columns: int, n_bytes: int, share: fl
             f"{data} will not fit in memory: about {n_rows / share:,.0f} rows of {n_columns:,} "
             f"columns need about {needed / 1e9:,.1f} GB, and the limit here is {limit / 1e9:,.1f} "
             "GB. Train with `fit --dask`, or use fewer rows or columns."
+        )
+
+
+def require_room_for_classes(n_rows: int, n_classes: int) -> None:
+    """Stop if fitting or scoring cannot hold its few numbers for each row and class."""
+    needed = _BYTES_A_SCORE * n_rows * n_classes
+    if needed > _SURELY_FREE and needed > (limit := memory_limit()):
+        raise InputError(
+            f"{n_rows:,} rows of {n_classes:,} classes need about {needed / 1e9:,.1f} GB, and "
+            f"the memory limit here is {limit / 1e9:,.1f} GB. Merge rare classes, or use fewer rows."
         )
 
 

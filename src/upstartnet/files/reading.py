@@ -67,12 +67,9 @@ def read_training_table(
     cells = cells.keeping(has_label)
     typer = replace(typer, where=cells.where, separator=cells.separator)
     features = guess_features(cells, plan, typer)
-    is_boolean = pa.types.is_boolean(cells.table[plan.target].type)
-    merges = plan.target not in plan.categorical
-    classes = training_classes(counts_of(texts), plan.target, merges, is_boolean)
     return Table(
         features=pd.DataFrame(features, copy=False),
-        labels=as_labels(texts, classes, plan.target),
+        labels=as_labels(texts, target_classes(cells, plan, counts_of(texts)), plan.target),
         weights=read_weights(cells, typer, plan.weight),
         groups=_read_groups(cells, typer, plan.group),
         categorical=[name for name in plan.categorical if name in plan.features],
@@ -120,6 +117,12 @@ def labelled(
             f"starting at {cells.where(int(np.argmin(has_label)))}.{hint}"
         )
     return has_label, texts[has_label]
+
+
+def target_classes(cells: Cells, plan: Plan, counts: Mapping[str, int]) -> dict[str, Any]:
+    """The class that each of the target's counted texts names."""
+    is_boolean = pa.types.is_boolean(cells.table[plan.target].type)
+    return training_classes(counts, plan.target, plan.target not in plan.categorical, is_boolean)
 
 
 def as_labels(texts: pd.Categorical, classes: Mapping[str, Any], name: str) -> pd.Series:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from upstartnet.files.cells import Cells, locator
 from upstartnet.files.layout import require_distinct
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.sources import Source
+from upstartnet.table.times import ZONES
 
 _WEIGHT = "{weight}"
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -35,7 +36,7 @@ _JAVA_FIELDS = {
     "d": "%d",
 }
 _JAVA_FIELDS |= {"D": "%j", "E": "%a", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f"}
-_JAVA_FIELDS |= {"a": "%p", "Z": "%z", "X": "%z"}
+_JAVA_FIELDS |= {"a": "%p", "z": "%z", "Z": "%z", "X": "%z"}
 
 
 class _Attribute(NamedTuple):
@@ -108,10 +109,17 @@ def _strptime_form(declared: str) -> str | None:
 
 def _moment(text: str, form: str) -> datetime:
     try:
-        moment = datetime.strptime(text, form)
+        moment = datetime.strptime(re.sub(r"\b[A-Z]{3,4}\b", _offset, text), form)
     except (ValueError, re.error):
         moment = datetime.fromisoformat(text)
     return moment.astimezone(UTC) if moment.tzinfo else moment
+
+
+def _offset(name: re.Match[str]) -> str:
+    """A zone's name as its offset, which Python reads in its place."""
+    if (hours := ZONES.get(name[0].lower())) is None:
+        return name[0]
+    return timezone(timedelta(hours=hours)).tzname(None)[3:] or "Z"
 
 
 def _unquoted(text: str) -> str:

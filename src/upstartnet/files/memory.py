@@ -47,7 +47,7 @@ def require_room_for_classes(n_rows: int, n_classes: int) -> None:
     if needed > _SURELY_FREE and needed > (limit := memory_limit()):
         raise InputError(
             f"{n_rows:,} rows of {n_classes:,} classes need about {needed / 1e9:,.1f} GB, and "
-            f"the memory limit here is {limit / 1e9:,.1f} GB. Merge rare classes, or use fewer rows."
+            f"the memory limit here is {limit / 1e9:,.1f} GB. Use fewer classes or rows."
         )
 
 

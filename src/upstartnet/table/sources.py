@@ -88,14 +88,11 @@ def as_table(X: Any, for_fitting: bool = False) -> Table:
 
 def as_array(given: Any, name: str) -> np.ndarray:
     """An array in which each cell keeps its type."""
+    has_text = isinstance(given, _ROWS) and _has_text(given)
     try:
         # NumPy would spell the numbers among text, and pad every cell to the longest.
-        array = np.asarray(given, object if isinstance(given, _ROWS) and _has_text(given) else None)
-        is_ragged = (
-            array.ndim == 1
-            and isinstance(given, _ROWS)
-            and any(isinstance(row, _ROWS) for row in given[:1])
-        )
+        array = np.asarray(given, object if has_text else None)
+        is_ragged = has_text and array.ndim == 1 and any(isinstance(row, _ROWS) for row in given)
     except ValueError:
         is_ragged = True
     if is_ragged:

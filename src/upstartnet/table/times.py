@@ -8,7 +8,7 @@ from upstartnet.table.text import marks, note
 
 DAY = 86_400_000_000  # Times are counted in microseconds.
 # Hours from UTC. The American names are read as in RFC 5322; IST and the like have no one meaning.
-_ZONES = {
+ZONES = {
     **{"": 0, "z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1},
     **{"cest": 2, "eet": 2, "eest": 3, "sast": 2, "msk": 3, "sgt": 8, "hkt": 8, "jst": 9},
     **{"kst": 9, "awst": 8, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12},
@@ -64,12 +64,12 @@ def microseconds(parts: pa.StructArray, column: str) -> np.ndarray:
 def _zone_minutes(zones: pa.Array, column: str) -> np.ndarray:
     coded = zones.dictionary_encode()
     names = coded.dictionary.to_pylist()
-    if unknown := [name for name in names if name.lower() not in _ZONES]:
+    if unknown := [name for name in names if name.lower() not in ZONES]:
         note(
             f"Column {column!r} has the time zone {unknown[0]}, which is unknown or has several "
             "meanings, so it is read as UTC. Write an offset such as +05:30 in its place."
         )
-    minutes = np.array([60 * _ZONES.get(name.lower(), 0) for name in names], np.int64)
+    minutes = np.array([60 * ZONES.get(name.lower(), 0) for name in names], np.int64)
     return minutes[coded.indices.to_numpy()]
 
 

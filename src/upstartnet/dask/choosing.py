@@ -9,8 +9,8 @@ from upstartnet.dask.partition import Branch, Census, Partition, for_sending, ta
 from upstartnet.growth.cumulative import CumulativeGrower, Sprout
 from upstartnet.growth.finishing import refit_all
 from upstartnet.growth.folds import fold_numbers, shuffled
-from upstartnet.growth.options import Options
 from upstartnet.growth.training import Draft, Training
+from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, ScoredSample
 from upstartnet.units.sampling import evidence_kept, evidence_scale, true_probabilities
@@ -102,7 +102,7 @@ def finish_consultant(
     if opening is None:
         return None
     grower.grow(drawn.table, opening, Workers())
-    opening.sprout.prune(options.max_nodes)
+    opening.sprout.prune(options.limits.max_nodes)
     refit_all(drawn.table, opening.sprout, drawn.sample, Workers())
     nodes = by_branch(opening.sprout)
     fits = {branch: sprout.verdict.fit for branch, sprout in nodes.items()}

@@ -21,9 +21,9 @@ from upstartnet.growth.consulting import TERM_COST
 from upstartnet.growth.cumulative import CumulativeGrower
 from upstartnet.growth.finishing import Tally, as_network, refit_steps
 from upstartnet.growth.folds import N_FOLDS
-from upstartnet.growth.options import DEFAULT_DEPTH, Options
-from upstartnet.growth.training import Draft, path_of, settings_of
+from upstartnet.growth.training import Draft, path_of, settings_of, softmax_unit
 from upstartnet.network.layer import Layer
+from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
 from upstartnet.units.node_fit import NodeFit
 from upstartnet.units.softmax_unit import SEARCH_ROWS
@@ -45,7 +45,7 @@ class LevelGrowth:
 
     def run(self) -> Trained:
         level: Level = {(): Choice(self.draft.root)}
-        depth, limit = 0, self.options.limits().depth(DEFAULT_DEPTH)
+        depth, limit = 0, self.options.limits.depth(10)
         if self.options.prune and self.draft.path is None:  # Too few distinct rows to judge by.
             limit = 0
         while level:
@@ -65,8 +65,8 @@ class LevelGrowth:
         path, cost = self.draft.path, 0.0
         if self.options.prune and path is not None:
             cost = TERM_COST * path["log_loss"][0] * self._held_weight
-        unit = self.options.softmax_unit.below(self.draft.root.verdict.fit)
-        return CumulativeGrower(unit, self.options.limits(), cost)
+        unit = softmax_unit(self.options).below(self.draft.root.verdict.fit)
+        return CumulativeGrower(unit, self.options.limits, cost)
 
     def _refit(self, level: Level, depth: int) -> None:
         """Fit the weights of each node to all of its rows, and count where it sends them."""
@@ -124,7 +124,7 @@ class LevelGrowth:
 
     def _finish(self) -> Trained:
         root, alone = self.draft.root, self.draft.path
-        kept = root.prune(self.options.max_nodes)
+        kept = root.prune(self.options.limits.max_nodes)
         tallies = {
             s: self._tally(b, s.verdict.fit, bool(s.consultants))
             for b, s in by_branch(root).items()
@@ -133,7 +133,7 @@ class LevelGrowth:
         if self.options.prune and alone is not None:
             path = path_of(kept, alone["error"][0], alone["log_loss"][0], self._held_weight)
         network = as_network(root, tallies, len(self.table.class_rows))
-        return Trained(network, settings_of(root, self.options.softmax_unit), path)
+        return Trained(network, settings_of(root, softmax_unit(self.options)), path)
 
     def _tally(self, branch: Branch, fit: NodeFit, has_consultants: bool) -> Tally:
         if (census := self.censuses.get(branch)) is None:  # Its parent's refit took all its rows.

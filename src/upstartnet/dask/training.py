@@ -15,11 +15,11 @@ from upstartnet.dask.tasks import shared, task, total
 from upstartnet.explain.importances import column_importances
 from upstartnet.fitted import Fitted
 from upstartnet.growth.consulting import unscored
-from upstartnet.growth.options import Options
 from upstartnet.growth.training import Draft
 from upstartnet.network.record import Network
 from upstartnet.table.schema import Schema
 from upstartnet.training.answers import Counted, branch_counts
+from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample
 from upstartnet.workers import Workers

@@ -9,8 +9,8 @@ from upstartnet.errors import InputError
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.growth.options import Options
 from upstartnet.growth.training import UNITS, Training
+from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
 from upstartnet.workers import single_threaded_blas, start_workers
 
@@ -117,10 +117,7 @@ class UpstartClassifier(BaseUpstart):
         return Options(
             unit=unit,
             prune=parameters.switch("prune", self.prune),
-            max_depth=parameters.optional_limit("max_depth", self.max_depth, 0),
-            min_errors=parameters.amount("min_errors", self.min_errors),
-            max_nodes=parameters.optional_limit("max_nodes", self.max_nodes, 1),
-            max_terms=parameters.optional_limit("max_terms", self.max_terms, 1),
+            limits=parameters.limits_of(self),
             seed=parameters.seed_from(self.random_state),
         )
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.growth.options import Options
 from upstartnet.growth.training import Training
 from upstartnet.network.record import Network
 from upstartnet.training.committee import grow_committee
+from upstartnet.training.options import Options
 from upstartnet.training.rows import TrainingTable
 from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
@@ -59,12 +59,8 @@ class UpstartForestClassifier(BaseUpstart):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the members. A whole-number weight counts as that many copies of its row."""
         size = parameters.whole_number("n_estimators", self.n_estimators, 1)
-        options = Options(
-            max_depth=parameters.optional_limit("max_depth", self.max_depth, 0),
-            min_errors=parameters.amount("min_errors", self.min_errors),
-            max_terms=parameters.optional_limit("max_terms", self.max_terms, 1),
-            seed=parameters.seed_from(self.random_state),
-        )
+        seed = parameters.seed_from(self.random_state)
+        options = Options(limits=parameters.limits_of(self), seed=seed)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
             training = Training(*training_rows(given), options, workers)
@@ -73,7 +69,7 @@ class UpstartForestClassifier(BaseUpstart):
                 own = replace(options, unit=unit, seed=seed)
                 return Training(table, training.sample, own, Workers(silent=True)).run().network
 
-            rows, limits = (training.table, training.distinct), options.limits()
+            rows, limits = (training.table, training.distinct), options.limits
             committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)
             self._finish_fit(given, *committee)
         return self

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state, get_tags
 
 from upstartnet.errors import InputError
+from upstartnet.training.limits import Limits
 
 _CLASSIFIER_METHODS = ("fit", "predict", "get_params")
 
@@ -46,6 +47,15 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 def optional_limit(name: str, value: Any, least: int) -> int | None:
     return None if value is None else min(whole_number(name, value, least), 2**31)
+
+
+def limits_of(model: Any) -> Limits:
+    budgets = {
+        name: optional_limit(name, getattr(model, name, None), 1)
+        for name in ("max_nodes", "max_terms", "max_effects")
+    }
+    depth = optional_limit("max_depth", model.max_depth, 0)
+    return Limits(depth, amount("min_errors", model.min_errors), **budgets)
 
 
 def amount(name: str, value: Any) -> float:

@@ -13,7 +13,6 @@ from upstartnet.growth.consulting import (
     errors,
     scored,
 )
-from upstartnet.growth.options import DEFAULT_DEPTH
 from upstartnet.training.limits import Limits
 from upstartnet.training.pruning import Grown
 from upstartnet.training.rows import ScoredSample, TrainingTable
@@ -136,6 +135,6 @@ class CumulativeGrower:
             return list(openings.values())
 
         level = [start]
-        while level and level[0].depth < self.limits.depth(DEFAULT_DEPTH):
+        while level and level[0].depth < self.limits.depth(10):
             level = [opening for below in workers.map(consultants_of, level) for opening in below]
             workers.advance(0.07)

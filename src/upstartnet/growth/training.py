@@ -10,9 +10,9 @@ from upstartnet.growth.consulting import TERM_COST, Verdict, fit_at, unscored
 from upstartnet.growth.cumulative import CumulativeGrower, Opening, Sprout
 from upstartnet.growth.finishing import adopt, as_network, refit_all
 from upstartnet.growth.folds import N_FOLDS, fold_numbers, folds_needed, shuffled
-from upstartnet.growth.options import Options
 from upstartnet.growth.root import choose_root
 from upstartnet.training.answers import CountedTrial
+from upstartnet.training.options import Options
 from upstartnet.training.paper.learner import train_with_unit
 from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, TrainingTable
@@ -108,14 +108,14 @@ class Training:
             self.sample,
             folds,
             options.unit,
-            options.limits(),
+            options.limits,
             options.seed,
             self.workers,
         )
 
     def draft(self) -> Draft:
         """Choose the root, grow consultants without the first fold, and prune them by it."""
-        table, options, unit = self.table, self.options, self.options.softmax_unit
+        table, options, unit = self.table, self.options, softmax_unit(self.options)
         folds = [
             (unscored(a, table.n_classes), unscored(b, table.n_classes)) for a, b in self._folds
         ]
@@ -132,9 +132,9 @@ class Training:
                 if not unit.is_strong and not len(choice.fit.layer.terms):
                     root = Sprout(Verdict(unit.any_cut(table, train)))
                 cost = TERM_COST * choice.log_loss * held_weight
-                grower = CumulativeGrower(unit, options.limits(), cost)
+                grower = CumulativeGrower(unit, options.limits, cost)
                 grower.grow(table, Opening(root, train, held), self.workers)
-            kept = root.prune(options.max_nodes)
+            kept = root.prune(options.limits.max_nodes)
             if not root.consultants:
                 root.verdict = Verdict(choice.fit)
             if len(folds) > 1:  # On a small table, the last fifth of the rows changes the terms.
@@ -145,9 +145,9 @@ class Training:
         if not options.prune:
             if not unit.is_strong and not len(root.verdict.fit.layer.terms):
                 root = Sprout(Verdict(unit.any_cut(table, everything)))
-            grower = CumulativeGrower(unit, options.limits(), 0.0)
+            grower = CumulativeGrower(unit, options.limits, 0.0)
             grower.grow(table, Opening(root, everything, None), self.workers)
-            root.prune(options.max_nodes)
+            root.prune(options.limits.max_nodes)
         return Draft(root, path)
 
     def finish(self, draft: Draft) -> Trained:
@@ -155,11 +155,11 @@ class Training:
         tallies = refit_all(self.table, draft.root, everything, self.workers)
         network = as_network(draft.root, tallies, self.table.n_classes)
         path = draft.path if self.options.prune else None
-        return Trained(network, settings_of(draft.root, self.options.softmax_unit), path)
+        return Trained(network, settings_of(draft.root, softmax_unit(self.options)), path)
 
     @cached_property
     def _contest(self) -> SplitSelection:
-        return SplitSelection(self.table, self._folds, self.options.limits())
+        return SplitSelection(self.table, self._folds, self.options.limits)
 
     def winning_split_trials(self, draft: Draft) -> list[CountedTrial]:
         """Trials of one-test nodes on the same folds, if they clearly beat `draft`."""
@@ -192,3 +192,7 @@ def settings_of(root: Sprout, unit: SoftmaxUnit) -> dict[str, Any]:
         "sharpness": fit.sharpness,
         "label_noise": fit.floor,
     }
+
+
+def softmax_unit(options: Options) -> SoftmaxUnit:
+    return SoftmaxUnit(options.unit != "linear", options.limits.max_terms)

@@ -3,6 +3,9 @@
 # Held-out rows
 
 N_FOLDS = 5
+# Repeated rows are separate observations where they average so many copies and fill a quarter of
+# the possible rows, or where one row has so many times the copies of a typical one.
+FEWEST_REPEATS, SATURATION, BLOCK_REPEATS = 1.5, 4, 20
 
 # Nodes of effects
 

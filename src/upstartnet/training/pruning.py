@@ -14,8 +14,18 @@ import numpy as np
 from upstartnet.network.record import Network
 from upstartnet.training.limits import Limits
 from upstartnet.training.ranking import Ranking, rank_nodes
+from upstartnet.training.rows import Sample
 
 _TINY = 1e-15
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A network as it stood before it was refitted with the rows that were held out of it."""
+
+    network: Network
+    train: Sample
+    held: Sample
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class Trained:
     network: Network
     settings: dict[str, Any] = field(default_factory=dict)
     path: dict[str, np.ndarray] | None = None  # Columns nodes, weights, error and log_loss.
+    draft: Draft | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Everything that prediction, the model file, explanations and exports need of a trained model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,20 @@ from upstartnet.table.schema import Schema
 LOG_LOSS = "log_loss"
 REGRESSION_LOSSES = ("squared_error", "poisson", "gamma")
 RANGES = ("low", "high")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scorecard's total is `offset + factor * log(odds against the positive class)`."""
+
+    positive: int  # An index into the classes.
+    offset: float
+    factor: float
+
+    def points(self, scores: np.ndarray) -> np.ndarray:
+        """The whole-number total of each row of `scores`, which has a column for each class."""
+        against = scores[:, 1 - self.positive] - scores[:, self.positive]
+        return np.rint(self.offset + self.factor * against).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +48,9 @@ class Fitted:
     target: str | None
     importances: np.ndarray  # For each column of the schema.
     table_hash: str
+    scale: Scale | None = field(default=None, kw_only=True)  # Only a scorecard has one.
+    # What the user required of the model, as sentences to show.
+    constraints: tuple[str, ...] = field(default=(), kw_only=True)
     loss: str = LOG_LOSS
     corrections: tuple[Network, ...] = ()
 

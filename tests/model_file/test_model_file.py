@@ -14,7 +14,7 @@ from support import random_matrix, random_network
 
 import upstartnet
 from upstartnet.errors import InputError
-from upstartnet.fitted import Fitted
+from upstartnet.fitted import Fitted, Scale
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.contents import COMMITTEE, SavedModel, read_model, write_model
 from upstartnet.table.dialect import Dialect
@@ -89,6 +89,20 @@ def test_a_loaded_model_is_the_saved_one(path, cumulative):
     pd.testing.assert_frame_equal(loaded.pruning_path_, model.pruning_path_)
     loaded.save(path)
     assert path.read_bytes() == first_bytes
+
+
+def test_a_scale_and_constraints_are_kept(path):
+    network = random_network(np.random.default_rng(0), SCHEMA.n_codes, 2, 1, cumulative=True)
+    fitted = replace(
+        made_up_model()._fitted, classes=np.array(["bad", "good"]), networks=(network,)
+    )
+    fitted = replace(fitted, scale=Scale(0, 500.0, 30.0), constraints=("No columns act together.",))
+    write_model(path, SavedModel("UpstartClassifier", {}, fitted))
+    loaded = read_model(path).fitted
+    assert (loaded.scale, loaded.constraints) == (fitted.scale, fitted.constraints)
+    assert loaded.scale.points(np.array([[0, 1.0], [2.01, 0]])).tolist() == [530, 440]
+    with pytest.raises(InputError, match="scale is malformed"):
+        write_model(path, SavedModel(COMMITTEE, {}, replace(fitted, scale=Scale(2, 0.0, 1.0))))
 
 
 def test_a_committee_is_kept_whole(path):

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
-from upstartnet.fitted import Fitted
+from upstartnet.fitted import Fitted, Scale
 from upstartnet.model_file import tables
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.consistency import check_fitted
@@ -104,6 +104,8 @@ def _header(saved: SavedModel) -> dict[str, Any]:
     return {
         "estimator": saved.estimator,
         "parameters": _each(value_to_json, saved.parameters),
+        "scale": fitted.scale and asdict(fitted.scale),
+        "constraints": list(fitted.constraints),
         "target": fitted.target,
         "classes": array_to_json(fitted.classes),
         "schema": fitted.schema.to_json(),
@@ -130,6 +132,8 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
     fitted = Fitted(
         schema=Schema.from_json(header["schema"]),
         classes=classes,
+        scale=None if header.get("scale") is None else Scale(**header["scale"]),
+        constraints=tuple(header.get("constraints", ())),
         networks=tuple(
             _network(members, index, entry, len(classes)) for index, entry in enumerate(entries)
         ),

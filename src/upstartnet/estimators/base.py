@@ -1,6 +1,7 @@
-"""What one network and a committee share as scikit-learn classifiers."""
+"""What one network and a committee share as scikit-learn estimators."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def training_rows(given: TrainingInput) -> tuple[TrainingTable, Sample]:
     return table, Sample(rows, given.labels[rows], weights[rows])
 
 
-class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
+class BaseUpstart(ReadableMixin, BaseEstimator):
     """Prediction, storage and explanation over a `Fitted` record."""
 
     n_jobs: int | None
@@ -45,7 +46,6 @@ class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
         """Take on a trained record and the attributes that follow from it."""
         self._fitted = fitted
         columns = fitted.schema.columns
-        self.classes_ = fitted.classes
         self.n_features_in_ = len(columns)
         if fitted.schema.named:
             self.feature_names_in_ = np.array([column.name for column in columns], dtype=object)
@@ -76,37 +76,21 @@ class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
             )
         )
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class in `classes_`, for each row."""
+    def _record(self) -> Fitted:
         if not hasattr(self, "_fitted"):  # The full check would double a single row's latency.
-            check_is_fitted(self, "classes_")
-        parts = [self._score(matrix) for matrix in self._fitted.schema.encode_chunks(X)]
+            check_is_fitted(self, "n_nodes_")
+        return self._fitted
+
+    def _answers(self, X: Any, answer: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`answer` of the encoded rows, which threads take a piece at a time."""
+        parts = []
+        for matrix in self._fitted.schema.encode_chunks(X):
+            if len(pieces := pieces_of(len(matrix))) < 2:
+                parts.append(answer(matrix))
+                continue
+            with start_workers(self.n_jobs) as workers:
+                parts += workers.map(answer, (matrix[piece] for piece in pieces))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def _score(self, matrix: np.ndarray) -> np.ndarray:
-        fitted, pieces = self._fitted, pieces_of(len(matrix))
-        if len(pieces) < 2:
-            return fitted.probabilities(matrix)
-        probabilities = np.empty((len(matrix), len(fitted.classes)))
-
-        def score(piece: slice) -> None:
-            probabilities[piece] = fitted.probabilities(matrix[piece])
-
-        with start_workers(self.n_jobs) as workers:
-            workers.map(score, pieces)
-        return probabilities
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable label of each row."""
-        if not hasattr(self, "_fitted"):
-            check_is_fitted(self, "classes_")
-        step = max(_MOST_PROBABILITIES // len(self.classes_), 1)
-        tops = [
-            self._score(matrix[start : start + step]).argmax(axis=1)
-            for matrix in self._fitted.schema.encode_chunks(X)
-            for start in range(0, max(len(matrix), 1), step)
-        ]
-        return self.classes_[np.concatenate(tops)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, without pickle, for `upstartnet.load`."""
@@ -120,3 +104,26 @@ class BaseUpstart(ReadableMixin, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags
+
+
+class BaseClassifier(ClassifierMixin, BaseUpstart):
+    """Labels and their probabilities."""
+
+    def _adopt(self, fitted: Fitted) -> None:
+        super()._adopt(fitted)
+        self.classes_ = fitted.classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class in `classes_`, for each row."""
+        return self._answers(X, self._record().probabilities)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable label of each row."""
+        fitted = self._record()
+        step = max(_MOST_PROBABILITIES // len(fitted.classes), 1)
+
+        def tops(matrix: np.ndarray) -> np.ndarray:
+            parts = (matrix[start : start + step] for start in range(0, max(len(matrix), 1), step))
+            return np.concatenate([fitted.probabilities(part).argmax(axis=1) for part in parts])
+
+        return self.classes_[self._answers(X, tops)]

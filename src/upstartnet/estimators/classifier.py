@@ -1,21 +1,12 @@
 """The single Upstart network as a scikit-learn classifier."""
 
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from upstartnet.errors import InputError
-from upstartnet.estimators import parameters
-from upstartnet.estimators.base import BaseUpstart, training_rows
-from upstartnet.estimators.inputs import read_training_input
-from upstartnet.growth.training import UNITS, Training
-from upstartnet.training.options import Options
-from upstartnet.training.pruning import Trained
-from upstartnet.workers import single_threaded_blas, start_workers
+from upstartnet.estimators.base import BaseClassifier
+from upstartnet.estimators.single import SingleNetwork
 
 
-class UpstartClassifier(BaseUpstart):
+class UpstartClassifier(SingleNetwork, BaseClassifier):
     """A tree of a few readable nodes, each a consultant on one answer of its parent.
 
     It learns from a table as it is: numbers, text, dates and gaps, in a frame, an array or a
@@ -99,31 +90,3 @@ class UpstartClassifier(BaseUpstart):
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the network. A whole-number weight counts as that many copies of its row."""
-        options = self._options()
-        with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
-            given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
-            trained = Training(*training_rows(given), options, workers).run()
-            self._finish_fit(given, (trained.network,), np.ones(1))
-        self._describe_choices(trained)
-        return self
-
-    def _options(self) -> Options:
-        unit = parameters.unit(self.unit, UNITS)
-        if not isinstance(unit, str) and self.max_terms is not None:
-            raise InputError("max_terms applies to built-in units; limit the classifier itself.")
-        return Options(
-            unit=unit,
-            prune=parameters.switch("prune", self.prune),
-            limits=parameters.limits_of(self),
-            seed=parameters.seed_from(self.random_state),
-        )
-
-    def _describe_choices(self, trained: Trained) -> None:
-        self.settings_ = {**trained.settings, "nodes": self.n_nodes_}
-        if trained.path is not None:
-            self.pruning_path_ = pd.DataFrame(trained.path)
-        elif hasattr(self, "pruning_path_"):
-            del self.pruning_path_

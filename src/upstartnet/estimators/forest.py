@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from upstartnet.estimators import parameters
-from upstartnet.estimators.base import BaseUpstart, training_rows
+from upstartnet.estimators.base import BaseClassifier, training_rows
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.growth.training import Training
 from upstartnet.network.record import Network
@@ -14,7 +14,7 @@ from upstartnet.training.rows import TrainingTable
 from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
 
-class UpstartForestClassifier(BaseUpstart):
+class UpstartForestClassifier(BaseClassifier):
     """Many randomised Upstart networks that vote: more accurate than one, and far larger.
 
     A few members have curved nodes and hold half of the vote. The rest are deep networks of

@@ -9,7 +9,7 @@ import pytest
 import upstartnet
 
 SOURCE = Path(upstartnet.__file__).parent
-PLUMBING = {"atomic", "compiling", "errors", "extras", "workers"}  # Open to all.
+PLUMBING = {"atomic", "compiling", "errors", "extras", "kernel_cache", "workers"}  # Open to all.
 RECORD = {"network", "table", "fitted"}
 LIBRARY = RECORD | {
     "training",

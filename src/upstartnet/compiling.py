@@ -1,35 +1,69 @@
-"""The one way in which this package compiles a hot loop."""
+"""The one way in which this package compiles a hot loop. Numba is imported when one first runs."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from functools import update_wrapper
+from threading import Lock
+from typing import Any
 
-import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+# Below this many rows, NumPy is done long before a kernel that it can stand in for is compiled.
+FEW_ROWS = 16_384
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    # Kernels release the GIL and run under a thread pool: `prange` is not safe after a fork.
-    # The cache misses edits in other files, so a kernel calls only kernels of its own file.
-    options |= {"nogil": True, "error_model": "numpy"}
-    # Processes that fill the cache at once can mix up one kernel's signatures. So a kernel that
-    # Python calls has just one, and a private one is cached only as part of its callers.
-    with suppress(RuntimeError):  # No cache folder is writable.
-        if not function.__name__.startswith("_"):
-            return cast(Function, numba.njit(cache=True, **options)(function))
-    return cast(Function, numba.njit(**options)(function))
+class Kernel:
+    """A function that is compiled, or loaded from the cache, at its first call."""
+
+    any_loaded = False
+    _loading = Lock()
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self.py_func, self._options = function, options
+        self.dispatcher: Any = None
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return (self.dispatcher or self._load())(*arguments, **named)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba asks of a global, so that one kernel can call another."""
+        return self._load()._numba_type_
+
+    def pays_for(self, n_rows: int) -> bool:
+        """Whether to call this and not NumPy code that gives the same bits."""
+        return self.dispatcher is not None or n_rows >= FEW_ROWS
+
+    def _load(self) -> Any:
+        import numba
+
+        from upstartnet.kernel_cache import cache_for
+
+        with self._loading:
+            if self.dispatcher is None:
+                # Kernels release the GIL for a thread pool: `prange` is not safe after a fork.
+                options = self._options | {"nogil": True, "error_model": "numpy"}
+                dispatcher = numba.njit(no_cfunc_wrapper=True, **options)(self.py_func)
+                # The cache misses edits in other files, so a kernel calls only those of its own.
+                # Processes that fill it at once can mix up a kernel's signatures. So one that
+                # Python calls has just one, and a private one is cached as part of its callers.
+                if not self.py_func.__name__.startswith("_"):
+                    dispatcher._cache = cache_for(self.py_func)
+                self.dispatcher, Kernel.any_loaded = dispatcher, True
+        return self.dispatcher
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Callable[..., Any]) -> Kernel:
     """Compile with strict IEEE arithmetic, in the order written."""
-    return _compile(function)
+    return Kernel(function)
 
 
-def training_kernel(function: Function) -> Function:
+def training_kernel(function: Callable[..., Any]) -> Kernel:
     """Compile with sums free to be reordered into vector lanes; never for prediction."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
 def frozen(array: Any, dtype: Any = None) -> np.ndarray:

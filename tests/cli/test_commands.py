@@ -215,16 +215,6 @@ def test_help_imports_nothing_heavy():
     assert shown.stdout.endswith("set()\n")
 
 
-def test_compiling_is_announced_once(capsys):
-    import numba
-
-    from upstartnet.cli.console import announcing_compilation
-
-    with announcing_compilation():
-        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
-    assert capsys.readouterr().err.count("compiling") == 1
-
-
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 @pytest.mark.parametrize(
     "work", ["time.sleep(600)", "hashlib.pbkdf2_hmac('md5', b'', b'', 2**31-1)"]

@@ -5,13 +5,13 @@ from threading import Event
 
 import numpy as np
 import pytest
-from numba.core.dispatcher import Dispatcher
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_info
 
 from upstartnet import UpstartClassifier, UpstartForestClassifier
+from upstartnet.compiling import Kernel
 from upstartnet.workers import start_workers, stop_if_abandoned
 
 X, y = make_classification(45_000, 6, n_informative=4, n_classes=3, random_state=0)
@@ -90,10 +90,10 @@ def test_each_cached_kernel_has_one_signature():
             UpstartClassifier(unit).fit(table, y[:1500]).explain(table[:1])
     modules = [module for name, module in sys.modules.items() if name.startswith("upstartnet.")]
     signatures = {
-        name: len(value.signatures)
+        name: len(value.dispatcher.signatures)
         for module in modules
         for name, value in vars(module).items()
-        if isinstance(value, Dispatcher) and not name.startswith("_")
+        if isinstance(value, Kernel) and value.dispatcher and not name.startswith("_")
     }
     assert {name: count for name, count in signatures.items() if count > 1} == {}
     assert sum(signatures.values()) > 10

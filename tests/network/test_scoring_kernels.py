@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,8 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from support import random_matrix, random_network
 
+from upstartnet.compiling import Kernel
 from upstartnet.network import terms
 from upstartnet.network.layer import term_values
+from upstartnet.network.record import Network
 
 N_CODES = [0, 3, -1, 0, 0, 5]
 
@@ -47,8 +50,14 @@ def naive_probabilities(network, row):
     return network.answers[neuron["answer"]]
 
 
+def choose_kernels(monkeypatch, chosen):
+    monkeypatch.setattr(Kernel, "any_loaded", chosen)
+    monkeypatch.setattr(Kernel, "pays_for", lambda *_: chosen)
+
+
 @pytest.fixture(params=range(8))
-def case(request):
+def case(request, monkeypatch):
+    choose_kernels(monkeypatch, True)
     rng = np.random.default_rng(request.param)
     cumulative = request.param % 2 == 0
     network = random_network(rng, N_CODES, 4, 9, cumulative, 14, tables=cumulative, dates=[4])
@@ -73,6 +82,20 @@ def test_a_row_gets_the_same_bits_alone_in_a_batch_and_in_visits(case):
     for visit in network.visits(matrix, np.arange(len(matrix))):
         visited[visit.rows] = visit.neurons
     assert_array_equal(visited, ends)
+
+
+def test_numpy_gives_the_kernels_bits(case, monkeypatch):
+    network, matrix = case
+    network = replace(network, floor=1e-3)
+    expected = *network.descend(matrix), network.probabilities(matrix)
+    choose_kernels(monkeypatch, False)
+    monkeypatch.setattr(Network, "_plain_visits", 0)
+    monkeypatch.setattr(Kernel, "__call__", lambda *_: pytest.fail("a kernel ran"))
+    network = replace(network)
+    found = *network.descend(matrix), network.probabilities(matrix)
+    for ours, theirs in zip(found, expected, strict=True):
+        assert_array_equal(ours, theirs)
+    assert network.probabilities(matrix[:0]).shape == (0, 4)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

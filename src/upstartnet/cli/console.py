@@ -1,9 +1,10 @@
 """Messages and progress on stderr, results on stdout. Users' text is never read as markup."""
 
+import functools
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -77,19 +78,16 @@ def reporting_to(listener: Callable[[float], None]) -> Iterator[None]:
 
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
-    """Say once that kernels are being compiled; loading them from the cache is no such event."""
-    from numba.core import event
+    """Say once that kernels are being compiled, as the cache logs for each one that it lacks."""
+    log, say_once = logging.getLogger("upstartnet.kernel_cache"), functools.cache(say)
 
-    class Announcer(event.Listener):
-        announced = False
+    def announce(record: logging.LogRecord) -> bool:
+        say_once(record.getMessage())
+        return False
 
-        def on_start(self, _: Any) -> None:
-            if not self.announced:
-                self.announced = True
-                say("First run: compiling kernels for this machine. Later runs start at once.")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
+    log.setLevel(logging.INFO)
+    log.addFilter(announce)
+    try:
         yield
+    finally:
+        log.removeFilter(announce)

@@ -10,7 +10,7 @@ from upstartnet.compiling import frozen
 from upstartnet.network.kernels import descend_by_block, double_term_values, single_term_values
 from upstartnet.network.lookups import Lookups
 from upstartnet.network.tables import Table
-from upstartnet.network.terms import FACTOR, as_terms
+from upstartnet.network.terms import FACTOR, factor_values
 
 NODE = np.dtype(
     [
@@ -31,6 +31,7 @@ NEURON = np.dtype(
 )
 NO_TESTS = frozen(np.zeros(0, FACTOR))
 _NO_LOOKUPS = Lookups.of({}, 1)
+_TERMS_AT_ONCE = 64
 
 
 def term_values(
@@ -38,7 +39,10 @@ def term_values(
 ) -> np.ndarray:
     """The value of each term on each of `rows`, with shape `(terms, rows)`."""
     evaluate = single_term_values if dtype == np.float32 else double_term_values
-    return evaluate(frozen(matrix), frozen(rows, np.int64), frozen(terms))
+    if evaluate.pays_for(len(rows)):
+        return evaluate(frozen(matrix), frozen(rows, np.int64), frozen(terms))
+    first, second = (factor_values(matrix, rows, terms[:, side]) for side in (0, 1))
+    return (first * second).astype(dtype, copy=False)
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,18 @@ class Layer:
         scores, ends = np.zeros((len(rows), len(self.labels))), np.empty(len(rows), np.int64)
         if inherited is not None:
             scores[:] = inherited[:, self.labels]
-        chosen = frozen(matrix), frozen(rows, np.int64)
-        arguments: Any = *chosen, *self._as_network, True, scores, ends
-        descend_by_block(*arguments)
+        if descend_by_block.pays_for(len(rows)):
+            chosen = frozen(matrix), frozen(rows, np.int64)
+            descend_by_block(*chosen, *self._as_network, True, scores, ends)
+            return scores
+        sums = np.add(scores.T, self.bias[:, None], order="C")  # Summed in the kernel's order.
+        for start in range(0, len(self.terms), _TERMS_AT_ONCE):
+            values = term_values(matrix, rows, self.terms[start : start + _TERMS_AT_ONCE])
+            for term, value in enumerate(values, start):
+                sums += self.weights[:, term, None] * value
+        scores[:] = sums.T
+        for table in self.tables:
+            scores += table.scores(matrix, rows)
         return scores
 
     def route(
@@ -88,5 +101,5 @@ class Layer:
     ) -> np.ndarray:
         """The neuron that takes each row, given its `scores` if it inherits; first wins a tie."""
         if self.test is not None:
-            return (term_values(matrix, rows, as_terms(self.test))[0] > 0.5).astype(np.int64)
+            return (factor_values(matrix, rows, self.test)[0] > 0.5).astype(np.int64)
         return np.argmax((self.scores(matrix, rows) if scores is None else scores) + self.lean, 1)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from itertools import count
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import inv_boxcox
 
-from upstartnet.compiling import frozen
+from upstartnet.compiling import FEW_ROWS, Kernel, frozen
 from upstartnet.network.hyperplanes import Hyperplanes
 from upstartnet.network.kernels import descend_by_block, descend_by_row, softmax_in_place
 from upstartnet.network.layer import NEURON, NO_TESTS, NODE, Layer
@@ -18,6 +20,9 @@ from upstartnet.network.terms import FACTOR, ONE
 _FEWEST_BLOCK_ROWS = 16
 _FEWEST_BLOCK_TERMS = 3
 _FEWEST_SHORT_CUT_ROWS = 1024
+# Until a process needs a kernel, NumPy answers a network's first few calls. Its visits to nodes
+# are limited too, to about the time that loading Numba takes.
+_PLAIN_CALLS, _PLAIN_VISITS, _VISITS_A_ROW = 5, 10_000, 10
 
 
 def lay_out_nodes(n_neurons: Any, n_terms: Any) -> np.ndarray:
@@ -64,6 +69,7 @@ class Network:
     floor: float = 0.0
     tables: Mapping[int, tuple[Table, ...]] = field(default_factory=dict)  # By node.
     tests: np.ndarray = field(default_factory=lambda: NO_TESTS)  # Empty, or a factor a node.
+    _plain_visits: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
         for name in ("nodes", "neurons", "terms", "weights", "answers", "tests"):
@@ -155,12 +161,31 @@ class Network:
 
     def descend(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's last scores (zeros unless cumulative) and last neuron."""
+        if not Kernel.any_loaded and self._is_small_job(len(matrix)):
+            return self._descend_plainly(matrix)
         if len(matrix) < _FEWEST_SHORT_CUT_ROWS or self._hyperplanes is None:
             return self._descend_exactly(matrix)
         ends = self._hyperplanes.route(matrix)
         if (doubtful := ends < 0).any():
             ends[doubtful] = self._descend_exactly(matrix[doubtful])[1]
         return np.zeros((len(matrix), self.n_classes)), ends
+
+    def _is_small_job(self, n_rows: int) -> bool:
+        Network._plain_visits += min(self.n_nodes, _VISITS_A_ROW * n_rows)
+        is_early = next(self._calls) < _PLAIN_CALLS and self._plain_visits <= _PLAIN_VISITS
+        return is_early and n_rows < FEW_ROWS
+
+    @cached_property
+    def _calls(self) -> Iterator[int]:
+        return count()
+
+    def _descend_plainly(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores, ends = np.zeros((len(matrix), self.n_classes)), np.empty(len(matrix), np.int64)
+        for visit in self.visits(matrix, np.arange(len(matrix))):
+            ends[visit.rows] = visit.neurons
+            if self.cumulative:
+                scores[visit.rows] = visit.scores
+        return scores, ends
 
     @cached_property
     def _hyperplanes(self) -> Hyperplanes | None:
@@ -191,7 +216,13 @@ class Network:
 
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         """Turn a cumulative network's C-ordered `scores` into probabilities, in place."""
-        softmax_in_place(scores, self.floor)
+        if Kernel.any_loaded:
+            softmax_in_place(scores, self.floor)
+            return scores
+        # This is the C library's exp, as in the kernel. NumPy's own may differ in the last bit.
+        powers = inv_boxcox(scores - scores.max(axis=1, keepdims=True), 0.0)
+        shares = powers / powers.cumsum(axis=1)[:, -1:]
+        scores[:] = shares * (1 - self.floor) + self.floor / scores.shape[1]
         return scores
 
     def visits(self, matrix: np.ndarray, rows: np.ndarray) -> Iterator[Visit]:

@@ -84,3 +84,17 @@ def as_terms(first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
     if second is not None:
         terms[:, 1] = second
     return terms
+
+
+def factor_values(matrix: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Each factor on each of `rows`, with shape `(factors, rows)` and the kernels' own bits."""
+    values = np.ones((len(factors), len(rows)))
+    for kind in set(factors["kind"].tolist()) - {ONE}:
+        own = factors[chosen := factors["kind"] == kind, None]
+        x = matrix[rows, own["column"]]
+        if kind in (COLUMN, RAMP):
+            found = (x.clip(own["low"], own["high"]) - own["origin"]) * own["slope"]
+        else:
+            found = x > own["origin"] if kind == STEP else (x == own["origin"]) & (kind == LEVEL)
+        values[chosen] = np.where(np.isnan(x), own["gap"], found)
+    return values

@@ -9,7 +9,16 @@ import pytest
 import upstartnet
 
 SOURCE = Path(upstartnet.__file__).parent
-PLUMBING = {"atomic", "compiling", "errors", "extras", "kernel_cache", "workers"}  # Open to all.
+# Open to all.
+PLUMBING = {
+    "atomic",
+    "compiling",
+    "errors",
+    "extras",
+    "kernel_cache",
+    "memory",
+    "workers",
+}
 RECORD = {"network", "table", "fitted"}
 LIBRARY = RECORD | {
     "training",

@@ -45,8 +45,8 @@ class Kernel:
         with self._loading:
             if self.dispatcher is None:
                 # Kernels release the GIL for a thread pool: `prange` is not safe after a fork.
-                options = self._options | {"nogil": True, "error_model": "numpy"}
-                dispatcher = numba.njit(no_cfunc_wrapper=True, **options)(self.py_func)
+                options: Any = dict(self._options, nogil=True, error_model="numpy")
+                dispatcher: Any = numba.njit(**options)(self.py_func)
                 # The cache misses edits in other files, so a kernel calls only those of its own.
                 # Processes that fill it at once can mix up a kernel's signatures. So one that
                 # Python calls has just one, and a private one is cached as part of its callers.

@@ -1,6 +1,7 @@
 """Numba's cache of compiled kernels, made to survive damaged files and unwritable folders."""
 
 import logging
+import os
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import config
 from numba.core.caching import FunctionCache, NullCache
 
 _log = logging.getLogger(__name__)
@@ -30,14 +30,14 @@ class _Cache(FunctionCache):
         try:
             super().save_overload(signature, compiled)
         except Exception:  # The disk is full, or a damaged index could not be replaced.
-            _warn_of_unwritable(config.CACHE_DIR or self.cache_path)
+            _warn_of_unwritable(os.environ.get("NUMBA_CACHE_DIR") or self.cache_path)
 
 
 def cache_for(function: Callable[..., Any]) -> Any:
     try:
         return _Cache(function)
     except (RuntimeError, OSError):  # Numba found no folder that it may write in.
-        _warn_of_unwritable(config.CACHE_DIR or str(Path(__file__).parent))
+        _warn_of_unwritable(os.environ.get("NUMBA_CACHE_DIR") or str(Path(__file__).parent))
         return NullCache()
 
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from upstartnet import UpstartClassifier
+from upstartnet import UpstartClassifier, memory
 from upstartnet.errors import InputError
-from upstartnet.files import memory, parquet, writing
+from upstartnet.files import parquet, writing
 from upstartnet.files.batches import read_batches
 from upstartnet.files.following import read_features
 from upstartnet.files.options import ReadOptions

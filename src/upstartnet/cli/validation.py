@@ -11,8 +11,8 @@ from sklearn.base import clone
 
 from upstartnet.cli.console import counted, progress, reporting_to, warn
 from upstartnet.errors import InputError
-from upstartnet.files.memory import require_room_for_classes
 from upstartnet.files.reading import Table
+from upstartnet.memory import require_room_for_classes
 from upstartnet.scores import Scores, score
 from upstartnet.table.text import listed
 

@@ -12,7 +12,7 @@ from upstartnet.estimators.labels import (
     read_sample_weights,
     target_name,
 )
-from upstartnet.files.memory import require_room_for_classes
+from upstartnet.memory import require_room_for_classes
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Schema

@@ -12,10 +12,10 @@ from upstartnet.files.batches import read_batches
 from upstartnet.files.cells import Cells, joined
 from upstartnet.files.formats import SPARSE_PREFIX
 from upstartnet.files.labels import known_classes
-from upstartnet.files.memory import require_room
 from upstartnet.files.names import find_column, matches, numbered, suggestion
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.reading import Table, as_labels, labelled, read_weights
+from upstartnet.memory import require_room
 from upstartnet.table.dialect import USUAL_MARKERS
 from upstartnet.table.schema import Schema
 from upstartnet.table.text import listed

@@ -11,9 +11,9 @@ import pyarrow as pa
 from upstartnet.files.batches import read_batches
 from upstartnet.files.cells import Cells, joined
 from upstartnet.files.formats import SPARSE_PREFIX
-from upstartnet.files.memory import require_dense_room, require_room
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.sources import files_named
+from upstartnet.memory import require_dense_room, require_room
 from upstartnet.table.text import is_text
 from upstartnet.table.typer import Typer
 
@@ -69,7 +69,7 @@ def _whole(batches: Iterable[Cells], data: str, on_progress: Callable[[float], N
         names.update(cells.names)
         n_rows, n_bytes = n_rows + len(cells.table), n_bytes + cells.table.nbytes
         if cells.sparse:
-            require_dense_room(data, n_rows, len(names), cells.share)
+            require_dense_room(f"{data}, to judge by its start,", n_rows / cells.share, len(names))
         require_room(data, n_rows, len(names), n_bytes, cells.share)
         on_progress(cells.share)
     whole = joined(parts)

@@ -13,11 +13,11 @@ import pyarrow as pa
 from scipy import sparse
 
 from upstartnet.errors import InputError
+from upstartnet.memory import require_dense_room
 from upstartnet.table.cells import Cells
 from upstartnet.table.dialect import TYPING, Typing
 from upstartnet.table.text import decoded
 
-MOST_SPARSE_CELLS = 100_000_000
 # Up to this many rows, one array of objects is quicker to get than each column by its type.
 _FEW_ROWS = 8
 _ROWS = (list, tuple)
@@ -124,18 +124,8 @@ def _require_two_dimensions(shape: tuple[int, ...]) -> None:
 
 def _densify(X: Any) -> np.ndarray:
     _require_two_dimensions(X.shape)
-    _require_room_for_sparse(*X.shape)
+    require_dense_room("X", *X.shape)
     return (X if X.dtype.kind == "c" else X.astype(np.float64, copy=False)).toarray(order="C")
-
-
-def _require_room_for_sparse(n_rows: int, n_columns: int) -> None:
-    if n_rows * n_columns > MOST_SPARSE_CELLS:
-        raise InputError(
-            f"This sparse table has {n_rows:,} rows by {n_columns:,} columns. It is held dense, "
-            f"and the limit is {MOST_SPARSE_CELLS:,} cells ({MOST_SPARSE_CELLS * 8 // 10**6} MB). "
-            "Keep fewer columns (SelectKBest, TruncatedSVD) or fewer rows, or pass one-hot "
-            "columns as the categories that they came from."
-        )
 
 
 def _from_array(array: np.ndarray, labels: Sequence[Any] | None = None) -> Table:
@@ -158,7 +148,7 @@ def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
             array = frame.to_numpy(object)
         return _from_array(array, labels)
     dtypes = frame.dtypes.tolist()
-    _require_room_for_sparse(len(frame), sum(isinstance(d, pd.SparseDtype) for d in dtypes))
+    require_dense_room("X", len(frame), sum(isinstance(d, pd.SparseDtype) for d in dtypes))
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
     numbers = frame.to_numpy(np.float64) if numeric else None
     typing = frame.attrs.get(TYPING)

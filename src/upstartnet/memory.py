@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from upstartnet.errors import InputError
-from upstartnet.table.sources import MOST_SPARSE_CELLS
 
+MOST_SPARSE_CELLS = 100_000_000
 # The frame, the encoded matrix and the working copies of a fit, at eight bytes each.
 _BYTES_A_CELL = 24
 _BYTES_A_SCORE, _SURELY_FREE = 32, 1 << 28
@@ -51,11 +51,12 @@ def require_room_for_classes(n_rows: int, n_classes: int) -> None:
         )
 
 
-def require_dense_room(data: str, n_rows: int, n_columns: int, share: float) -> None:
-    """Hold a sparse file to the same limit as a sparse matrix."""
-    if n_rows * n_columns / share > MOST_SPARSE_CELLS:
+def require_dense_room(what: str, n_rows: float, n_columns: int) -> None:
+    """Stop if a sparse table is too large to be held dense."""
+    if n_rows * n_columns > MOST_SPARSE_CELLS:
         raise InputError(
-            f"{data} has about {n_rows / share:,.0f} rows and at least {n_columns:,} columns. A "
-            f"sparse table is held dense, and the limit is {MOST_SPARSE_CELLS:,} cells. Keep fewer "
-            "columns or fewer rows."
+            f"{what} has {n_rows:,.0f} rows by {n_columns:,} columns. A sparse table is held "
+            f"dense, and the limit is {MOST_SPARSE_CELLS:,} cells (800 MB). Keep fewer columns "
+            "(SelectKBest, TruncatedSVD) or fewer rows, or pass one-hot columns as the categories "
+            "that they came from."
         )

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.errors import InputError
 from upstartnet.network.record import Network
+from upstartnet.network.spread import Spread
 from upstartnet.table.schema import Schema
 
 LOG_LOSS = "log_loss"
@@ -51,6 +52,7 @@ class Fitted:
     scale: Scale | None = field(default=None, kw_only=True)  # Only a scorecard has one.
     # What the user required of the model, as sentences to show.
     constraints: tuple[str, ...] = field(default=(), kw_only=True)
+    spread: Spread | None = field(default=None, kw_only=True)  # For a regression's intervals.
     loss: str = LOG_LOSS
     corrections: tuple[Network, ...] = ()
 

@@ -14,9 +14,10 @@ from support import random_matrix, random_network
 
 import upstartnet
 from upstartnet.errors import InputError
-from upstartnet.fitted import Fitted, Scale
+from upstartnet.fitted import RANGES, Fitted, Scale
 from upstartnet.model_file.archive import read_archive, write_archive
-from upstartnet.model_file.contents import COMMITTEE, SavedModel, read_model, write_model
+from upstartnet.model_file.contents import COMMITTEE, REGRESSOR, SavedModel, read_model, write_model
+from upstartnet.network.spread import SHARES, Spread
 from upstartnet.table.dialect import Dialect
 from upstartnet.table.schema import Column, Schema
 
@@ -103,6 +104,25 @@ def test_a_scale_and_constraints_are_kept(path):
     assert loaded.scale.points(np.array([[0, 1.0], [2.01, 0]])).tolist() == [530, 440]
     with pytest.raises(InputError, match="scale is malformed"):
         write_model(path, SavedModel(COMMITTEE, {}, replace(fitted, scale=Scale(2, 0.0, 1.0))))
+
+
+def test_a_regression_keeps_its_loss_and_its_spread(path):
+    rng = np.random.default_rng(0)
+    network, sizes = (random_network(rng, n, 2) for n in (SCHEMA.n_codes, [*SCHEMA.n_codes, 0]))
+    spread = Spread(sizes, SHARES - 0.4, never_negative=True)
+    fitted = replace(made_up_model()._fitted, classes=np.array(RANGES), networks=(network,))
+    fitted = replace(fitted, loss="gamma", spread=spread)
+    write_model(path, SavedModel(REGRESSOR, {}, fitted))
+    loaded, predictions = read_model(path).fitted, fitted.predictions(MATRIX)
+    assert_array_equal(loaded.predictions(MATRIX), predictions)
+    assert_array_equal(*(s.bounds(MATRIX, predictions, 0.8) for s in (loaded.spread, spread)))
+    for fault, changes in {
+        "loss is unknown": {"loss": "huber"},
+        "a quantile is wrong": {"spread": replace(spread, quantiles=-SHARES)},
+        "unknown kind": {"loss": "log_loss"},
+    }.items():
+        with pytest.raises(InputError, match=fault):
+            write_model(path, SavedModel(REGRESSOR, {}, replace(fitted, **changes)))
 
 
 def test_a_committee_is_kept_whole(path):

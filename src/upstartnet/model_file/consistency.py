@@ -5,8 +5,9 @@ from typing import get_args
 
 import numpy as np
 
-from upstartnet.fitted import Fitted
+from upstartnet.fitted import RANGES, REGRESSION_LOSSES, Fitted
 from upstartnet.network.checks import are_shares, check_network, require
+from upstartnet.network.spread import SHARES
 from upstartnet.table.column import BOOLEAN_LEVELS, Column, Holds, Kind
 from upstartnet.table.schema import Schema
 
@@ -14,6 +15,8 @@ from upstartnet.table.schema import Schema
 def check_fitted(fitted: Fitted) -> None:
     """Raise `InputError` unless `fitted` is safe to predict with."""
     _check_schema(fitted.schema)
+    if fitted.is_regression or fitted.spread is not None:
+        _check_regression(fitted)
     classes, n_codes = fitted.classes.tolist(), fitted.schema.n_codes
     require(0 < len(classes) == len(set(classes)), "the classes are missing or repeated")
     require(not any(label is None or label != label for label in classes), "a class has no label")
@@ -33,6 +36,18 @@ def check_fitted(fitted: Fitted) -> None:
     require(are_shares(fitted.votes), "the votes do not sum to one")
     for network in fitted.networks:
         check_network(network, n_codes, len(classes))
+
+
+def _check_regression(fitted: Fitted) -> None:
+    require(fitted.loss in REGRESSION_LOSSES, "the loss is unknown")
+    is_cumulative = all(network.cumulative for network in fitted.networks)
+    require(is_cumulative and tuple(fitted.classes) == RANGES, "the network predicts no number")
+    if (spread := fitted.spread) is not None:
+        check_network(spread.network, np.append(fitted.schema.n_codes, 0), len(RANGES))
+        quantiles = spread.quantiles
+        require(quantiles.shape == SHARES.shape, "the errors' quantiles are too many or too few")
+        require(np.isfinite(quantiles) & (quantiles == np.sort(quantiles)), "a quantile is wrong")
+        require(isinstance(spread.never_negative, bool), "the intervals' floor is malformed")
 
 
 def _check_schema(schema: Schema) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
-from upstartnet.fitted import Fitted, Scale
+from upstartnet.fitted import LOG_LOSS, Fitted, Scale
 from upstartnet.model_file import tables
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.consistency import check_fitted
@@ -25,10 +25,11 @@ from upstartnet.model_file.values import (
 from upstartnet.network.checks import require
 from upstartnet.network.layer import NEURON, NODE
 from upstartnet.network.record import Network
+from upstartnet.network.spread import Spread
 from upstartnet.network.terms import FACTOR
 from upstartnet.table.schema import Schema
 
-SINGLE, COMMITTEE = "UpstartClassifier", "UpstartForestClassifier"
+SINGLE, COMMITTEE, REGRESSOR = "UpstartClassifier", "UpstartForestClassifier", "UpstartRegressor"
 _FLOAT = np.dtype("<f8")
 _ARRAYS = {"nodes": NODE, "neurons": NEURON, "terms": FACTOR, "weights": _FLOAT, "answers": _FLOAT}
 _SINCE_VERSION_2 = {"tests": FACTOR, **tables.ARRAYS}
@@ -40,7 +41,7 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 class SavedModel:
     """Everything in a model file."""
 
-    estimator: str  # SINGLE or COMMITTEE.
+    estimator: str  # SINGLE, COMMITTEE or REGRESSOR.
     parameters: dict[str, Any]
     fitted: Fitted
     settings: dict[str, Any] | None = None
@@ -51,9 +52,12 @@ def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
     """Replace `path` with a file that `read_model` accepts."""
     with _explaining(f"Cannot save the model to {os.fspath(path)}"):
         _check(saved)
+        networks: dict[int | str, Network] = dict(enumerate(saved.fitted.networks))
+        if saved.fitted.spread is not None:
+            networks["spread"] = saved.fitted.spread.network
         members = {
             _member(index, name): content
-            for index, network in enumerate(saved.fitted.networks)
+            for index, network in networks.items()
             for name, content in _packed(network).items()
         }
         write_archive(path, _header(saved), members)
@@ -80,7 +84,7 @@ def _explaining(failure: str) -> Iterator[None]:
         raise InputError(f"{failure}: {error}.") from None
 
 
-def _member(index: int, name: str) -> str:
+def _member(index: int | str, name: str) -> str:
     return f"networks/{index}/{name}.bin"
 
 
@@ -91,22 +95,26 @@ def _packed(network: Network) -> dict[str, bytes]:
 
 
 def _check(saved: SavedModel) -> None:
-    require(saved.estimator in (SINGLE, COMMITTEE), "the estimator is of an unknown kind")
+    kinds = (REGRESSOR,) if saved.fitted.is_regression else (SINGLE, COMMITTEE)
+    require(saved.estimator in kinds, "the estimator is of an unknown kind")
     several = len(saved.fitted.networks) > 1
-    require(saved.estimator == COMMITTEE or not several, f"an {SINGLE} has several networks")
+    require(saved.estimator == COMMITTEE or not several, "a single model has several networks")
     n_jobs = saved.parameters.get("n_jobs")  # The one parameter that prediction uses.
     require(isinstance(n_jobs, int | np.integer | None) and n_jobs != 0, "n_jobs is not a count")
     check_fitted(saved.fitted)
 
 
 def _header(saved: SavedModel) -> dict[str, Any]:
-    fitted = saved.fitted
+    fitted, spread = saved.fitted, saved.fitted.spread
     return {
         "estimator": saved.estimator,
         "parameters": _each(value_to_json, saved.parameters),
         "scale": fitted.scale and asdict(fitted.scale),
         "constraints": list(fitted.constraints),
         "target": fitted.target,
+        "loss": fitted.loss,
+        "spread": spread
+        and {"quantiles": spread.quantiles.tolist(), "never_negative": spread.never_negative},
         "classes": array_to_json(fitted.classes),
         "schema": fitted.schema.to_json(),
         "networks": [
@@ -139,6 +147,8 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
         ),
         votes=np.array([entry["vote"] for entry in entries], np.float64),
         target=header["target"],
+        loss=header.get("loss", LOG_LOSS),
+        spread=None if header.get("spread") is None else _spread(members, header["spread"]),
         importances=np.array(header["importances"], np.float64),
         table_hash=header["table_hash"],
     )
@@ -152,7 +162,12 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
     )
 
 
-def _network(members: Mapping[str, bytes], index: int, entry: Any, n_classes: int) -> Network:
+def _spread(members: Mapping[str, bytes], entry: Any) -> Spread:
+    network = _network(members, "spread", {"cumulative": True, "floor": 0.0}, 2)
+    return Spread(network, np.array(entry["quantiles"], np.float64), entry["never_negative"])
+
+
+def _network(members: Mapping[str, bytes], index: int | str, entry: Any, n_classes: int) -> Network:
     cumulative, floor = entry["cumulative"], entry["floor"]
     require(isinstance(floor, float), "a network's floor is not a number")
     require(isinstance(cumulative, bool), "a network does not say whether it is cumulative")

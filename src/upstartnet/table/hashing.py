@@ -12,7 +12,7 @@ _SPREADER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio.
 
 
 def table_hash(matrix: np.ndarray, labels: np.ndarray, schema: Schema) -> str:
-    """A hash of encoded rows and their class indices, whatever their order or ignored columns.
+    """A hash of encoded rows and their labels, whatever their order or ignored columns.
 
     It is the sum of the rows' hashes modulo 2**64, in hexadecimal, so the parts of a table add up.
     """
@@ -20,7 +20,10 @@ def table_hash(matrix: np.ndarray, labels: np.ndarray, schema: Schema) -> str:
         raise ValueError("The matrix needs a row for each label and the schema's columns.")
     total = 0
     for rows in row_blocks(matrix):
-        state = _stirred(np.asarray(labels[rows] + 1, np.int64).view(np.uint64))
+        if labels.dtype.kind == "f":
+            state = _stirred(_words(labels[rows]))
+        else:
+            state = _stirred(np.asarray(labels[rows] + 1, np.int64).view(np.uint64))
         for words in _words(matrix[rows].T[schema.used]):
             state += words
             _stirred(state)

@@ -1,6 +1,7 @@
 """Everything that prediction, the model file, explanations and exports need of a trained model."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,17 @@ class Scale:
 
 
 @dataclass(frozen=True, eq=False)
+class Profile:
+    """The whole model's mean answer over some rows, with one column set to each of some values."""
+
+    bands: np.ndarray  # Encoded values, ascending; then any special codes; then NaN for any gaps.
+    rows: np.ndarray  # How many rows are at or nearest to each.
+    answers: np.ndarray  # (bands, classes) probabilities, or (bands, 1) predictions.
+    n_special: int = 0
+    tied_to: int = -1  # A column that leaves this one little freedom in real rows.
+
+
+@dataclass(frozen=True, eq=False)
 class Fitted:
     """One network or a committee of them, with the names and levels that they were trained on.
 
@@ -55,6 +67,14 @@ class Fitted:
     spread: Spread | None = field(default=None, kw_only=True)  # For a regression's intervals.
     loss: str = LOG_LOSS
     corrections: tuple[Network, ...] = ()
+    # `explain.measuring.measured` fills these and `importances`. A file of format 1 has none.
+    effect_importances: tuple[np.ndarray, ...] = ()  # By network; empty unless it is cumulative.
+    profiles: Mapping[int, Profile] = field(default_factory=dict)  # By column.
+    readable_profiles: Mapping[int, Profile] = field(default_factory=dict)  # Without corrections.
+
+    def without_corrections(self) -> "Fitted":
+        profiles = self.readable_profiles if self.corrections else self.profiles
+        return replace(self, corrections=(), profiles=profiles, readable_profiles={})
 
     @property
     def is_regression(self) -> bool:

@@ -47,7 +47,7 @@ def churn(model_of):
 @pytest.mark.parametrize("cumulative", [True, False])
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_contributions_and_bias_add_up_to_each_score(random_model, seed, cumulative, n_classes):
-    model, X, _ = random_model(seed, n_classes, [cumulative], chain=seed % 2 == 0)
+    model, X, _ = random_model(seed, n_classes, [cumulative], chain=seed % 2 == 0, tables=seed > 3)
     X = with_unseen_levels(X)
     explanation = model.explain(X)
     nodes = explanation.to_frame().groupby(["row", "node"])
@@ -156,7 +156,7 @@ def test_a_product_is_shared_between_its_columns(model_of):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_committee_adds_up_to_its_probability(random_model, seed):
-    model, X, _ = random_model(seed, 4, [True, False, True, False])
+    model, X, _ = random_model(seed, 4, [True, False, True, False], tables=seed > 1)
     rows = model.explain(X).to_frame().groupby("row")
     total = rows["contribution"].sum() + rows["bias"].first()
     np.testing.assert_allclose(total, model.predict_proba(X).max(axis=1), atol=1e-12)

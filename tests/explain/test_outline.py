@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -55,12 +56,17 @@ def test_an_sa_network_reads_as_rules():
     model = UpstartClassifier("sa", prune=False).fit(X, y)
     lines = list(outline(model._fitted, None, 100, 5))
     assert lines[0] == "A network for buys (2 classes): 2 nodes, depth 1, 2 weights."
-    assert lines[3:] == [
+    assert lines[2:5] == [
+        "Effects, by importance:",
+        "    56%  age > 42.5  test  node 0",
+        "    44%  age > 75    test  node 1",
+    ]
+    assert lines[-5:] == [
         "node 0: 7 rows, 1 wrong",
-        "├─ if age > 42.5 then yes  (4 rows; node 1 mends 1 of 1 error)",
-        "│  ├─ if age <= 75 then yes  (3 rows, 0 wrong)",
-        "│  └─ else no  (1 row, 0 wrong)",
-        "└─ else no  (3 rows, 0 wrong)",
+        "├── if age > 42.5 then yes  (4 rows; node 1 mends 1 of 1 error)",
+        "│   ├── if age <= 75 then yes  (3 rows, 0 wrong)",
+        "│   └── else no  (1 row, 0 wrong)",
+        "└── else no  (3 rows, 0 wrong)",
     ]
     assert "Node 1 overturns that to no" in str(model.explain(X)[6])
     assert [step.rule for step in model.explain(X)[6].steps] == ["age > 42.5", "age > 75"]
@@ -80,7 +86,7 @@ def test_a_rule_node_reads_as_one_rule(rule_table):
     model = UpstartClassifier().fit(X, y)
     text = "\n".join(outline(model._fitted, None, 100, 5))
     assert "job in {" in text
-    assert len(re.findall("if .* and .* then", text)) == model.n_nodes_
+    assert len(re.findall("─ if .* and .* then", text)) == model.n_nodes_
 
 
 def test_every_reason_of_a_rule_node_is_true_of_its_row(rule_table):
@@ -108,7 +114,7 @@ def test_a_failed_rule_is_put_down_to_the_conditions_unmet(rule_table):
     assert named == {"bias", "g = 0", "job = clerk"}
 
 
-def test_a_root_of_many_terms_is_also_told_by_column(model_of):
+def test_without_profiles_the_roots_own_curves_are_told_and_called_so(model_of):
     X = pd.DataFrame({"age": [0.0, 5.0, 10.0, 15.0], "job": ["cook", "cook", "clerk", None]})
     knots = np.arange(15.0)
     factors = [terms.ramp_factors(0, knots, knots + 1), terms.level_factors(1, 0)]
@@ -116,7 +122,9 @@ def test_a_root_of_many_terms_is_also_told_by_column(model_of):
     made = terms.as_terms(np.concatenate(factors))
     layer = Layer(np.arange(2), made, weights, np.zeros(2), np.zeros(2))
     model = model_of(X, [*"nyyn"], Network.from_layers([layer], np.zeros((0, 2)), True))
-    assert list(outline(model._fitted, None, 100, 5))[-2:] == [
+    lines = list(outline(replace(model._fitted, profiles={}), None, 100, 5))
+    assert "nodes' own curves" in lines[6]
+    assert lines[7:9] == [
         "   age  for y  0 ▁▂▃▄▅▆▇██▇▆▅▄▃▂▁ 15  between +0.00 and +7.00",
         "   job  for y  +1.50 if clerk, -0.50 if cook, -0.50 if (missing)",
     ]

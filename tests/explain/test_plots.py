@@ -1,5 +1,6 @@
 import io
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,8 @@ from sklearn.datasets import load_wine
 
 from upstartnet import UpstartClassifier, plot
 from upstartnet.errors import InputError
-from upstartnet.explain.branches import Branches
-from upstartnet.explain.curves import node_curve
 from upstartnet.explain.diagram import CARD_WIDTH, class_colour
+from upstartnet.explain.shapes import node_curve
 from upstartnet.network import terms
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
@@ -38,7 +38,7 @@ def rendered_texts(ax):
 )
 @pytest.mark.parametrize("name", ["network", "levels", "curve", "contributions", "regions"])
 def test_plots_draw_awkward_names_as_typed(random_model, ax, name, n_classes, kinds, n_nodes):
-    model, X, y = random_model(2, n_classes, kinds, n_nodes=n_nodes, most_terms=20)
+    model, X, y = random_model(2, n_classes, kinds, n_nodes=n_nodes, most_terms=20, tables=True)
     draw = {
         "network": lambda: plot.network(model, ax=ax),
         "levels": lambda: plot.curve(model, "</script>", ax=ax),
@@ -72,10 +72,10 @@ def test_a_curve_is_the_models_own_log_odds(model_of):
     network = Network.from_layers(
         [layer, layer], np.zeros((0, 2)), True, consultant=[1, -1, -1, -1]
     )
-    curve = node_curve(Branches(model_of(X, [0, 1, 1] * 3, network)._fitted, 0, 2), 1, 0, 4, 4)
+    curve = node_curve(replace(model_of(X, [0, 1, 1] * 3, network)._fitted, profiles={}), 0, 1, 0)
     np.testing.assert_allclose(curve.places, [18, 30, 40, 65, 65, 90])
     np.testing.assert_allclose(curve.inherited[0] - curve.inherited[0, 0], [0, 0, 2, 2, -1, -1])
-    np.testing.assert_allclose(curve.scores, 2 * curve.inherited)
+    np.testing.assert_allclose(curve.values, 2 * curve.inherited)
 
 
 def test_a_rows_bars_add_up_to_its_score(random_model, ax):
@@ -98,7 +98,7 @@ def test_a_curve_keeps_the_strong_and_the_common_levels_and_counts_the_rest(mode
     made = terms.as_terms(terms.level_factors(0, 20))
     layer = Layer(np.arange(2), made, np.array([[0.0], [1.0]]), np.zeros(2), np.zeros(2))
     model = model_of(X, np.arange(140) % 2, Network.from_layers([layer], np.zeros((0, 2)), True))
-    plot.curve(model, "town", ax=ax)
+    plot.curve(model, "town", node=0, ax=ax)
     assert {"t20", "t29", "(missing)"} < {text.get_text() for text in ax.get_yticklabels()}
     assert ax.get_title("left") == "town at node 0 (16 of 31 levels)"
 
@@ -109,12 +109,45 @@ def test_a_curve_says_when_its_column_adds_nothing_by_itself(model_of):
     made = np.concatenate([product, terms.as_terms(terms.missing_factors(3))])
     layer = Layer(np.arange(2), made, np.array([[0.0, 0.0], [1.0, 1.0]]), np.zeros(2), np.zeros(2))
     model = model_of(X, [0, 1], Network.from_layers([layer], np.zeros((0, 2)), True))
-    titles = [plot.curve(model, name, ax=Figure().subplots()).get_title("left") for name in X]
+    titles = [
+        plot.curve(model, name, node=0, ax=Figure().subplots()).get_title("left") for name in X
+    ]
     assert titles[1:] == [
         "b at node 0, only in products",
         "c at node 0, which does not weigh it",
         "gappy at node 0",
     ]
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_curve_draws_the_profile(varied, ax, given):
+    model, X, _ = varied(1)
+    rows = X[:50] if given else None
+    profile = model.profile("plain", rows).dropna()
+    line = next(each for each in plot.curve(model, "plain", rows, ax=ax).lines if each.get_lw() > 2)
+    second = profile[profile["class"] == model.classes_[1]]
+    np.testing.assert_allclose(line.get_xydata(), second[["band", "chance"]])
+    assert any(text.get_text().endswith("%") for text in rendered_texts(ax))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [{}, {"n_classes": 4}, {"loss": "poisson"}, {"kinds": [False]}, {"kinds": [True, False]}],
+    ids=str,
+)
+def test_effects_get_a_panel_each_in_order_and_on_one_scale(varied, shape):
+    model, _, _ = varied(3, n_nodes=2, most_terms=4, **shape)
+    figure = plot.effects(model, max_effects=9, figure=Figure((10, 9)))
+    names = model.effects()["effect"][:9]
+    assert len(figure.axes) == len(names) > 1
+    assert all(
+        ax.get_title("left")[:8] == f"{n}  "[:8] or len(n) < 7
+        for ax, n in zip(figure.axes, names, strict=True)
+    )
+    assert len({ax.get_ylim() for ax in figure.axes if not ax.collections}) == 1
+    assert not any(
+        t.get_parse_math() for t in rendered_texts(figure.axes[0]) if "$" in t.get_text()
+    )
 
 
 def test_regions_are_coloured_by_the_class_predicted_there(ax):

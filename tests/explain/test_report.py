@@ -6,19 +6,44 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support import need_program
 
-from upstartnet.report.calibration import calibration_points
+from upstartnet import UpstartClassifier
+from upstartnet.report.mistakes import mistakes
 from upstartnet.report.page import render_report
+from upstartnet.report.quality import calibration_points
+from upstartnet.report.scored import Scored
 
 SHAPES = {
     "root alone": {"n_nodes": 1},
-    "300 nodes of 26 classes": {"n_nodes": 300, "n_classes": 26, "most_terms": 20},
-    "a chain of two classes": {"n_nodes": 25, "n_classes": 2, "chain": True},
-    "a committee": {"kinds": [False, True]},
+    "300 nodes of 26 classes": {"n_nodes": 300, "n_classes": 26, "tables": False},
+    "a chain with corrections": {"n_nodes": 25, "chain": True, "n_corrections": 2},
+    "a committee": {"n_classes": 3, "kinds": [False, True]},
+    "a regression": {"loss": "gamma"},
 }
+# The least ratio of any text's colour to what lies behind it.
+LEAST_CONTRAST = """() => {
+  const parts = colour => colour.match(/[\\d.]+/g).map(Number);
+  const light = rgb => rgb.slice(0, 3).map(v => v / 255)
+    .map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
+  const behind = element => {
+    if (!element) return [255, 255, 255];
+    const [r, g, b, a = 1] = parts(getComputedStyle(element).backgroundColor);
+    return behind(element.parentElement).map((v, i) => v * (1 - a) + [r, g, b][i] * a);
+  };
+  const ink = e => parts(getComputedStyle(e)[e.closest("svg") ? "fill" : "color"]);
+  return Math.min(...[...document.body.querySelectorAll(":not(script, title)")]
+    .filter(e => [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim()))
+    .map(e => light(behind(e)) / light(ink(e))));
+}"""
+FITS = "document.documentElement.scrollWidth <= innerWidth"
 
 
 def without_limits(term):
     return re.sub(r"(?:clip|min|max)\(([^,]+), [^)]+\)", r"\1", term)
+
+
+def without_digits(term):
+    return re.sub(r"[\d.]+", "", term)
 
 
 def page_of(model, X, y):
@@ -57,48 +82,89 @@ def lit(page, attribute):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_clicks_open_nodes_and_light_paths(random_model, opened, shape):
-    model, X, y = random_model(2, **SHAPES[shape])
+def test_the_page_works_at_both_widths_and_in_print(varied, opened, shape):
+    model, X, y = varied(2, **SHAPES[shape])
     network = model._fitted.networks[0]
-    page = opened(page_of(model, X, y))
+    page, last = opened(page_of(model, X, y)), network.n_nodes - 1
     assert page.locator(".node").count() == network.n_nodes
-    page.locator(f'[data-node="{network.n_nodes - 1}"]').click()
-    shown = page.locator("#panel > section:visible")
-    assert shown.get_attribute("id") == f"node-{network.n_nodes - 1}"
+    assert page.evaluate(LEAST_CONTRAST) >= 4.5
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.locator(f'[data-node="{last}"]').press("Enter")
+        assert page.locator("#panels > :visible").get_attribute("id") == f"node-{last}"
+        assert page.evaluate("document.activeElement.id") == f"node-{last}"
+        assert 0 <= page.locator(f"#node-{last} h3").bounding_box()["y"] < 780
+        assert page.locator("#diagram").evaluate("d => d.scrollWidth <= d.clientWidth")
+        assert page.evaluate(FITS)
 
     row = page.locator("[data-row]").last
-    row.click()
+    row.locator("summary").press("Enter")
     position = int(row.get_attribute("data-row")) - 1
-    assert model.predict(X)[position] != y[position]
     visits = network.visits(model._fitted.schema.encode(X), np.array([position]))
     path = [visit.node for visit in visits]
     assert (lit(page, "node"), lit(page, "to")) == (path, path[1:])
-    assert shown.inner_text().startswith(f"Row {position + 1} is {y[position]}")
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    widest = "Math.max(...[...document.querySelectorAll('.node')].map(n => n.getBBox().width))"
-    assert page.evaluate(widest) == page.locator(".box").first.evaluate("b => b.getBBox().width")
+    assert row.locator(".legend").is_visible()
+    assert page.evaluate(FITS)
+
+    page.set_viewport_size({"width": 720, "height": 1000})
+    page.emulate_media(media="print")
+    assert page.locator("#panels > :visible").count() == network.n_nodes
+    assert page.locator(".sum:visible").count() == page.locator("[data-row]").count()
+    assert page.evaluate(FITS)
 
 
-def test_a_node_opens_with_its_terms_and_curves_and_names_stay_text(random_model, opened, awkward):
-    model, X, y = random_model(2, most_terms=20)
+def test_a_network_of_rules_zooms_and_says_where_each_answer_leads(opened):
+    X = pd.DataFrame(np.random.default_rng(0).integers(9, size=(400, 3)), columns=[*"abc"])
+    y = X.sum(axis=1) // 5 % 2
+    page = opened(page_of(UpstartClassifier("sa", prune=False).fit(X, y), X, y))
+    fitting = page.locator(".box").first.bounding_box()["width"]
+    page.get_by_text("Zoom in").click()
+    assert page.locator(".box").first.bounding_box()["width"] == pytest.approx(1.6 * fitting, 0.02)
+    for _ in range(60):
+        if not page.locator(".open > .exits a").count():
+            break
+        page.locator(".open > .exits a").first.click()
+    exits = page.locator(".open > .exits li").all_inner_texts()
+    assert len(exits) > 1
+    assert all(text.endswith("this answer is final") for text in exits)
+    page.locator(".open [data-back]").press("Enter")
+    assert page.evaluate("document.activeElement.matches('.node.open')")
+    assert "(100%)" not in page.content()
+
+
+def test_a_node_opens_with_all_its_terms_and_names_stay_text(varied, opened, awkward):
+    model, X, y = varied(2, 3, most_terms=20)
     page = opened(page_of(model, X, y))
-    page.locator('[data-span="1"]').click()
+    page.locator('[data-node="1"]').click()
     terms = page.locator("#node-1 .terms td:last-child").all_inner_texts()
-    assert set(terms) == set(model.weights().query("node == 1")["term"].map(without_limits))
-    assert page.locator("#node-1 polyline").count() > 0
+    listed = model.weights().query("node == 1")["term"]
+    assert set(map(without_digits, terms)) == set(listed.map(without_limits).map(without_digits))
     assert page.title() == "</title>.upstart on <b>.csv"
     assert page.locator("script").count() == 1
-    for section in ("#confusion", "#importances"):
-        assert all(name in page.locator(section).inner_text() for name in awkward)
+    for section in ("#confusion", "#importances", "#columns"):
+        assert all(name in page.locator(section).text_content() for name in awkward)
     assert f"{model.score(X, y):.1%}" in page.locator(".tile").first.inner_text()
+    chart = page.locator("#columns svg:visible").first
+    assert chart.bounding_box()["width"] > 400
+    assert "%" in chart.text_content()
 
 
-def test_only_the_training_table_gets_the_notice(random_model):
-    model, X, y = random_model(0)
-    notice = "the table that the model trained on"
-    assert notice in page_of(model, X[::-1], y[::-1])
-    assert notice not in page_of(model, X[1:], y[1:])
-    assert notice not in page_of(model, X, y.replace("$x_1$", "a new class"))
+def test_both_kinds_of_mistake_are_listed_with_pushes_that_add_up(varied):
+    model, X, _ = varied(0, n_rows=600)
+    said = model.predict(X)
+    y, rare = pd.Series(said), pd.Series(said).value_counts().index[-1]
+    y[said != rare], y[np.flatnonzero(said == rare)[:3]] = rare, next(s for s in said if s != rare)
+    listed = mistakes(Scored(model._fitted, X, y, 0))["mistakes"]
+    assert [each.told.prediction for each in listed[:6]].count(rare) == 3
+    for each in listed:
+        assert sum(push for _, push in each.pushes) == pytest.approx(each.told.steps[-1].score)
+
+
+def test_the_page_says_which_rows_it_has_or_that_it_cannot_tell(random_model):
+    model, X, y = random_model(0, n_nodes=1, most_terms=2)
+    assert "the table that the model trained on" in page_of(model, X[::-1], y[::-1])
+    assert "cannot tell" in page_of(model, X[1:], y[1:])
+    assert "never saw “a new class”" in page_of(model, X, y.replace("$x_1$", "a new class"))
 
 
 def test_a_report_without_mistakes_says_so(random_model):
@@ -110,7 +176,7 @@ def test_a_large_model_and_table_make_a_small_page(random_model):
     model, X, y = random_model(0, 60, n_rows=5000, n_nodes=500, most_terms=60)
     page = page_of(model, X, y)
     assert len(page.encode()) < 3e6
-    assert len(re.findall("<tr[^>]* data-row=", page)) == 100
+    assert len(re.findall(" data-row=", page)) == 40
     assert "The 40 largest of 60 classes" in page
     assert "400 largest of 500 nodes" in page
 

@@ -25,7 +25,7 @@ def report(
         int, Option(metavar="N", min=0, help="The network of a committee to draw, from 0.")
     ] = 0,
 ) -> None:
-    """Write one offline page: scores, calibration, importances and a network to click through."""
+    """Write one offline page: how good the model is, what drives it, and where it errs."""
     for module in ("jinja2", "matplotlib"):  # Before a long read.
         require(module, "plot")
     from upstartnet import load

@@ -1,4 +1,4 @@
-"""`upstartnet show`: the network as an indented tree."""
+"""`upstartnet show`: the effects, the columns and the network as text."""
 
 from typing import Annotated
 
@@ -17,14 +17,20 @@ def show(
     network: Annotated[
         int | None, Option(metavar="N", min=0, help="One network of a committee, from 0.")
     ] = None,
+    effects: Annotated[
+        int, Option(metavar="N", min=0, help="Show the N leading effects and columns.")
+    ] = 12,
+    all_levels: Annotated[
+        bool, Option("--all-levels", help="List every level of each category.")
+    ] = False,
 ) -> None:
-    """Print the network as a tree, with each node's rows, errors mended and leading terms."""
+    """Print the effects by importance, how each column changes the answer, and the network."""
     from upstartnet import load
     from upstartnet.explain.outline import outline
     from upstartnet.fitted import fitted_of
 
     fitted = fitted_of(load(model), "shown")
-    for line in outline(fitted, network, nodes, terms):
+    for line in outline(fitted, network, nodes, terms, effects, all_levels):
         print(line)
     if network is None and len(fitted.networks) > 1:
         say("Add --network N to see one of them.")

@@ -12,12 +12,11 @@ from upstartnet.dask.growing import LevelGrowth
 from upstartnet.dask.partition import Partition, importance
 from upstartnet.dask.table import SpreadTable
 from upstartnet.dask.tasks import shared, task, total
-from upstartnet.explain.importances import column_importances
+from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
 from upstartnet.growth.consulting import unscored
 from upstartnet.growth.training import Draft
 from upstartnet.network.record import Network
-from upstartnet.table.schema import Schema
 from upstartnet.training.answers import Counted, branch_counts
 from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
@@ -74,15 +73,12 @@ def _answering_from_all_rows(table: SpreadTable, trained: Trained, by_majority: 
     return replace(trained, network=counted.answering(smoothing))
 
 
-def _importances(drawn: Drawn, network: Network, schema: Schema) -> np.ndarray:
+def _measured(drawn: Drawn, fitted: Fitted) -> Fitted:
     rows = drawn.boosted
-    return column_importances(
-        [network], np.ones(1), schema, drawn.table.matrix, rows.labels, rows.weights
-    )
+    return measured(fitted, drawn.table.matrix, rows.weights)
 
 
 def _record(table: SpreadTable, network: Network, sample: Delayed, hash_sum: int) -> Fitted:
-    schema, classes = table.encoding.schema, table.encoding.classes
-    work = task(_importances, sample, shared(network), shared(schema))
-    importances, table_hash = table.client.compute(work).result(), f"{hash_sum % 2**64:016x}"
-    return Fitted(schema, classes, (network,), np.ones(1), table.target, importances, table_hash)
+    described = table.encoding.schema, table.encoding.classes, (network,), np.ones(1), table.target
+    fitted = Fitted(*described, np.zeros(0), f"{hash_sum % 2**64:016x}")
+    return table.client.compute(task(_measured, sample, shared(fitted))).result()

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from upstartnet.compiling import frozen
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.readable import ReadableMixin
-from upstartnet.explain.importances import column_importances
+from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
 from upstartnet.training.rows import Sample, TrainingTable
@@ -60,21 +60,9 @@ class BaseUpstart(ReadableMixin, BaseEstimator):
     def _finish_fit(
         self, given: TrainingInput, networks: tuple[Network, ...], votes: np.ndarray
     ) -> None:
-        weights = given.weights * given.class_weights[given.labels]
-        importances = column_importances(
-            networks, votes, given.schema, given.matrix, given.labels, weights
-        )
-        self._adopt(
-            Fitted(
-                given.schema,
-                given.classes,
-                networks,
-                votes,
-                given.target,
-                importances,
-                given.table_hash,
-            )
-        )
+        described = given.schema, given.classes, networks, votes, given.target
+        fitted = Fitted(*described, np.zeros(0), given.table_hash)
+        self._adopt(measured(fitted, given.matrix, given.weights))
 
     def _record(self) -> Fitted:
         if not hasattr(self, "_fitted"):  # The full check would double a single row's latency.

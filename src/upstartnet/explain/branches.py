@@ -2,15 +2,17 @@
 
 import heapq
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from upstartnet.errors import InputError
-from upstartnet.explain.effects import factor_columns, references, term_strengths
-from upstartnet.explain.names import term_names, unit_scales
+from upstartnet.explain.centring import column_shares, factor_columns
+from upstartnet.explain.importances import term_strengths
+from upstartnet.explain.names import condition, term_names, unit_scales
 from upstartnet.explain.rules import Rule, all_of, rules_of
-from upstartnet.explain.wording import amount, counted, percent, printable
+from upstartnet.explain.spelling import table_terms, term_spreads
+from upstartnet.explain.wording import amount, chance, counted, printable, quantity
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
 
@@ -38,7 +40,7 @@ class Branches:
         if not 0 <= index < len(fitted.networks):
             size = counted(len(fitted.networks), "network")
             raise InputError(f"There is no network {index}: the model has {size}, numbered from 0.")
-        self.schema, self.network = fitted.schema, fitted.networks[index]
+        self.fitted, self.schema, self.network = fitted, fitted.schema, fitted.networks[index]
         self.labels = [printable(label, 32) for label in fitted.classes.tolist()]
         neurons, firsts = self.network.neurons, self.network.nodes["first_neuron"]
         self.rows = np.add.reduceat(neurons["rows"], firsts)
@@ -58,8 +60,25 @@ class Branches:
         """The class whose consultant `node` is."""
         return class_named(self.network, self.network.callers[node])
 
+    def takes(self, node: int) -> str:
+        """Which of its parent's rows a consultant gets: a class, a test or a range."""
+        parent = int(self.network.parents[node])
+        layer = self.network.layer(parent)
+        second = self.network.callers[node] > self.network.nodes["first_neuron"][parent]
+        if layer.test is not None:
+            return printable(condition(layer.test, bool(second), self.schema))
+        if not self.fitted.is_regression:
+            return self.labels[self.checks(node)]
+        cut = layer.lean[0] - layer.lean[1]
+        cut = np.exp(min(cut, 700)) if self.fitted.has_log_link else cut
+        return f"predictions {'over' if second else 'up to'} {quantity(cut)}"
+
+    def training(self, node: int) -> str:
+        """The node's training rows, and what it did on them."""
+        rows = counted(self.rows[node], "row")
+        return rows if self.fitted.is_regression else f"{rows}, {self.record(node)}"
+
     def record(self, node: int) -> str:
-        """What the node did on its training rows."""
         if node == 0:
             return f"{amount(self.errors[0])} wrong"
         given = self.network.neurons["errors"][self.network.callers[node]]
@@ -78,7 +97,7 @@ class Branches:
             answer = network.answers[network.neurons["answer"][rule.neuron]]
             label = self.labels[answer.argmax()]
             if self.agree(rules):
-                label += f" ({percent(answer.max())})"
+                label += f" ({chance(answer.max())})"
             if not rule.conditions:
                 lines.append(f"{'else' if place else 'always'} {label}")
             else:
@@ -91,36 +110,48 @@ class Branches:
         return len(rules) == 2 and len({class_named(self.network, r.neuron) for r in rules}) == 1
 
     def n_terms(self, node: int) -> int:
-        return int(self.network.layer(node).weights.any(axis=0).sum())
-
-    def strengths(self, node: int) -> np.ndarray:
-        _, _, first, n_terms, _ = self.network.nodes[node].item()
-        return self._strengths[first : first + n_terms]
+        layer = self.network.layer(node)
+        spelled = (table.increments.any(axis=0).ravel()[1:] for table in layer.tables)
+        return int(sum(weighed.sum() for weighed in (layer.weights.any(axis=0), *spelled)))
 
     def leading_columns(self, node: int) -> list[int]:
         """The columns that the node weighs, the strongest first."""
-        owners = factor_columns(self.network.layer(node).terms).ravel()
-        totals = np.bincount(owners, self.strengths(node).repeat(2))
+        layer, width = self.network.layer(node), len(self.schema.columns)
+        owners, totals = factor_columns(layer.terms).ravel(), np.zeros(width)
+        totals += np.bincount(owners, self._strengths_at(node).repeat(2) / 2, width)
+        for table in layer.tables:
+            shares = reduce(np.multiply.outer, [axis.shares for axis in table.axes]).ravel()
+            values = table.values.reshape(len(table.values), -1)
+            values = values - (values @ shares)[:, None]
+            totals += column_shares(table, width) * np.sqrt(values.var(axis=0) @ shares)
         return np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)].tolist()
 
     def leading_terms(self, node: int, count: int) -> list[WeightedTerm]:
         layer = self.network.layer(node)
-        order = np.argsort(-self.strengths(node), kind="stable")
-        order = order[layer.weights[:, order].any(axis=0)][:count]
-        terms, weights = layer.terms[order], layer.weights[:, order]
+        names = [np.array(term_names(layer.terms, self.schema, limits=False), object)]
+        blocks = [layer.weights * unit_scales(layer.terms, self.schema)]
+        strengths = [self._strengths_at(node)]
+        for table in layer.tables if count else ():
+            spelled, increments = table_terms(table, self.schema)
+            names.append(spelled[1:])
+            blocks.append(increments[:, 1:])
+            strengths.append((increments.std(axis=0) * term_spreads(table))[1:])
+        weights, order = np.hstack(blocks), np.argsort(-np.concatenate(strengths), kind="stable")
+        order = order[weights[:, order].any(axis=0)][:count]
         # Of two opposite weights, the later class's is shown, so that its name stays the same.
-        places = len(weights) - 1 - np.abs(weights[::-1]).astype(np.float32).argmax(axis=0)
-        largest = weights[places, np.arange(len(order))] * unit_scales(terms, self.schema)
-        names = map(printable, term_names(terms, self.schema, limits=False))
-        return list(map(WeightedTerm, names, largest.tolist(), layer.labels[places].tolist()))
+        sizes = np.abs(weights[::-1, order])
+        places = len(weights) - 1 - (sizes >= sizes.max(axis=0) * (1 - 1e-7)).argmax(axis=0)
+        shown = map(printable, np.concatenate(names)[order])
+        fields = weights[places, order].tolist(), layer.labels[places].tolist()
+        return list(map(WeightedTerm, shown, *fields))
 
-    @cached_property
-    def typical(self) -> np.ndarray:
-        return references(self.network, self.schema)
+    def _strengths_at(self, node: int) -> np.ndarray:
+        _, _, first, n_terms, _ = self.network.nodes[node].item()
+        return self._strengths[first : first + n_terms]
 
     @cached_property
     def _strengths(self) -> np.ndarray:
-        return term_strengths(self.network, self.typical)
+        return term_strengths(self.network, self.schema)
 
     @cached_property
     def _sizes(self) -> list[int]:

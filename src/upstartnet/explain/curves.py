@@ -1,126 +1,114 @@
-"""A node's scores as one column varies, with every other column at its reference."""
+"""How an answer or a score moves with a column, ready to be drawn or told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from upstartnet.explain.branches import Branches
-from upstartnet.explain.diagram import line_colours
-from upstartnet.explain.effects import factor_columns, factor_values, scoring_nodes
 from upstartnet.explain.names import level_name
-from upstartnet.explain.wording import printable
-from upstartnet.network.record import Network
-from upstartnet.network.terms import ONE, STEP
+from upstartnet.explain.wording import chance, position, printable, quantity
+from upstartnet.fitted import Fitted, Profile
 from upstartnet.table.schema import Column
 
-_SMOOTH_POINTS = 33
+MISSING = "(missing)"
 
 
 @dataclass(frozen=True)
 class Curve:
-    """What a column contributes to some classes' scores."""
+    """Lines over some points: first places on a scale, then levels, special codes and the gap."""
 
     column: Column
-    places: np.ndarray  # Encoded values of the column, ascending; a category's gap comes last.
+    unit: Literal["chance", "prediction", "score"]
     labels: np.ndarray  # The class of each line.
-    colours: list[str]
-    rival: int | None  # What a lone line is measured against; else it is the classes' mean.
-    scores: np.ndarray  # (lines, places).
-    inherited: np.ndarray  # The part of `scores` that comes from the node's parent.
-    missing: np.ndarray | None  # Each line's value for a gap in a number, if training had any.
-    n_hidden: int  # Levels left out.
+    places: np.ndarray  # Ascending.
+    names: list[str]  # Of the other points.
+    values: np.ndarray  # (lines, points).
+    shares: np.ndarray  # Of the rows, at or near each point; zeros if unknown.
+    rival: int | None = None  # What a lone score is measured against; else it is the classes' mean.
+    inherited: np.ndarray | None = None  # The part of a score that comes from the node's parent.
+    dots: tuple[np.ndarray, np.ndarray] | None = None  # Places with values of their own, and those.
+    n_hidden: int = 0  # Levels left out.
 
     @property
     def is_flat(self) -> bool:
-        """Whether the column adds nothing by itself, even as a gap."""
-        return not (self.scores.any() or (self.missing is not None and self.missing.any()))
+        return not np.any(np.ptp(self.values, axis=1) > 1e-12 * np.abs(self.values).max(initial=0))
 
-    @property
-    def level_names(self) -> list[str]:
-        return [
-            "(missing)" if np.isnan(code) else printable(level_name(self.column, int(code)), 28)
-            for code in self.places
-        ]
+    def text(self, value: float) -> str:
+        if self.unit == "score":
+            return f"{value:+z.2f}" if 0.01 <= np.abs(self.values).max() < 1e3 else f"{value:+z.3g}"
+        if self.unit == "chance":
+            return chance(value, int(np.ptp(self.values) < 0.1))
+        return quantity(value, np.ptp(self.values))
 
+    def place_text(self, place: float) -> str:
+        return position(self.column, place, 3)
 
-def node_curve(
-    branches: Branches, node: int, index: int, most_lines: int, most_levels: int
-) -> Curve:
-    """The curve of column `index`, for the classes and levels that it moves most."""
-    network, column = branches.network, branches.schema.columns[index]
-    held, weights = _terms_reading(network, node, index)
-    terms, earlier = network.terms[held], held < network.nodes["first_term"][node]
-    varying = (terms["column"] == index) & (terms["kind"] != ONE)
-    places = _places(column, terms, varying)
-    moves = _moves(terms, varying, branches.typical[held], np.append(places, np.nan))
-    labels = np.arange(network.n_classes) if network.cumulative else network.layer(node).labels
-    rival = int(labels[0]) if len(labels) == 2 else None
-    weights = weights[labels]
-    if rival is not None:
-        labels, weights = labels[1:], weights[1:] - weights[0]
-    elif len(labels) > 1:
-        weights -= weights.mean(axis=0)
-    scores = weights @ moves
-    if column.kind == "category":
-        # Weighed by their shares, so that neither a strong level nor a common one is left out.
-        places, shares = np.append(places, np.nan), np.array([*column.shares, column.gaps])
-        sizes = np.abs(scores) * np.sqrt(shares)
-        lines = _largest(sizes.max(axis=1), most_lines)
-        seen = np.flatnonzero(shares)
-        shown = seen[_largest(sizes[lines].max(axis=0)[seen], most_levels)]
-        missing, n_hidden = None, len(seen) - len(shown)
-    else:
-        lines = _largest(np.ptp(scores, axis=1), most_lines)
-        shown = np.arange(len(places))
-        missing, n_hidden = scores[lines, -1] if column.gaps else None, 0
-    return Curve(
-        column,
-        places[shown],
-        labels[lines],
-        line_colours(labels[lines].tolist(), network.n_classes),
-        rival,
-        scores[np.ix_(lines, shown)],
-        (weights[lines] * earlier) @ moves[:, shown],
-        missing,
-        n_hidden,
-    )
+    def leading(self, most_lines: int, most_levels: int | None) -> "Curve":
+        """For the classes and levels that move most, a level's move being weighed by its rows."""
+        weights = self.shares if self.shares.any() else np.ones(len(self.shares))
+        sizes = np.abs(self.values - (self.values @ weights / weights.sum())[:, None])
+        sizes = (sizes + 1e-9 * sizes.max(initial=0) + 1e-300) * np.sqrt(weights)
+        lines, points = _largest(sizes.max(axis=1), most_lines), np.arange(len(weights))
+        if not len(self.places):
+            points = _largest(sizes[lines].max(axis=0), most_levels)
+        kept = self.at(points, lines)
+        return replace(kept, n_hidden=self.n_hidden + len(weights) - len(points))
+
+    def ranked(self) -> "Curve":
+        """With levels of text in falling order of a lone line."""
+        if self.column.kind != "category" or self.column.holds != "text" or len(self.labels) > 1:
+            return self
+        return self.at(np.argsort(-self.values[0], kind="stable"), np.arange(1))
+
+    def at(self, points: np.ndarray, lines: np.ndarray) -> "Curve":
+        """For these lines, and for `points`, which include every place."""
+        cut, first = np.ix_(lines, points), len(self.places)
+        return replace(
+            self,
+            labels=self.labels[lines],
+            names=[self.names[point - first] for point in points[first:]],
+            values=self.values[cut],
+            shares=self.shares[points],
+            inherited=None if self.inherited is None else self.inherited[cut],
+            dots=self.dots and (self.dots[0], self.dots[1][lines]),
+        )
 
 
-def _largest(sizes: np.ndarray, count: int) -> np.ndarray:
+def _largest(sizes: np.ndarray, count: int | None) -> np.ndarray:
     return np.sort(np.argsort(-sizes, kind="stable")[:count])
 
 
-def _terms_reading(network: Network, node: int, column: int) -> tuple[np.ndarray, np.ndarray]:
-    """The terms of `column` in the scores at `node`, and their `(classes, terms)` weights."""
-    held, blocks = [], []
-    for above in scoring_nodes(network, node):
-        layer = network.layer(above)
-        reading = (factor_columns(layer.terms) == column).any(axis=1) & layer.weights.any(axis=0)
-        held.append(network.nodes["first_term"][above] + np.flatnonzero(reading))
-        blocks.append(np.zeros((network.n_classes, len(held[-1]))))
-        blocks[-1][layer.labels] = layer.weights[:, reading]
-    return np.concatenate(held), np.hstack(blocks)
-
-
-def _places(column: Column, terms: np.ndarray, varying: np.ndarray) -> np.ndarray:
-    """Every level, or else the column's range with each place where the curve bends or jumps."""
+def point_name(column: Column, value: float) -> str:
+    if np.isnan(value):
+        return MISSING
     if column.kind == "category":
-        return np.arange(len(column.levels) + 1.0)
-    factors = terms[varying]
-    jumps = factors["origin"][factors["kind"] == STEP]
-    bends = factors[factors["slope"] != 0]
-    shares = np.linspace(0, 1, _SMOOTH_POINTS if varying.all(axis=1).any() else 2)
-    spread = column.low * (1 - shares) + column.high * shares
-    places = [spread, jumps, np.nextafter(jumps, np.inf), bends["low"], bends["high"]]
-    return np.unique(np.clip(np.concatenate(places), column.low, column.high))
+        return printable(level_name(column, int(value)))
+    return position(column, value, 6)
 
 
-def _moves(
-    terms: np.ndarray, varying: np.ndarray, typical: np.ndarray, cells: np.ndarray
-) -> np.ndarray:
-    """How far each term is from its reference at each of `cells`."""
-    alone = terms.copy()
-    alone["column"] = 0
-    typical = typical[:, :, None]
-    values = factor_values(cells[:, None], np.arange(len(cells)), alone)
-    return np.where(varying[:, :, None], values, typical).prod(axis=1) - typical.prod(axis=1)
+def n_places(column: Column, profile: Profile) -> int:
+    """How many of the bands lie on the column's scale."""
+    if column.kind == "category":
+        return 0
+    return int(np.sum(~np.isnan(profile.bands))) - profile.n_special
+
+
+def profile_curve(fitted: Fitted, index: int, profile: Profile, stored: bool = True) -> Curve:
+    """Of two classes, it is the second's."""
+    column, values = fitted.schema.columns[index], profile.answers.T
+    labels, count = np.arange(len(fitted.classes)), n_places(column, profile)
+    if len(labels) == 2:
+        labels, values = labels[1:], values[-1:]
+    seen = np.count_nonzero([*column.shares, column.gaps]) if column.kind == "category" else 0
+    if count <= 2:  # A line would suggest values between them.
+        count = 0
+    return Curve(
+        column,
+        "prediction" if fitted.is_regression else "chance",
+        labels,
+        profile.bands[:count],
+        [point_name(column, band) for band in profile.bands[count:]],
+        values,
+        profile.rows / (profile.rows.sum() or 1),
+        n_hidden=max(int(seen) - len(profile.bands), 0) if stored else 0,
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from upstartnet.explain.branches import Branches
-from upstartnet.explain.wording import counted, printable
+from upstartnet.explain.wording import printable
 
 # In pixels, for text of about 12.
 CARD_WIDTH, CARD_HEIGHT, ACROSS, DOWN, MARGIN, PADDING = 232, 78, 276, 92, 8, 14
@@ -90,7 +90,6 @@ def link(parent: Card, card: Card) -> list[tuple[float, float]]:
 def _card(branches: Branches, node: int, line: int) -> Card:
     hidden = branches.hidden_under(branches.consultants(node))
     title = f"Node {node} · {_role(branches, node)}"
-    record = f"{counted(branches.rows[node], 'row')}, {branches.record(node)}"
     return Card(
         node=node,
         parent=int(branches.network.parents[node]),
@@ -99,7 +98,7 @@ def _card(branches: Branches, node: int, line: int) -> Card:
         colour=class_colour(branches.checks(node)) if node else INK,
         thickness=round(1.2 + 6 * float(branches.rows[node] / (branches.rows.max() or 1)), 1),
         title=_fitting(title, 22 if hidden else 27, spare="checks "),
-        record=_fitting(record, 37, spare=" errors"),
+        record=_fitting(branches.training(node), 37, spare=" errors"),
         details=[_fitting(text, _CARD_LETTERS) for text in _details(branches, node)],
         hidden=f"+{hidden:,}" if hidden else "",
     )
@@ -111,7 +110,7 @@ def _role(branches: Branches, node: int) -> str:
     rules = branches.rules(branches.network.parents[node])
     if rules and branches.agree(rules):
         return "if so" if rules[0].neuron == branches.network.callers[node] else "if not"
-    return f"checks {branches.labels[branches.checks(node)]}"
+    return f"checks {branches.takes(node).removeprefix('predictions ')}"
 
 
 def _details(branches: Branches, node: int) -> list[str]:

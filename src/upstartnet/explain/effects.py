@@ -1,129 +1,144 @@
-"""How much of a node's score each column accounts for.
+"""The list of a model's effects."""
 
-A factor is measured from a reference value, and the bias takes up the rest. Measured from zero,
-the low end of a ramp or the level with no weight could never be the reason for anything.
-"""
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+import pandas as pd
 
-from upstartnet.network.layer import Layer, term_values
+from upstartnet.explain.centring import Key
+from upstartnet.explain.importances import as_shares, term_gains, term_strengths
+from upstartnet.explain.names import quantity_name, term_names
+from upstartnet.explain.rules import all_of, rules_of
+from upstartnet.fitted import Fitted
+from upstartnet.network.effects import Effect, effects_of
+from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
-from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP, as_terms
+from upstartnet.network.tables import CELL, DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY, Quantity
+from upstartnet.network.terms import COLUMN, ONE, as_terms
 from upstartnet.table.schema import Schema
 
-_RAMP_VARIANCE = 0.15  # About that of a ramp between two quantiles.
-_STEP_VARIANCE = 0.25  # That of a step at the median.
+OWN_CURVES = (
+    "This model's file has no profiles, so these are the nodes' own curves, "
+    "which other columns and nodes can outweigh."
+)
+_KINDS = {DIFFERENCE: "difference", RATIO: "ratio"}
+_KINDS |= {HOUR: "hour", WEEKDAY: "weekday", MONTH: "month"}
 
 
-def references(network: Network, schema: Schema) -> np.ndarray:
-    """The value of each of the network's factors on a typical row, as far as the model knows it."""
-    terms, kinds = network.terms, network.terms["kind"]
-    typical = terms["gap"].copy()  # Training fills a gap with the factor's value at the mean.
-    typical[kinds == ONE] = 1.0
-    if not network.cumulative:  # A rule sends gaps to whichever side suits them.
-        typical[kinds == STEP] = 0.5
-    missing, levels = terms[kinds == MISSING], terms[kinds == LEVEL]
-    columns = schema.columns
-    typical[kinds == MISSING] = [columns[index].gaps for index in missing["column"].tolist()]
-    typical[kinds == LEVEL] = [
-        columns[index].shares[int(code)] for index, code in levels[["column", "origin"]].tolist()
-    ]
-    return typical
+@dataclass
+class Listed:
+    network: int
+    node: int
+    name: str
+    quantities: Key
+    kind: str
+    importance: float
+    n_weights: int
 
 
-def factor_columns(terms: np.ndarray) -> np.ndarray:
-    """The two columns that share each term; a plain term names its own twice."""
-    return np.where(terms["kind"] == ONE, terms["column"][:, ::-1], terms["column"])
+def list_effects(fitted: Fitted) -> list[Listed]:
+    """Every effect of the networks, the most important first."""
+    listed = []
+    for index, vote in enumerate(fitted.votes):
+        own = _effects_in(fitted, index)
+        shares = vote * as_shares(np.array([effect.importance for effect in own]))
+        for effect, share in zip(own, shares.tolist(), strict=True):
+            effect.importance = share
+        listed += own
+    total = sum(effect.importance for effect in listed) or 1.0
+    for effect in listed:
+        effect.importance /= total
+    return sorted(listed, key=lambda effect: -effect.importance)
 
 
-def factor_values(matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """With shape `(terms, 2, rows)`."""
-    return term_values(matrix, rows, as_terms(terms.ravel())).reshape(len(terms), 2, len(rows))
+def effect_frame(fitted: Fitted) -> pd.DataFrame:
+    names = [column.name for column in fitted.schema.columns]
+
+    def line(effect: Listed) -> tuple:
+        columns = tuple(dict.fromkeys(names[c] for q in effect.quantities for c in q.columns))
+        described = effect.name, columns, effect.kind, effect.importance, effect.n_weights
+        return effect.network, effect.node, *described
+
+    headings = ["network", "node", "effect", "columns", "kind", "importance", "weights"]
+    frame = pd.DataFrame(map(line, list_effects(fitted)), columns=headings)
+    if not fitted.effect_importances and any(each.cumulative for each in fitted.networks):
+        frame.attrs["note"] = "The importances are estimated from the nodes' own weights."
+    return frame if len(fitted.networks) > 1 else frame.drop(columns="network")
 
 
-def weight_places(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each non-zero weight: its index, its neuron's and its term's."""
-    places = np.flatnonzero(network.weights)
-    sizes = network.nodes["n_neurons"] * network.nodes["n_terms"]
-    nodes = network.nodes[np.repeat(np.arange(network.n_nodes), sizes)[places]]
-    neuron, term = np.divmod(places - nodes["first_weight"], nodes["n_terms"])
-    return places, nodes["first_neuron"] + neuron, nodes["first_term"] + term
+def _effects_in(fitted: Fitted, index: int) -> list[Listed]:
+    network, schema = fitted.networks[index], fitted.schema
+    if not network.cumulative and _has_one_test_a_node(network):
+        return _tests_in(network, index, schema)
+    sizes = (term_strengths if network.cumulative else term_gains)(network, schema)
+    listed = []
+    for node, first in enumerate(network.nodes["first_term"].tolist()):
+        layer = network.layer(node)
+        reach = network.neurons_of(node)["rows"].sum() + 1e-300 if network.cumulative else 1
+        for effect in effects_of(layer, network.cumulative):
+            name, kind = _describe(effect, network, node, schema)
+            n_weights = np.count_nonzero(layer.weights[:, effect.terms])
+            n_weights += sum(table.n_weights for table in effect.tables)
+            size = reach * sizes[first + effect.terms].sum()
+            listed.append(Listed(index, node, name, effect.quantities, kind, size, int(n_weights)))
+    if network.cumulative:
+        stored = fitted.effect_importances
+        measured = stored[index] if stored else _by_column_importance(listed, fitted.importances)
+        for each, importance in zip(listed, measured, strict=True):
+            each.importance = importance
+    return listed
 
 
-def term_strengths(network: Network, typical: np.ndarray) -> np.ndarray:
-    """Roughly how far each term of the network moves its node's scores apart."""
-    places, _, terms = weight_places(network)
-    weights, n_terms = network.weights[places], len(network.terms)
-    n_neurons = np.repeat(network.nodes["n_neurons"], network.nodes["n_terms"])
-    if network.cumulative:  # The classes that a node lacks count as weights of zero.
-        n_neurons[:] = network.n_classes
-    means = np.bincount(terms, weights, n_terms) / n_neurons
-    variances = np.bincount(terms, weights**2, n_terms) / n_neurons - means**2
+def _has_one_test_a_node(network: Network) -> bool:
     kinds = network.terms["kind"]
-    # A softmax node centres a column unless it has just two values, which become 0 and 1.
-    two_valued = network.cumulative & (typical > 0)
-    standardised = (kinds == ONE) | ((kinds == COLUMN) & ~two_valued)
-    spreads = np.where(standardised, 1.0, np.maximum(typical * (1 - typical), 0.002))
-    spreads[kinds == RAMP], spreads[kinds == STEP] = _RAMP_VARIANCE, _STEP_VARIANCE
-    return np.sqrt(np.maximum(variances, 0) * spreads.prod(axis=1))
+    is_test = (kinds[:, 0] > COLUMN) & (network.terms["slope"][:, 0] == 0) & (kinds[:, 1] == ONE)
+    return network.nodes["n_terms"].max() <= 1 and bool(is_test.all())
 
 
-def node_columns(network: Network, typical: np.ndarray, n_columns: int) -> csr_array:
-    """Each column's share in each node's decision, with shape `(nodes, columns)`."""
-    owners = np.repeat(np.arange(network.n_nodes), network.nodes["n_terms"])
-    one_term_each = network.nodes["n_terms"].max() <= 1
-    strengths = np.ones(len(owners)) if one_term_each else term_strengths(network, typical)
-    totals = np.bincount(owners, strengths, network.n_nodes)[owners]
-    halves = strengths / np.where(totals > 0, 2 * totals, 1)
-    return csr_array(
-        (halves.repeat(2), (owners.repeat(2), factor_columns(network.terms).ravel())),
-        shape=(network.n_nodes, n_columns),
-    )
+def _tests_in(network: Network, index: int, schema: Schema) -> list[Listed]:
+    """Spares a tree of many thousand nodes the reading of each."""
+    nodes = np.flatnonzero(network.nodes["n_terms"])
+    owners = np.repeat(np.arange(len(nodes)), network.nodes["n_neurons"][nodes])
+    counts = np.bincount(owners, network.weights != 0, len(nodes)).astype(np.int64)
+    fields = nodes, network.terms["column"][:, 0], term_gains(network, schema), counts
+    return [
+        Listed(index, node, name, (Quantity(column),), "test", gain, count)
+        for name, node, column, gain, count in zip(
+            term_names(network.terms, schema), *(each.tolist() for each in fields), strict=True
+        )
+        if count
+    ]
 
 
-class Effects:
-    """One layer's scores as a bias plus one contribution for each of `columns`."""
-
-    def __init__(self, layer: Layer, typical: np.ndarray) -> None:
-        weighed = layer.weights.any(axis=0)
-        self.labels = layer.labels
-        self._terms, self._weights = layer.terms[weighed], layer.weights[:, weighed]
-        self._typical = typical[weighed][:, :, None]
-        self.bias = layer.bias + self._weights @ typical[weighed].prod(axis=1)
-        owners = factor_columns(self._terms).ravel()
-        self._order = np.argsort(owners, kind="stable")
-        self.columns, self._starts = np.unique(owners[self._order], return_index=True)
-
-    def contributions(self, matrix: np.ndarray, rows: np.ndarray, blends: np.ndarray) -> np.ndarray:
-        """To each row's own blend of class scores, `blends[row]`; shape `(rows, columns)`."""
-        if not len(self.columns):
-            return np.zeros((len(rows), 0))
-        values = factor_values(matrix, rows, self._terms)
-        # The Shapley split of a product; the two parts add up to its distance from the reference.
-        parts = (values - self._typical) * (values + self._typical)[:, ::-1] / 2
-        parts *= (self._weights.T @ blends[:, self.labels].T)[:, None]
-        return np.add.reduceat(parts.reshape(-1, len(rows))[self._order], self._starts).T
+def _by_column_importance(listed: list[Listed], importances: np.ndarray) -> np.ndarray:
+    """Without rows to measure on, each column's importance is shared among its effects."""
+    sizes = np.zeros((len(listed), len(importances)))
+    for own, effect in zip(sizes, listed, strict=True):
+        columns = [column for quantity in effect.quantities for column in quantity.columns]
+        own[columns] = (effect.importance + 1e-300) / len(columns)
+    return sizes / sizes.sum(axis=0).clip(1e-300) @ importances
 
 
-class NetworkEffects:
-    """The `Effects` of a network's nodes, each made when it is first asked for."""
+def _describe(effect: Effect, network: Network, node: int, schema: Schema) -> tuple[str, str]:
+    """A name and a kind."""
+    layer = network.layer(node)
+    if not effect.is_test:
+        name = " & ".join(quantity_name(quantity, schema) for quantity in effect.quantities)
+        return name, _kind(effect, layer, schema)
+    if layer.test is not None:
+        return term_names(as_terms(layer.test), schema)[0], "test"
+    rules = rules_of(network, node)
+    if rules and len(rules[0].conditions) > 1:
+        return all_of(rules[0].conditions, schema), "rule"
+    return "; ".join(term_names(layer.terms[effect.terms], schema)), "test"
 
-    def __init__(self, network: Network, schema: Schema) -> None:
-        self._network = network
-        self._typical = references(network, schema)
-        self._made: dict[int, Effects] = {}
 
-    def __getitem__(self, node: int) -> Effects:
-        if node not in self._made:
-            layer, first = self._network.layer(node), self._network.nodes["first_term"][node]
-            self._made[node] = Effects(layer, self._typical[first : first + len(layer.terms)])
-        return self._made[node]
-
-
-def scoring_nodes(network: Network, node: int) -> list[int]:
-    """The nodes whose weights make up the scores at `node`, which comes last."""
-    nodes = [node]
-    while network.cumulative and nodes[0] > 0:
-        nodes.insert(0, int(network.parents[nodes[0]]))
-    return nodes
+def _kind(effect: Effect, layer: Layer, schema: Schema) -> str:
+    if len(effect.quantities) == 2:
+        return "grid" if effect.tables else "product"
+    quantity, kinds = effect.quantities[0], layer.terms["kind"][effect.terms].tolist()
+    if quantity.source != CELL:
+        return _KINDS[quantity.source]
+    if schema.columns[quantity.column].kind == "category":
+        return "levels"
+    return "line" if not effect.tables and kinds == [[COLUMN, ONE]] else "curve"

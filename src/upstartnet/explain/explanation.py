@@ -2,20 +2,20 @@
 
 import operator
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
-from upstartnet.explain.averaging import trace_committee
 from upstartnet.explain.branches import class_named
-from upstartnet.explain.rules import reason, rules_of
+from upstartnet.explain.cells import cells_of
+from upstartnet.explain.rules import Condition, reason, rules_of
 from upstartnet.explain.story import Contribution, RowExplanation, Step
-from upstartnet.explain.tracing import NOBODY, trace_network
+from upstartnet.explain.tracing import NOBODY, trace
 from upstartnet.explain.wording import counted
 from upstartnet.fitted import Fitted
-from upstartnet.table.schema import Column
 from upstartnet.table.sources import Table, as_table
 
 _PRINTED_ROWS = 5
@@ -27,25 +27,22 @@ class Explanation:
     def __init__(
         self, fitted: Fitted, X: Any, only_row: int | None = None, one_step: bool = False
     ) -> None:
-        """With `one_step`, a lone network is explained as a committee is."""
+        """With `one_step`, a lone tree is explained as a committee is."""
         table = as_table(X) if only_row is None else _one_row(as_table(X), only_row)
         matrix = fitted.schema.encode_table(table)
         self._one_step = one_step or len(fitted.networks) > 1
-        if self._one_step:
-            trace = trace_committee(fitted, matrix)
-        else:
-            trace = trace_network(fitted.networks[0], fitted.schema, matrix)
-        self._fitted, self._steps, self._parts = fitted, trace.steps, trace.parts
+        traced = trace(fitted, matrix, self._one_step)
+        self._fitted, self._steps, self._parts = fitted, traced.steps, traced.parts
         self._matrix = matrix.copy()  # It may be the user's own array.
-        self._first_steps = np.searchsorted(trace.steps["row"], np.arange(len(matrix) + 1))
-        self._first_parts = np.append(0, np.cumsum(trace.steps["n_parts"]))
+        self._first_steps = np.searchsorted(traced.steps["row"], np.arange(len(matrix) + 1))
+        self._first_parts = np.append(0, np.cumsum(traced.steps["n_parts"]))
         # Indexing these with NOBODY gives None.
         self._labels = np.array([*fitted.classes.tolist(), None], dtype=object)
         self._names = np.array([*(c.name for c in fitted.schema.columns), None], dtype=object)
         self._cells = np.full((len(matrix), len(self._names)), None)
-        for index in np.setdiff1d(trace.parts["column"], NOBODY):
+        for index in np.setdiff1d(traced.parts["column"], NOBODY):
             column = fitted.schema.columns[index]
-            self._cells[:, index] = _cells(column, matrix[:, index], table, index)
+            self._cells[:, index] = cells_of(column, matrix[:, index], table, index)
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -89,16 +86,23 @@ class Explanation:
                 "score": steps["score"],
             }
         )
+        if self._fitted.is_regression:
+            frame["said"] = self._prediction(steps["score"])
+            frame = frame.rename(columns={"said": "prediction"})
+            return frame.drop(columns=["probability", "verdict", "rival"])
         if self._one_step:
             return frame.drop(columns=["node", "verdict", "rival", "change"])
         return frame
+
+    def _prediction(self, scores: Any) -> Any:
+        return np.exp(scores) if self._fitted.has_log_link else scores
 
     def _step(self, index: int) -> Step:
         step = self._steps[index]
         parts = self._parts[slice(*self._first_parts[index : index + 2])]
         parts = parts[np.lexsort((-abs(parts["contribution"]), -abs(parts["change"])))]
-        consulted, rule = self._routing(*step[["row", "node", "neuron"]].item())
-        return Step(
+        consulted, rule, test = self._routing(*step[["row", "node", "neuron"]].item())
+        told = Step(
             node=None if step["node"] == NOBODY else int(step["node"]),
             said=self._labels[step["said"]],
             probability=float(step["probability"]),
@@ -114,19 +118,24 @@ class Explanation:
                 for column, total, change in parts.tolist()
                 if column != NOBODY
             ],
+            test=test,
         )
+        if not self._fitted.is_regression:
+            return told
+        said, verdict = float(self._prediction(told.score)), told.verdict and "adjusted"
+        return replace(told, said=said, probability=None, verdict=verdict)
 
-    def _routing(self, row: int, node: int, neuron: int) -> tuple[Any, str | None]:
-        """The class whose consultant is asked next, and the rule that applied."""
+    def _routing(self, row: int, node: int, neuron: int) -> tuple[Any, str | None, str | None]:
+        """The class whose consultant is asked next, the rule that applied, and the test passed."""
         if node == NOBODY:
-            return None, None
-        network = self._fitted.networks[0]
-        asks = network.neurons["consultant"][neuron] >= 0
+            return None, None, None
+        network, schema = self._fitted.networks[0], self._fitted.schema
+        asks, test = network.neurons["consultant"][neuron] >= 0, network.layer(node).test
+        if asks and test is not None:
+            return None, None, Condition(test, True).on(self._matrix[row]).text(schema)
         rules = rules_of(network, node)
-        return (
-            self._labels[class_named(network, neuron) if asks else NOBODY],
-            reason(rules, self._matrix[row], self._fitted.schema) if rules else None,
-        )
+        consulted = self._labels[class_named(network, neuron) if asks else NOBODY]
+        return consulted, reason(rules, self._matrix[row], schema) if rules else None, None
 
 
 def _one_row(table: Table, row: int) -> Table:
@@ -139,21 +148,3 @@ def _one_row(table: Table, row: int) -> Table:
 def _verdicts(steps: np.ndarray) -> np.ndarray:
     which = np.where(steps["earlier"] == NOBODY, 0, 1 + (steps["said"] != steps["earlier"]))
     return np.array([None, "concurred", "overturned"])[which]
-
-
-def _cells(column: Column, encoded: np.ndarray, table: Table, index: int) -> np.ndarray:
-    """One column as the user knows it, with None for a gap."""
-    present = ~np.isnan(encoded)
-    cells = np.full(len(encoded), None)
-    if column.kind == "category":
-        cells[present] = np.array([*column.levels, None])[encoded[present].astype(np.int64)]
-        if (pooled := encoded == len(column.levels)).any():  # Their code has lost their names.
-            by_name = table.named and column.name in table.names
-            given = table.cells(table.names.index(column.name) if by_name else index)
-            cells[pooled] = [str(value) for value in np.asarray(given, dtype=object)[pooled]]
-    elif column.kind == "date":
-        moments = np.round(encoded[present] * 1e6).astype("datetime64[us]")
-        cells[present] = moments.astype(object)
-    else:
-        cells[present] = encoded[present]
-    return cells

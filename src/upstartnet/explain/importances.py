@@ -1,67 +1,104 @@
-"""How much each column matters to a whole model."""
-
-from collections.abc import Sequence
+"""How much each effect and each column matters to a network."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from upstartnet.explain.effects import factor_columns, node_columns, references
+from upstartnet.explain.centring import centre, column_shares, factor_columns, references
+from upstartnet.network.effects import effects_of
 from upstartnet.network.layer import term_values
 from upstartnet.network.record import Network
+from upstartnet.network.terms import COLUMN, ONE, RAMP, STEP
 from upstartnet.table.schema import Schema
 
-_SAMPLE_ROWS = 256
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_RAMP_VARIANCE = 0.15  # About that of a ramp between two quantiles.
+_STEP_VARIANCE = 0.25  # That of a step at the median.
 
 
-def column_importances(
-    networks: Sequence[Network],
-    votes: np.ndarray,
-    schema: Schema,
-    matrix: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    """A share for each column, from the training rows; all zero if no column is used."""
-    total = np.zeros(len(schema.columns))
-    rows = _sample(weights)
-    sample = matrix[rows]
-    for vote, network in zip(votes, networks, strict=True):
-        if not network.weights.any():
-            continue
-        if network.cumulative:
-            total += vote * _as_shares(_mean_pull(network, sample, labels[rows]))
-        else:
-            columns = node_columns(network, references(network, schema), len(total))
-            total += vote * _as_shares(_purity_gains(network) @ columns)
-    return _as_shares(total)
-
-
-def _as_shares(sizes: np.ndarray) -> np.ndarray:
+def as_shares(sizes: np.ndarray) -> np.ndarray:
     return sizes / sizes.sum() if sizes.any() else sizes
 
 
-def _sample(weights: np.ndarray) -> np.ndarray:
-    """Rows in proportion to their weight, evenly spread yet in step with no pattern of rows."""
-    reach = np.cumsum(weights)
-    marks = np.sort(np.arange(1, _SAMPLE_ROWS + 1) * _GOLDEN_RATIO % 1)
-    return np.searchsorted(reach, marks * reach[-1])
+def mean_pulls(
+    network: Network, schema: Schema, matrix: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a cumulative network's columns, and its effects: the mean size of each one's pull.
 
-
-def _mean_pull(network: Network, matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """How far each column moves the score of a row's true class from the other classes'."""
-    n_rows, n_columns = matrix.shape
-    pulls = np.zeros(n_rows * n_columns)
+    A pull is a move in the score of the class that a row is given, against the other classes'.
+    """
+    (n_rows, width), said = matrix.shape, network.descend(matrix)[0].argmax(axis=1)
+    effects = [effects_of(network.layer(node), True) for node in range(network.n_nodes)]
+    firsts = np.cumsum([0, *map(len, effects)])
+    of_columns, of_effects = np.zeros((width, n_rows)), np.zeros(firsts[-1])
     for visit in network.visits(matrix, np.arange(n_rows)):
-        layer = network.layer(visit.node)
-        weights = np.zeros((len(layer.terms), network.n_classes))
-        weights[:, layer.labels] = layer.weights.T
-        weights -= weights.mean(axis=1, keepdims=True)
-        values = term_values(matrix, visit.rows, layer.terms)
-        values -= values.mean(axis=1, keepdims=True)
-        values *= weights[:, labels[visit.rows]]
-        for columns in factor_columns(layer.terms).T:
-            np.add.at(pulls, (columns[:, None] * n_rows + visit.rows).ravel(), values.ravel())
-    return np.abs(pulls).reshape(n_columns, n_rows).mean(axis=1)
+        node, rows = visit.node, visit.rows
+        centred = centre(network, node, schema)
+        blends = (centred.labels[:, None] == said[rows]) - 1 / network.n_classes
+        pulls = term_values(matrix, rows, centred.terms) - centred.typical[:, None]
+        pulls *= centred.weights.T @ blends
+        keys = [() if effect.is_test else effect.quantities for effect in effects[node]]
+        term_homes, table_homes = centred.homes(keys)
+        by_effect = _sums(term_homes % (len(keys) + 1), pulls, len(keys) + 1)
+        by_column = np.mean([_sums(owners, pulls, width) for owners in centred.owners.T], axis=0)
+        for (table, _), home in zip(centred.tables, table_homes, strict=True):
+            pull = np.einsum("rn,nr->r", table.scores(matrix, rows), blends)
+            by_effect[home] += pull
+            shares = column_shares(table, width)
+            by_column[shares > 0] += shares[shares > 0, None] * pull
+        of_columns[:, rows] += by_column
+        own = by_effect[:-1] - by_effect[:-1].mean(axis=1, keepdims=True)
+        of_effects[firsts[node] : firsts[node + 1]] += np.abs(own).sum(axis=1)
+        if by_effect[-1].any():  # It is owed to the parent's test, which is its last effect.
+            of_effects[firsts[network.parents[node] + 1] - 1] += np.abs(by_effect[-1]).sum()
+    of_columns -= of_columns.mean(axis=1, keepdims=True)
+    of_columns[np.ptp(of_columns, axis=1) == 0] = 0
+    return np.abs(of_columns).mean(axis=1), of_effects / n_rows
+
+
+def _sums(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
+    marks = np.ones(len(groups)), groups, np.arange(len(groups) + 1)
+    return csr_array(marks, shape=(len(groups), n_groups)).T @ values
+
+
+def column_gains(network: Network, schema: Schema) -> np.ndarray:
+    """For a network that is not cumulative: the fall in Gini impurity owed to each column."""
+    columns, gains = factor_columns(network.terms).ravel(), term_gains(network, schema)
+    return np.bincount(columns, gains.repeat(2), len(schema.columns)).astype(np.float64)
+
+
+def term_gains(network: Network, schema: Schema) -> np.ndarray:
+    """Each node's fall in impurity, shared among its terms by their strengths."""
+    owners = np.repeat(np.arange(network.n_nodes), network.nodes["n_terms"])
+    one_term_each = network.nodes["n_terms"].max() <= 1
+    strengths = np.ones(len(owners)) if one_term_each else term_strengths(network, schema)
+    totals = np.bincount(owners, strengths, network.n_nodes)[owners]
+    return _purity_gains(network)[owners] * strengths / np.where(totals > 0, totals, 1)
+
+
+def weight_places(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each non-zero weight: its index, its neuron's and its term's."""
+    places = np.flatnonzero(network.weights)
+    sizes = network.nodes["n_neurons"] * network.nodes["n_terms"]
+    nodes = network.nodes[np.repeat(np.arange(network.n_nodes), sizes)[places]]
+    neuron, term = np.divmod(places - nodes["first_weight"], nodes["n_terms"])
+    return places, nodes["first_neuron"] + neuron, nodes["first_term"] + term
+
+
+def term_strengths(network: Network, schema: Schema) -> np.ndarray:
+    """Roughly how far each term of the network moves its node's scores apart."""
+    places, _, terms = weight_places(network)
+    weights, n_terms = network.weights[places], len(network.terms)
+    n_neurons = np.repeat(network.nodes["n_neurons"], network.nodes["n_terms"])
+    if network.cumulative:  # The classes that a node lacks count as weights of zero.
+        n_neurons[:] = network.n_classes
+    means = np.bincount(terms, weights, n_terms) / n_neurons
+    variances = np.bincount(terms, weights**2, n_terms) / n_neurons - means**2
+    kinds, typical = network.terms["kind"], references(network.terms, network.cumulative, schema)
+    # A softmax node centres a column unless it has just two values, which become 0 and 1.
+    two_valued = network.cumulative & (typical > 0.002)
+    standardised = (kinds == ONE) | ((kinds == COLUMN) & ~two_valued)
+    spreads = np.where(standardised, 1.0, np.maximum(typical * (1 - typical), 0.002))
+    spreads[kinds == RAMP], spreads[kinds == STEP] = _RAMP_VARIANCE, _STEP_VARIANCE
+    return np.sqrt(np.maximum(variances, 0) * spreads.prod(axis=1))
 
 
 def _purity_gains(network: Network) -> np.ndarray:

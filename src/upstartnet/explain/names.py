@@ -1,17 +1,78 @@
-"""What a term is called, and what its weight is measured in."""
+"""What terms, quantities, columns and classes are called, and what they are measured in."""
 
+import calendar
 import math
 from collections import Counter
+from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 
+from upstartnet.errors import InputError
 from upstartnet.explain.wording import ALL_DIGITS, DAY, position
+from upstartnet.fitted import Fitted
+from upstartnet.network.tables import CELL, DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY, Quantity
 from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP
 from upstartnet.table.schema import Column, Schema
 
 OTHER_LEVEL = "(rare or new)"
 _KNOT_DIGITS = 3
 _THRESHOLD_DIGITS = 6  # A rule must sort rows as the model does; a knot only bends a curve.
+_QUANTITIES = {CELL: "{}", DIFFERENCE: "{} - {}", RATIO: "{} / {}"}
+_QUANTITIES |= {HOUR: "hour of {}", WEEKDAY: "weekday of {}", MONTH: "month of {}"}
+_CALENDAR = {WEEKDAY: tuple(calendar.day_abbr), MONTH: tuple(calendar.month_abbr)}
+
+
+def find_column(schema: Schema, column: str | int) -> int:
+    """The index of a column that the model reads, from its name or position."""
+    names = [known.name for known in schema.columns]
+    if str(column) in names:
+        index = names.index(str(column))
+    elif isinstance(column, int | np.integer) and -len(names) <= column < len(names):
+        index = int(column) % len(names)
+    else:
+        near = get_close_matches(str(column), names, n=1)
+        hint = f"Did you mean {near[0]!r}?" if near else "Give a name or a position from 0."
+        raise InputError(f"The model has no column {column!r}. {hint}")
+    if schema.columns[index].kind == "ignored":
+        reason = schema.columns[index].reason
+        raise InputError(f"The model leaves out the column {names[index]!r} ({reason}).")
+    return index
+
+
+def find_label(fitted: Fitted, towards: Any) -> int:
+    """The index of a class; without one, the later of two, as is a regression's."""
+    labels = fitted.classes.tolist()
+    if towards is None and len(labels) <= 2:
+        return len(labels) - 1
+    if fitted.is_regression:
+        raise InputError("A regression's contributions are to its prediction. Leave out towards.")
+    for place, label in enumerate(labels):
+        if np.ndim(towards) == 0 and (label == towards or fitted.classes[place] == towards):
+            return place
+    known = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
+    raise InputError(f"towards={towards!r} is none of the model's classes. Pass one of {known}.")
+
+
+def quantity_name(quantity: Quantity, schema: Schema) -> str:
+    name = _QUANTITIES[quantity.source].format(*(schema.columns[c].name for c in quantity.columns))
+    return f"{name} (days)" if unit_of(quantity, schema) == DAY else name
+
+
+def unit_of(quantity: Quantity, schema: Schema) -> float:
+    """What a quantity is divided by to be told: the time between two dates is in days."""
+    dates = all(schema.columns[index].kind == "date" for index in quantity.columns)
+    return DAY if dates and quantity.source == DIFFERENCE else 1.0
+
+
+def as_column(quantity: Quantity, schema: Schema, knots: np.ndarray) -> Column:
+    """A quantity as if it were a column of the table, whose range is that of `knots`."""
+    if quantity.source == CELL:
+        return schema.columns[quantity.column]
+    low, high = (knots[[0, -1]] / unit_of(quantity, schema)).tolist()
+    levels = _CALENDAR.get(quantity.source, ())
+    kind: Any = "category" if levels else "number"
+    return Column(quantity_name(quantity, schema), kind, levels, low, high, holds="numbers")
 
 
 def term_names(terms: np.ndarray, schema: Schema, limits: bool = True) -> list[str]:
@@ -70,7 +131,7 @@ class _Wording:
                 for value in filter(math.isfinite, (origin, low, high)):
                     wanted.setdefault(index, {}).setdefault(value, _KNOT_DIGITS)
         self._places = {
-            index: _distinct_positions(self._columns[index], digits)
+            index: distinct_positions(self._columns[index], digits)
             for index, digits in wanted.items()
         }
 
@@ -120,7 +181,7 @@ class _Wording:
         return f"min({column.name}, {places[high]})" if high < column.high else column.name
 
 
-def _distinct_positions(column: Column, digits: dict[float, int]) -> dict[float, str]:
+def distinct_positions(column: Column, digits: dict[float, int]) -> dict[float, str]:
     texts: dict[float, str] = {}
     unclear = list(digits)
     for extra in range(ALL_DIGITS):

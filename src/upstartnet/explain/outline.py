@@ -1,18 +1,21 @@
 """A model as indented text."""
 
 from collections.abc import Iterator
+from io import StringIO
 from itertools import groupby
 
-import numpy as np
+from rich.console import Console, Group
+from rich.text import Text
+from rich.tree import Tree
 
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.rules import Rule
-from upstartnet.explain.sketch import sketch_lines
-from upstartnet.explain.wording import amount, counted, floor_note, percent, printable, signed
+from upstartnet.explain.sketch import column_lines, effect_lines
+from upstartnet.explain.wording import amount, counted, floor_note, printable, signed
 from upstartnet.fitted import Fitted
 
-_LEADING_COLUMNS = 6
-_READABLE_TERMS = 12  # A root with more is also told column by column.
+LEADING_EFFECTS = 12
+_ENDLESS = 1_000_000  # Columns of text: a line of the tree is never folded.
 # A line of the tree, and the node whose lines hang from it.
 _Entry = tuple[str, int | None]
 
@@ -22,38 +25,38 @@ def summary(fitted: Fitted) -> str:
     networks = fitted.networks
     kind = "A network" if len(networks) == 1 else f"A committee of {len(networks)} networks"
     task = counted(len(fitted.classes), "class", "classes")
+    if fitted.is_regression:
+        task = f"a number, by {fitted.loss.replace('_', ' ')} loss"
     if fitted.target is not None:
         task = f"{printable(fitted.target)} ({task})"
     nodes = counted(sum(network.n_nodes for network in networks), "node")
     weights = counted(sum(network.n_weights for network in networks), "weight")
     depth = max(network.depths.max() for network in networks)
-    return f"{kind} for {task}: {nodes}, depth {depth}, {weights}."
+    told = f"{kind} for {task}: {nodes}, depth {depth}, {weights}."
+    if fitted.corrections:
+        told += f" It is followed by {counted(len(fitted.corrections), 'correction')}."
+    return told
 
 
-def leading_columns(fitted: Fitted, count: int) -> list[tuple[str, float]]:
-    order = _by_importance(fitted)[:count]
-    shares = [(fitted.schema.columns[i].name, float(fitted.importances[i])) for i in order]
-    return [(printable(name, 40), share) for name, share in shares if share > 0]
-
-
-def _by_importance(fitted: Fitted) -> list[int]:
-    return np.argsort(-fitted.importances, kind="stable").tolist()
-
-
-def outline(fitted: Fitted, network: int | None, max_nodes: int, max_terms: int) -> Iterator[str]:
-    """The lines of `upstartnet show`: one network's tree, or else a committee's members."""
+def outline(
+    fitted: Fitted,
+    network: int | None,
+    max_nodes: int,
+    max_terms: int,
+    max_effects: int = LEADING_EFFECTS,
+    every_level: bool = False,
+) -> Iterator[str]:
+    """The lines of `upstartnet show`: effects, columns, then a tree or a committee's members."""
     branches = Branches(fitted, network or 0, max_nodes)
     yield summary(fitted)
-    if columns := leading_columns(fitted, _LEADING_COLUMNS):
-        yield "Leading columns: " + ", ".join(f"{name} {percent(s)}" for name, s in columns)
+    yield from effect_lines(fitted, network, max_effects)
+    yield from column_lines(fitted, network or 0, max_effects, every_level)
     if network is None and len(fitted.networks) > 1:
         yield from ("", *_members(fitted))
         return
-    if note := floor_note(branches.network.floor):
-        yield note
     yield from ("", *_tree(branches, max_terms))
-    if max_terms and branches.network.cumulative and branches.n_terms(0) > _READABLE_TERMS:
-        yield from sketch_lines(branches, _by_importance(fitted), max_terms)
+    if note := floor_note(branches.network.floor):
+        yield from ("", note)
 
 
 def _members(fitted: Fitted) -> Iterator[str]:
@@ -73,31 +76,32 @@ def _between(counts: list[int], noun: str) -> str:
     return most if min(counts) == max(counts) else f"{amount(min(counts))} to {most}"
 
 
-def _tree(branches: Branches, max_terms: int) -> Iterator[str]:
-    root = f"node 0: {counted(branches.rows[0], 'row')}, {branches.record(0)}"
-    pending: list[tuple[str, str, _Entry]] = [("", "", (root, 0))]
-    while pending:
-        guide, indent, (text, node) = pending.pop()
-        yield guide + text
-        if node is None:
-            continue
-        rules = branches.rules(node)
-        entries = _rule_entries(branches, rules) if rules else _consultant_entries(branches, node)
-        if not rules:
-            stem = "│  " if entries else "   "
-            yield from (indent + stem + line for line in _term_lines(branches, node, max_terms))
-        for place, entry in enumerate(reversed(entries)):
-            fork, stem = ("├─ ", "│  ") if place else ("└─ ", "   ")
-            pending.append((indent + fork, indent + stem, entry))
+def _tree(branches: Branches, max_terms: int) -> list[str]:
+    top = Tree("", hide_root=True)
+    pending: list[tuple[Tree, _Entry]] = [(top, (f"node 0: {branches.training(0)}", 0))]
+    for parent, (text, node) in pending:
+        lines, entries = [text], []
+        if node is not None and (rules := branches.rules(node)):
+            entries = _rule_entries(branches, rules)
+        elif node is not None:
+            entries = _consultant_entries(branches, node)
+            stem = "│   " if entries else "    "
+            lines += [stem + line for line in _term_lines(branches, node, max_terms)]
+        branch = parent.add(Group(*map(Text, lines)))
+        pending += [(branch, entry) for entry in entries]
+    drawn = StringIO()
+    Console(file=drawn, width=_ENDLESS, color_system=None, force_jupyter=False).print(top)
+    return drawn.getvalue().splitlines()
 
 
 def _term_lines(branches: Branches, node: int, count: int) -> list[str]:
     terms = branches.leading_terms(node, count)
     weights = [signed(term.weight) for term in terms]
-    labels = [branches.labels[term.label] for term in terms]
+    named = not branches.fitted.is_regression
+    labels = [f" for {branches.labels[term.label]}" * named for term in terms]
     widths = [max(map(len, texts), default=0) for texts in (weights, labels)]
     lines = [
-        f"{weight:>{widths[0]}} for {label:<{widths[1]}}  {term.name}"
+        f"{weight:>{widths[0]}}{label:<{widths[1]}}  {term.name}"
         for weight, label, term in zip(weights, labels, terms, strict=True)
     ]
     rest = branches.n_terms(node) - len(terms)
@@ -109,11 +113,7 @@ def _term_lines(branches: Branches, node: int, count: int) -> list[str]:
 def _consultant_entries(branches: Branches, node: int) -> list[_Entry]:
     consultants = branches.consultants(node)
     entries: list[_Entry] = [
-        (
-            f"node {below}, consultant for {branches.labels[branches.checks(below)]}: "
-            f"{counted(branches.rows[below], 'row')}, {branches.record(below)}",
-            below,
-        )
+        (f"node {below}, consultant for {branches.takes(below)}: {branches.training(below)}", below)
         for below in consultants
         if below in branches.shown
     ]

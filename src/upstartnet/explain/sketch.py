@@ -1,45 +1,122 @@
-"""The root's curves as lines of text, for a root with too many terms to read one by one."""
+"""A model's effects, and how each column changes its answer, as lines of text."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from upstartnet.explain.branches import Branches
-from upstartnet.explain.curves import Curve, node_curve
-from upstartnet.explain.wording import counted, position, printable
+from upstartnet.explain.curves import Curve, profile_curve
+from upstartnet.explain.effects import OWN_CURVES, Listed, list_effects
+from upstartnet.explain.profiles import by_importance
+from upstartnet.explain.shapes import node_curve
+from upstartnet.explain.wording import counted, percent, printable
+from upstartnet.fitted import Fitted
+from upstartnet.network.tables import HOUR, MONTH, WEEKDAY
 
 _BARS = "▁▂▃▄▅▆▇█"
 _N_BARS = 16
-_MOST_LEVELS = 3
+_MOST_LEVELS = 4
+_MOST_CLASSES = 3
 
 
-def sketch_lines(branches: Branches, columns: list[int], count: int) -> Iterator[str]:
-    """A line for each of the first `count` of `columns` that move the root's scores alone."""
-    curves = (node_curve(branches, 0, index, 1, _MOST_LEVELS) for index in columns)
-    rows = [
-        (printable(curve.column.name, 28), f"for {branches.labels[curve.labels[0]]}", _shape(curve))
-        for curve in islice((curve for curve in curves if not curve.is_flat), count)
-    ]
-    if not rows:
+def effect_lines(fitted: Fitted, network: int | None, count: int) -> Iterator[str]:
+    """The leading effects of one network, or of all."""
+    effects = [each for each in list_effects(fitted) if network in (None, each.network)]
+    if not effects or not count:
         return
-    yield from ("", "What each column adds at node 0, all its terms together:")
-    widths = [max(cell_len(row[place]) for row in rows) for place in (0, 1)]
-    for name, label, shape in rows:
-        yield f"   {set_cell_size(name, widths[0])}  {set_cell_size(label, widths[1])}  {shape}"
+    several = network is None and len(fitted.networks) > 1
+    rows = [
+        (
+            percent(effect.importance).rjust(4),
+            printable(effect.name, 60),
+            effect.kind,
+            f"node {effect.node}" + f" of network {effect.network}" * several,
+        )
+        for effect in effects[:count]
+    ]
+    yield from ("", "Effects, by importance:", *_aligned(rows))
+    if rest := effects[count:]:
+        share = percent(sum(effect.importance for effect in rest)).rjust(4)
+        yield f"   {share}  {counted(len(rest), 'more effect')}"
+    if note := calendar_note(effects[:count]):
+        yield f"   {note}"
+
+
+def calendar_note(effects: list[Listed]) -> str:
+    if any(q.source in (HOUR, WEEKDAY, MONTH) for effect in effects for q in effect.quantities):
+        return "Hours, weekdays and months are in UTC if the dates had a zone."
+    return ""
+
+
+def column_lines(fitted: Fitted, network: int, count: int, every_level: bool) -> Iterator[str]:
+    """The profiles of the leading columns; without those, the root's own curves."""
+    columns = [index for index in by_importance(fitted) if fitted.importances[index] > 0]
+    if every_level:
+        kinds = [column.kind for column in fitted.schema.columns]
+        columns = [c for rank, c in enumerate(columns) if rank < count or kinds[c] == "category"]
+    rows: list[Sequence[str]] = []
+    for index in columns if every_level else columns[:count]:
+        name, profile = printable(fitted.schema.columns[index].name, 28), fitted.profiles.get(index)
+        curve = profile and profile_curve(fitted, index, profile)
+        if curve:
+            rows += _rows(fitted, name, curve, every_level)
+        if not curve or (every_level and curve.n_hidden):
+            own = node_curve(fitted, network, 0, index)
+            if curve:  # Only the commonest levels have a profile.
+                rest = [place for place, level in enumerate(own.names) if level not in curve.names]
+                own = own.at(np.array(rest, np.int64), np.arange(len(own.labels)))
+                rows.append(("", "", "The rarer levels, by what node 0 adds to the score:"))
+            if curve or not own.is_flat:
+                rows += _rows(fitted, "" if curve else name, own, every_level)
+        if profile and profile.tied_to >= 0:
+            other = printable(fitted.schema.columns[profile.tied_to].name, 28)
+            rows.append(("", "", f"(tied to {other}: few real rows differ in one alone)"))
+    if rows:
+        answer = "prediction" if fitted.is_regression else "chance"
+        heading = f"The mean {answer} over the training rows, with one column set to each value:"
+        if not fitted.profiles:
+            heading = f"What each column adds to the score at node 0. {OWN_CURVES}"
+        yield from ("", heading, *_aligned(rows))
+
+
+def _rows(fitted: Fitted, name: str, curve: Curve, every_level: bool) -> Iterator[Sequence[str]]:
+    curve = curve.leading(_MOST_CLASSES, None)
+    for line, label in enumerate(curve.labels):
+        own = curve.at(np.arange(len(curve.shares)), np.array([line]))
+        own = own.leading(1, None if every_level else _MOST_LEVELS).ranked()
+        values = own.values[0, len(own.places) :]
+        told = [
+            f"{curve.text(value)} if {level if every_level else printable(level, 28)}"
+            for value, level in zip(values, own.names, strict=True)
+        ]
+        if len(own.places):
+            told = [", ".join([_shape(own), *told])]
+        elif not every_level:
+            told = [
+                ", ".join(
+                    told + [f"and {counted(own.n_hidden, 'more level')}"] * bool(own.n_hidden)
+                )
+            ]
+        whose = "" if fitted.is_regression else f"for {printable(fitted.classes[label], 24)}"
+        for text in told:
+            yield name, whose, text
+            name = whose = ""
 
 
 def _shape(curve: Curve) -> str:
-    column, scores = curve.column, curve.scores[0]
-    if column.kind == "category":
-        levels = sorted(zip(scores, curve.level_names, strict=True), reverse=True)
-        rest = f", and {counted(curve.n_hidden, 'more level')}" if curve.n_hidden else ""
-        return ", ".join(f"{score:+z.2f} if {name}" for score, name in levels) + rest
+    places, values = curve.places, curve.values[0, : len(curve.places)]
     shares = np.linspace(0, 1, _N_BARS)
-    heights = np.interp(column.low * (1 - shares) + column.high * shares, curve.places, scores)
-    steps = np.interp(heights, (scores.min(), scores.max()), (0, len(_BARS) - 1))
+    heights = np.interp(places[0] * (1 - shares) + places[-1] * shares, places, values)
+    steps = np.interp(heights, (values.min(), values.max()), (0, len(_BARS) - 1))
     bars = "".join(_BARS[round(step)] for step in steps)
-    low, high = (position(column, end, 3) for end in (column.low, column.high))
-    gap = "" if curve.missing is None else f", {curve.missing[0]:+z.2f} if missing"
-    return f"{low} {bars} {high}  between {scores.min():+z.2f} and {scores.max():+z.2f}{gap}"
+    reach = f"between {curve.text(values.min())} and {curve.text(values.max())}"
+    return f"{curve.place_text(places[0])} {bars} {curve.place_text(places[-1])}  {reach}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(cell_len, texts)) for texts in zip(*rows, strict=True)][:-1]
+    for *first, last in rows:
+        padded = [
+            set_cell_size(text, size) for text, size in zip(first, widths, strict=True) if size
+        ]
+        yield "   " + "  ".join([*padded, last])

@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from upstartnet.explain.wording import cell, counted, floor_note, percent, printable
+from upstartnet.explain.cells import finding
+from upstartnet.explain.wording import counted, floor_note, percent, printable, quantity
 
 LEADING_COLUMNS = 5
+_VERBS = {None: "says", "concurred": "concurs:"}
+_VERBS |= {"overturned": "overturns that to", "adjusted": "adjusts that to"}
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,10 @@ class Contribution:
 class Step:
     """One node's view of a row: `bias` plus the contributions is `score`."""
 
-    node: int | None  # None for a committee.
-    said: Any
-    probability: float
-    verdict: Literal["concurred", "overturned"] | None  # None at the root.
+    node: int | None  # None for a committee, and for the corrections.
+    said: Any  # A label, or a regression's prediction.
+    probability: float | None  # None in a regression.
+    verdict: Literal["concurred", "overturned", "adjusted"] | None  # None at the root.
     consulted: Any  # The class whose consultant gets the row next; None at the last node.
     rival: Any
     score: float  # How far `said` leads `rival`; for a committee, its probability.
@@ -34,6 +37,7 @@ class Step:
     bias_change: float
     rule: str | None  # Why a node of if-then rules answered as it did.
     contributions: list[Contribution]  # The largest change first.
+    test: str | None = None  # What sends the row on to a consultant, if not the class said.
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +46,7 @@ class RowExplanation:
 
     row: int
     prediction: Any
-    probability: float
+    probability: float | None
     path: list[int]
     steps: list[Step]
     floor: float  # The share of probability that the network spreads evenly over the classes.
@@ -53,7 +57,7 @@ class RowExplanation:
 
 def tell(row: RowExplanation, most_columns: int = LEADING_COLUMNS) -> str:
     """The story of a row, with the leading columns at each node."""
-    lines = [f"Row {row.row}: {printable(row.prediction)} ({percent(row.probability)})"]
+    lines = [f"Row {row.row}: {answer(row.prediction, row.probability)}"]
     for step in row.steps:
         if step.rule is None or step is row.steps[0]:
             lines.append("")
@@ -65,26 +69,37 @@ def tell(row: RowExplanation, most_columns: int = LEADING_COLUMNS) -> str:
     return "\n".join(lines)
 
 
+def answer(said: Any, probability: float | None) -> str:
+    return quantity(said) if probability is None else f"{printable(said)} ({percent(probability)})"
+
+
 def headline(step: Step) -> str:
     """What the node said, as the start of a sentence."""
-    answer = f"{printable(step.said)} ({percent(step.probability)})"
+    given = answer(step.said, step.probability)
+    if step.node is None and step.verdict is None:
+        return f"The committee says {given}"
     if step.node is None:
-        return f"The committee says {answer}"
-    verb = {None: "says", "concurred": "concurs:", "overturned": "overturns that to"}[step.verdict]
-    return f"Node {step.node} {verb} {answer}"
+        return f"With the corrections, the answer is {given}"
+    return f"Node {step.node} {_VERBS[step.verdict]} {given}"
 
 
 def grounds(step: Step) -> str:
     """The rest of that sentence."""
     if step.rule:
         return f", because {printable(step.rule)}."
+    if step.test:
+        return f", and refers the row to its consultant for {printable(step.test)}."
     if step.consulted is None or step.consulted == step.said:
         return "."
+    if step.probability is None:
+        return f", and refers the row to its consultant for {step.consulted} predictions."
     return f", but refers the row to its consultant for {printable(step.consulted)}."
 
 
 def score_name(step: Step) -> str:
-    if step.node is None:
+    if step.probability is None:
+        return "prediction" if step.said == step.score else "logarithm of the prediction"
+    if step.node is None and step.verdict is None:
         return f"probability of {printable(step.said)}"
     if step.rival is None:
         return "score"
@@ -98,10 +113,16 @@ def addends(
     parts = [part for part in step.contributions if part.contribution or part.change]
     if not by_change:
         parts.sort(key=lambda part: -abs(part.contribution))
-    elif step.verdict == "concurred":  # What it left alone was told at an earlier node.
+    elif step.verdict in (
+        "concurred",
+        "adjusted",
+    ):  # What it left alone was told at an earlier node.
         most_columns = min(most_columns, sum(part.change != 0 for part in parts))
     shown = len(parts) if len(parts) == most_columns + 1 else most_columns
-    lines = [(_finding(part), part.contribution, part.change) for part in parts[:shown]]
+    lines = [
+        (finding(printable(part.column, 48), part.value), part.contribution, part.change)
+        for part in parts[:shown]
+    ]
     if rest := parts[shown:]:
         sums = sum(part.contribution for part in rest), sum(part.change for part in rest)
         lines.append((counted(len(rest), "other column" if shown else "column"), *sums))
@@ -115,17 +136,17 @@ def inherits(step: Step) -> bool:
     )
 
 
-def _finding(part: Contribution) -> str:
-    name = printable(part.column, 48)
-    return f"{name} is missing" if part.value is None else f"{name} = {cell(part.value)}"
-
-
 def _sum_lines(step: Step, most_columns: int) -> list[str]:
     lines = addends(step, most_columns)
     lines.append((score_name(step), step.score, sum(change for _, _, change in lines)))
     inherited = inherits(step)
+    largest = max(abs(total) for _, total, _ in lines)
+    form = "+z.3f" if step.probability is not None or 0.1 <= largest < 1e9 else "+z.3e"
     rows = [
-        [f"{value:+z.3f}" for value in ((total - change, change, total) if inherited else (total,))]
+        [
+            format(value, form)
+            for value in ((total - change, change, total) if inherited else (total,))
+        ]
         for _, total, change in lines
     ]
     width = max(7, *(len(text) for row in rows for text in row))

@@ -13,11 +13,12 @@ _NOTEBOOK_NODES = 30
 _LINK_PATH = "M{} L{} Q{} {} L{} Q{} {} L{}"
 
 
-def network_svg(branches: Branches) -> Element:
+def network_svg(branches: Branches, linked: bool = False) -> Element:
+    """If `linked`, each card is a link to `#node-N`, and the page decides the size."""
     cards = diagram.lay_out(branches)
     width, height = diagram.extent(cards)
     svg = Element("svg", width=str(width), height=str(height), viewBox=f"0 0 {width} {height}")
-    svg.set("style", "font: 12px system-ui, sans-serif; max-width: none")
+    svg.set("style", "font: 12px system-ui, sans-serif" + "; max-width: none" * (not linked))
     for card in sorted(cards.values(), key=lambda card: card.thickness):
         if card.node:
             points = (f"{x:g},{y:g}" for x, y in diagram.link(cards[card.parent], card))
@@ -25,7 +26,7 @@ def network_svg(branches: Branches) -> Element:
             _set(path, d=_LINK_PATH.format(*points), stroke=diagram.LINK)
             _set(path, stroke_width=card.thickness)
     for card in cards.values():
-        _add_card(svg, card)
+        _add_card(svg, card, linked)
     return svg
 
 
@@ -44,13 +45,15 @@ def notebook_html(fitted: Fitted) -> str:
     return markup(page)
 
 
-def _add_card(svg: Element, card: Card) -> None:
-    group = _add(svg, "g", class_="node", data_node=card.node)
+def _add_card(svg: Element, card: Card, linked: bool) -> None:
+    group = _add(svg, "a" if linked else "g", class_="node", data_node=card.node)
+    if linked:
+        _set(group, href=f"#node-{card.node}")
     _set(group, transform=f"translate({card.x},{card.y})")
     box = _add(group, "rect", class_="box", width=CARD_WIDTH, height=CARD_HEIGHT, rx=8)
     _set(box, fill="#fff", stroke=diagram.RULE)
     _add(group, "rect", y=10, width=4, height=CARD_HEIGHT - 20, rx=2, fill=card.colour)
-    _add(group, "text", card.title, x=PADDING, y=BASELINES[0], fill=card.colour, font_weight=600)
+    _add(group, "text", card.title, x=PADDING, y=BASELINES[0], fill=diagram.INK, font_weight=600)
     _add(group, "text", card.record, x=PADDING, y=BASELINES[1], fill=diagram.FAINT, font_size=10.5)
     for text, y in zip(card.details, BASELINES[2:], strict=False):
         _add(group, "text", text, x=PADDING, y=y, fill=diagram.INK, font_size=11.5)

@@ -1,12 +1,15 @@
-"""Following rows through a network, keeping what each node said and why."""
+"""Following rows through a model, keeping what each node said and why."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from upstartnet.explain.effects import NetworkEffects, scoring_nodes
+from upstartnet.explain.attribution import Attribution, NetworkAttribution
+from upstartnet.explain.centring import scoring_nodes
+from upstartnet.explain.profiles import weighed_columns
+from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network, Visit
-from upstartnet.table.schema import Schema
 
 STEP = np.dtype(
     [(name, "<i8") for name in ("row", "node", "neuron", "said", "rival", "earlier", "n_parts")]
@@ -15,6 +18,7 @@ STEP = np.dtype(
 PART = np.dtype([("column", "<i8"), ("contribution", "<f8"), ("change", "<f8")])
 NOBODY = -1  # In place of a node, a neuron, a class or a column.
 _CHUNK_CELLS = 1 << 20
+_Piece = tuple[np.ndarray, np.ndarray]  # Steps, and their `(steps, parts)` array.
 
 
 @dataclass(frozen=True)
@@ -24,74 +28,107 @@ class Trace:
     steps: np.ndarray
     parts: np.ndarray
 
-    @classmethod
-    def joining(cls, pieces: list[tuple[np.ndarray, np.ndarray]]) -> "Trace":
-        """From pairs of steps and their `(steps, parts)` arrays, parents before consultants."""
-        steps = np.concatenate([np.zeros(0, STEP), *(piece[0] for piece in pieces)])
-        parts = np.concatenate([np.zeros(0, PART), *(piece[1].ravel() for piece in pieces)])
-        part_rows = np.repeat(steps["row"], steps["n_parts"])
-        return cls(
-            steps[np.argsort(steps["row"], kind="stable")],
-            parts[np.argsort(part_rows, kind="stable")],
-        )
 
-
-def blank_piece(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Steps and parts to fill in. A step that weighs nothing keeps one part, to hold its place."""
-    steps = np.zeros(len(rows), STEP)
-    parts = np.zeros((len(rows), max(len(columns), 1)), PART)
-    steps["node"] = steps["neuron"] = steps["rival"] = steps["earlier"] = NOBODY
-    steps["row"], steps["n_parts"] = rows, parts.shape[1]
-    parts["column"] = columns if len(columns) else NOBODY
-    return steps, parts
-
-
-def trace_network(network: Network, schema: Schema, matrix: np.ndarray) -> Trace:
-    """Each step's score is the lead of the class said over its rival."""
-    effects = NetworkEffects(network, schema)
-    said = np.full(len(matrix), NOBODY)
-    pieces = []
-    size = max(_CHUNK_CELLS // int(network.nodes["n_terms"].max() + network.n_classes), 1)
+def trace(fitted: Fitted, matrix: np.ndarray, one_step: bool) -> Trace:
+    """A step's score is the lead of the class said over its rival; `one_step`'s, a probability."""
+    attribution, pieces = Attribution(fitted), []
+    size = max(_CHUNK_CELLS // (matrix.shape[1] + len(fitted.classes)), 1)
     for start in range(0, len(matrix), size):
-        rows = np.arange(start, min(start + size, len(matrix)))
-        for visit in network.visits(matrix, rows):
-            pieces.append(_explain_visit(network, effects, matrix, visit, said[visit.rows]))
-            said[visit.rows] = pieces[-1][0]["said"]
-    return Trace.joining(pieces)
+        follow = _as_a_whole if one_step else _node_by_node
+        for steps, parts in follow(fitted, attribution, matrix[start : start + size]):
+            steps["row"] += start
+            pieces.append((steps, parts.ravel()))
+    steps = np.concatenate([np.zeros(0, STEP), *(piece[0] for piece in pieces)])
+    parts = np.concatenate([np.zeros(0, PART), *(piece[1] for piece in pieces)])
+    part_rows = np.repeat(steps["row"], steps["n_parts"])
+    return Trace(
+        steps[np.argsort(steps["row"], kind="stable")], parts[np.argsort(part_rows, kind="stable")]
+    )
+
+
+def _as_a_whole(fitted: Fitted, attribution: Attribution, matrix: np.ndarray) -> Iterator[_Piece]:
+    probabilities, steps = fitted.probabilities(matrix), _blank_steps(np.arange(len(matrix)))
+    steps["said"] = probabilities.argmax(axis=1)
+    steps["score"] = steps["probability"] = probabilities.max(axis=1)
+    parts = attribution.towards(matrix, steps["said"])
+    parts[:, -1] += 1 / len(fitted.classes)
+    yield _piece(steps, sorted(weighed_columns(fitted)), parts, parts)
+
+
+def _node_by_node(fitted: Fitted, attribution: Attribution, matrix: np.ndarray) -> Iterator[_Piece]:
+    network, own = fitted.networks[0], attribution.networks[0]
+    every_row, said = np.arange(len(matrix)), np.full(len(matrix), NOBODY)
+    for visit in network.visits(matrix, every_row):
+        steps = _blank_steps(visit.rows)
+        steps["node"], steps["neuron"] = visit.node, visit.neurons
+        steps["earlier"] = said[visit.rows]
+        if network.cumulative:
+            blends = _judge_scores(fitted, visit.scores, steps)
+        else:
+            blends = _judge_neurons(network, visit, steps)
+        said[visit.rows] = steps["said"]
+        yield _explain_visit(own, matrix, visit, steps, blends)
+    if fitted.corrections:
+        steps = _blank_steps(every_row)
+        steps["earlier"] = said
+        blends = _judge_scores(fitted, fitted.scores(matrix), steps)
+        change = attribution.by_blend(matrix, blends, attribution.of_corrections)
+        before = attribution.by_blend(matrix, blends, own.of_scores)
+        yield _piece(steps, sorted(weighed_columns(fitted)), before + change, change)
+
+
+def _blank_steps(rows: np.ndarray) -> np.ndarray:
+    steps = np.zeros(len(rows), STEP)
+    steps["node"] = steps["neuron"] = steps["rival"] = steps["earlier"] = NOBODY
+    steps["row"] = rows
+    return steps
+
+
+def _piece(steps: np.ndarray, columns: list[int], total: np.ndarray, change: np.ndarray) -> _Piece:
+    """A step that weighs nothing keeps one part, to hold its place."""
+    parts = np.zeros((len(steps), max(len(columns), 1)), PART)
+    parts["column"] = columns or NOBODY
+    if columns:
+        parts["contribution"], parts["change"] = total[:, columns], change[:, columns]
+    steps["n_parts"] = parts.shape[1]
+    steps["bias"], steps["bias_change"] = total[:, -1], change[:, -1]
+    return steps, parts
 
 
 def _explain_visit(
-    network: Network, effects: NetworkEffects, matrix: np.ndarray, visit: Visit, earlier: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    chain = [effects[node] for node in scoring_nodes(network, visit.node)]
-    columns = np.unique(np.concatenate([link.columns for link in chain]))
-    steps, parts = blank_piece(visit.rows, columns)
-    steps["node"], steps["neuron"], steps["earlier"] = visit.node, visit.neurons, earlier
-    blends = _judge(network, visit, steps)
-    steps["score"] = (blends * visit.scores).sum(axis=1)
-    for link in chain:
-        places = np.searchsorted(columns, link.columns)
-        own = link.contributions(matrix, visit.rows, blends)
-        own_bias = blends[:, link.labels] @ link.bias
-        parts["contribution"][:, places] += own
-        steps["bias"] += own_bias
-    parts["change"][:, places], steps["bias_change"] = own, own_bias
-    return steps, parts
+    own: NetworkAttribution, matrix: np.ndarray, visit: Visit, steps: np.ndarray, blends: np.ndarray
+) -> _Piece:
+    chain = scoring_nodes(own.network, visit.node)
+    added = [own.at_node(node, matrix, visit.rows, blends) for node in chain]
+    columns = np.unique(np.concatenate([own.centred(node).columns for node in chain]))
+    return _piece(steps, columns.tolist(), np.sum(added, axis=0), added[-1])
 
 
-def _judge(network: Network, visit: Visit, steps: np.ndarray) -> np.ndarray:
-    """Fill in what the node said and against what; return that contrast as a blend of scores."""
-    each = np.arange(len(steps))
-    contenders = visit.scores.copy()
-    if network.cumulative:
-        probabilities = network.probabilities_from(visit.scores.copy())
-        winners = probabilities.argmax(axis=1)
-    else:
-        neurons = network.neurons[visit.neurons]
-        probabilities, winners = network.answers[neurons["answer"]], neurons["label"]
-        absent = np.ones(network.n_classes, bool)
-        absent[network.neurons_of(visit.node)["label"]] = False
-        contenders[:, absent] = -np.inf
+def _judge_scores(fitted: Fitted, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Fill in what is said and against what; return that contrast as a blend of the scores."""
+    if fitted.is_regression:
+        steps["said"], steps["probability"], steps["score"] = 1, np.nan, scores[:, 1]
+        return np.tile([0.0, 1.0], (len(steps), 1))
+    probabilities = fitted.networks[0].probabilities_from(scores.copy())
+    everyone = np.ones(scores.shape[1], bool)
+    return _judge(scores, everyone, probabilities, probabilities.argmax(axis=1), steps)
+
+
+def _judge_neurons(network: Network, visit: Visit, steps: np.ndarray) -> np.ndarray:
+    neurons = network.neurons[visit.neurons]
+    present = np.isin(np.arange(network.n_classes), network.neurons_of(visit.node)["label"])
+    probabilities = network.answers[neurons["answer"]]
+    return _judge(visit.scores, present, probabilities, neurons["label"], steps)
+
+
+def _judge(
+    scores: np.ndarray,
+    present: np.ndarray,
+    probabilities: np.ndarray,
+    winners: np.ndarray,
+    steps: np.ndarray,
+) -> np.ndarray:
+    each, contenders = np.arange(len(steps)), np.where(present, scores, -np.inf)
     steps["said"], steps["probability"] = probabilities.argmax(axis=1), probabilities.max(axis=1)
     contenders[each, winners] = -np.inf
     contested = np.isfinite(contenders).any(axis=1)
@@ -103,4 +140,5 @@ def _judge(network: Network, visit: Visit, steps: np.ndarray) -> np.ndarray:
     blends = np.zeros_like(contenders)
     blends[each, winners] = 1.0
     blends[each, rivals] -= contested
+    steps["score"] = (blends * scores).sum(axis=1)
     return blends

@@ -39,11 +39,23 @@ def signed(value: float) -> str:
     return f"{'+' if value > 0 else ''}{number(value)}"
 
 
-def percent(share: float) -> str:
+def percent(share: float, decimals: int = 0) -> str:
     """A probability, which is never rounded into a certainty."""
-    if 0.995 <= share < 1:
-        return ">99%"
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+    step = 0.01 / 10**decimals
+    if 1 - step / 2 <= share < 1:
+        return f">{1 - step:.{decimals}%}"
+    return f"<{step:.{decimals}%}" if 0 < share <= step / 2 else f"{share:.{decimals}%}"
+
+
+def chance(probability: float, decimals: int = 0) -> str:
+    """A model's probability. Even a 1 is only what floating point makes of a large score."""
+    return percent(min(max(probability, 1e-9), 1 - 1e-9), decimals)
+
+
+def quantity(value: float, spread: float = 0.0) -> str:
+    """A predicted number, with the digits to tell it from others within `spread`."""
+    extra = math.floor(math.log10(abs(value) / spread)) if 0 < spread < abs(value) < 1e300 else 0
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 and extra < 3 else number(value, 4 + extra)
 
 
 def floor_note(floor: float) -> str:

@@ -6,7 +6,9 @@ from typing import get_args
 import numpy as np
 
 from upstartnet.fitted import RANGES, REGRESSION_LOSSES, Fitted
+from upstartnet.model_file.profiles import check_profiles
 from upstartnet.network.checks import are_shares, check_network, require
+from upstartnet.network.effects import effects_by_node
 from upstartnet.network.spread import SHARES
 from upstartnet.table.column import BOOLEAN_LEVELS, Column, Holds, Kind
 from upstartnet.table.schema import Schema
@@ -36,6 +38,14 @@ def check_fitted(fitted: Fitted) -> None:
     require(are_shares(fitted.votes), "the votes do not sum to one")
     for network in fitted.networks:
         check_network(network, n_codes, len(classes))
+    if fitted.effect_importances:
+        sizes = [(effects_by_node(n).sum() if n.cumulative else 0,) for n in fitted.networks]
+        matching = [own.shape for own in fitted.effect_importances] == sizes
+        require(matching, "the importances do not match the effects")
+        require(
+            np.isfinite(np.concatenate(fitted.effect_importances)), "an importance is not finite"
+        )
+    check_profiles(fitted)
 
 
 def _check_regression(fitted: Fitted) -> None:

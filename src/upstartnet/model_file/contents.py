@@ -14,6 +14,7 @@ from upstartnet.fitted import LOG_LOSS, Fitted, Scale
 from upstartnet.model_file import tables
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.consistency import check_fitted
+from upstartnet.model_file.profiles import pack_profiles, unpack_profiles
 from upstartnet.model_file.values import (
     array_from_json,
     array_to_json,
@@ -33,6 +34,7 @@ SINGLE, COMMITTEE, REGRESSOR = "UpstartClassifier", "UpstartForestClassifier", "
 _FLOAT = np.dtype("<f8")
 _ARRAYS = {"nodes": NODE, "neurons": NEURON, "terms": FACTOR, "weights": _FLOAT, "answers": _FLOAT}
 _SINCE_VERSION_2 = {"tests": FACTOR, **tables.ARRAYS}
+_PROFILES = ("profiles", "readable_profiles")
 # What a header of the wrong shape leads to, wherever it is first touched.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -60,7 +62,10 @@ def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
             for index, network in networks.items()
             for name, content in _packed(network).items()
         }
-        write_archive(path, _header(saved), members)
+        header = _header(saved)
+        for name in _PROFILES:
+            header[name], members[f"{name}.bin"] = pack_profiles(getattr(saved.fitted, name))
+        write_archive(path, header, members)
 
 
 def read_model(path: str | os.PathLike[str]) -> SavedModel:
@@ -122,6 +127,7 @@ def _header(saved: SavedModel) -> dict[str, Any]:
             for vote, network in zip(fitted.votes.tolist(), fitted.networks, strict=True)
         ],
         "importances": fitted.importances.tolist(),
+        "effect_importances": [own.tolist() for own in fitted.effect_importances],
         "table_hash": fitted.table_hash,
         "settings": None if saved.settings is None else _each(value_to_json, saved.settings),
         "pruning_path": None if saved.pruning_path is None else frame_to_json(saved.pruning_path),
@@ -137,6 +143,11 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
     if header["version"] == 1:
         empty = (_member(i, name) for i in range(len(entries)) for name in _SINCE_VERSION_2)
         members = {**members, **dict.fromkeys(empty, b"")}
+    profiles: dict[str, Any] = {
+        name: unpack_profiles(header.get(name), members.get(f"{name}.bin", b""))
+        for name in _PROFILES
+    }
+    effect_importances = header.get("effect_importances", ())
     fitted = Fitted(
         schema=Schema.from_json(header["schema"]),
         classes=classes,
@@ -151,6 +162,8 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
         spread=None if header.get("spread") is None else _spread(members, header["spread"]),
         importances=np.array(header["importances"], np.float64),
         table_hash=header["table_hash"],
+        effect_importances=tuple(np.array(own, np.float64) for own in effect_importances),
+        **profiles,
     )
     settings, path = header["settings"], header["pruning_path"]
     return SavedModel(

@@ -1,11 +1,13 @@
-"""Pictures of a fitted model. Each function draws on `ax`, or on a new figure, and returns it."""
+"""Pictures of a fitted model. All but `effects` draw on `ax`, or on new axes, and return them."""
 
 from upstartnet.extras import require
 
 require("matplotlib", "plot")
 
-from upstartnet.plot.charts import contributions, curve, pruning_path  # noqa: E402
+from upstartnet.plot.charts import contributions, pruning_path  # noqa: E402
+from upstartnet.plot.columns import curve  # noqa: E402
 from upstartnet.plot.maps import regions  # noqa: E402
+from upstartnet.plot.panels import effects  # noqa: E402
 from upstartnet.plot.tree import network  # noqa: E402
 
-__all__ = ["contributions", "curve", "network", "pruning_path", "regions"]
+__all__ = ["contributions", "curve", "effects", "network", "pruning_path", "regions"]

@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 
 from upstartnet.errors import InputError
 from upstartnet.explain.diagram import FAINT, class_colour
-from upstartnet.explain.names import level_name
+from upstartnet.explain.names import find_column, level_name
 from upstartnet.explain.wording import printable
 from upstartnet.fitted import Fitted, fitted_of
-from upstartnet.plot.style import axes, find_column, finish, legend, on_axis
+from upstartnet.plot.style import axes, finish, legend, on_axis
 from upstartnet.table.schema import Column
 
 _CELLS = 240
@@ -36,6 +36,8 @@ def regions(
     on top, coloured by `y`, or without it by their predictions.
     """
     fitted = fitted_of(model, "drawn")
+    if fitted.is_regression:
+        raise InputError("A regression has no classes to colour. Draw its effects or curves.")
     matrix = fitted.schema.encode(X)
     if not len(matrix):
         raise InputError("X has no rows, and the regions need some to hold other columns at.")

@@ -1,16 +1,17 @@
 """The look that all plots share."""
 
-from difflib import get_close_matches
 from functools import cache
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
-from upstartnet.errors import InputError
+from upstartnet.explain.cells import moments
 from upstartnet.explain.diagram import FAINT, INK, RULE
-from upstartnet.table.schema import Column, Schema
+from upstartnet.table.schema import Column
 
 # Matplotlib's own font has no Chinese, Japanese or Korean; these are the usual systems' fonts.
 _WIDER_FONTS = (
@@ -28,58 +29,48 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 4.0) -> Axes:
 
 
 def finish(ax: Axes, title: str = "", across: str = "", up: str = "") -> Axes:
-    """Label and tidy `ax`, and keep users' text from being read as mathematics."""
     ax.set_title(title, loc="left", fontsize=11, color=INK)
     ax.set_xlabel(across, color=INK)
     ax.set_ylabel(up, color=INK)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(RULE)
     ax.tick_params(which="both", color=RULE, labelcolor=FAINT, labelsize=9)
-    for text in ax.findobj(Text):
+    plain_texts(ax)
+    return ax
+
+
+def plain_texts(artist: Artist) -> None:
+    """Keep users' text from being read as mathematics, and find fonts for its letters."""
+    for text in artist.findobj(Text):
         if "$" in text.get_text() and "\\mathdefault" not in text.get_text():
             text.set_parse_math(False)
             text.set_usetex(False)
         if not text.get_text().isascii():
             text.set_fontfamily([*text.get_fontfamily(), *_installed_fonts()])
-    return ax
 
 
-def legend(ax: Axes, handles: list, names: list[str], inside: bool = False) -> None:
-    """Beside the plot, where it hides nothing, unless it is small enough to go `inside`."""
+def legend(
+    ax: Axes, handles: list, names: list[str], inside: bool = False, above: bool = False
+) -> None:
+    """Beside or `above` the plot, where it hides nothing, unless it may go `inside`."""
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
+    place["ncols"] = 1 + (len(names) - 1) // 16
+    if inside:
+        place = {"loc": "best"}
+    elif above:
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "handlelength": 1}
+        place |= {"ncols": max(40 // (max(map(len, names)) + 4), 1), "columnspacing": 1}
+    # Inside, its key would pass for one of the marks around it if it had no frame.
     made = ax.legend(
-        handles,
-        [""] * len(names),
-        loc="best" if inside else "upper left",
-        bbox_to_anchor=None if inside else (1.01, 1),
-        frameon=inside,  # Or its key would pass for one of the marks around it.
-        edgecolor=RULE,
-        fontsize=9,
-        ncols=1 + (len(names) - 1) // 16,
+        handles, [""] * len(names), frameon=inside, edgecolor=RULE, fontsize=9, **place
     )
     for text, name in zip(made.get_texts(), names, strict=True):
         text.set_text(name)  # Given above, a name that starts with "_" would be dropped.
 
 
-def find_column(schema: Schema, column: str | int) -> int:
-    """The index of a column that the model reads, from its name or position."""
-    names = [known.name for known in schema.columns]
-    if str(column) in names:
-        index = names.index(str(column))
-    elif isinstance(column, int | np.integer) and -len(names) <= column < len(names):
-        index = int(column) % len(names)
-    else:
-        near = get_close_matches(str(column), names, n=1)
-        hint = f"Did you mean {near[0]!r}?" if near else "Give a name or a position from 0."
-        raise InputError(f"The model has no column {column!r}. {hint}")
-    if schema.columns[index].kind == "ignored":
-        reason = schema.columns[index].reason
-        raise InputError(f"The model leaves out the column {names[index]!r} ({reason}).")
-    return index
-
-
 def on_axis(column: Column, encoded: np.ndarray) -> np.ndarray:
     """Encoded values as matplotlib should place them."""
-    return np.round(encoded * 1e6).astype("datetime64[us]") if column.kind == "date" else encoded
+    return moments(encoded) if column.kind == "date" else encoded
 
 
 @cache

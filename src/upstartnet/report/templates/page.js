@@ -1,72 +1,61 @@
 "use strict";
-const network = document.getElementById("network");
 const diagram = document.getElementById("diagram");
-const panel = document.getElementById("panel");
+const picture = diagram.querySelector("svg");
 
-function cardOf(node) {
-  return diagram.querySelector(`[data-node="${node}"]`);
-}
-
-// A node's card, the link into it, and its span in the overview.
-function mark(node, className) {
-  const parts = `[data-node="${node}"], [data-to="${node}"], [data-span="${node}"]`;
-  for (const part of network.querySelectorAll(parts)) part.classList.add(className);
-}
-
-function clear(...classNames) {
-  for (const name of classNames) {
-    for (const element of document.querySelectorAll(`.${name}`)) element.classList.remove(name);
+function mark(nodes, name) {
+  for (const part of diagram.querySelectorAll(`.${name}`)) part.classList.remove(name);
+  for (const node of nodes) {
+    const parts = diagram.querySelectorAll(`[data-node="${node}"], [data-to="${node}"]`);
+    for (const part of parts) part.classList.add(name);
   }
 }
 
-function openPanel(id) {
-  for (const section of panel.children) section.hidden = section.id !== id;
-  panel.scrollTop = 0;
+function openNode(panel) {
+  for (const other of panel.parentElement.children) other.classList.toggle("open", other === panel);
+  mark([panel.id.replace("node-", "")], "open");
+  panel.focus({ preventScroll: true });
+  panel.scrollIntoView({ block: "nearest" });
 }
 
-function chooseNode(node) {
-  clear("open");
-  if (!cardOf(node).classList.contains("lit")) clear("lit", "chosen", "dimmed");
-  mark(node, "open");
-  openPanel(`node-${node}`);
+// A factor of 0 fits the whole network; any other keeps the middle of the view where it is.
+function zoom(factor) {
+  const middle = [
+    (diagram.scrollLeft + diagram.clientWidth / 2) / diagram.scrollWidth,
+    (diagram.scrollTop + diagram.clientHeight / 2) / diagram.scrollHeight,
+  ];
+  const scale = Math.min(picture.getScreenCTM().a * factor, 2);
+  diagram.classList.remove("zoomed");
+  if (scale <= picture.getScreenCTM().a * 1.01) return;
+  diagram.classList.add("zoomed");
+  diagram.style.setProperty("--width", `${picture.viewBox.baseVal.width * scale}px`);
+  diagram.scrollTo(
+    middle[0] * diagram.scrollWidth - diagram.clientWidth / 2,
+    middle[1] * diagram.scrollHeight - diagram.clientHeight / 2,
+  );
 }
 
-function chooseRow(row) {
-  const path = row.dataset.path.split(" ").filter(cardOf);
-  clear("open", "lit", "chosen");
-  row.classList.add("chosen");
-  network.classList.add("dimmed");
-  for (const node of path) mark(node, "lit");
-  reveal(path.at(-1));
-  openPanel(`row-${row.dataset.row}`);
-}
+document.addEventListener("click", (event) => {
+  const control = event.target.closest("a, button, summary");
+  if (!control) return;
+  const address = control.getAttribute("href") ?? "";
+  const mistake = control.closest("[data-path]");
+  if (mistake) mark(mistake.dataset.path.split(" "), "lit");
+  if (control.dataset.zoom) zoom(Number(control.dataset.zoom));
+  if (address.startsWith("#node-")) {
+    event.preventDefault();
+    openNode(document.querySelector(address));
+  } else if (control.dataset.back) {
+    event.preventDefault();
+    diagram.querySelector(`[data-node="${control.dataset.back}"]`).focus();
+  }
+});
 
-// Scrolls the diagram alone, so that what was clicked stays under the pointer.
-function reveal(node) {
-  const frame = diagram.getBoundingClientRect();
-  const box = cardOf(node).getBoundingClientRect();
-  diagram.scrollBy(box.right - frame.right + 24, box.bottom - frame.bottom + 24);
-}
-
-function onPress(element, action) {
-  element.tabIndex = 0;
-  element.addEventListener("click", action);
-  element.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" || event.key === " ") {
-      event.preventDefault();
-      action();
-    }
-  });
-}
-
-for (const card of diagram.querySelectorAll("[data-node]")) {
-  onPress(card, () => chooseNode(card.dataset.node));
-}
-for (const span of network.querySelectorAll("[data-span]")) {
-  span.addEventListener("click", () => {
-    chooseNode(span.dataset.span);
-    reveal(span.dataset.span);
-  });
-}
-for (const row of document.querySelectorAll("[data-row]")) onPress(row, () => chooseRow(row));
-mark(0, "open");
+let closed = [];
+addEventListener("beforeprint", () => {
+  closed = document.querySelectorAll("details:not([open])");
+  for (const details of closed) details.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const details of closed) details.open = false;
+});
+mark([0], "open");

@@ -1,0 +1,66 @@
+"""Contributions and profiles as the frames that users get."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upstartnet.errors import InputError
+from upstartnet.explain.attribution import Attribution
+from upstartnet.explain.cells import cells_of, settings_of
+from upstartnet.explain.names import find_column, find_label
+from upstartnet.explain.profiles import profile_of, tie_note
+from upstartnet.extras import require
+from upstartnet.fitted import Fitted
+from upstartnet.table.sources import as_table
+
+
+def contribution_frame(fitted: Fitted, X: Any, towards: Any) -> pd.DataFrame:
+    label, attribution = find_label(fitted, towards), Attribution(fitted)
+    parts = [attribution.towards(matrix, label) for matrix in fitted.schema.encode_chunks(X)]
+    names, base = [column.name for column in fitted.schema.columns], "base"
+    while base in names:
+        base += "_"
+    index = X.index if isinstance(X, pd.DataFrame) else None
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return pd.DataFrame(whole, index, [*names, base], copy=False)
+
+
+def shap_explanation(fitted: Fitted, X: Any, towards: Any) -> Any:
+    shap, table = require("shap", "shap"), as_table(X)
+    matrix, columns = fitted.schema.encode_table(table), fitted.schema.columns
+    parts = Attribution(fitted).towards(matrix, find_label(fitted, towards))
+    numbers, shown = np.full(matrix.shape, np.nan), np.full(matrix.shape, np.nan, object)
+    for index in fitted.schema.used:
+        numbers[:, index] = shown[:, index] = matrix[:, index]
+        if columns[index].kind != "number":
+            cells = cells_of(columns[index], matrix[:, index], table, index)
+            shown[:, index] = ["missing" if cell is None else str(cell) for cell in cells]
+    return shap.Explanation(
+        values=parts[:, :-1],
+        base_values=parts[:, -1],
+        data=numbers,
+        display_data=shown,
+        feature_names=[column.name for column in columns],
+    )
+
+
+def profile_frame(fitted: Fitted, column: str | int, X: Any) -> pd.DataFrame:
+    index = find_column(fitted.schema, column)
+    profile = profile_of(fitted, index, X)
+    if profile is None:
+        raise InputError(
+            f"The model holds no profile of {fitted.schema.columns[index].name!r}: it comes from a "
+            "file of format 1, or has very many columns. Pass some rows: profile(column, X)."
+        )
+    if note := tie_note(fitted, index, profile):
+        warnings.warn(note, stacklevel=3)
+    order = np.arange(len(profile.bands)) if not profile.n_special else np.argsort(profile.bands)
+    bands, rows = settings_of(fitted.schema.columns[index], profile.bands), profile.rows
+    each = order.repeat(profile.answers.shape[1])
+    values = profile.answers[order].ravel()
+    answers = {"class": np.tile(fitted.classes, len(order)), "chance": values}
+    if fitted.is_regression:
+        answers = {"prediction": values}
+    return pd.DataFrame({"band": bands[each], **answers, "rows": rows[each].astype(np.int64)})

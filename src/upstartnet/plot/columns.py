@@ -1,0 +1,68 @@
+"""How one column changes the answer."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from upstartnet.errors import InputError
+from upstartnet.explain.branches import Branches
+from upstartnet.explain.curves import profile_curve
+from upstartnet.explain.names import find_column
+from upstartnet.explain.profiles import profile_of
+from upstartnet.explain.shapes import node_curve
+from upstartnet.explain.wording import counted, printable
+from upstartnet.fitted import fitted_of
+from upstartnet.plot.drawing import MOST_LINES, draw_curve, name_lines, unit_name
+from upstartnet.plot.style import axes, finish, legend
+
+_MOST_LEVELS = 16
+
+
+def curve(
+    model: Any,
+    column: str | int,
+    X: Any = None,
+    *,
+    node: int | None = None,
+    network: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw `model.profile(column, X)`, for the six classes and 16 levels that move most.
+
+    With `node`, or `network` of a committee, draw instead what the column adds to that node's
+    scores. So it does, for the root, if the model has no profile and there is no `X`.
+    """
+    fitted = fitted_of(model, "drawn")
+    index, at_node = find_column(fitted.schema, column), node is not None or network is not None
+    if at_node and X is not None:
+        raise InputError("A node's own curve does not depend on X. Pass X, or node, but not both.")
+    title = name = printable(fitted.schema.columns[index].name, 48)
+    if profile := None if at_node else profile_of(fitted, index, X):
+        drawn = profile_curve(fitted, index, profile, X is None)
+        drawn = drawn.leading(MOST_LINES, _MOST_LEVELS).ranked()
+        if profile.tied_to >= 0:
+            title += (
+                f", which is tied to {printable(fitted.schema.columns[profile.tied_to].name, 32)}"
+            )
+    else:
+        node, branches = node or 0, Branches(fitted, network or 0, 1)
+        if not 0 <= node < branches.network.n_nodes:
+            size = counted(branches.network.n_nodes, "node")
+            raise InputError(f"There is no node {node}: the network has {size}, numbered from 0.")
+        drawn = node_curve(fitted, network or 0, node, index).leading(MOST_LINES, _MOST_LEVELS)
+        title += f" at node {node}" + f" of network {network or 0}" * (len(fitted.networks) > 1)
+        if drawn.is_flat:
+            weighed = index in branches.leading_columns(node)
+            title += ", only in products" if weighed else ", which does not weigh it"
+    if drawn.n_hidden and not drawn.is_flat:
+        title += f" ({len(drawn.names)} of {len(drawn.names) + drawn.n_hidden:,} levels)"
+    if not (profile or at_node):
+        title += "\nThe node's own curve; pass X for the whole model's."
+    ax = axes(ax)
+    handles = draw_curve(ax, fitted, drawn)
+    if len(handles) > len(drawn.labels):
+        legend(ax, handles, [f"node {node}", "its parent"], inside=True)
+    else:
+        name_lines(ax, fitted, drawn, handles)
+    unit = unit_name(fitted, drawn)
+    return finish(ax, title, *((name, unit) if len(drawn.places) else (unit, "")))

@@ -1,0 +1,158 @@
+"""Curves, levels and grids on axes. Plots and the report all draw them this way."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from upstartnet.explain.curves import MISSING, Curve
+from upstartnet.explain.diagram import FAINT, INK, RULE, class_colour, line_colours
+from upstartnet.explain.shapes import Grid
+from upstartnet.explain.wording import printable
+from upstartnet.fitted import Fitted
+from upstartnet.plot.style import legend, on_axis
+
+MOST_LINES = 6
+_HISTOGRAM_BARS, _HISTOGRAM_HEIGHT, _HISTOGRAM_COLOUR = 24, 0.2, "#dfe4ea"
+_BESIDE = 0.13  # The share of the range that each special code or gap adds to it.
+_HEAT = LinearSegmentedColormap.from_list("heat", [class_colour(0), "#fafafa", class_colour(1)])
+
+
+def unit_name(fitted: Fitted, curve: Curve) -> str:
+    """What a curve's values are."""
+    target = printable(fitted.target or "value", 32)
+    if fitted.is_regression:
+        logged = "log of " if fitted.has_log_link else ""
+        return f"added to {logged}{target}" if curve.unit == "score" else f"predicted {target}"
+    own = printable(fitted.classes[curve.labels[0]], 32)
+    if curve.unit == "score" and curve.rival is not None:
+        return f"towards {own}, away from {printable(fitted.classes[curve.rival], 32)}"
+    if curve.unit == "score":
+        return "contribution to the score"
+    if len(fitted.classes) > 2:
+        return "chance"
+    both = f"{target} = {own}"
+    return f"chance of {both if fitted.target and len(both) <= 26 else f'“{own}”'}"
+
+
+def draw_curve(ax: Axes, fitted: Fitted, curve: Curve, upright: bool = False) -> list[Any]:
+    """Lines over a histogram, or bars that lie flat unless `upright`. Returns each line's key."""
+    colours = line_colours(curve.labels.tolist(), len(fitted.classes))
+    across = not (len(curve.places) or upright)
+    (ax.axvline if across else ax.axhline)(0, color=RULE, lw=1, visible=curve.unit != "prediction")
+    if len(curve.places):
+        handles = _draw_lines(ax, curve, colours)
+    else:
+        handles = _draw_bars(ax, curve, colours, upright)
+    if curve.unit == "chance":
+        _in_percent(ax.xaxis if across else ax.yaxis)
+        top = min(curve.values.max() * 1.18, 1.1 if across else 1.02) or 1
+        (ax.set_xlim if across else ax.set_ylim)(0, top)
+    elif curve.unit == "prediction" and not across:
+        low, high = curve.values.min(), curve.values.max()
+        room = (high - low) or abs(high) or 1
+        ax.set_ylim(low - 0.3 * room, high + 0.08 * room)
+    return handles
+
+
+def name_lines(
+    ax: Axes, fitted: Fitted, curve: Curve, handles: list[Any], above: bool = False
+) -> None:
+    if len(fitted.classes) > 2 and curve.rival is None:
+        names = [printable(fitted.classes[label], 24) for label in curve.labels]
+        legend(ax, handles, names, above=above)
+
+
+def _in_percent(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
+    count, places = len(curve.places), on_axis(curve.column, curve.places)
+    handles = [
+        ax.plot(places, values[:count], color=colour, lw=2.2)[0]
+        for colour, values in zip(colours, curve.values, strict=True)
+    ]
+    if len(handles) == 1 and curve.inherited is not None:
+        handles += ax.plot(places, curve.inherited[0, :count], color=FAINT, lw=1.2, ls="--")
+    for colour, values in zip(colours, curve.dots[1], strict=True) if curve.dots else ():
+        ax.plot(on_axis(curve.column, curve.dots[0]), values, ".", color=colour, ms=3.5, alpha=0.7)  # type: ignore[index]
+    is_date = curve.column.kind == "date"
+    low, high = date2num(places[[0, -1]]) if is_date else places[[0, -1]]
+    reach = (high - low) or 1.0
+    beside = high + reach * _BESIDE * (1.2 + np.arange(len(curve.names)))
+    for colour, values in zip(colours, curve.values, strict=True) if curve.names else ():
+        ax.plot(beside, values[count:], "o", color=colour)
+    _draw_histogram(ax, curve, low, reach, beside)
+    ax.set_xlim(low - 0.04 * reach, np.append(high - 0.04 * reach, beside)[-1] + 0.08 * reach)
+    if is_date:
+        locator = AutoDateLocator(minticks=2, maxticks=6)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        whole = bool((curve.places == np.round(curve.places)).all())
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+    if curve.names:
+        ticks = ax.get_xticks()
+        ax.set_xticks(ticks[(ticks >= low - 0.04 * reach) & (ticks <= high + 0.01 * reach)])
+        names = ["missing" if name == MISSING else printable(name, 12) for name in curve.names]
+        ax.set_xticks(beside, names, minor=True, rotation=90 if len(names) > 1 else 0)
+        ax.axvline(high + 0.55 * _BESIDE * reach, color=RULE, lw=1, ls=":")
+    return handles
+
+
+def _draw_histogram(ax: Axes, curve: Curve, low: float, reach: float, beside: np.ndarray) -> None:
+    """Each point's rows are spread over the stretch that is nearest to it."""
+    own, others = np.split(curve.shares, [len(curve.places)])
+    if not own.any():
+        return
+    spots = np.interp(curve.places[own > 0], curve.places[[0, -1]], (0, 1))
+    heights, width = own[own > 0], 1 / _HISTOGRAM_BARS
+    if len(spots) > 1 and (len(spots) > _HISTOGRAM_BARS or np.diff(spots).min() < width):
+        edges = np.linspace(0, 1, _HISTOGRAM_BARS + 1)
+        bounds = np.r_[0, spots[:-1] / 2 + spots[1:] / 2, 1]
+        heights = np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(heights))))
+        spots = edges[:-1] + width / 2
+    scale = _HISTOGRAM_HEIGHT / max(heights.max(), others.max(initial=0))
+    ax.bar(
+        np.append(low + reach * spots, beside),
+        np.append(heights, others) * scale,
+        0.92 * width * reach,
+        color=_HISTOGRAM_COLOUR,
+        transform=ax.get_xaxis_transform(),
+        zorder=0,
+    )
+
+
+def _draw_bars(ax: Axes, curve: Curve, colours: list[str], upright: bool) -> list[Any]:
+    width, places = 0.7 / len(colours), np.arange(len(curve.names))
+    draw: Any = ax.bar if upright else ax.barh
+    handles = [
+        draw(places - 0.35 + width * (line + 0.5), curve.values[line], width, fc=colour)
+        for line, colour in enumerate(colours)
+    ]
+    if upright:
+        names = [printable(name, 14) for name in curve.names]
+        crowded = max(map(len, names)) * len(names) > 30
+        ax.set_xticks(places, names, rotation=40 * crowded, ha="right" if crowded else "center")
+        return handles
+    ax.set_yticks(places, [printable(name, 24) for name in curve.names])
+    ax.set_ylim(len(places) - 0.4, -0.6)
+    if len(handles) == 1 and curve.unit != "score":
+        ax.bar_label(handles[0], list(map(curve.text, curve.values[0])), padding=3, color=INK)
+        ax.margins(x=0.2)
+    return handles
+
+
+def draw_grid(ax: Axes, grid: Grid, reach: float) -> Any:
+    """A heat map whose strongest colours are at `reach`; the first of the pair runs across."""
+    mesh = ax.pcolormesh(grid.values.T, cmap=_HEAT, vmin=-reach, vmax=reach)
+    for axis, names in zip((ax.xaxis, ax.yaxis), grid.names, strict=True):
+        axis.set_ticks(np.arange(len(names)) + 0.5, [printable(name, 12) for name in names])
+    if max(map(len, grid.names[0])) * len(grid.names[0]) > 30:
+        ax.tick_params("x", labelrotation=90)
+    return mesh

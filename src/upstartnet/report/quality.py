@@ -1,0 +1,68 @@
+"""The report's first section: how good the model is."""
+
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.ticker import PercentFormatter
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
+
+from upstartnet.explain.bands import sample_rows
+from upstartnet.explain.diagram import FAINT, class_colour
+from upstartnet.plot.style import finish
+from upstartnet.report.charts import inline, new_chart
+from upstartnet.report.scored import Scored
+
+_BINS = 10
+_MOST_POINTS = 1000
+
+
+def quality(scored: Scored) -> dict[str, Any]:
+    if not scored.fitted.is_regression:
+        return {"scores": scored.scores, "chart": _calibration(scored)}
+    actual, predicted = scored.actual, scored.answers[:, 0]
+    constant = np.full(len(actual), actual.mean())
+    errors = {
+        name: (measure(actual, predicted), measure(actual, constant))
+        for name, measure in (("mae", mean_absolute_error), ("rmse", root_mean_squared_error))
+    }
+    explained = r2_score(actual, predicted) if np.ptp(actual) else None
+    return {"errors": errors, "explained": explained, "chart": _against_actual(scored)}
+
+
+def calibration_points(probabilities: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """Mean probability, share true and rows in each bin: of the second of two classes, or else of
+    the class predicted."""
+    if probabilities.shape[1] == 2:
+        stated, true = probabilities[:, 1], actual == 1
+    else:
+        stated, true = probabilities.max(axis=1), probabilities.argmax(axis=1) == actual
+    bins = np.minimum(stated * _BINS, _BINS - 1).astype(np.int64)
+    rows = np.bincount(bins)
+    used = rows > 0
+    means = [np.bincount(bins, values)[used] / rows[used] for values in (stated, true)]
+    return np.array([*means, rows[used]])
+
+
+def _calibration(scored: Scored) -> Markup:
+    stated, true, rows = calibration_points(scored.answers, scored.actual)
+    ax = new_chart()
+    ax.plot([0, 1], [0, 1], color=FAINT, lw=1, ls="--")
+    ax.plot(stated, true, color=class_colour(0), lw=1.2, alpha=0.5)
+    ax.scatter(stated, true, 14 + 110 * rows / rows.max(), class_colour(0), ec="white", zorder=3)
+    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    finish(ax, "", "chance that the model stated", "how often it came true")
+    gap = np.average(np.abs(stated - true), weights=rows)
+    return inline(ax, f"Stated and observed chances differ by {100 * gap:.1f} points on average.")
+
+
+def _against_actual(scored: Scored) -> Markup:
+    rows = sample_rows(np.ones(len(scored.actual)), _MOST_POINTS)
+    predicted, ax = scored.answers[rows, 0], new_chart()
+    ax.scatter(predicted, scored.actual[rows], 9, class_colour(0), alpha=0.45, lw=0)
+    ends = predicted.min(), predicted.max()
+    ax.plot(ends, ends, color=FAINT, lw=1, ls="--")
+    finish(ax, "", "predicted", "actual")
+    return inline(ax, f"Predicted against actual values, for {len(rows):,} rows.")

@@ -47,7 +47,7 @@ def main(command: list[str]) -> None:
         sys.exit(__doc__)
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("upstartnet needs Python 3.11 or later.")
-    install("" if command[0] == "upstartnet" else "[test]")
+    install("[plot]" if command[0] == "upstartnet" else "[test]")
     program = shutil.which(command[0], path=PROGRAMS)
     if program is None:
         sys.exit(f"There is no program {command[0]!r} in {PROGRAMS}.")

@@ -1,9 +1,13 @@
+import io
 import json
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from upstartnet import UpstartClassifier
 from upstartnet.cli.app import app
 
 
@@ -55,6 +59,32 @@ def test_show_lists_a_committee_or_opens_one_member(saved):
     assert "no network 2" in run("show", path, "--network", 2).stderr
 
 
+def test_show_lists_every_level_when_asked(tmp_path):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(70, size=7000)
+    X = pd.DataFrame({"town": [f"town {code}." for code in codes]})
+    y = rng.random(7000) < rng.random(70)[codes]
+    UpstartClassifier("curved").fit(X, y).save(tmp_path / "m")
+    for flags, expected in (([], 4), (["--all-levels"], 70)):
+        text = run("show", tmp_path / "m", "--terms", 0, *flags).stdout
+        assert sum(f"if {town}" in text for town in set(X.town)) == expected
+
+
+@pytest.mark.parametrize("flags", [[], ["--positive", "$x_1$"]])
+def test_reasons_are_the_largest_pushes_towards_a_class(saved, flags):
+    model, X, *files = saved(tables=True)
+    written = pd.read_csv(io.StringIO(run("predict", *files, "--reasons", 5, *flags).stdout))
+    assert list(written) == ["prediction", *(f"reason_{rank}" for rank in range(1, 6))]
+    pushes = {label: model.contributions(X, label).drop(columns="base") for label in model.classes_}
+    for row, (said, *reasons) in enumerate(written.itertuples(index=False)):
+        own = pushes[flags[1] if flags else said].iloc[row].sort_values(ascending=False)
+        told = [reason for reason in reasons if isinstance(reason, str)]
+        assert len(told) == (own > 1e-9).sum()
+        for reason, (name, push) in zip(told, own.items(), strict=False):
+            assert reason.startswith(f"{name} {'is missing' if pd.isna(X[name][row]) else '='}")
+            assert float(reason.rpartition("(")[2][:-1]) == pytest.approx(push, abs=0.0051)
+
+
 def test_report_finds_the_target_and_numbers_rows_as_explain_does(saved, tmp_path):
     model, X, path, data = saved()
     labels = [None, *model.predict(X)[1:]]
@@ -62,9 +92,9 @@ def test_report_finds_the_target_and_numbers_rows_as_explain_does(saved, tmp_pat
     X.assign(truth=labels).to_csv(tmp_path / "other.csv", index=False)
     page = tmp_path / "page.html"
     assert run("report", path, data, "--output", page).exit_code == 0
-    assert "Scored on 120 rows" in page.read_text("utf-8")
+    assert "tried on 120 rows" in page.read_text("utf-8")
     assert run("report", path, tmp_path / "other.csv", "-o", page, "-t", "truth").exit_code == 0
-    assert "Scored on 119 rows" in page.read_text("utf-8")
+    assert "tried on 119 rows" in page.read_text("utf-8")
     assert 'data-row="8"' in page.read_text("utf-8")
 
 

@@ -45,14 +45,20 @@ def predict(
     ] = None,
     positive: Annotated[
         str | None,
-        Option(metavar="LABEL", help="The class for --threshold; else the later in sorted order."),
+        Option(metavar="LABEL", help="The class for --threshold and --reasons."),
     ] = None,
+    reasons: Annotated[
+        int,
+        Option(metavar="N", min=0, max=100, help="Add the N columns that push each row most."),
+    ] = 0,
     jobs: Jobs = -1,
     reading: Reading,
 ) -> None:
     """Label each row of a table, in order."""
     from upstartnet import load
+    from upstartnet.explain.reasons import Reasons
     from upstartnet.files.following import stream_features
+    from upstartnet.files.labels import find_class
     from upstartnet.files.writing import table_writer
     from upstartnet.fitted import fitted_of
 
@@ -62,7 +68,10 @@ def predict(
     model = load(model_path).set_params(n_jobs=checked_jobs(jobs))
     fitted = fitted_of(model, "used on a file")
     classes = fitted.classes.tolist()
-    cut = _cut(threshold, positive, classes)
+    if positive is not None and threshold is None and not reasons:
+        raise InputError("--positive names the class for --threshold or --reasons. Add one.")
+    towards = None if positive is None else find_class(positive, classes, "--positive")
+    cut, explainer = _cut(threshold, towards, classes), Reasons(fitted, reasons)
     most_rows = max(_MOST_SHARES // len(classes), 1)
     batches = stream_features(data, reading.options, fitted.schema, fitted.target, None, most_rows)
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
@@ -70,6 +79,9 @@ def predict(
         for features, cells in batches:
             shares = model.predict_proba(features)
             answers = _answers(shares, classes, cut, probabilities)
+            if reasons:
+                said = answers["prediction"].indices.to_numpy()
+                answers |= _reasons(explainer.of(features, said if towards is None else towards))
             write(_kept(cells, keep or (), list(answers)) | answers)
             n_rows += len(shares)
             advance(cells.share)
@@ -78,14 +90,10 @@ def predict(
 
 
 def _cut(
-    threshold: float | None, positive: str | None, classes: Sequence[Any]
+    threshold: float | None, positive: int | None, classes: Sequence[Any]
 ) -> tuple[int, float] | None:
     """The positive class's index, and the probability from which it is answered."""
-    from upstartnet.files.labels import find_class
-
     if threshold is None:
-        if positive is not None:
-            raise InputError("--positive names the class for --threshold. Add --threshold P.")
         return None
     if not 0 <= threshold <= 1:
         raise InputError("--threshold takes a probability from 0 to 1.")
@@ -94,7 +102,7 @@ def _cut(
             f"--threshold is for two classes, and this model has {len(classes)}. "
             "Use --probabilities to apply a rule of your own."
         )
-    index = 1 if positive is None else find_class(positive, classes, "--positive")
+    index = 1 if positive is None else positive
     say(f"Answering {classes[index]!r} where its probability is at least {threshold:g}.")
     return index, threshold
 
@@ -115,6 +123,12 @@ def _answers(
     if with_shares:
         columns |= {f"probability_{label}": shares[:, k] for k, label in enumerate(classes)}
     return columns
+
+
+def _reasons(texts: "np.ndarray") -> dict[str, Any]:
+    import pyarrow as pa
+
+    return {f"reason_{rank}": pa.array(own, pa.string()) for rank, own in enumerate(texts, 1)}
 
 
 def _kept(cells: "Cells", keep: Sequence[str], taken: Sequence[str]) -> dict[str, Any]:

@@ -9,26 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.errors import InputError
 from upstartnet.network.record import Network
+from upstartnet.network.scale import Scale
 from upstartnet.network.spread import Spread
 from upstartnet.table.schema import Schema
 
 LOG_LOSS = "log_loss"
 REGRESSION_LOSSES = ("squared_error", "poisson", "gamma")
 RANGES = ("low", "high")
-
-
-@dataclass(frozen=True)
-class Scale:
-    """A scorecard's total is `offset + factor * log(odds against the positive class)`."""
-
-    positive: int  # An index into the classes.
-    offset: float
-    factor: float
-
-    def points(self, scores: np.ndarray) -> np.ndarray:
-        """The whole-number total of each row of `scores`, which has a column for each class."""
-        against = scores[:, 1 - self.positive] - scores[:, self.positive]
-        return np.rint(self.offset + self.factor * against).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +48,7 @@ class Fitted:
     target: str | None
     importances: np.ndarray  # For each column of the schema.
     table_hash: str
+    positive: int = field(default=1, kw_only=True)  # Of two classes, the one that is sought.
     scale: Scale | None = field(default=None, kw_only=True)  # Only a scorecard has one.
     # What the user required of the model, as sentences to show.
     constraints: tuple[str, ...] = field(default=(), kw_only=True)
@@ -113,6 +101,12 @@ class Fitted:
 
 def fitted_of(model: Any, action: str) -> Fitted:
     """The record behind an estimator, or an error saying why it cannot be `action` ("saved")."""
+    if hasattr(model, "response_method") and hasattr(model, "estimator"):
+        raise InputError(
+            f"A {type(model).__name__} cannot be {action}, but the model inside it can: pass its "
+            "estimator_. Then compare the positive class's probability with the threshold "
+            "(best_threshold_, if it was tuned) yourself, as `upstartnet predict --threshold` does."
+        )
     check_is_fitted(model)
     fitted = getattr(model, "_fitted", None)
     if not isinstance(fitted, Fitted) or any(type(n) is not Network for n in fitted.networks):

@@ -125,9 +125,10 @@ def test_weights_and_class_weights_reach_the_model(frame, tmp_path):
 
 def test_every_estimator_option_is_a_flag():
     chosen = {"unit": "ltu", "prune": False, "max_depth": 2, "min_errors": 3, "max_nodes": 4}
-    chosen |= {"max_terms": 5, "class_weight": "balanced"}
+    chosen |= {"max_terms": 5, "max_effects": 7, "class_weight": "balanced"}
     made = Training(**chosen, seed=6, jobs=2).estimator([0, 1], ["x"])
-    assert made.get_params() == chosen | {"categorical": ["x"], "random_state": 6, "n_jobs": 2}
+    expected = upstartnet.UpstartClassifier(**chosen, categorical=["x"], random_state=6, n_jobs=2)
+    assert made.get_params() == expected.get_params()
 
 
 def test_a_committee(tmp_path):

@@ -14,9 +14,10 @@ from support import random_matrix, random_network
 
 import upstartnet
 from upstartnet.errors import InputError
-from upstartnet.fitted import RANGES, Fitted, Scale
+from upstartnet.fitted import RANGES, Fitted
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.contents import COMMITTEE, REGRESSOR, SavedModel, read_model, write_model
+from upstartnet.network.scale import Scale
 from upstartnet.network.spread import SHARES, Spread
 from upstartnet.table.dialect import Dialect
 from upstartnet.table.schema import Column, Schema
@@ -97,7 +98,9 @@ def test_a_scale_and_constraints_are_kept(path):
     fitted = replace(
         made_up_model()._fitted, classes=np.array(["bad", "good"]), networks=(network,)
     )
-    fitted = replace(fitted, scale=Scale(0, 500.0, 30.0), constraints=("No columns act together.",))
+    fitted = replace(
+        fitted, positive=0, scale=Scale(0, 500.0, 30.0), constraints=("No columns act together.",)
+    )
     write_model(path, SavedModel("UpstartClassifier", {}, fitted))
     loaded = read_model(path).fitted
     assert (loaded.scale, loaded.constraints) == (fitted.scale, fitted.constraints)

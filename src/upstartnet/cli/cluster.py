@@ -101,6 +101,7 @@ def fit_on_cluster(
     from upstartnet.files.reading import Roles
 
     training.refuse(["networks"], "--dask or --scheduler, which train one network")
+    training.refuse(["group"], "--dask or --scheduler, which hold out rows one by one")
     refuse_unit(training.unit)
     if not is_parquet(data, reading.options) and cluster.scheduler is not None:
         raise InputError(
@@ -115,8 +116,8 @@ def fit_on_cluster(
         classes = counted(len(table.class_rows), "class", "classes")
         workers = counted(len(client.nthreads()), "worker")
         say(f"Training on {counted(table.class_rows.total(), 'row')} of {classes}, with {workers}.")
-        settings = training.estimator(list(table.class_rows), table.categorical).get_params()
-        model = DaskUpstartClassifier(**settings, client=client)
+        local = training.estimator(list(table.class_rows), table.categorical, table.names)
+        model = DaskUpstartClassifier(**local.get_params(), client=client)
         with progress("Growing") as advance, reporting_to(advance):
             model._fit_partitions(table.partitions)
     for name, reason in model.ignored_columns_.items():

@@ -2,13 +2,25 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from upstartnet.cli.options import Data, Reading, Target, Training, checked_jobs
+from upstartnet.cli.options import (
+    By,
+    CostAlarm,
+    CostMiss,
+    Data,
+    Reading,
+    Target,
+    Training,
+    checked_costs,
+    checked_jobs,
+)
 from upstartnet.cli.tables import labelled_table_for, training_table
 from upstartnet.errors import InputError
+
+_FOR_SCORING = ("weight", "ignore", "jobs", "positive")
 
 
 def evaluate(
@@ -20,37 +32,53 @@ def evaluate(
     ] = None,
     folds: Annotated[int, Option(metavar="N", min=2, help="Folds of cross-validation.")] = 5,
     repeats: Annotated[int, Option(metavar="N", min=1, help="Times to deal the folds.")] = 1,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="Keep rows that share this value in one fold.")
-    ] = None,
     ordered: Annotated[
         bool, Option("--ordered", help="Test only on rows later than the training ones.")
     ] = False,
+    by: By = None,
+    cost_miss: CostMiss = None,
+    cost_alarm: CostAlarm = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     training: Training,
     reading: Reading,
 ) -> None:
     """Cross-validate on a table, or score a saved model."""
     from upstartnet import load
-    from upstartnet.cli.scorecard import print_json, print_scores
+    from upstartnet.cli.printing import Details, print_json, print_scores
     from upstartnet.cli.survey import warn_of_leaks
     from upstartnet.cli.validation import Folds, cross_validate, score_saved
+    from upstartnet.fitted import fitted_of
 
-    plan = Folds(folds, repeats, ordered, training.seed)
+    plan, group = Folds(folds, repeats, ordered, training.seed), training.group
+    costs = checked_costs(cost_miss, cost_alarm)
     if model is not None:
         if (folds, repeats, group, ordered) != (5, 1, None, False):
             raise InputError("--model takes no --folds, --repeats, --group or --ordered.")
-        unused = [f.name for f in fields(training) if f.name not in ("weight", "ignore", "jobs")]
+        unused = [f.name for f in fields(training) if f.name not in _FOR_SCORING]
         training.refuse(unused, "--model, which is already trained")
         saved = load(model).set_params(n_jobs=checked_jobs(training.jobs))
-        result = score_saved(
-            saved, labelled_table_for(saved, data, reading, target, training.weight)
-        )
+        fitted = fitted_of(saved, "evaluated")
+        positive = _positive(fitted.classes.tolist(), training.positive, costs, fitted.positive)
+        table = labelled_table_for(saved, data, reading, target, training.weight, by)
+        result = score_saved(saved, table, positive)
     else:
         if ordered and (repeats > 1 or group is not None):
             raise InputError("--ordered has one way to split, so it takes no --repeats or --group.")
-        table = training_table(data, reading, training, target, group)
-        unfitted = training.estimator(table.labels.unique().tolist(), table.categorical)
+        table = training_table(data, reading, training, target, by)
+        classes = sorted(table.labels.unique().tolist())
+        positive = _positive(classes, training.positive, costs)
+        unfitted = training.estimator(classes, table.categorical, table.names)
         warn_of_leaks(table)
-        result = cross_validate(unfitted, table, plan)
-    (print_json if as_json else print_scores)(result)
+        result = cross_validate(unfitted, table, plan, positive)
+    (print_json if as_json else print_scores)(result, Details.of(result, table.by, costs))
+
+
+def _positive(classes: list[Any], asked: str | None, costs: Any, usual: int = 1) -> int | None:
+    """The index of the class that is sought, if there are two."""
+    from upstartnet.files.labels import find_class
+
+    if len(classes) == 2:
+        return usual if asked is None else find_class(asked, classes, "--positive")
+    if asked is not None or costs:
+        raise InputError("--positive, --cost-miss and --cost-alarm need a target of two classes.")
+    return None

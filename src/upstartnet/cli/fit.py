@@ -23,6 +23,8 @@ def fit(
 ) -> None:
     """Grow a network from a table, and save it."""
     check_output(output, data)
+    if training.networks:
+        training.refuse(["positive"], "--networks")
     if cluster.wanted:
         model = fit_on_cluster(data, target, training, reading, cluster)
     else:
@@ -37,7 +39,7 @@ def _fit_in_memory(data: str, target: str | None, training: Training, reading: R
     from upstartnet.cli.survey import describe_table
 
     table = training_table(data, reading, training, target)
-    model = training.estimator(table.labels.unique().tolist(), table.categorical)
+    model = training.estimator(table.labels.unique().tolist(), table.categorical, table.names)
     describe_table(table, reading)
     with progress("Growing") as advance, reporting_to(advance):
-        return model.fit(table.features_as_typed(), table.labels, sample_weight=table.weights)
+        return model.fit(table.features_as_typed(), table.labels, table.weights, table.groups)

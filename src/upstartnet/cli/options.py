@@ -1,16 +1,20 @@
 """Arguments and options that several commands share, each defined once."""
 
 import codecs
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from upstartnet.errors import InputError
 from upstartnet.files.options import Format, ReadOptions
 from upstartnet.table.dialect import USUAL_MARKERS, DateOrder
+
+if TYPE_CHECKING:
+    from upstartnet.scores.cutoffs import Costs
 
 Data = Annotated[
     str,
@@ -31,6 +35,15 @@ Target = Annotated[
     ),
 ]
 Jobs = Annotated[int, Option(metavar="N", help="Threads to use; -1 for every core.")]
+By = Annotated[
+    str | None, Option(metavar="COLUMN", help="Also score each level, band or period of this.")
+]
+CostMiss = Annotated[
+    float | None, Option(metavar="COST", help="What a positive row costs if it is not flagged.")
+]
+CostAlarm = Annotated[
+    float | None, Option(metavar="COST", help="What any other row costs if it is flagged.")
+]
 
 
 def _option(metavar: str, help: str, **settings: Any) -> Any:
@@ -110,11 +123,37 @@ class Training:
     ] = 0
     max_nodes: Annotated[int | None, _option("N", "Most nodes in the network.", min=1)] = None
     max_terms: Annotated[int | None, _option("N", "Most terms in a node.", min=1)] = None
+    max_effects: Annotated[int | None, _option("N", "Most effects in the model.", min=1)] = None
+    increasing: Annotated[
+        list[str] | None, _option("COLUMN", "More of it never lowers the answer; repeatable.")
+    ] = None
+    decreasing: Annotated[
+        list[str] | None, _option("COLUMN", "More of it never raises the answer; repeatable.")
+    ] = None
+    special: Annotated[
+        list[str] | None,
+        _option("COLUMN=CODES", "Numbers outside the order: pdays=999, or -7,-8 for all columns."),
+    ] = None
+    interactions: Annotated[
+        Literal["none", "pairwise"] | None, Option(help="How many columns may act together.")
+    ] = None
+    together: Annotated[
+        list[str] | None, _option("A,B", "Columns that may act only with each other; repeatable.")
+    ] = None
+    positive: Annotated[
+        str | None, _option("LABEL", "Of two classes, the one sought; else the later in order.")
+    ] = None
+    scale: Annotated[
+        str | None, _option("600,50,20", "A scorecard's points, their odds, and what doubles them.")
+    ] = None
     networks: Annotated[int | None, _option("N", "Train a committee of N networks.", min=1)] = None
     class_weight: Annotated[
         str | None, _option("WEIGHTS", "balanced, or a list such as yes=5,no=1.")
     ] = None
     weight: Annotated[str | None, _option("COLUMN", "The column of row weights.")] = None
+    group: Annotated[
+        str | None, _option("COLUMN", "Keep rows that share this value in one fold.")
+    ] = None
     categorical: Annotated[
         list[str] | None, _option("COLUMN", "Read this column as levels; repeatable.")
     ] = None
@@ -124,7 +163,11 @@ class Training:
 
     def __post_init__(self) -> None:
         if self.networks is not None:
-            self.refuse(_ONE_NETWORK, "--networks, whose members choose their own settings")
+            self.refuse(
+                [*_ONE_NETWORK, *_DEMANDS], "--networks, whose members choose for themselves"
+            )
+        if self.together:
+            self.refuse(["interactions"], "--together")
 
     def refuse(self, names: Sequence[str], other: str) -> None:
         """Stop if any of these options is set, since it would have no effect beside `other`."""
@@ -133,8 +176,10 @@ class Training:
                 flag = "no-prune" if name == "prune" else name.replace("_", "-")
                 raise InputError(f"--{flag} cannot be used with {other}.")
 
-    def estimator(self, classes: Sequence[Any], categorical: Sequence[str]) -> Any:
-        """The unfitted classifier, for a table with these labels and forced categories."""
+    def estimator(
+        self, classes: Sequence[Any], categorical: Sequence[str], names: Sequence[str]
+    ) -> Any:
+        """The unfitted classifier, for a table with these labels, forced categories and columns."""
         import upstartnet
 
         shared = {
@@ -149,7 +194,40 @@ class Training:
         if self.networks is not None:
             return upstartnet.UpstartForestClassifier(n_estimators=self.networks, **shared)
         own = {name: getattr(self, name) for name in _ONE_NETWORK}
-        return upstartnet.UpstartClassifier(**own, **shared)
+        return upstartnet.UpstartClassifier(**own, **shared, **self._demands(classes, names))
+
+    def _demands(self, classes: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
+        """The parameters that name columns or labels, for those flags that are set."""
+        from upstartnet.files.labels import find_class
+        from upstartnet.files.names import find_columns
+
+        def columns(asked: Sequence[str] | None, flag: str) -> list[str]:
+            return find_columns(asked or (), names, "the table", flag)
+
+        rising, falling = (
+            columns(self.increasing, "--increasing"),
+            columns(self.decreasing, "--decreasing"),
+        )
+        if both := set(rising) & set(falling):
+            raise InputError(f"{min(both)!r} cannot be both --increasing and --decreasing.")
+        special: dict[str, list[float]] = {}
+        for asked, _, codes in (pair.rpartition("=") for pair in self.special or ()):
+            for name in columns([asked], "--special") if asked else [""]:
+                special.setdefault(name, []).extend(_numbers(codes, "--special", "pdays=-1,999"))
+        if "" in special and len(special) > 1:
+            raise InputError("Name a column in every --special, or in none.")
+        together = [columns([group], "--together") for group in self.together or ()]
+        named = "no_interactions" if self.interactions == "none" else self.interactions
+        demands: dict[str, Any] = {
+            "monotonic_cst": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1),
+            "special": special.get("", special),
+            "interaction_cst": together or named,
+            "scale": self.scale is not None and _numbers(self.scale, "--scale", "600,50,20"),
+        }
+        demands = {name: value for name, value in demands.items() if value}
+        if self.positive is not None:
+            demands["positive"] = classes[find_class(self.positive, classes, "--positive")]
+        return demands
 
     def _class_weights(self, classes: Sequence[Any]) -> Any:
         from upstartnet.files.labels import find_class
@@ -165,7 +243,25 @@ class Training:
         return weights
 
 
-_ONE_NETWORK = ("unit", "prune", "max_nodes")
+_ONE_NETWORK = ("unit", "prune", "max_nodes", "max_effects")
+_DEMANDS = ("increasing", "decreasing", "special", "interactions", "together", "scale")
+
+
+def _numbers(text: str, flag: str, example: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"{flag} takes numbers, as in {example}, not {text!r}.") from None
+
+
+def checked_costs(miss: float | None, alarm: float | None) -> "Costs | None":
+    """A cost that is not given is 1, if the other is."""
+    from upstartnet.scores.cutoffs import Costs
+
+    costs = Costs(1.0 if miss is None else miss, 1.0 if alarm is None else alarm)
+    if not all(0 <= cost < math.inf for cost in costs):
+        raise InputError("--cost-miss and --cost-alarm take finite numbers from 0 up.")
+    return None if miss is None and alarm is None else costs
 
 
 def checked_jobs(jobs: int) -> int:

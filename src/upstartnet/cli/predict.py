@@ -71,7 +71,10 @@ def predict(
     if positive is not None and threshold is None and not reasons:
         raise InputError("--positive names the class for --threshold or --reasons. Add one.")
     towards = None if positive is None else find_class(positive, classes, "--positive")
-    cut, explainer = _cut(threshold, towards, classes), Reasons(fitted, reasons)
+    cut, explainer = (
+        _cut(threshold, fitted.positive if towards is None else towards, classes),
+        Reasons(fitted, reasons),
+    )
     most_rows = max(_MOST_SHARES // len(classes), 1)
     batches = stream_features(data, reading.options, fitted.schema, fitted.target, None, most_rows)
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
@@ -90,7 +93,7 @@ def predict(
 
 
 def _cut(
-    threshold: float | None, positive: int | None, classes: Sequence[Any]
+    threshold: float | None, positive: int, classes: Sequence[Any]
 ) -> tuple[int, float] | None:
     """The positive class's index, and the probability from which it is answered."""
     if threshold is None:
@@ -102,9 +105,8 @@ def _cut(
             f"--threshold is for two classes, and this model has {len(classes)}. "
             "Use --probabilities to apply a rule of your own."
         )
-    index = 1 if positive is None else positive
-    say(f"Answering {classes[index]!r} where its probability is at least {threshold:g}.")
-    return index, threshold
+    say(f"Answering {classes[positive]!r} where its probability is at least {threshold:g}.")
+    return positive, threshold
 
 
 def _answers(

@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 
 
 def training_table(
-    data: str, reading: Reading, training: Training, target: str | None, group: str | None = None
+    data: str, reading: Reading, training: Training, target: str | None, by: str | None = None
 ) -> "Table":
     """The labelled rows of DATA, with each column's kind guessed."""
     from upstartnet.files.reading import Roles, read_training_table
 
-    roles = Roles(target, training.weight, group, training.ignore or (), training.categorical or ())
+    listed = training.ignore or (), training.categorical or ()
+    roles = Roles(target, training.weight, training.group, *listed, by)
     with progress("Reading") as advance:
         return read_training_table(data, reading.options, roles, advance)
 
@@ -33,7 +34,12 @@ def features_for(model: Any, data: str, reading: Reading) -> "pd.DataFrame":
 
 
 def labelled_table_for(
-    model: Any, data: str, reading: Reading, target: str | None, weight: str | None = None
+    model: Any,
+    data: str,
+    reading: Reading,
+    target: str | None,
+    weight: str | None = None,
+    by: str | None = None,
 ) -> "Table":
     """The labelled rows of DATA as `.features` and `.labels`; the target defaults to the model's.
 
@@ -46,5 +52,5 @@ def labelled_table_for(
     classes = fitted.classes.tolist()
     with progress("Reading", known_length=False):
         return read_scored_table(
-            data, reading.options, fitted.schema, classes, fitted.target, target, weight
+            data, reading.options, fitted.schema, classes, fitted.target, target, weight, by
         )

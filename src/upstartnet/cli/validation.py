@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from upstartnet.errors import InputError
 from upstartnet.files.reading import Table
 from upstartnet.memory import require_room_for_classes
 from upstartnet.scores import Scores, score
+from upstartnet.scores.groups import Tested
 from upstartnet.table.text import listed
 
 _MOST_STRATIFIED_GROUPS = 2000  # Dealing them is slow, and so many balance themselves.
@@ -34,16 +35,20 @@ class Result:
     scores: Scores  # Over every test of every row.
     fold_accuracies: list[float]
     size: dict[str, float]  # The mean over the folds.
+    tested: Tested
+    periods: list[dict[str, Any]] = field(default_factory=list)  # Each ordered fold's summary.
 
 
-def score_saved(model: Any, table: Table) -> Result:
+def score_saved(model: Any, table: Table, positive: int | None) -> Result:
     require_room_for_classes(len(table.labels), len(model.classes_))
     shares = model.predict_proba(table.features)
     scores = score(table.labels, shares, model.classes_, table.weights)
-    return Result("saved model", scores.rows, scores, [], _size(model))
+    rows, labels = np.arange(len(shares)), table.labels.to_numpy()
+    tested = Tested(rows, labels, shares, model.classes_, table.weights, positive)
+    return Result("saved model", scores.rows, scores, [], _size(model), tested)
 
 
-def cross_validate(unfitted: Any, table: Table, folds: Folds) -> Result:
+def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | None) -> Result:
     classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
     _check_folds(folds, classes, codes, table.groups)
     require_room_for_classes(len(codes) * folds.repeats, len(classes))
@@ -70,17 +75,22 @@ def cross_validate(unfitted: Any, table: Table, folds: Folds) -> Result:
             advance_within_fold(0)
     rows = np.concatenate(tested)
     given = None if table.weights is None else weights[rows]
-    scores = score(classes[codes[rows]], np.vstack(answers), classes, given)
+    pooled = Tested(rows, classes[codes[rows]], np.vstack(answers), classes, given, positive)
+    scores = score(pooled.labels, pooled.answers, classes, given)
     size = {name: float(np.mean([each[name] for each in sizes])) for name in sizes[0]}
-    return Result(_method(folds, table), len(codes), scores, accuracies, size)
+    periods = [
+        pooled[np.isin(rows, test)].summary(f"{test[0] + 1:,} to {test[-1] + 1:,}")
+        for test in (tested if folds.ordered else ())
+    ]
+    return Result(_method(folds, table), len(codes), scores, accuracies, size, pooled, periods)
 
 
 def _fitted_on(unfitted: Any, table: Table, rows: np.ndarray) -> Any:
     model, labels = clone(unfitted), table.labels.iloc[rows]
     if isinstance(model.class_weight, dict):
         model.class_weight = {name: model.class_weight[name] for name in labels.unique().tolist()}
-    weights = None if table.weights is None else table.weights[rows]
-    return model.fit(table.features.iloc[rows], labels, sample_weight=weights)
+    weights, groups = (None if own is None else own[rows] for own in (table.weights, table.groups))
+    return model.fit(table.features.iloc[rows], labels, weights, groups)
 
 
 def _size(model: Any) -> dict[str, float]:

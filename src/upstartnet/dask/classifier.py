@@ -23,6 +23,7 @@ from upstartnet.dask.tasks import (
 from upstartnet.dask.training import train
 from upstartnet.errors import InputError
 from upstartnet.estimators.classifier import UpstartClassifier
+from upstartnet.estimators.constraints import USUAL_SCALE, Demands
 from upstartnet.estimators.labels import label_values
 from upstartnet.workers import single_threaded_blas
 
@@ -52,6 +53,12 @@ class DaskUpstartClassifier(UpstartClassifier):
         min_errors: float = 0,
         max_nodes: int | None = None,
         max_terms: int | None = None,
+        max_effects: int | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        special: Any = None,
+        positive: Any = None,
+        scale: Any = USUAL_SCALE,
         categorical: Any = None,
         class_weight: Any = None,
         random_state: Any = 0,
@@ -60,7 +67,9 @@ class DaskUpstartClassifier(UpstartClassifier):
     ) -> None:
         super().__init__(
             unit, prune=prune, max_depth=max_depth, min_errors=min_errors, max_nodes=max_nodes,
-            max_terms=max_terms, categorical=categorical, class_weight=class_weight,
+            max_terms=max_terms, max_effects=max_effects, monotonic_cst=monotonic_cst,
+            interaction_cst=interaction_cst, special=special, positive=positive, scale=scale,
+            categorical=categorical, class_weight=class_weight,
             random_state=random_state, n_jobs=n_jobs,
         )  # fmt: skip
         self.client = client
@@ -70,8 +79,10 @@ class DaskUpstartClassifier(UpstartClassifier):
         """The client that `fit` uses."""
         return self.client or default_client()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: None = None) -> Self:
         """Grow the network. `y` and `sample_weight` must be partitioned as `X` is."""
+        if groups is not None:
+            raise InputError("Training on Dask takes no groups. Fit an UpstartClassifier instead.")
         refuse_unit(self._options().unit)
         return self._fit_partitions(aligned_partitions(X, y, sample_weight))
 
@@ -84,8 +95,10 @@ class DaskUpstartClassifier(UpstartClassifier):
             ) from None
         with single_threaded_blas():
             table = SpreadTable.of(client, parts, self.class_weight, self.categorical)
-            fitted, trained = train(table, self._options())
-        self._adopt(fitted)
+            encoding = table.encoding
+            demands = Demands.of(self, self._options(), encoding.schema, encoding.classes)
+            fitted, trained = train(table, demands.options)
+        self._adopt(demands.noted_in(fitted))
         self._describe_choices(trained)
         return self
 

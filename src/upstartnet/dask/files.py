@@ -76,6 +76,7 @@ class FileTable:
     categorical: list[str]
     class_rows: Counter[Any]
     partitions: list[Recipe]
+    names: list[str]
 
 
 def is_parquet(data: str, options: ReadOptions) -> bool:
@@ -114,7 +115,8 @@ def open_files(
     for text, label in classes.items():
         class_rows[label] += counts[text]
     forced = [name for name in plan.categorical if name in plan.features]
-    return FileTable(forced, class_rows, [Recipe(_read, (piece, once, known)) for piece in lazy])
+    partitions = [Recipe(_read, (piece, once, known)) for piece in lazy]
+    return FileTable(forced, class_rows, partitions, first.names)
 
 
 def _runs(batches: Iterable[Cells]) -> Iterator[Cells]:

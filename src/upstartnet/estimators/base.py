@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.compiling import frozen
 from upstartnet.estimators.inputs import TrainingInput
+from upstartnet.estimators.labels import read_groups
 from upstartnet.estimators.readable import ReadableMixin
 from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
@@ -21,7 +22,7 @@ from upstartnet.workers import pieces_of, start_workers
 _MOST_PROBABILITIES = 1 << 24  # Held at a time by `predict`, which may have thousands of classes.
 
 
-def training_rows(given: TrainingInput) -> tuple[TrainingTable, Sample]:
+def training_rows(given: TrainingInput, groups: Any = None) -> tuple[TrainingTable, Sample]:
     """The table, and those of its rows that have any weight."""
     schema = given.schema
     names = [column.name for column in schema.columns]
@@ -31,6 +32,7 @@ def training_rows(given: TrainingInput) -> tuple[TrainingTable, Sample]:
         len(given.classes),
         order=np.argsort(np.array(names, object)) if schema.named else None,
         dates=tuple(index for index, column in enumerate(schema.columns) if column.kind == "date"),
+        groups=read_groups(groups, len(given.matrix)),
     )
     weights = given.weights * given.class_weights[given.labels]
     rows = np.flatnonzero(weights > 0)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from upstartnet.estimators.base import BaseClassifier
+from upstartnet.estimators.constraints import USUAL_SCALE
 from upstartnet.estimators.single import SingleNetwork
 
 
@@ -31,6 +32,21 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         A budget of nodes, spent on the most useful consultants first.
     max_terms : int, default=None
         The most distinct terms that a node may weigh, over all of its classes.
+    max_effects : int, default=None
+        The most effects in the whole model, which keeps the most useful. A test counts as one.
+    monotonic_cst : dict or list, default=None
+        For a column, by name or position: 1 if raising it must never lower the probability of the
+        positive class, -1 if that must never raise it, or 0. It holds for any row.
+    interaction_cst : "no_interactions", "pairwise" or list of lists, default=None
+        The columns that may act together, those that route a row included. As in scikit-learn,
+        the columns that no list names form one more list.
+    special : dict or list, default=None
+        Codes such as `{"pdays": [999]}` that get their own value, outside the column's order.
+        A plain list applies to every column of numbers.
+    positive : label, default=None
+        The class that `monotonic_cst` and `scale` speak of; None means `classes_[1]`.
+    scale : tuple, default=(600, 50, 20)
+        A scorecard gives 600 points at odds of 50 to 1 against that class, and 20 more for double.
     categorical : list of str or int, default=None
         Columns to treat as levels, whatever they hold.
     class_weight : dict or "balanced", default=None
@@ -75,6 +91,12 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         min_errors: float = 0,
         max_nodes: int | None = None,
         max_terms: int | None = None,
+        max_effects: int | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        special: Any = None,
+        positive: Any = None,
+        scale: Any = USUAL_SCALE,
         categorical: Any = None,
         class_weight: Any = None,
         random_state: Any = 0,
@@ -86,6 +108,12 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         self.min_errors = min_errors
         self.max_nodes = max_nodes
         self.max_terms = max_terms
+        self.max_effects = max_effects
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.special = special
+        self.positive = positive
+        self.scale = scale
         self.categorical = categorical
         self.class_weight = class_weight
         self.random_state = random_state

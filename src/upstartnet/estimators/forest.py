@@ -56,14 +56,14 @@ class UpstartForestClassifier(BaseClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the members. A whole-number weight counts as that many copies of its row."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the members. The arguments are those of `UpstartClassifier.fit`."""
         size = parameters.whole_number("n_estimators", self.n_estimators, 1)
         seed = parameters.seed_from(self.random_state)
         options = Options(limits=parameters.limits_of(self), seed=seed)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
-            training = Training(*training_rows(given), options, workers)
+            training = Training(*training_rows(given, groups), options, workers)
 
             def fit_curved(table: TrainingTable, unit: str, seed: int) -> Network:
                 own = replace(options, unit=unit, seed=seed)

@@ -130,6 +130,22 @@ def read_sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
+def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """A code for each row's group."""
+    if groups is None:
+        return None
+    values = as_array(groups, "groups")
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(
+            f"groups has the shape {values.shape}, but X has {n_rows:,} rows. "
+            "Give one group for each row."
+        )
+    codes = pd.factorize(values.ravel(), sort=True)[0]
+    if codes.min() < 0:
+        raise InputError(f"groups has a gap at position {codes.argmin()}. Give each row a group.")
+    return codes
+
+
 def read_class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """One factor for each class; `totals` has each class's sum of sample weights."""
     factors = np.ones(len(classes))

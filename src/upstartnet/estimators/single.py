@@ -8,6 +8,7 @@ import pandas as pd
 from upstartnet.errors import InputError
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
+from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.growth.training import UNITS, Training
 from upstartnet.training.options import Options
@@ -24,13 +25,18 @@ class SingleNetwork(BaseUpstart):
     categorical: Any
     random_state: Any
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the network. A whole-number weight counts as that many copies of its row."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the network. A whole-number weight counts as that many copies of its row.
+
+        Rows that share a value of `groups` are related evidence, and are held out together.
+        """
         options, class_weight = self._options(), getattr(self, "class_weight", None)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             given = read_training_input(X, y, sample_weight, class_weight, self.categorical)
-            trained = Training(*training_rows(given), options, workers).run()
+            demands = Demands.of(self, options, given.schema, given.classes)
+            trained = Training(*training_rows(given, groups), demands.options, workers).run()
             self._finish_fit(given, (trained.network,), np.ones(1))
+        self._adopt(demands.noted_in(self._fitted))
         self._describe_choices(trained)
         return self
 

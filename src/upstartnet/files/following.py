@@ -14,7 +14,7 @@ from upstartnet.files.formats import SPARSE_PREFIX
 from upstartnet.files.labels import known_classes
 from upstartnet.files.names import find_column, matches, numbered, suggestion
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Table, as_labels, labelled, read_weights
+from upstartnet.files.reading import Table, as_labels, labelled, read_by, read_weights
 from upstartnet.memory import require_room
 from upstartnet.table.dialect import USUAL_MARKERS
 from upstartnet.table.schema import Schema
@@ -64,10 +64,14 @@ def read_scored_table(
     trained_target: str | None,
     target: str | None = None,
     weight: str | None = None,
+    by: str | None = None,
 ) -> Table:
     """The rows of DATA that have a label, spelled as in `classes` wherever it is one of them."""
     batches = _within_memory(data, stream_features(data, options, schema, trained_target, target))
-    pairs = [(frame, _answers(cells, trained_target, weight)) for frame, cells in batches]
+    pairs = []
+    for frame, cells in batches:
+        by = by and find_column(by, cells.names, cells.source, "--by")
+        pairs.append((frame, _answers(cells, trained_target, weight, by)))
     whole = joined([answers.named_like(pairs[0][1]) for _, answers in pairs])
     name, options = whole.names[0], _for_model(options, schema, None)
     has_label, texts = labelled(whole, name, whole.typer(options), list(map(str, classes)))
@@ -75,7 +79,9 @@ def read_scored_table(
     labels = as_labels(texts, known_classes(list(counts_of(texts)), classes, name), name)
     whole = whole.keeping(has_label)
     weights = read_weights(whole, whole.typer(options), whole.weight)
-    return Table(features, labels.set_axis(features.index), weights)
+    used = features.iloc[:, schema.used].reset_index(drop=True)
+    groups = read_by(whole, whole.typer(options), by and matches([by], whole.names)[by], used)
+    return Table(features, labels.set_axis(features.index), weights, by=groups)
 
 
 def _within_memory(data: str, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -85,13 +91,13 @@ def _within_memory(data: str, batches: Iterator[Batch]) -> Iterator[Batch]:
         yield frame, cells
 
 
-def _answers(cells: Cells, trained_target: str | None, weight: str | None) -> Cells:
+def _answers(cells: Cells, trained_target: str | None, weight: str | None, by: str | None) -> Cells:
     """The labels and any weights, to be read as whole columns."""
     if cells.target is None:
         lacking = f"has no column {trained_target!r}" if trained_target else "has no known target"
         raise InputError(f"{cells.source} {lacking}. Name the column of labels with --target.")
     weight = find_column(weight, cells.names, cells.source, "--weight") if weight else cells.weight
-    names = [cells.target, *{weight} - {cells.target, None}]
+    names = list(dict.fromkeys(filter(None, [cells.target, weight, by])))
     return replace(cells, table=cells.table.select(names), weight=weight)
 
 

@@ -35,6 +35,8 @@ class Table:
     categorical: Sequence[str] = ()
     set_aside: dict[str, str] = field(default_factory=dict)  # Why each such column is left out.
     typing: Typing | None = None
+    by: pd.Series | None = None
+    names: Sequence[str] = ()  # All the file's columns.
 
     def __post_init__(self) -> None:
         if self.weights is not None and not self.weights.any():
@@ -75,6 +77,8 @@ def read_training_table(
         categorical=[name for name in plan.categorical if name in plan.features],
         set_aside=plan.set_aside,
         typing=typer.typing(),
+        by=read_by(cells, typer, plan.by, features),
+        names=cells.names,
     )
 
 
@@ -138,6 +142,14 @@ def read_weights(cells: Cells, typer: Typer, name: str | None) -> np.ndarray | N
     weights = as_floats(typer.follow(name, cells.table[name], Column(name, "number")))
     cells.require(name, weights >= 0, "but a weight must be a number from 0 up.")
     return weights
+
+
+def read_by(cells: Cells, typer: Typer, name: str | None, typed: Any) -> pd.Series | None:
+    """The column to break scores down by, as it is among the `typed` ones if it is there."""
+    if name is None:
+        return None
+    values = typed[name] if name in typed else typer.guess(name, cells.table[name])
+    return pd.Series(values, name=name)
 
 
 def _read_groups(cells: Cells, typer: Typer, name: str | None) -> np.ndarray | None:

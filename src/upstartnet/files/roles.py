@@ -21,6 +21,7 @@ class Roles:
     group: str | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    by: str | None = None  # To break scores down by; it may have another role too.
 
     def looking_in(self, options: ReadOptions) -> ReadOptions:
         """The options, with these columns to tell a sheet by."""
@@ -38,6 +39,7 @@ class Plan:
     categorical: list[str]
     set_aside: dict[str, str]  # Why each of the columns that are not learned from is left out.
     features: list[str]
+    by: str | None = None
 
     @classmethod
     def of(cls, cells: Cells, roles: Roles) -> "Plan":
@@ -59,4 +61,4 @@ class Plan:
         features = [name for name in cells.names if name != target and name not in set_aside]
         if weight is None and cells.weight not in ignored:
             weight = cells.weight
-        return cls(target, weight, group, categorical, set_aside, features)
+        return cls(target, weight, group, categorical, set_aside, features, find(roles.by, "--by"))

@@ -24,13 +24,14 @@ def check_fitted(fitted: Fitted) -> None:
     require(not any(label is None or label != label for label in classes), "a class has no label")
     require(isinstance(fitted.target, str | None), "the target's name is not text")
     require(all(isinstance(text, str) for text in fitted.constraints), "a constraint is not text")
+    require(isinstance(fitted.positive, int) and fitted.positive in (0, 1), "no class is positive")
     if scale := fitted.scale:
         is_card = len(classes) == 2 and [(n.n_nodes, n.cumulative) for n in fitted.networks] == [
             (1, True)
         ]
         require(is_card and isinstance(scale.positive, int), "the scale belongs to no scorecard")
         is_finite = math.isfinite(scale.offset) and 0 < scale.factor < math.inf
-        require(is_finite and scale.positive in (0, 1), "the scale is malformed")
+        require(is_finite and scale.positive == fitted.positive, "the scale is malformed")
     require(isinstance(fitted.table_hash, str), "the table's hash is not text")
     require(fitted.importances.shape == n_codes.shape, "the importances do not match the columns")
     require(np.isfinite(fitted.importances), "an importance is not finite")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
-from upstartnet.fitted import LOG_LOSS, Fitted, Scale
+from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.model_file import tables
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.consistency import check_fitted
@@ -26,6 +26,7 @@ from upstartnet.model_file.values import (
 from upstartnet.network.checks import require
 from upstartnet.network.layer import NEURON, NODE
 from upstartnet.network.record import Network
+from upstartnet.network.scale import Scale
 from upstartnet.network.spread import Spread
 from upstartnet.network.terms import FACTOR
 from upstartnet.table.schema import Schema
@@ -114,6 +115,7 @@ def _header(saved: SavedModel) -> dict[str, Any]:
     return {
         "estimator": saved.estimator,
         "parameters": _each(value_to_json, saved.parameters),
+        "positive": fitted.positive,
         "scale": fitted.scale and asdict(fitted.scale),
         "constraints": list(fitted.constraints),
         "target": fitted.target,
@@ -151,6 +153,7 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
     fitted = Fitted(
         schema=Schema.from_json(header["schema"]),
         classes=classes,
+        positive=header.get("positive", 1),
         scale=None if header.get("scale") is None else Scale(**header["scale"]),
         constraints=tuple(header.get("constraints", ())),
         networks=tuple(

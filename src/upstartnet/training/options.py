@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from upstartnet.network.scale import Scale
 from upstartnet.training.limits import Limits
 
 
@@ -39,5 +40,6 @@ class Options:
     prune: bool = True
     limits: Limits = field(default_factory=Limits)
     constraints: Constraints = field(default_factory=Constraints)
+    scale: Scale | None = field(default=None, kw_only=True)  # A scorecard's.
     loss: str = "log_loss"
     seed: int = 0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score
 
 _SMALLEST_PROBABILITY = 1e-15
 
@@ -44,18 +44,21 @@ def score(labels: Any, probabilities: np.ndarray, classes: Any, weights: Any = N
     names, actual = _class_indices(labels, classes)
     if len(names) > len(classes):
         probabilities = np.pad(probabilities, ((0, 0), (0, len(names) - len(classes))))
-    size = len(names)
-    pairs = actual * size + probabilities.argmax(axis=1)
-    confusion: np.ndarray = np.bincount(pairs, weights, size * size).reshape(size, size)
-    right, occurring, answered = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    size, said = len(names), probabilities.argmax(axis=1)
+    settings = {"labels": np.arange(size), "sample_weight": weights}
+    confusion = confusion_matrix(actual, said, **settings)
+    precision, recall, _, occurring = precision_recall_fscore_support(
+        actual, said, zero_division=np.nan, **settings
+    )
     present = np.flatnonzero(occurring)
     shares = occurring[present] / occurring.sum()
+    # scikit-learn's log loss would build a second matrix of rows by classes.
     given = probabilities[np.arange(len(actual)), actual].clip(_SMALLEST_PROBABILITY)
     counts = np.bincount(actual, minlength=size)
     return Scores(
         rows=len(actual),
-        accuracy=float(right.sum() / occurring.sum()),
-        balanced_accuracy=float(np.mean(right[present] / occurring[present])),
+        accuracy=float(confusion.trace() / occurring.sum()),
+        balanced_accuracy=float(recall[present].mean()),
         log_loss=float(np.average(np.log(1 / given), weights=weights)),
         roc_auc=_mean_auc(actual, probabilities, present, weights),
         baseline_label=names[occurring.argmax()],
@@ -63,9 +66,7 @@ def score(labels: Any, probabilities: np.ndarray, classes: Any, weights: Any = N
         baseline_balanced_accuracy=1 / len(present),
         baseline_log_loss=float(shares @ np.log(1 / shares)),
         classes=[
-            ClassScores(
-                name, int(counts[k]), _share(right[k], answered[k]), _share(right[k], occurring[k])
-            )
+            ClassScores(name, int(counts[k]), _share(precision[k]), _share(recall[k]))
             for k, name in enumerate(names)
         ],
         confusion=confusion.tolist(),
@@ -78,8 +79,8 @@ def _class_indices(labels: Any, classes: Any) -> tuple[list[Any], np.ndarray]:
     return list(places), np.array(actual, dtype=np.int64)
 
 
-def _share(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def _share(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
 
 
 def _mean_auc(

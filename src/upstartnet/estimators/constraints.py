@@ -1,0 +1,191 @@
+"""What a user requires of a model, checked against the table and put in training's terms."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upstartnet.errors import InputError
+from upstartnet.fitted import LOG_LOSS, Fitted
+from upstartnet.network.scale import Scale
+from upstartnet.table.schema import Schema
+from upstartnet.training.options import Constraints, Options
+
+USUAL_SCALE = (600, 50, 20)
+_MOST_TOGETHER = {"no_interactions": 1, "pairwise": 2}
+_OBEDIENT_UNITS = ("auto", "linear", "curved", "scorecard")
+_MOST_POINTS = 1e6  # Beyond this, the scores could not hold a total exactly.
+
+
+@dataclass(frozen=True)
+class Demands:
+    """The `options` to train by, and what the trained model is to remember of them."""
+
+    options: Options
+    positive: int
+    sentences: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: Any, options: Options, schema: Schema, classes: np.ndarray) -> "Demands":
+        """`options` with the parameters of `model` that name columns or labels."""
+        given = {n: getattr(model, n) for n in ("monotonic_cst", "interaction_cst", "special")}
+        for name, value in given.items():
+            if value is not None and options.unit not in _OBEDIENT_UNITS:
+                raise InputError(
+                    f"The unit {options.unit!r} cannot keep the promise of {name}. "
+                    'Use "auto", "linear", "curved" or "scorecard".'
+                )
+        signs = _signs(given["monotonic_cst"], schema)
+        special = _special(given["special"], schema)
+        most, together = _interactions(given["interaction_cst"], schema)
+        label, labels = getattr(model, "positive", None), classes.tolist()
+        asked = {"monotonic_cst": signs, "positive": label is not None}
+        _require_two(labels, asked | {'unit="scorecard"': options.unit == "scorecard"})
+        positive = 1 if label is None else _place_of(label, labels)
+        stated = Constraints(signs, special, most, together)
+        outcome = "the prediction"
+        if options.loss == LOG_LOSS and signs:
+            outcome = f"the probability of {labels[positive]!r}"
+        turned = {column: sign if positive else -sign for column, sign in signs.items()}
+        scale = _scale(getattr(model, "scale", USUAL_SCALE), options.unit, positive)
+        options = replace(options, constraints=replace(stated, signs=turned), scale=scale)
+        return cls(options, positive, tuple(_sentences(stated, schema, outcome)))
+
+    def noted_in(self, fitted: Fitted) -> Fitted:
+        scale = self.options.scale
+        return replace(fitted, positive=self.positive, scale=scale, constraints=self.sentences)
+
+
+def _require_two(labels: list[Any], asked: Mapping[str, Any]) -> None:
+    for name in (name for name, value in asked.items() if value and len(labels) != 2):
+        raise InputError(
+            f"Only binary classification is supported with {name}, and the target has "
+            f"{len(labels):,} class{'es' * (len(labels) > 1)}. Give it two, or leave that out."
+        )
+
+
+def _place_of(label: Any, labels: list[Any]) -> int:
+    if np.ndim(label) or label not in labels:
+        raise InputError(f"positive={label!r} is not a label. Give {labels[0]!r} or {labels[1]!r}.")
+    return labels.index(label)
+
+
+def _column(asked: Any, schema: Schema, parameter: str) -> int:
+    names = [column.name for column in schema.columns]
+    if isinstance(asked, Integral) and not isinstance(asked, bool) and 0 <= int(asked) < len(names):
+        return int(asked)
+    if isinstance(asked, str) and asked in names:
+        return names.index(asked)
+    near = get_close_matches(str(asked), names, 1)
+    hint = f"Did you mean {near[0]!r}?" if near else "Give a name, or a position from 0."
+    raise InputError(f"{parameter} names {asked!r}, which is not a column of the table. {hint}")
+
+
+def _is_list(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str | bytes | Mapping)
+
+
+def _signs(value: Any, schema: Schema) -> dict[int, int]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        has_names = isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex)
+        if has_names or not _is_list(value) or len(value := list(value)) != len(schema.columns):
+            raise InputError(
+                "monotonic_cst must be a dict from column to 1, -1 or 0, or list one of those "
+                f"for each of the table's {len(schema.columns):,} columns."
+            )
+        value = dict(enumerate(value))
+    signs = {}
+    for asked, sign in value.items():
+        column = schema.columns[index := _column(asked, schema, "monotonic_cst")]
+        if not isinstance(sign, Real) or sign not in (-1, 0, 1):
+            raise InputError(f"monotonic_cst gives {column.name!r} {sign!r}. Use 1, -1 or 0.")
+        if sign and column.kind == "category":
+            raise InputError(
+                f"The column {column.name!r} is a category, whose levels have no order, so it "
+                "cannot be monotone. Give it as numbers, or leave it free."
+            )
+        if sign:
+            signs[index] = int(float(sign))
+    return dict(sorted(signs.items()))
+
+
+def _special(value: Any, schema: Schema) -> dict[int, tuple[float, ...]]:
+    if _is_list(value):
+        value = {index: value for index, c in enumerate(schema.columns) if c.kind == "number"}
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(
+            f'special must be a dict such as {{"pdays": [999]}}, or a list of codes for every '
+            f"column of numbers, not {value!r}."
+        )
+    special = {}
+    for asked, given in (value or {}).items():
+        column = schema.columns[index := _column(asked, schema, "special")]
+        codes = list(given) if _is_list(given) else [given]
+        if not all(isinstance(code, Real) and math.isfinite(code) for code in codes):
+            raise InputError(f"special gives {column.name!r} {given!r}. List finite numbers.")
+        if column.kind in ("category", "date"):
+            raise InputError(
+                f"The column {column.name!r} is a {column.kind}, and only a number has special "
+                "codes. Leave it out of that list."
+            )
+        if codes:
+            special[index] = tuple(sorted({float(code) + 0.0 for code in codes}))
+    return dict(sorted(special.items()))
+
+
+def _interactions(
+    value: Any, schema: Schema
+) -> tuple[int | None, tuple[frozenset[int], ...] | None]:
+    if value is None or (isinstance(value, str) and value in _MOST_TOGETHER):
+        return _MOST_TOGETHER.get(value or ""), None
+    if not _is_list(value) or not all(map(_is_list, value)):
+        raise InputError(
+            'interaction_cst must be "no_interactions", "pairwise" or lists of columns, such as '
+            f'[["age", "income"], ["region"]], not {value!r}.'
+        )
+    groups = [frozenset(_column(c, schema, "interaction_cst") for c in group) for group in value]
+    rest = frozenset(range(len(schema.columns))).difference(*groups)  # As in scikit-learn.
+    return None, tuple(filter(None, [*groups, rest]))
+
+
+def _scale(value: Any, unit: Any, positive: int) -> Scale | None:
+    numbers = tuple(value) if _is_list(value) else ()
+    is_sound = len(numbers) == 3 and all(isinstance(number, Real) for number in numbers)
+    points, odds, doubling = map(float, numbers) if is_sound else (0.0, 0.0, 0.0)
+    if not (abs(points) <= _MOST_POINTS and 0 < odds < math.inf and 1 <= doubling <= _MOST_POINTS):
+        raise InputError(
+            "scale must be three numbers, such as (600, 50, 20): a total of up to a million "
+            "points, the odds above 0 that it stands for, and the points, from 1 to a million, "
+            f"that double them. It is {value!r}."
+        )
+    if unit == "scorecard":
+        factor = doubling / math.log(2)
+        return Scale(positive, points - factor * math.log(odds), factor)
+    if numbers != USUAL_SCALE:
+        raise InputError('Only a scorecard has a scale. Choose the unit "scorecard".')
+    return None
+
+
+def _sentences(constraints: Constraints, schema: Schema, outcome: str) -> Iterator[str]:
+    names = [column.name for column in schema.columns]
+    for sign, verb in ((1, "lowers"), (-1, "raises")):
+        if own := [names[column] for column, given in constraints.signs.items() if given == sign]:
+            yield f"A higher value never {verb} {outcome}: {', '.join(own)}."
+    by_codes: dict[tuple[float, ...], list[str]] = {}
+    for column, codes in constraints.special.items():
+        by_codes.setdefault(codes, []).append(names[column])
+    for codes, own in by_codes.items():
+        spelled = ", ".join(f"{code:.15g}" for code in codes)
+        yield f"Special codes stand outside the order ({spelled}): {', '.join(own)}."
+    if constraints.most_together:
+        yield f"{('No', 'At most two')[constraints.most_together - 1]} columns act together."
+    if constraints.together is not None:
+        groups = ([names[column] for column in sorted(group)] for group in constraints.together)
+        yield f"Columns act together only within a set: {'; '.join(map(', '.join, groups))}."

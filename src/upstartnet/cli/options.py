@@ -177,7 +177,7 @@ class Training:
                 raise InputError(f"--{flag} cannot be used with {other}.")
 
     def estimator(
-        self, classes: Sequence[Any], categorical: Sequence[str], names: Sequence[str]
+        self, classes: Sequence[Any], categorical: Sequence[str], names: Sequence[str] = ()
     ) -> Any:
         """The unfitted classifier, for a table with these labels, forced categories and columns."""
         import upstartnet

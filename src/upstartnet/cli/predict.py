@@ -71,10 +71,8 @@ def predict(
     if positive is not None and threshold is None and not reasons:
         raise InputError("--positive names the class for --threshold or --reasons. Add one.")
     towards = None if positive is None else find_class(positive, classes, "--positive")
-    cut, explainer = (
-        _cut(threshold, fitted.positive if towards is None else towards, classes),
-        Reasons(fitted, reasons),
-    )
+    cut = _cut(threshold, fitted.positive if towards is None else towards, classes)
+    explainer = Reasons(fitted, reasons)
     most_rows = max(_MOST_SHARES // len(classes), 1)
     batches = stream_features(data, reading.options, fitted.schema, fitted.target, None, most_rows)
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()

@@ -20,17 +20,12 @@ import pandas as pd
 from benchmarks.common import machine, markdown_table, speed_table, write_page
 from upstartnet import UpstartClassifier, UpstartForestClassifier
 from upstartnet.errors import InputError
-from upstartnet.export import to_c, to_onnx, to_sql
-from upstartnet.export.running import C_FLAGS, check_export, compile_c
+from upstartnet.export import checking, planned, to_c, to_onnx, to_sql
+from upstartnet.export.running import C_FLAGS, compile_c
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.reading import Roles, read_training_table
 
-WRITERS = {
-    "onnx": lambda model: to_onnx(model).SerializeToString(),
-    "c": lambda model: to_c(model).encode(),
-    "sqlite": lambda model: to_sql(model, "data", "sqlite").encode(),
-    "duckdb": lambda model: to_sql(model, "data", "duckdb").encode(),
-}
+TARGETS = ("ONNX", "C", "SQLite", "DuckDB")
 SETTINGS = [{}, {"max_terms": 64}, {"max_terms": 24, "max_nodes": 30}]
 MOST_COMMITTEE_ROWS = 1000
 REPEATS = 5
@@ -110,20 +105,28 @@ def tables(folder: Path) -> Iterator[tuple[Path, str | None, ReadOptions]]:
         yield folder / "raw" / entry.file, target, ReadOptions(header=not headless)
 
 
+def agreements(model: Any, X: Any) -> Iterator[checking.Agreement]:
+    plan = planned(model)
+    yield checking.check_onnx(plan, X, to_onnx(model).SerializeToString())
+    yield checking.check_c(plan, X, to_c(model))
+    for dialect in ("sqlite", "duckdb"):
+        yield checking.check_sql(plan, X, to_sql(model, "data", dialect), dialect)
+
+
 def agreement_rows(folder: Path, most_tables: int | None) -> Iterator[list[object]]:
     for path, target, options in list(tables(folder))[:most_tables]:
         name = f"{path.parent.name}/{path.name}"
         try:
             table = read_training_table(str(path), options, Roles(target))
         except InputError:
-            yield [name, "", "malformed file, refused", *[""] * len(WRITERS)]
+            yield [name, "", "malformed file, refused", *[""] * len(TARGETS)]
             continue
         models = {"network": UpstartClassifier()}
         if len(table.labels) <= MOST_COMMITTEE_ROWS:
             models["committee"] = UpstartForestClassifier()
         for kind, model in models.items():
             model.fit(table.features, table.labels)
-            checks = (check_export(model, table.features, t, w(model)) for t, w in WRITERS.items())
+            checks = agreements(model, table.features)
             cells = [f"{len(c.faulty_rows)} ({c.differences.max():.0e})" for c in checks]
             print(name, kind, *cells, flush=True)
             yield [name, f"{len(table.labels):,}", kind, *cells]
@@ -136,7 +139,7 @@ def main() -> None:
     parser.add_argument("--tables", type=int, help="check only so many tables")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)  # The readers' notes on awkward files.
-    header = ["Table", "Rows", "Model", "ONNX", "C", "SQLite", "DuckDB"]
+    header = ["Table", "Rows", "Model", *TARGETS]
     page = f"""
 # Exports, measured
 

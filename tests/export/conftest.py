@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 from support import need_program
 
-from upstartnet.export import running, to_c, to_onnx, to_sql
+from upstartnet.export import checking, databases, running, to_c, to_onnx, to_sql
+from upstartnet.export.plan import cut_of, plan_of
 
 TARGETS = ["onnx", "c", "sqlite", "duckdb", "postgres"]
 POSTGRES_TYPES = {pa.float64(): "float8", pa.string(): "text", pa.bool_(): "boolean"}
@@ -41,14 +42,23 @@ def postgres():
             run("stop", "-m", "immediate")
 
 
+@pytest.fixture(scope="session")
+def spark():
+    pytest.importorskip("pyspark", reason="Spark is slow, so only upstartnet[spark] tests it")
+    need_program("java")
+    session = databases.spark_session()
+    yield session
+    session.stop()
+
+
 def run_postgres(connection, query, name, table):
-    columns = (f"{running.quoted(f.name)} {POSTGRES_TYPES[f.type]}" for f in table.schema)
+    columns = (f"{databases.quoted(f.name)} {POSTGRES_TYPES[f.type]}" for f in table.schema)
     with connection.transaction(force_rollback=True), connection.cursor() as cursor:
-        cursor.execute(f"CREATE TABLE {running.quoted(name)} ({', '.join(columns)})")
-        with cursor.copy(f"COPY {running.quoted(name)} FROM STDIN") as copy:
+        cursor.execute(f"CREATE TABLE {databases.quoted(name)} ({', '.join(columns)})")
+        with cursor.copy(f"COPY {databases.quoted(name)} FROM STDIN") as copy:
             for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
                 copy.write_row(row)
-        return running.answers_of(cursor.execute(query).fetchall())
+        return cursor.execute(query).fetchall()
 
 
 @pytest.fixture(params=TARGETS)
@@ -60,20 +70,28 @@ def target(request):
 def assert_agrees(request, target):
     """Checks that a model's export, run by the real tool, answers as the model does."""
 
-    def run(model, raw, table):
+    def run(model, X, table, cut):
+        plan = plan_of(model._fitted, cut_of(model._fitted, **cut))
         if target == "onnx":
-            return running.run_onnx(to_onnx(model).SerializeToString(), raw)
+            return checking.check_onnx(plan, X, to_onnx(model, **cut).SerializeToString())
         if target == "c":
             need_program("cc")
-            return running.run_c(to_c(model), model._fitted, raw)
-        query, rows = to_sql(model, table, target), running.sql_table(model._fitted, raw)
-        if target == "postgres":
-            return run_postgres(request.getfixturevalue("postgres"), query, table, rows)
-        return running.run_sql(query, target, table, rows)
+            return checking.check_c(plan, X, to_c(model, **cut))
+        query = to_sql(model, table, target, **cut)
+        if target == "spark":
+            request.getfixturevalue("spark")
+        if target != "postgres":
+            return checking.check_sql(plan, X, query, target, table)
+        connection = request.getfixturevalue("postgres")
+        rows = run_postgres(connection, query, table, running.sql_table(plan, X))
+        return checking.compare(plan, X, running.answers_of(rows, bool(plan.scale)))
 
-    def check(model, X, table="data"):
-        answers = run(model, running.raw_columns(model._fitted.schema, X), table)
-        assert answers.labels == model.predict(X).tolist()
-        assert abs(answers.probabilities - model.predict_proba(X)).max() <= 1e-12
+    def check(model, X, table="data", **cut):
+        agreement = run(model, X, table, cut)
+        assert agreement.faulty_rows.tolist() == []
+        assert agreement.differences.max() <= 1e-12
+        if not cut and not model._fitted.is_regression:
+            assert agreement.given.predictions == model.predict(X).tolist()
+        return agreement.given
 
     return check

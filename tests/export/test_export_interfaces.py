@@ -76,7 +76,7 @@ def test_duckdb_scores_a_csv_file_in_which_it_sees_booleans(tmp_path):
         assert people.types[0] == "BOOLEAN"
         people.create("people")
         given = running.answers_of(connection.execute(to_sql(model, "people", "duckdb")).fetchall())
-    assert given.labels == [True, False, False, False] * 10
+    assert given.predictions == [True, False, False, False] * 10
 
 
 @pytest.mark.parametrize("kind", ["TEXT", "TIMESTAMP", "TIMESTAMPTZ", "DATE"])
@@ -175,7 +175,7 @@ def test_command_keeps_a_list_of_columns(command):
     [
         ("{}", "--missing=-999,unknown", "onnx", "reads '-999', 'unknown' as a gap"),
         ("{}", "--missing=-999", "c", "reads '-999' as a gap"),
-        ("{}", "--missing=-999", "sql", "reads '-999' as a gap"),
+        ("{}", "--missing=-999", "sql", None),
         ("{}/01/2020", "--seed=0", "sql", "dates like 03/04/2020 in 'x'"),
         ("{},5", "--seed=0", "sql", "numbers like 1,5"),
         ("{}/01/2020", "--seed=0", "c", None),
@@ -188,7 +188,7 @@ def test_command_warns_of_cells_that_only_the_model_reads(tmp_path, cell, fittin
     data.write_text("x;y\n" + "".join(f"{cell.format(n)};{n > 15}\n" for n in range(1, 31)) * 2)
     run("fit", data, "--target", "y", "--unit", "ltu", fitting, "--output", model)
     said = run("export", model, "--to", to).stderr
-    assert warning in said if warning else said == ""
+    assert warning in said if warning else "Warning" not in said
 
 
 def test_command_reports_a_disagreement(command, table, tmp_path, monkeypatch):

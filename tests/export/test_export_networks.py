@@ -3,80 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
+from handmade import N_CODES, frame_of, model_of, random_frame, random_tree, root_of, tree_of
 from support import need_program, random_matrix, random_network
 
-from upstartnet import UpstartClassifier
 from upstartnet.errors import InputError
-from upstartnet.export import running, sql_query, to_c, to_onnx, to_sql
-from upstartnet.fitted import Fitted
+from upstartnet.export import checking, sql_limits, sql_query, to_c, to_onnx, to_sql
+from upstartnet.export.plan import plan_of
 from upstartnet.network import terms
 from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
 from upstartnet.table.column import Column
 from upstartnet.table.schema import Schema
-
-N_CODES = [0, -1, 4, 0, 0, 3]
-
-
-def model_of(networks, n_codes):
-    kinds = {0: "number", -1: "ignored"}
-    columns = tuple(
-        Column(f"x{i}", kinds[n], holds="numbers")
-        if n <= 0
-        else Column(f"x{i}", "category", tuple(f"level {code}" for code in range(n - 1)))
-        for i, n in enumerate(n_codes)
-    )
-    classes = np.array([f"class {k:03}" for k in range(networks[0].n_classes)])
-    votes = np.arange(1, len(networks) + 1) / sum(range(len(networks) + 1))
-    model = UpstartClassifier()
-    schema, importances = Schema(columns, True), np.zeros(len(columns))
-    model._adopt(Fitted(schema, classes, tuple(networks), votes, None, importances, ""))
-    return model
-
-
-def frame_of(matrix, n_codes):
-    frame = pd.DataFrame(matrix).add_prefix("x")
-    for name in frame.columns[np.array(n_codes) > 0]:
-        frame[name] = frame[name].map("level {:.0f}".format, na_action="ignore")
-    return frame
-
-
-def random_frame(rng, n_codes=N_CODES, n_rows=200):
-    return frame_of(random_matrix(rng, n_codes, n_rows), n_codes)
-
-
-def tree_of(layers, consultants, answers):
-    ends = np.arange(len(answers))
-    return Network.from_layers(layers, answers, False, consultant=consultants, answer=ends)
-
-
-def random_tree(rng, n_codes, n_classes, n_nodes):
-    """One test a node, or sometimes none."""
-    layers, consultants, free = [], np.full(2 * n_nodes, -1), []
-    for node in range(n_nodes):
-        column, n_terms = rng.choice(np.flatnonzero(np.array(n_codes) >= 0)), rng.random() < 0.97
-        if rng.random() < 0.05:
-            factor = terms.missing_factors(column)
-        elif n_codes[column]:
-            factor = terms.level_factors(column, rng.integers(n_codes[column]))
-        else:
-            factor = terms.step_factors(column, rng.normal(), rng.integers(3) / 2)
-        weights = np.array([[0.0], [1.0]])[:, : int(n_terms)]
-        test = terms.as_terms(factor)[: int(n_terms)]
-        layers.append(Layer(np.arange(2), test, weights, np.array([0.5, 0]), np.zeros(2)))
-        if node:
-            consultants[free.pop(rng.integers(len(free)))] = node
-        free += [2 * node, 2 * node + 1]
-    return tree_of(layers, consultants, rng.dirichlet(np.ones(n_classes), 2 * n_nodes))
-
-
-def root_of(factors, weights, bias):
-    n_classes = len(bias)
-    made = terms.as_terms(*factors)
-    layer = Layer(np.arange(n_classes), made, np.array(weights), bias, np.zeros(n_classes))
-    return Network.from_layers([layer], np.empty((0, n_classes)), True)
 
 
 @pytest.mark.parametrize("cumulative", [True, False])
@@ -97,7 +36,7 @@ def test_committee_of_every_kind(assert_agrees, monkeypatch, large_size):
 
 
 def test_committee_too_wide_to_run_side_by_side(assert_agrees, monkeypatch):
-    monkeypatch.setattr(sql_query, "_MOST_COLUMNS", 25)
+    monkeypatch.setattr(sql_limits, "MOST_COLUMNS", 25)
     rng = np.random.default_rng(4)
     networks = [random_network(rng, N_CODES, 3, 3, seed % 2 == 0) for seed in range(7)]
     assert_agrees(model_of(networks, N_CODES), random_frame(rng))
@@ -194,9 +133,11 @@ def test_small_c_models_compile_cleanly_and_stay_within_their_tables(monkeypatch
     monkeypatch.setenv("CC", f"{need_program('gcc')} -fsanitize=bounds -fno-sanitize-recover")
     rng = np.random.default_rng(most_terms)
     for n_nodes in (1, 3):
-        model = model_of([random_network(rng, N_CODES, 2, n_nodes, True, most_terms)], N_CODES)
-        agreement = running.check_export(model, random_frame(rng), "c", to_c(model).encode())
-        assert len(agreement.faulty_rows) == 0
+        model = model_of(
+            [random_network(rng, N_CODES, 2, n_nodes, True, most_terms, tables=n_nodes > 1)],
+            N_CODES,
+        )
+        assert checking.check_c(plan_of(model._fitted), random_frame(rng), to_c(model)).passes
 
 
 def test_models_past_a_limit_are_refused():
@@ -215,13 +156,14 @@ def test_models_past_a_limit_are_refused():
 
 def test_the_deepest_network_that_sql_accepts_runs(assert_agrees):
     rng = np.random.default_rng(13)
-    depth = (sql_query._MOST_STAGES - 8) // 2
+    depth = (sql_limits.MOST_STAGES - 8) // 2
     network = random_network(rng, N_CODES, 2, depth + 1, most_terms=1, chain=True)
     assert_agrees(model_of([network], N_CODES), random_frame(rng, n_rows=20))
 
 
-def test_onnx_refuses_an_input_named_like_an_output():
+def test_onnx_keeps_the_name_of_an_input_that_is_named_like_an_output():
     model = model_of([root_of([terms.step_factors(0, 0.0)], [[0.0], [1.0]], np.zeros(2))], [0])
     model._adopt(replace(model._fitted, schema=Schema((Column("label", "number"),), True)))
-    with pytest.raises(InputError, match=r"'label'.*Rename"):
-        to_onnx(model)
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
+    labels, _ = session.run(["output_label", "probabilities"], {"label": np.array([[-1.0], [1]])})
+    assert labels.tolist() == ["class 000", "class 001"]

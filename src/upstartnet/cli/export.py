@@ -1,6 +1,8 @@
 """`upstartnet export`."""
 
+import math
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,11 +13,14 @@ from upstartnet.atomic import replacing
 from upstartnet.cli.console import counted, progress, say
 from upstartnet.cli.options import ModelPath, Reading
 from upstartnet.cli.outputs import check_output
+from upstartnet.cli.predict import _cut as chosen_cut
 from upstartnet.cli.tables import features_for
 from upstartnet.errors import InputError, UpstartError
 
 if TYPE_CHECKING:
-    from upstartnet.export.running import Agreement
+    from upstartnet.export.checking import Agreement
+    from upstartnet.export.databases import DataFile
+    from upstartnet.fitted import Fitted
 
 _SHOWN_ROWS = 5
 
@@ -28,17 +33,32 @@ def export(
         Path | None, Option("--output", "-o", metavar="FILE", help="In place of standard output.")
     ] = None,
     dialect: Annotated[
-        Literal["sqlite", "duckdb", "postgres"] | None,
+        Literal["sqlite", "duckdb", "postgres", "spark", "snowflake", "bigquery"] | None,
         Option(case_sensitive=False, help="SQL: the database; sqlite unless given."),
     ] = None,
     table: Annotated[
         str | None, Option(metavar="NAME", help="SQL: the table to score; data unless given.")
+    ] = None,
+    schema: Annotated[
+        str | None, Option(metavar="NAME", help="SQL: the schema that holds the table.")
     ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="SQL: pass a column through; repeatable.")
     ] = None,
     prefix: Annotated[
         str | None, Option(metavar="NAME", help="C: what names start with; upstart unless given.")
+    ] = None,
+    precision: Annotated[
+        Literal["double", "float"] | None,
+        Option(case_sensitive=False, help="C: double unless given; float suits small devices."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Of two classes, answer the positive one from this probability."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The class for --threshold; else the later in sorted order."),
     ] = None,
     check: Annotated[
         str | None,
@@ -48,37 +68,55 @@ def export(
 ) -> None:
     """Write a model as ONNX, SQL or C, to run without Python."""
     from upstartnet import load
-    from upstartnet.export import to_c, to_onnx, to_sql
+    from upstartnet.export import checking, planned, to_onnx, to_sql
+    from upstartnet.export.c_source import write_c
+    from upstartnet.export.plan import cut_of, plan_of
     from upstartnet.fitted import fitted_of
 
-    _require_target("sql", to, dialect=dialect, table=table, keep=keep)
-    _require_target("c", to, prefix=prefix)
+    _require_target("sql", to, dialect=dialect, table=table, schema=schema, keep=keep)
+    _require_target("c", to, prefix=prefix, precision=precision)
     output = None if output == Path("-") else output
     if output is not None:
         check_output(output, model_path, *filter(None, [check]))
     elif to == "onnx" and check is None and sys.stdout.isatty():
         raise InputError("ONNX is not text. Name a file with --output FILE.")
     if check is not None and dialect == "postgres":
-        raise InputError("--check runs only embedded databases. Use --dialect sqlite or duckdb.")
+        raise InputError(
+            "--check runs only embedded databases, and PostgreSQL is a server."
+            " Check with --dialect duckdb."
+        )
     model = load(model_path)
-    dialect, table = dialect or "sqlite", "data" if table is None else table
-    keep = _listed(keep or (), {c.name for c in fitted_of(model, "exported").schema.columns})
-    prefix = "upstart" if prefix is None else prefix
+    fitted = fitted_of(model, "exported")
+    cut = _cut(fitted, threshold, positive)
+    engine, table = dialect or "sqlite", "data" if table is None else table
+    keep = _listed(keep or (), {column.name for column in fitted.schema.columns})
+    prefix, precision = "upstart" if prefix is None else prefix, precision or "double"
     with progress("Exporting", known_length=False):
         if to == "onnx":
-            written = to_onnx(model).SerializeToString()
+            written = to_onnx(model, **cut).SerializeToString()
         elif to == "sql":
-            written = f"{to_sql(model, table, dialect, keep)};\n".encode()
+            query = to_sql(model, table, engine, keep, schema=schema, **cut)
+            written = f"{query};\n".encode()
         else:
-            written = to_c(model, prefix).encode()
+            program = write_c(planned(model, **cut), prefix, precision)
+            written = program.source.encode()
+    if to == "c":
+        size, stack = (counted(n, "byte") for n in (program.table_bytes, program.stack_bytes))
+        say(f"The tables take {size}, and the stack about {stack}.")
     if check is not None:
-        from upstartnet.export.running import check_export
-
-        features = features_for(model, check, reading)
+        X, plan = features_for(model, check, reading), plan_of(fitted, cut_of(fitted, **cut))
         with progress("Checking", known_length=False):
-            target = dialect if to == "sql" else to
-            agreement = check_export(model, features, target, written, table, keep, prefix)
-        _report(agreement)
+            if to == "onnx":
+                agreement = checking.check_onnx(plan, X, written)
+            elif to == "c":
+                agreement = checking.check_c(plan, X, program.source, prefix, precision)
+            else:
+                query = query if schema is None else to_sql(model, table, engine, keep, **cut)
+                file = _data_file(check, reading, fitted)
+                agreement = checking.check_sql(plan, X, query, engine, table, keep, file)
+        if engine in ("snowflake", "bigquery"):
+            say(f"The query was translated and run in DuckDB, not in {engine}.")
+        _report(agreement, precision == "float")
     if output is not None:
         with replacing(output) as scratch:
             scratch.write_bytes(written)
@@ -93,26 +131,66 @@ def _require_target(needed: str, given: str, **options: Any) -> None:
             raise InputError(f"--{name} is for --to {needed}. Leave it out.")
 
 
+def _cut(fitted: "Fitted", threshold: float | None, positive: str | None) -> dict[str, Any]:
+    """The exporters' arguments for the cut that `predict` would make."""
+    if fitted.is_regression and (threshold, positive) != (None, None):
+        raise InputError("--threshold and --positive are for classes. Leave them out.")
+    classes = fitted.classes.tolist()
+    cut = chosen_cut(threshold, positive, classes)
+    return {} if cut is None else {"threshold": cut[1], "positive": classes[cut[0]]}
+
+
+def _data_file(data: str, reading: Reading, fitted: "Fitted") -> "DataFile | None":
+    """DATA, if it is one file of a kind that databases load."""
+    from upstartnet.export.databases import DataFile
+    from upstartnet.files.following import stream_features
+    from upstartnet.files.sources import format_by_name
+
+    options = reading.options
+    if not Path(data).is_file():
+        return None
+    if (options.format or format_by_name(data)) == "parquet":
+        return DataFile(data)
+    with warnings.catch_warnings(action="ignore"):  # The first reading gave them.
+        _, cells = next(stream_features(data, options, fitted.schema, fitted.target))
+    decimal = options.decimal or fitted.schema.dialect.decimal or "."
+    is_usual = cells.separator and cells.named
+    return DataFile(data, cells.separator, decimal, options.encoding) if is_usual else None
+
+
 def _listed(given: Sequence[str], known: set[str]) -> list[str]:
     """The names in lists with commas, unless a comma is part of a `known` name."""
     lists = ([text] if text in known else map(str.strip, text.split(",")) for text in given)
     return [name for names in lists for name in names]
 
 
-def _report(agreement: "Agreement") -> None:
-    rows, faulty = counted(len(agreement.differences), "row"), agreement.faulty_rows
-    if len(faulty) == 0:
+def _report(agreement: "Agreement", is_float: bool) -> None:
+    expected, given, faulty = agreement.expected, agreement.given, agreement.faulty_rows
+    n_rows, largest = len(agreement.differences), agreement.differences.max()
+    rows, has_classes = counted(n_rows, "row"), expected.probabilities.size > 0
+    measured = "probabilities" if has_classes else "predictions, relatively,"
+    if agreement.route:
+        say(f"The rows were loaded {agreement.route}.")
+    if agreement.passes:
+        share = (
+            f" on {math.floor(1e4 * (n_rows - len(faulty)) / n_rows) / 100:g}% of rows" * is_float
+        )
+        same = "labels and points" if expected.points is not None else "labels"
+        same = f"the same {same}{share}" if has_classes else f"the same numbers{share}"
         print(
-            f"The export agrees with the model on {rows}: the same labels, and probabilities "
-            f"within {agreement.differences.max(initial=0):.1g}."
+            f"The export agrees with the model on {rows}: {same}, "
+            f"and {measured} within {largest:.1g}."
         )
         return
     for row in faulty[:_SHOWN_ROWS]:
         say(
-            f"Row {row + 1}: the model says {agreement.expected.labels[row]!r} and the export "
-            f"{agreement.given.labels[row]!r}; probabilities differ by "
-            f"{agreement.differences[row]:.3g}."
+            f"Row {row + 1}: the model says {expected.predictions[row]!r} and the export "
+            f"{given.predictions[row]!r}; {measured} differ by {agreement.differences[row]:.3g}."
         )
+    remedy = " Use --precision double." if is_float else ""
+    if agreement.route.startswith("with"):
+        remedy = " Store numbers like 1,5 or $12 as numbers, and dates as dates or ISO 8601 text."
     raise UpstartError(
-        f"The export disagrees with the model on {len(faulty):,} of {rows}, and was not written."
+        f"The export disagrees with the model on {len(faulty):,} of {rows} "
+        f"({len(faulty) / n_rows:.2%}), by up to {largest:.1g}, and was not written.{remedy}"
     )

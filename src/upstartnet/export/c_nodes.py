@@ -1,11 +1,13 @@
 """Nodes as C tables: each lists its factors and their products, and a neuron weighs that list."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from upstartnet.export.plan import Member, Node, is_sloped
+from upstartnet.network.lookups import Lookups
 from upstartnet.network.terms import FACTOR, LEVEL, ONE, STEP
 
 Tables = defaultdict[str, list[Any]]
@@ -34,8 +36,9 @@ def most_drift(member: Member, factors: np.ndarray) -> float:
     paths = {-1: (0, 0.0)}  # The additions on the way to a node, and the most that they sum to.
     for index, node in enumerate(member.nodes):
         sizes = abs(node.weights) @ reach[node.pairs].prod(axis=1) + abs(node.bias) + abs(node.lean)
+        sizes += sum(abs(table.values).max() for table in node.tables)
         count, size = paths[member.parents[index] if member.cumulative else -1]
-        paths[index] = count + len(node.pairs) + 2, size + sizes.max()
+        paths[index] = count + len(node.pairs) + len(node.tables) + 2, size + sizes.max()
     return float(np.max([count * size for count, size in paths.values()]) * np.finfo(float).eps)
 
 
@@ -52,7 +55,10 @@ def add_node(node: Node, factors: np.ndarray, tables: Tables) -> int:
     is_plain[np.unique(node.pairs, axis=0, return_index=True)[1]] = True
     is_plain &= node.pairs[:, 1] == 0
     products = node.pairs[~is_plain]
-    slots = _add_factors(np.union1d(node.pairs[is_plain, 0], products), factors, tables)
+    used = np.union1d(node.pairs[is_plain, 0], products)
+    used = np.union1d(used, [node.test_factor]) if node.test_factor else used
+    slots = _add_factors(used, factors, tables)
+    tables["test"].append(1 + slots[node.test_factor] if node.test_factor else 0)
     places = np.array([slots[left] for left in node.pairs[:, 0].tolist()], np.int64)
     places[~is_plain] = len(slots) + np.arange(len(products))
     weights = np.zeros((len(node.labels), len(slots) + len(products)))
@@ -85,6 +91,27 @@ def _add_factors(used: np.ndarray, factors: np.ndarray, tables: Tables) -> dict[
         tables["first_factor"].append(len(tables["column"]))
     stored = used[np.argsort(groups, kind="stable")]
     return {factor: slot for slot, factor in enumerate(stored.tolist())}
+
+
+def add_lookups(nodes: Sequence[Node], tables: Tables) -> int:
+    """Add the curves, levels and grids of all nodes, and return the most axes in a node."""
+    spans, axes, planes, points, values = Lookups.of(
+        dict(enumerate(n.tables for n in nodes)), len(nodes)
+    )
+    tables["first_axis"], tables["first_plane"] = spans.T.tolist()
+    tables["first_knot"], tables["first_exact"], tables["exact"] = [0], [0], []
+    for axis in axes:
+        own = points[axis["first_point"] :][: axis["n_knots"] + axis["n_exact"]].tolist()
+        tables["knot"] += own[: axis["n_knots"]]
+        tables["exact"] += [] if axis["by_code"] else own[axis["n_knots"] :]
+        for name in ("knot", "exact"):
+            tables[f"first_{name}"].append(len(tables[name]))
+    for field in ("source", "column", "other", "n_exact"):
+        tables[f"axis_{field}"] = axes[field].tolist()
+    for field in planes.dtype.names or ():
+        tables[f"plane_{field}"] = planes[field].tolist()
+    tables["entry"] = [*values.tolist(), 0.0]
+    return int(np.diff(spans[:, 0]).max())
 
 
 def end_nodes(tables: Tables) -> None:

@@ -2,112 +2,211 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from string import Template
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from upstartnet.errors import InputError
-from upstartnet.export import c_text
-from upstartnet.export.c_nodes import Tables, add_node, clamped, end_nodes, most_drift, start_nodes
-from upstartnet.export.plan import Plan, Splits, plan_of
-from upstartnet.fitted import Fitted
+from upstartnet.export import c_literals, c_nodes, c_text
+from upstartnet.export.c_literals import Array
+from upstartnet.export.plan import Member, Plan
+from upstartnet.export.splits import Splits, renumbered
+from upstartnet.network.tables import DIFFERENCE, HOUR, RATIO
 from upstartnet.table.column import Column
 
+PRECISIONS = ("double", "float")
 _MOST_DRIFT = 1e-9  # In a score; a probability moves by half as much at most.
-_LONGEST_LITERAL = 4095  # What C99 promises to compile.
-_WHOLE_TYPES = ("uint8", "int8", "uint16", "int16", "int32")
 # Never narrowed to integers, whose conversion would cost more time than it saves space.
-_REAL_TABLES = {"origin", "slope", "least", "most", "weight", "bias", "lean", "share"}
-# Without "?", which starts a trigraph, and "$", which the templates would read.
-_PLAIN_BYTES = set(range(32, 127)) - set(b'"\\?$')
+_REAL_TABLES = {"origin", "slope", "least", "most", "weight", "bias", "lean", "share", "knot"}
+_FRAME_BYTES = 256  # Allowed for registers and small variables on the stack.
 
 
-def write_c(fitted: Fitted, prefix: str) -> str:
+class Program(NamedTuple):
+    source: str
+    table_bytes: int
+    stack_bytes: int
+
+
+def write_c(plan: Plan, prefix: str, precision: str) -> Program:
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(
             f"The prefix {prefix!r} is not a C name. Use a letter, then letters, digits or _."
         )
-    plan, columns = plan_of(fitted), fitted.schema.columns
-    tables: Tables = defaultdict(list, used_column=plan.columns)
-    factors = clamped(plan.factors)
-    votes, n_values = _add_members(plan, factors, tables)
-    drifts = [most_drift(member, factors) for member in plan.members if member.nodes]
-    may_reorder = bool(drifts) and all(drift < _MOST_DRIFT for drift in drifts)
-    functions = {
-        c_text.SPLITS: any(member.splits for member in plan.members),
-        c_text.NODES: any(member.nodes for member in plan.members),
-        c_text.ADD_SOFTMAX: any(member.cumulative for member in plan.members),
-        c_text.ADD_ANSWER: not all(member.cumulative for member in plan.members),
-    }
-    parts = [
-        c_text.HEAD,
-        _texts("columns", [column.name for column in columns]),
-        _texts("classes", [str(label) for label in fitted.classes]),
-        *_level_tables(columns),
-        c_text.LEVEL,
-        *(_numbers(name, values) for name, values in tables.items()),
-        c_text.WALK,
-        *(text for text, needed in functions.items() if needed),
-        c_text.PREDICT.replace("$votes", "\n".join(f"        {line}" for line in votes)),
-    ]
-    prefix = prefix.rstrip("_")
-    sizes = {"n_columns": len(columns), "n_classes": plan.n_classes, "n_values": n_values}
-    return Template("\n".join(parts)).substitute(
-        sizes,
-        p=prefix,
-        P=prefix.upper(),
-        n_used=len(plan.columns),
-        close=4 * _MOST_DRIFT,
-        in_order=int(not may_reorder),
-    )
+    if precision not in PRECISIONS:
+        raise InputError(f"The precision is 'double' or 'float', not {precision!r}.")
+    return _Writer(plan, prefix.rstrip("_"), precision).program()
 
 
-def _add_members(plan: Plan, factors: np.ndarray, tables: Tables) -> tuple[list[str], int]:
-    """Fill the tables; return the statements that vote, and the most values in a node."""
-    votes, n_values, n_answers = [], 1, 0
-    if has_nodes := any(member.nodes for member in plan.members):
-        start_nodes(tables)
-    for member in plan.members:
+class _Writer:
+    """Fills the `tables`, and the `values` that the templates ask for."""
+
+    def __init__(self, plan: Plan, prefix: str, precision: str) -> None:
+        self.plan, self.single = plan, precision == "float"
+        self.tables: c_nodes.Tables = defaultdict(list, used_column=plan.columns)
+        self.factors = c_nodes.clamped(plan.factors)
+        self.answers: list[np.ndarray] = []
+        drifts = [c_nodes.most_drift(m, self.factors) for m in plan.members if m.nodes]
+        may_reorder = bool(drifts) and (self.single or all(d < _MOST_DRIFT for d in drifts))
+        self.values: dict[str, Any] = {
+            "p": prefix,
+            "P": prefix.upper(),
+            "real": precision,
+            "f": "f" * self.single,
+            "bits": 32 if self.single else 64,
+            "too_narrow": "FLT_MANT_DIG != 24" if self.single else "DBL_MANT_DIG != 53",
+            "close": 4 * _MOST_DRIFT,
+            "in_order": int(not may_reorder),
+            "n_columns": len(plan.fitted.schema.columns),
+            "n_classes": plan.n_classes,
+            "n_used": len(plan.columns),
+            "n_corrections": len(plan.fitted.corrections),
+            "n_values": 1,
+            "n_axes": 0,
+        }
+
+    def program(self) -> Program:
+        fitted, values = self.plan.fitted, self.values
+        if self.plan.nodes:
+            c_nodes.start_nodes(self.tables)
+        public = dict(self._public_functions([self._add(member) for member in self.plan.members]))
+        self._end_tables()
+        values |= self._optional_parts()
+        values["declarations"] = self._filled("\n".join(public))
+        body = self._filled(self._filled("\n".join([c_text.LEVEL, *public.values()])))
+        for helper in reversed([c_text.SECONDS[values["real"]], *c_text.HELPERS]):
+            helper = re.sub(r"\n +\n", "\n", self._filled(self._filled(helper)))
+            if any(call in body for call in re.findall(r"(?m)^static \w+ (\w+\()", helper)):
+                body = f"{helper}\n{body}"
+        arrays = [
+            c_literals.texts("columns", [column.name for column in fitted.schema.columns]),
+            *[c_literals.texts("classes", [str(label) for label in fitted.classes])]
+            * (not fitted.is_regression),
+            *_level_tables(fitted.schema.columns),
+            *(
+                c_literals.numbers(name, numbers, self.single, name not in _REAL_TABLES)
+                for name, numbers in self.tables.items()
+                if re.search(rf"\b{values['p']}_{name}\[", body)
+            ),
+        ]
+        head = self._filled(
+            "\n".join([c_text.HEAD, *(array.source for array in arrays), c_text.WALK])
+        )
+        n_reals = values["n_values"] + values["n_axes"] + 3 * values["n_classes"]
+        stack = n_reals * values["bits"] // 8 + 8 * values["n_axes"] + _FRAME_BYTES
+        return Program(f"{head}\n{body}\n{c_text.TAIL}", sum(a.n_bytes for a in arrays), stack)
+
+    def _filled(self, template: str) -> str:
+        return Template(template).substitute(self.values)
+
+    def _real(self, value: float) -> str:
+        return c_literals.real(value, self.single)
+
+    def _add(self, member: Member) -> list[str]:
+        """Store a member. The statements set `scores`, or else add its vote to `total`."""
+        tables, first_answer = self.tables, sum(map(len, self.answers))
         if member.splits:
-            root = len(tables["split_column"])
-            _add_splits(member.splits, root, n_answers, tables)
-            answer = f"${{p}}_follow(row, {root})"
+            answer = f"${{p}}_follow(row, {self._add_splits(member.splits, member.answers)[0]})"
         else:
             root = len(tables["first_neuron"]) - 1
             for node in member.nodes:
-                n_values = max(n_values, add_node(node, factors, tables))
-                tables["target"] += _renumbered(node.targets, root, n_answers)
-            answer = f"${{p}}_descend(&walk, {root}, 0, (double[${{P}}_N_CLASSES]){{0}})"
-        blend = f"{1 - member.floor!r}, {member.floor / plan.n_classes!r}"
-        softmax = f"add_softmax(&walk, {root}, {blend}"
-        call = softmax if member.cumulative else f"add_answer({answer}"
-        votes.append(f"${{p}}_{call}, {member.vote!r}, total);")
-        n_answers += len(member.answers)
-    if has_nodes:
-        end_nodes(tables)
-        tables["gaps"], tables["gap"] = _pooled(np.array(tables["gap"]))
-    if n_answers:
-        answers = np.concatenate([member.answers.ravel() for member in plan.members])
-        tables["share"], tables["answer"] = _pooled(answers)
-    return votes, n_values
+                n_values = c_nodes.add_node(node, self.factors, tables)
+                self.values["n_values"] = max(self.values["n_values"], n_values)
+                tables["target"] += renumbered(node.targets, root, first_answer).tolist()
+            self.answers.append(member.answers)
+            answer = f"${{p}}_descend(&walk, {root}, {int(member.cumulative)}, scores)"
+        if not member.gives_scores:
+            return [f"${{p}}_add_answer({answer}, {self._real(member.vote)}, total);"]
+        steps = [c_text.CLEAR_SCORES, f"{answer};"]
+        if not member.cumulative:
+            steps = [f"int_fast32_t end = {answer};", steps[0], "${p}_add_answer(end, 1, scores);"]
+        if self.plan.corrections:
+            tables["correction"] = self._add_splits(self.plan.corrections, self.plan.amounts)
+            steps.append(c_text.CORRECT)
+        return steps
+
+    def _add_splits(self, splits: Splits, answers: np.ndarray) -> list[int]:
+        """Store decision trees, and return their roots."""
+        tables, first = self.tables, len(self.tables["split_column"])
+        tables["split_column"] += splits.column.tolist()
+        tables["split_threshold"] += splits.threshold.tolist()
+        targets = renumbered(splits.targets, first, sum(map(len, self.answers)))
+        tables["split_target"] += targets.ravel().tolist()
+        for node in range(len(splits.column)):
+            tables["first_code"].append(len(tables["split_code"]))
+            tables["split_code"] += list(splits.levels.get(node, ()))
+        self.answers.append(answers)
+        return (first + splits.roots).tolist()
+
+    def _end_tables(self) -> None:
+        tables, nodes = self.tables, self.plan.nodes
+        tables["first_code"].append(len(tables["split_code"]))
+        tables["share"], tables["answer"] = _pooled(np.concatenate(self.answers).ravel())
+        if nodes:
+            c_nodes.end_nodes(tables)
+            tables["gaps"], tables["gap"] = _pooled(np.array(tables["gap"]))
+            self.values["n_axes"] = c_nodes.add_lookups(nodes, tables)
+
+    def _optional_parts(self) -> dict[str, str]:
+        """The pieces of code that only some models need."""
+        sources = {min(source, HOUR) for source in self.tables["axis_source"]}
+        readings = {
+            DIFFERENCE: c_text.READ_DIFFERENCE,
+            RATIO: c_text.READ_RATIO,
+            HOUR: c_text.READ_DATE_PART,
+        }
+        return {
+            "reading": "\n    ".join(text for key, text in readings.items() if key in sources),
+            "add_tables": c_text.ADD_TABLES * bool(self.values["n_axes"]),
+            "by_test": c_text.BY_TEST * any(node.test_factor for node in self.plan.nodes),
+            "or_among": c_text.OR_AMONG * bool(self.tables["split_code"]),
+        }
+
+    def _public_functions(self, scoring: Sequence[list[str]]) -> Iterator[tuple[str, str]]:
+        """Each function's declaration and definition, from the steps that score each member."""
+        plan, fitted = self.plan, self.plan.fitted
+        if fitted.is_regression:
+            result = "return exp$f(scores[1]);" if fitted.has_log_link else "return scores[1];"
+            yield _function("$real ${p}_predict(const $real *row)", scoring[0], result)
+        else:
+            signature = "int ${p}_predict(const $real *row, $real *probabilities)"
+            declared, defined = _function(signature, self._voting(scoring), c_text.GIVE_CLASS)
+            yield f"{c_text.CLASSIFIER}\n{declared}", defined
+        if scale := plan.scale:
+            lead = f"(scores[{scale.positive}] - scores[{1 - scale.positive}])"
+            points = f"{self._real(scale.offset)} - {lead} * {self._real(scale.factor)}"
+            signature = "long ${p}_points(const $real *row)"
+            yield _function(signature, scoring[0], f"return lrint$f({points});")
+        if self.single and any(column.kind == "date" for column in fitted.schema.columns):
+            yield c_text.DATE_DECLARATION, c_text.DATE
+
+    def _voting(self, scoring: Sequence[list[str]]) -> list[str]:
+        steps = ["for (k = 0; k < $n_classes; k++) total[k] = 0;"]
+        for member, own in zip(self.plan.members, scoring, strict=True):
+            shares = 1 - member.floor, member.floor / self.plan.n_classes, member.vote
+            softmax = f"${{p}}_add_softmax(scores, {', '.join(map(self._real, shares))}, total);"
+            steps += own + [softmax] * member.gives_scores
+        if cut := self.plan.cut:
+            self.values |= {"positive": cut.positive, "threshold": self._real(cut.threshold)}
+        return [*steps, c_text.CUT if cut else c_text.TOP_CLASS]
+
+
+def _function(signature: str, steps: Sequence[str], ending: str) -> tuple[str, str]:
+    body = "\n        ".join(steps)
+    variables = {
+        "scores": "$real scores[$n_classes] = {0};",
+        "total": "$real total[$n_classes];\n    int answer;",
+    }
+    declared = "\n    ".join(text for name, text in variables.items() if name in body)
+    parts = {"signature": signature, "variables": declared, "steps": body, "ending": ending}
+    return f"{signature};", Template(c_text.FUNCTION).safe_substitute(parts)
 
 
 def _pooled(values: np.ndarray) -> tuple[list[float], list[int]]:
     """The distinct values, and the place of each value among them."""
     distinct, places = np.unique(values, return_inverse=True)
     return distinct.tolist(), places.tolist()
-
-
-def _renumbered(targets: np.ndarray, root: int, first_answer: int) -> list[int]:
-    return np.where(targets < 0, targets - first_answer, targets + root).ravel().tolist()
-
-
-def _add_splits(splits: Splits, root: int, first_answer: int, tables: Tables) -> None:
-    tables["split_column"] += splits.column.tolist()
-    tables["split_threshold"] += splits.threshold.tolist()
-    tables["split_is_level"] += splits.is_level.tolist()
-    tables["split_target"] += _renumbered(splits.targets, root, first_answer)
 
 
 def _spellings(column: Column) -> dict[str, int]:
@@ -127,44 +226,14 @@ def _spellings(column: Column) -> dict[str, int]:
     return spellings
 
 
-def _level_tables(columns: Sequence[Column]) -> list[str]:
+def _level_tables(columns: Sequence[Column]) -> list[Array]:
     # The order of code points is that of UTF-8 bytes, in which the C function searches.
     groups = [sorted(_spellings(column).items()) for column in columns]
     entries = [entry for group in groups for entry in group]
-    return [
-        "static " + _texts("spellings", [spelling for spelling, _ in entries] or [""]),
-        _numbers("codes", [code for _, code in entries]),
-        _numbers("first_spelling", np.cumsum([0, *map(len, groups)]).tolist()),
-        _numbers("other_code", [len(column.levels) for column in columns]),
-    ]
-
-
-def _texts(name: str, texts: Sequence[str]) -> str:
-    return _array("char *const", name, [_string(text) for text in texts], 1)
-
-
-def _string(text: str) -> str:
-    encoded = text.encode()
-    if len(encoded) > _LONGEST_LITERAL:
-        return "(const char[]){" + "".join(f"'\\{byte:03o}', " for byte in encoded) + "0}"
-    return '"' + "".join(chr(b) if b in _PLAIN_BYTES else f"\\{b:03o}" for b in encoded) + '"'
-
-
-def _numbers(name: str, numbers: Sequence[float]) -> str:
-    """A table of the narrowest type that holds `numbers` exactly."""
-    values = np.array(numbers or [0], np.float64)
-    with np.errstate(all="ignore"):
-        for whole in () if name in _REAL_TABLES else _WHOLE_TYPES:
-            if (values.astype(whole) == values).all():
-                return "static " + _array(f"{whole}_t", name, [f"{v:.0f}" for v in values], 14)
-        single = bool((values.astype(np.float32) == values).all())
-    literals = [
-        f"{v!r}{'f' * single}" if np.isfinite(v) else f"{v}".replace("inf", "INFINITY")
-        for v in values.tolist()
-    ]
-    return "static " + _array("float" if single else "double", name, literals, 4)
-
-
-def _array(kind: str, name: str, items: Sequence[str], a_line: int) -> str:
-    lines = (", ".join(items[start : start + a_line]) for start in range(0, len(items), a_line))
-    return f"const {kind} ${{p}}_{name}[] = {{\n    " + ",\n    ".join(lines) + "\n};\n"
+    counts = {
+        "codes": [code for _, code in entries],
+        "first_spelling": np.cumsum([0, *map(len, groups)]).tolist(),
+        "other_code": [len(column.levels) for column in columns],
+    }
+    spellings = c_literals.texts("spellings", [text for text, _ in entries], is_public=False)
+    return [spellings, *(c_literals.numbers(name, each, False) for name, each in counts.items())]

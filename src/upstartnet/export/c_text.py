@@ -1,20 +1,21 @@
-"""The fixed parts of the C export. Each `$p` becomes the prefix, and `$P` the same in capitals."""
+"""The fixed parts of the C export, as templates.
+
+`$p` becomes the prefix, `$P` the same in capitals, `$real` the type, and `$f` its suffix.
+"""
 
 HEAD = """\
-/* A classifier exported by upstartnet. C99, no heap, no state; link with -lm.
+/* A model exported by upstartnet. C99 or C++, no heap, no state; link with -lm.
  *
- * ${p}_predict takes the ${P}_N_COLUMNS values named in ${p}_columns: NAN for a gap,
- * Unix seconds for a date, ${p}_level(...) for a category, anything for an unused column.
- * It fills ${P}_N_CLASSES probabilities, unless given NULL, and returns the top class's
- * index in ${p}_classes. Text is UTF-8.
+ * A row is the ${P}_N_COLUMNS values named in ${p}_columns: NAN for a gap, Unix seconds for a
+ * date, ${p}_level(...) for a category, anything for an unused column. Text is UTF-8.
  */
 #include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#if DBL_MANT_DIG != 53 || defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ + 0
-#error "This model needs 64-bit doubles and NaN: compile it without -ffast-math."
+#if $too_narrow || defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ + 0
+#error "This model needs NaN and a $bits-bit $real: compile it without -ffast-math."
 #endif
 
 /* A fused multiply-add would round differently from the model, and could turn a tie. */
@@ -28,16 +29,31 @@ HEAD = """\
 #pragma STDC FP_CONTRACT OFF
 #endif
 
-#define ${P}_N_COLUMNS $n_columns
-#define ${P}_N_CLASSES $n_classes
+#ifdef __cplusplus
+extern "C" {
+#endif
 
-int ${p}_predict(const double *row, double *probabilities);
-double ${p}_level(int column, const char *text);
+#define ${P}_N_COLUMNS $n_columns
+
+extern const char *const ${p}_columns[];
+/* The code of a level of the category at row[column]; NULL or "" is a gap. */
+$real ${p}_level(int column, const char *text);
+$declarations
+"""
+
+TAIL = """\
+#ifdef __cplusplus
+}
+#endif
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#pragma GCC pop_options
+#endif
 """
 
 LEVEL = """\
-/* The code of a level of the category at row[column]; NULL or "" is a gap. */
-double ${p}_level(int column, const char *text)
+$real ${p}_level(int column, const char *text)
 {
     int_fast32_t low, high;
     if (!text || !*text || column < 0 || column >= ${P}_N_COLUMNS) return NAN;
@@ -55,13 +71,28 @@ double ${p}_level(int column, const char *text)
 }
 """
 
+AMONG = """\
+/* Whether x is among the ascending codes of a test. */
+static int ${p}_among($real x, int_fast32_t at)
+{
+    int_fast32_t low = ${p}_first_code[at], high = ${p}_first_code[at + 1];
+    while (low < high) {
+        const int_fast32_t middle = low + (high - low) / 2;
+        const $real code = ${p}_split_code[middle];
+        if (x == code) return 1;
+        if (x < code) high = middle; else low = middle + 1;
+    }
+    return 0;
+}
+"""
+
 SPLITS = """\
 /* Follows single tests from a root, and returns the answer at which the row ends. */
-static int_fast32_t ${p}_follow(const double *row, int_fast32_t at)
+static int_fast32_t ${p}_follow(const $real *row, int_fast32_t at)
 {
     do {
-        const double x = row[${p}_split_column[at]], threshold = ${p}_split_threshold[at];
-        const int holds = ${p}_split_is_level[at] ? x == threshold : x > threshold;
+        const $real x = row[${p}_split_column[at]];
+        const int holds = (x > ${p}_split_threshold[at])$or_among;
         at = ${p}_split_target[3 * at + (isnan(x) ? 2 : holds)];
     } while (at >= 0);
     return -1 - at;
@@ -71,11 +102,13 @@ static int_fast32_t ${p}_follow(const double *row, int_fast32_t at)
 WALK = """\
 /* Sums are quickest in several parts at once, which moves a score by less than CLOSE / 4. A row
  * with a closer call than CLOSE is scored again in the model's order, so ties fall the same way. */
-#define ${P}_CLOSE $close
-struct ${p}_walk { const double *row; int has_gap, in_order, is_close; };
+#define ${P}_CLOSE $close$f
+struct ${p}_walk { const $real *row; int has_gap, in_order, is_close; };
+"""
 
+TOP = """\
 /* The place of the first top score. */
-static int ${p}_top(struct ${p}_walk *walk, const double *scores, int count)
+static int ${p}_top(struct ${p}_walk *walk, const $real *scores, int count)
 {
     int k, top = 0, n_near = 0;
     for (k = 1; k < count; k++) top = scores[k] > scores[top] ? k : top;
@@ -85,19 +118,130 @@ static int ${p}_top(struct ${p}_walk *walk, const double *scores, int count)
 }
 """
 
-NODES = """\
+SECONDS = {
+    "double": """\
+static int64_t ${p}_seconds($real x) { return (int64_t)floor(x); }
+""",
+    "float": """\
+/* A float stands for some two minutes. This is the last of them, so 9:00 sharp is not 8:59. */
+static int64_t ${p}_seconds(float x)
+{
+    const int64_t whole = (int64_t)floorf(x);
+    return whole + ((int64_t)floorf(nextafterf(x, INFINITY)) - whole) / 2 * (fabsf(x) > 1e7f);
+}
+""",
+}
+
+FLOOR_DIVISION = """\
+static int64_t ${p}_over(int64_t a, int64_t b) { return a / b - (a % b < 0); }
+"""
+
+DATE_DECLARATION = """\
+/* A date's value in a row. Unlike a plain cast, it never rounds into the next hour. */
+$real ${p}_date(int64_t seconds);"""
+DATE = """\
+$real ${p}_date(int64_t seconds)
+{
+    const $real x = ($real)seconds;
+    const int is_late = ${p}_over(${p}_seconds(x), 3600) > ${p}_over(seconds, 3600);
+    return is_late ? nextafter$f(x, -INFINITY) : x;
+}
+"""
+
+DATE_PART = """\
+/* The hour (source 3), weekday (4) or month (5) in UTC. */
+static $real ${p}_date_part(int source, $real x)
+{
+    int64_t seconds, days;
+    int_fast32_t day, year;
+    if (isnan(x)) return x;
+    seconds = ${p}_seconds(${p}_held(x, -9007199254740992.0$f, 9007199254740992.0$f));
+    days = ${p}_over(seconds, 86400);
+    if (source == 3) return ($real)((seconds - 86400 * days) / 3600);
+    if (source == 4) return ($real)((days % 7 + 10) % 7);
+    day = (int_fast32_t)((days % 146097 + 719468) % 146097); /* Of 400 years from 1 March. */
+    year = (day - day / 1460 + day / 36524 - day / 146096) / 365;
+    day -= 365 * year + year / 4 - year / 100;
+    return ($real)(((5 * day + 2) / 153 + 2) % 12 + 1);
+}
+"""
+
+# How each source of an axis turns the cell `x` into its quantity.
+_SOURCE, _OTHER = "${p}_axis_source[axis]", "row[${p}_axis_other[axis]]"
+READ_DIFFERENCE = f"if ({_SOURCE} == 1) x -= {_OTHER};"
+READ_RATIO = f"if ({_SOURCE} == 2) x = {_OTHER} == 0 ? NAN : x / {_OTHER};"
+READ_DATE_PART = f"if ({_SOURCE} >= 3) x = ${{p}}_date_part({_SOURCE}, x);"
+
+TABLES = """\
+/* An axis has a slot for each knot, each exact value and a gap. Sets the row's slot, and returns
+ * how far the row lies towards the next. Exact values that are 0, 1, 2 ... are not stored. */
+static $real ${p}_locate(const $real *row, ptrdiff_t axis, int_fast32_t *slot)
+{
+    const int_fast32_t first = ${p}_first_knot[axis], n_knots = ${p}_first_knot[axis + 1] - first;
+    const int_fast32_t n_exact = ${p}_axis_n_exact[axis], first_exact = ${p}_first_exact[axis];
+    int_fast32_t at = 0, size = ${p}_first_exact[axis + 1] - first_exact;
+    $real x = row[${p}_axis_column[axis]], low, high;
+    $reading
+    if (isnan(x)) return *slot = n_knots + n_exact, 0;
+    if (size) {
+        for (; size > 1; size -= size / 2)
+            at += (${p}_exact[first_exact + at + size / 2] <= x) * (size / 2);
+        if (${p}_exact[first_exact + at] == x) return *slot = n_knots + at, 0;
+    } else if (n_exact && x >= 0 && x < ($real)n_exact && ($real)(int_fast32_t)x == x)
+        return *slot = n_knots + (int_fast32_t)x, 0;
+    for (at = first, size = n_knots; size > 1; size -= size / 2)
+        at += (${p}_knot[at + size / 2] < x) * (size / 2);
+    *slot = at - first;
+    if (x <= ${p}_knot[first] || *slot == n_knots - 1) return 0;
+    low = ${p}_knot[at], high = ${p}_knot[at + 1];
+    return (x - low) / (high - low);
+}
+
+static $real ${p}_mixed(int_fast32_t at, $real fraction)
+{
+    const $real low = ${p}_entry[at], high = ${p}_entry[at + 1];
+    return low + fraction * (high - low);
+}
+
+/* Adds a node's tables to its neurons' sums. A plane is one neuron's part of one table. */
+static void ${p}_add_tables(const $real *row, ptrdiff_t at, $real *sums)
+{
+    const ptrdiff_t first = ${p}_first_axis[at], n_axes = ${p}_first_axis[at + 1] - first;
+    const ptrdiff_t end = ${p}_first_plane[at + 1];
+    int_fast32_t slot[$n_axes] = {0};
+    $real fraction[$n_axes] = {0};
+    ptrdiff_t i;
+    for (i = 0; i < n_axes; i++) fraction[i] = ${p}_locate(row, first + i, slot + i);
+    for (i = ${p}_first_plane[at]; i < end; i++) {
+        const ptrdiff_t a = ${p}_plane_first[i], b = ${p}_plane_second[i];
+        const int_fast32_t start = ${p}_plane_first_value[i], stride = ${p}_plane_stride[i];
+        if (b < 0)
+            sums[${p}_plane_neuron[i]] += ${p}_mixed(start + slot[a], fraction[a]);
+        else {
+            const int_fast32_t corner = start + slot[a] * stride + slot[b];
+            const $real low = ${p}_mixed(corner, fraction[b]);
+            const $real high = ${p}_mixed(corner + stride, fraction[b]);
+            sums[${p}_plane_neuron[i]] += low + fraction[a] * (high - low);
+        }
+    }
+}
+"""
+
+HELD = """\
 /* NaN gives the least: a test is a ramp of infinite slope, so 0 * INFINITY is a test that fails. */
-static double ${p}_held(double value, double least, double most)
+static $real ${p}_held($real value, $real least, $real most)
 {
     value = value > least ? value : least;
     return value < most ? value : most;
 }
+"""
 
+NODES = """\
 /* Writes a node's values: factors that share the bounds 0 and 1, factors with their own bounds,
  * tests of a level, then products. Factors go in pairs, for vector units; any spare is unused. */
-static void ${p}_fill(const struct ${p}_walk *walk, ptrdiff_t at, double *restrict value)
+static void ${p}_fill(const struct ${p}_walk *walk, ptrdiff_t at, $real *value)
 {
-    const double *row = walk->row;
+    const $real *row = walk->row;
     const ptrdiff_t first = ${p}_first_factor[3 * at], end = ${p}_first_factor[3 * at + 3];
     const ptrdiff_t end_product = ${p}_first_product[at + 1];
     ptrdiff_t i, count = end - first;
@@ -105,7 +249,7 @@ static void ${p}_fill(const struct ${p}_walk *walk, ptrdiff_t at, double *restri
         const ptrdiff_t stop = ${p}_first_factor[3 * at + own + 1];
         ptrdiff_t j = own * ${p}_first_bound[at];
         for (i = ${p}_first_factor[3 * at + own]; i < stop; i += 2, j += 2 * own) {
-            double *pair = value + (i - first);
+            $real *pair = value + (i - first);
             pair[0] = (row[${p}_column[i]] - ${p}_origin[i]) * ${p}_slope[i];
             pair[1] = (row[${p}_column[i + 1]] - ${p}_origin[i + 1]) * ${p}_slope[i + 1];
             for (int k = 0; k < 2; k++)
@@ -113,8 +257,8 @@ static void ${p}_fill(const struct ${p}_walk *walk, ptrdiff_t at, double *restri
         }
     }
     for (i = ${p}_first_factor[3 * at + 2]; i < end; i++) {
-        const double x = row[${p}_column[i]];
-        value[i - first] = (x >= ${p}_origin[i]) - (x > ${p}_origin[i]); /* == would branch. */
+        const $real x = row[${p}_column[i]];
+        value[i - first] = ($real)((x >= ${p}_origin[i]) - (x > ${p}_origin[i])); /* No branch. */
     }
     for (i = first; walk->has_gap && i < end; i++)
         if (isnan(row[${p}_column[i]])) value[i - first] = ${p}_gaps[${p}_gap[i]];
@@ -123,9 +267,9 @@ static void ${p}_fill(const struct ${p}_walk *walk, ptrdiff_t at, double *restri
 }
 
 /* The weights from start on, times the values, in eight sums that do not wait for each other. */
-static double ${p}_dot(ptrdiff_t start, const double *value, ptrdiff_t count)
+static $real ${p}_dot(int_fast32_t start, const $real *value, int_fast32_t count)
 {
-    double s[8] = {0}, rest = 0.0;
+    $real s[8] = {0}, rest = 0;
     ptrdiff_t i;
     for (i = 0; i + 8 <= count; i += 8) {
         s[0] += ${p}_weight[start + i] * value[i];
@@ -143,74 +287,105 @@ static double ${p}_dot(ptrdiff_t start, const double *value, ptrdiff_t count)
 
 /* Walks nodes from a root, and returns the answer at which the row ends. In a cumulative
  * network each node adds to the scores. A neuron has a weight for every value, or none. */
-static ptrdiff_t ${p}_descend(struct ${p}_walk *walk, ptrdiff_t at, int cumulative, double *scores)
+static ptrdiff_t ${p}_descend(struct ${p}_walk *walk, ptrdiff_t at, int cumulative, $real *scores)
 {
-    double value[$n_values + 1], leaning[${P}_N_CLASSES];
+    $real value[$n_values + 1], sums[$n_classes] = {0};
     do {
-        const ptrdiff_t first = ${p}_first_neuron[at], end = ${p}_first_neuron[at + 1];
-        const ptrdiff_t end_term = ${p}_first_term[at + 1];
+        const ptrdiff_t first = ${p}_first_neuron[at], end_term = ${p}_first_term[at + 1];
+        const int count = (int)(${p}_first_neuron[at + 1] - first);
+        int k;
         ${p}_fill(walk, at, value);
-        for (ptrdiff_t neuron = first; neuron < end; neuron++) {
-            const ptrdiff_t start = ${p}_first_weight[neuron], stop = ${p}_first_weight[neuron + 1];
-            double sum = (cumulative ? scores[${p}_label[neuron]] : 0.0) + ${p}_bias[neuron];
+        for (k = 0; k < count; k++) {
+            const int_fast32_t start = ${p}_first_weight[first + k];
+            const int_fast32_t stop = ${p}_first_weight[first + k + 1];
+            $real sum = (cumulative ? scores[${p}_label[first + k]] : 0) + ${p}_bias[first + k];
             if (!walk->in_order)
                 sum += ${p}_dot(start, value, stop - start);
             else if (stop > start)
                 for (ptrdiff_t i = ${p}_first_term[at]; i < end_term; i++)
                     sum += ${p}_weight[start + ${p}_term[i]] * value[${p}_term[i]];
-            scores[${p}_label[neuron]] = sum;
-            leaning[neuron - first] = sum + ${p}_lean[neuron];
+            sums[k] = sum;
         }
-        at = ${p}_target[first + ${p}_top(walk, leaning, (int)(end - first))];
+        $add_tables
+        for (k = 0; k < count; k++) {
+            scores[${p}_label[first + k]] = sums[k];
+            sums[k] += ${p}_lean[first + k];
+        }
+        k = ${by_test}${p}_top(walk, sums, count);
+        at = ${p}_target[first + k];
     } while (at >= 0);
     return -1 - at;
 }
 """
+ADD_TABLES = "${p}_add_tables(walk->row, at, sums);"
+BY_TEST = "${p}_test[at] ? value[${p}_test[at] - 1] > 0.5$f : "
+OR_AMONG = " | ${p}_among(x, at)"
 
 ADD_SOFTMAX = """\
-static void ${p}_add_softmax(
-    struct ${p}_walk *walk, ptrdiff_t root, double kept, double even, double vote, double *total)
+static void ${p}_add_softmax($real *scores, $real kept, $real even, $real vote, $real *total)
 {
-    double scores[${P}_N_CLASSES] = {0}, top = -INFINITY, sum = 0.0;
+    $real top = -INFINITY, sum = 0;
     int k;
-    ${p}_descend(walk, root, 1, scores);
-    for (k = 0; k < ${P}_N_CLASSES; k++) top = scores[k] > top ? scores[k] : top;
-    for (k = 0; k < ${P}_N_CLASSES; k++) {
-        scores[k] = exp(scores[k] - top);
+    for (k = 0; k < $n_classes; k++) top = scores[k] > top ? scores[k] : top;
+    for (k = 0; k < $n_classes; k++) {
+        scores[k] = exp$f(scores[k] - top);
         sum += scores[k];
     }
-    for (k = 0; k < ${P}_N_CLASSES; k++) total[k] += vote * (scores[k] / sum * kept + even);
+    for (k = 0; k < $n_classes; k++) total[k] += vote * (scores[k] / sum * kept + even);
 }
 """
 
 ADD_ANSWER = """\
-static void ${p}_add_answer(int_fast32_t answer, double vote, double *total)
+static void ${p}_add_answer(int_fast32_t answer, $real vote, $real *total)
 {
     int k;
-    for (k = 0; k < ${P}_N_CLASSES; k++)
-        total[k] += vote * ${p}_share[${p}_answer[answer * ${P}_N_CLASSES + k]];
+    for (k = 0; k < $n_classes; k++)
+        total[k] += vote * ${p}_share[${p}_answer[answer * $n_classes + k]];
 }
 """
+CLEAR_SCORES = "for (k = 0; k < $n_classes; k++) scores[k] = 0;"
+CORRECT = """\
+for (int_fast32_t tree = 0; tree < $n_corrections; tree++)
+            ${p}_add_answer(${p}_follow(row, ${p}_correction[tree]), 1, scores);"""
 
-PREDICT = """\
-int ${p}_predict(const double *row, double *probabilities)
+# A public function: `$steps` leave its result in `scores` or `total`.
+FUNCTION = """\
+$signature
 {
     struct ${p}_walk walk = {row, 0, $in_order, 0};
-    double total[${P}_N_CLASSES];
-    int k, top;
+    $variables
+    int k;
     for (k = 0; k < $n_used; k++) walk.has_gap |= isnan(row[${p}_used_column[k]]);
     for (;; walk.in_order = 1) {
-        for (k = 0; k < ${P}_N_CLASSES; k++) total[k] = 0.0;
-$votes
-        top = ${p}_top(&walk, total, ${P}_N_CLASSES);
+        $steps
         if (walk.in_order || !walk.is_close) break;
     }
-    for (k = 0; probabilities && k < ${P}_N_CLASSES; k++) probabilities[k] = total[k];
-    return top;
+    $ending
 }
-
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic pop
-#pragma GCC pop_options
-#endif
 """
+
+# Each calls only those before it, and is left out of a file in which nothing calls it.
+HELPERS = (
+    HELD,
+    FLOOR_DIVISION,
+    DATE_PART,
+    TABLES,
+    TOP,
+    NODES,
+    AMONG,
+    SPLITS,
+    ADD_SOFTMAX,
+    ADD_ANSWER,
+)
+
+CLASSIFIER = """\
+#define ${P}_N_CLASSES $n_classes
+extern const char *const ${p}_classes[];
+/* Fills the probabilities, unless given NULL, and returns the answer's index in ${p}_classes. */"""
+TOP_CLASS = "answer = ${p}_top(&walk, total, $n_classes);"
+CUT = """\
+answer = total[$positive] >= $threshold ? $positive : 1 - $positive;
+        walk.is_close |= fabs$f(total[$positive] - $threshold) < ${P}_CLOSE;"""
+GIVE_CLASS = """\
+for (k = 0; probabilities && k < $n_classes; k++) probabilities[k] = total[k];
+    return answer;"""

@@ -8,6 +8,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 Typed = tuple[str, int]  # A value and its element type.
+DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
 
 
 class Graph:
@@ -33,6 +34,15 @@ class Graph:
     def filled(self, value: Any, *sizes: Any) -> str:
         """A tensor of one value; each size is a list or tensor of one number."""
         return self("Expand", value, self("Concat", *sizes, axis=0))
+
+    def take(self, values: Any, places: str) -> str:
+        """`values[places]` for a vector, far quicker than by Gather."""
+        flat = self("GatherElements", values, self("Reshape", places, [-1]))
+        return self("Reshape", flat, self("Shape", places))
+
+    def total(self, *addends: str) -> str:
+        """The sum along the first axis. Unlike ReduceSum, a running sum keeps the model's order."""
+        return self("Gather", self("CumSum", self("Concat", *addends, axis=0), 0), -1)
 
     def loop(
         self, steps: str, state: Sequence[Typed], body: Callable[..., tuple[Any, list[Typed]]]

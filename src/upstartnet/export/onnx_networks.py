@@ -1,18 +1,19 @@
-"""One network's probabilities as ONNX operators.
+"""One network's scores or probabilities as ONNX operators.
 
-`cells` has shape (columns, rows), and probabilities have shape (classes, rows).
+`cells` has shape (columns, rows), and scores and probabilities have shape (classes, rows).
 """
 
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
-from upstartnet.export.onnx_graph import Graph, Typed
-from upstartnet.export.plan import Member, Plan, Splits, is_sloped
+from upstartnet.export.onnx_graph import DOUBLE, INT64, Graph, Typed
+from upstartnet.export.onnx_tables import table_scores
+from upstartnet.export.plan import Member, Plan, is_sloped
+from upstartnet.export.splits import Splits
 from upstartnet.network.terms import LEVEL, STEP
 
-DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
+_MOST_CODES = 1 << 32
 
 
 class Networks:
@@ -32,40 +33,56 @@ class Networks:
         self.factor_tables["above"][0], self.factor_tables["gap"][0] = -np.inf, 1.0
         self._factor_constants: dict[str, str] = {}
 
-    def probabilities(self, member: Member, cells: str, n_rows: str) -> str:
-        g = self.g
+    def answers(self, member: Member, cells: str, n_rows: str) -> str:
+        """A member's scores, with any corrections, if it gives scores; or its probabilities."""
+        g, plan = self.g, self.plan
         if member.splits:
-            size = len(member.splits.column)
-            ends = self._follow(member.splits, len(member.answers), cells, n_rows)
+            ends = g("Squeeze", self._follow(member.splits, cells, n_rows), [0])
         else:
-            size = len(member.nodes)
-            ends, scores = self._descend(member, cells, n_rows)
+            ends, answers = self._descend(member, cells, n_rows)
+            ends = g("Sub", ends, len(member.nodes))
         if not member.cumulative:
-            return g("Transpose", g("Gather", member.answers, g("Sub", ends, size)))
-        raised = g("Exp", g("Sub", scores, g("ReduceMax", scores, axes=[0])))
-        shares = g("Div", raised, g("Gather", g("CumSum", raised, 0), self.plan.n_classes - 1))
-        return g("Add", g("Mul", shares, 1.0 - member.floor), member.floor / self.plan.n_classes)
+            answers = g("Transpose", g("Gather", member.answers, ends))
+        if plan.corrections is None:
+            return answers
+        amounts = g("Gather", plan.amounts, self._follow(plan.corrections, cells, n_rows))
+        return g("Transpose", g.total(g("Unsqueeze", g("Transpose", answers), [0]), amounts))
 
-    def _follow(self, splits: Splits, n_answers: int, cells: str, n_rows: str) -> str:
-        """Move all rows one level a step; an answer is a last node that leads to itself."""
-        g, size = self.g, len(splits.column)
-        resting = np.repeat(size + np.arange(n_answers), 3)
+    def softmax(self, scores: str, floor: float) -> str:
+        g = self.g
+        raised = g("Exp", g("Sub", scores, g("ReduceMax", scores, axes=[0])))
+        shares = g("Div", raised, g.total(raised))
+        return g("Add", g("Mul", shares, 1.0 - floor), floor / self.plan.n_classes)
+
+    def _follow(self, splits: Splits, cells: str, n_rows: str) -> str:
+        """The answers, with shape (trees, rows). All rows of all trees move one level a step."""
+        g, size, n_answers = self.g, len(splits.column), -splits.targets.min()
+        resting = np.repeat(size + np.arange(n_answers), 3)  # An answer leads to itself.
         targets = np.append(_past_nodes(splits.targets, size), resting)
         places = np.pad(np.searchsorted(self.plan.columns, splits.column), (0, n_answers))
-        above = np.pad(np.where(splits.is_level, np.inf, splits.threshold), (0, n_answers))
-        equal = np.pad(np.where(splits.is_level, splits.threshold, np.nan), (0, n_answers))
+        keys = [n * _MOST_CODES + int(c) for n, codes in splits.levels.items() for c in codes]
 
         def step(_: str, at: str) -> tuple[Any, list[Typed]]:
-            x = g("GatherElements", cells, g("Unsqueeze", g("GatherElements", places, at), [0]))
-            x = g("Squeeze", x, [0])
-            holds = g("Greater", x, g("GatherElements", above, at))
-            if splits.is_level.any():
-                holds = g("Or", holds, g("Equal", x, g("GatherElements", equal, at)))
-            outcome = g("Where", g("IsNaN", x), 2, g("Cast", holds, to=INT64))
-            at = g("GatherElements", targets, g("Add", g("Mul", at, 3), outcome))
+            x = g("GatherElements", cells, g.take(places, at))
+            holds = g("Greater", x, g.take(np.pad(splits.threshold, (0, n_answers)), at))
+            outcome = g("Cast", holds, to=INT64)
+            if keys:
+                has_levels = g.take(np.isin(np.arange(size + n_answers), [*splits.levels]), at)
+                code = g("Where", g("And", has_levels, g("Equal", x, x)), x, 0.0)
+                among = g(
+                    "LabelEncoder",
+                    g("Add", g("Mul", at, _MOST_CODES), g("Cast", code, to=INT64)),
+                    domain="ai.onnx.ml",
+                    keys_int64s=keys,
+                    values_int64s=[1] * len(keys),
+                    default_int64=0,
+                )
+                outcome = g("Add", outcome, among)
+            at = g.take(targets, g("Add", g("Mul", at, 3), g("Where", g("IsNaN", x), 2, outcome)))
             return g("Less", g("ReduceMin", at, keepdims=0), size), [(at, INT64)]
 
-        return g.loop("", [(g.filled(0, n_rows), INT64)], step)[0]
+        roots = g.filled(splits.roots[:, None], [1], n_rows)
+        return g("Sub", g.loop("", [(roots, INT64)], step)[0], size)
 
     def _descend(self, member: Member, cells: str, n_rows: str) -> list[str]:
         """Score one node a step, on the rows that have reached it, so no weight is copied."""
@@ -84,25 +101,30 @@ class Networks:
                 return g("Slice", np.concatenate(arrays), start, end)
 
             rows = g("Squeeze", g("NonZero", g("Equal", at, node)), [0])
-            factors = self._factors(own([used for used, _ in distinct]), cells, rows)
+            reached = g("Gather", cells, rows, axis=1)
+            factors = self._factors(own([used for used, _ in distinct]), reached)
             sides = [g("Gather", factors, own([at[s::2] for _, at in distinct])) for s in (0, 1)]
             labels = own([node.labels for node in nodes])
             shape = g("Concat", [-1], g("Shape", labels), [1], axis=0)
             terms = g("Unsqueeze", g("Mul", *sides), [1])
-            addends = g("Mul", g("Reshape", own(weights), shape), terms)
+            addends = [g("Mul", g("Reshape", own(weights), shape), terms)]
+            if any(node.tables for node in nodes):
+                addends.append(table_scores(g, nodes, self.plan.columns, own, reached))
             if member.cumulative:
                 starts = g("Unsqueeze", g("Mul", labels, n_rows), [1])
                 spots = g("Unsqueeze", g("Add", starts, rows), [2])
-                inherited = g("Unsqueeze", g("GatherND", scores, spots), [0])
-                addends = g("Concat", inherited, addends, axis=0)
-            # Unlike MatMul and ReduceSum, a running sum adds in the model's own order.
-            sums = g("Gather", g("CumSum", addends, 0), -1)
+                addends.insert(0, g("Unsqueeze", g("GatherND", scores, spots), [0]))
+            sums = g.total(*addends)
             if member.cumulative:
                 scores = g("ScatterND", scores, spots, sums)
             leaning = g("Add", sums, g("Unsqueeze", own([node.lean for node in nodes]), [1]))
             targets = own([_past_nodes(node.targets, len(nodes)) for node in nodes])
-            moved = g("GatherElements", targets, g("ArgMax", leaning, axis=0, keepdims=0))
-            at = g("ScatterElements", at, rows, moved)
+            taken = g("ArgMax", leaning, axis=0, keepdims=0)
+            if any(node.test_factor for node in nodes):
+                test = own([np.array([node.test_factor]) for node in nodes])
+                passes = g("Greater", g("Squeeze", self._factors(test, reached), [0]), 0.5)
+                taken = g("Where", g("Equal", test, 0), taken, g("Cast", passes, to=INT64))
+            at = g("ScatterElements", at, rows, g("GatherElements", targets, taken))
             go_on = g("Less", g("ReduceMin", at, keepdims=0), len(nodes))
             return go_on, [(at, INT64), (scores, DOUBLE)]
 
@@ -110,7 +132,7 @@ class Networks:
         ends, scores = g.loop("", [(g.filled(0, n_rows), INT64), (zeros, DOUBLE)], step)
         return [ends, g("Reshape", scores, [self.plan.n_classes, -1])]
 
-    def _factors(self, wanted: str, cells: str, rows: str) -> str:
+    def _factors(self, wanted: str, cells: str) -> str:
         g = self.g
         if not self._factor_constants:
             self._factor_constants = {n: g.constant(t) for n, t in self.factor_tables.items()}
@@ -118,7 +140,7 @@ class Networks:
         def field(name: str) -> str:
             return g("Unsqueeze", g("GatherElements", self._factor_constants[name], wanted), [1])
 
-        x = g("Gather", g("Gather", cells, rows, axis=1), g("Squeeze", field("place"), [1]))
+        x = g("Gather", cells, g("Squeeze", field("place"), [1]))
         held = g("Min", g("Max", x, field("low")), field("high"))
         ramp = g("Mul", g("Sub", held, field("origin")), field("slope"))
         holds = g("Or", g("Greater", x, field("above")), g("Equal", x, field("equal")))

@@ -1,36 +1,37 @@
 """A fitted model restated in the forms that every target is written from."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from upstartnet.fitted import Fitted
+from upstartnet.errors import InputError
+from upstartnet.export.splits import Splits, missing_as_step, side_by_side, splits_of
+from upstartnet.fitted import Fitted, Scale
+from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
-from upstartnet.network.terms import COLUMN, FACTOR, LEVEL, MISSING, ONE, RAMP, STEP
+from upstartnet.network.tables import Axis, Quantity, Table
+from upstartnet.network.terms import COLUMN, FACTOR, LEVEL, ONE, RAMP
+
+_MOST_LEVEL_TERMS = 300  # Up to here a column's levels are summed, in the model's own order.
+_LOG_OF_ZERO = -1e30
 
 
-class Node(NamedTuple):
-    """A node without its idle terms.
+class Cut(NamedTuple):
+    """Of two classes, answer the `positive` one where its probability is at least `threshold`."""
 
-    A target is where a neuron sends a row: a node's index, or `~answer` at the end of the path.
-    """
+    positive: int
+    threshold: float
 
-    labels: np.ndarray
+
+@dataclass(frozen=True)
+class Node(Layer):
+    """A layer without its idle terms."""
+
     pairs: np.ndarray  # (terms, 2) indices into `Plan.factors`.
-    weights: np.ndarray  # (neurons, terms).
-    bias: np.ndarray
-    lean: np.ndarray
-    targets: np.ndarray
-
-
-class Splits(NamedTuple):
-    """A network whose every node is one test, with the arithmetic done in advance."""
-
-    column: np.ndarray
-    threshold: np.ndarray
-    is_level: np.ndarray  # The test is `x == threshold`, not `x > threshold`.
-    targets: np.ndarray  # (nodes, 3): if the test fails, if it holds, and for a gap.
+    test_factor: int  # 0 if it routes by its scores.
+    targets: np.ndarray  # For each neuron: a node's index, or `~answer` at the end of the path.
 
 
 @dataclass(frozen=True)
@@ -42,29 +43,74 @@ class Member:
     floor: float
     parents: np.ndarray
     depths: np.ndarray
-    answers: np.ndarray  # Distinct rows of probabilities; none if cumulative.
+    answers: np.ndarray  # Distinct rows: scores if `gives_scores`, or else probabilities.
     nodes: list[Node]
     splits: Splits | None
+    gives_scores: bool
 
 
 @dataclass(frozen=True)
 class Plan:
+    fitted: Fitted
     members: list[Member]
+    corrections: Splits | None  # They add rows of `amounts` to the only member's scores.
+    amounts: np.ndarray
     factors: np.ndarray  # Distinct over all members; factor 0 is ONE, and MISSING is a STEP.
-    columns: list[int]  # Those that some member reads, ascending.
-    n_classes: int
+    columns: list[int]  # Those that something reads, ascending.
+    cut: Cut | None
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.fitted.classes)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for member in self.members for node in member.nodes]
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.fitted.scale
 
 
-def plan_of(fitted: Fitted) -> Plan:
+def cut_of(fitted: Fitted, threshold: float | None = None, positive: Any = None) -> Cut | None:
+    if threshold is None:
+        if positive is not None:
+            raise InputError("positive names the class for a threshold. Give threshold too.")
+        return None
+    if fitted.is_regression or len(fitted.classes) != 2:
+        has = "predicts a number" if fitted.is_regression else f"has {len(fitted.classes)}"
+        raise InputError(f"A threshold is for two classes, and this model {has}. Leave it out.")
+    if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
+        raise InputError(f"The threshold is a probability from 0 to 1, not {threshold!r}.")
+    labels = fitted.classes.tolist()
+    if positive is None:
+        return Cut(1, float(threshold))
+    for index, label in enumerate(labels):
+        if positive in (label, str(label)):
+            return Cut(index, float(threshold))
+    raise InputError(f"positive is {labels[0]!r} or {labels[1]!r}, not {positive!r}.")
+
+
+def plan_of(fitted: Fitted, cut: Cut | None = None) -> Plan:
     """Share equal factors and answers, and find the networks that are decision trees."""
     numbering: dict[tuple, int] = {tuple(np.zeros((), FACTOR).item()): 0}
     members = [
         _member(network, float(vote), numbering)
         for network, vote in zip(fitted.networks, fitted.votes, strict=True)
     ]
-    factors = _missing_as_step(np.array(list(numbering), FACTOR))
-    read = [factors["column"][1:], *(m.splits.column for m in members if m.splits)]
-    return Plan(members, factors, np.unique(np.concatenate(read)).tolist(), len(fitted.classes))
+    factors = missing_as_step(np.array(list(numbering), FACTOR))
+    tables = [table for member in members for node in member.nodes for table in node.tables]
+    read = {column for table in tables for each in table.quantities for column in each.columns}
+    read.update(factors["column"][1:].tolist())
+    read.update(column for m in members if m.splits for column in m.splits.column.tolist())
+    corrections, amounts = None, np.zeros((0, len(fitted.classes)))
+    if fitted.corrections:
+        corrections, amounts = _corrections(fitted, min(read or fitted.schema.used))
+        read.update(corrections.column.tolist())
+        with np.errstate(divide="ignore"):
+            scores = np.log(members[0].answers).clip(_LOG_OF_ZERO)
+        members = [replace(members[0], answers=scores, gives_scores=True)]
+    return Plan(fitted, members, corrections, amounts, factors, sorted(read), cut)
 
 
 def is_sloped(factors: np.ndarray) -> np.ndarray:
@@ -72,22 +118,31 @@ def is_sloped(factors: np.ndarray) -> np.ndarray:
     return (factors["kind"] == COLUMN) | (factors["kind"] == RAMP)
 
 
-def _missing_as_step(factors: np.ndarray) -> np.ndarray:
-    factors, missing = factors.copy(), factors["kind"] == MISSING
-    factors["kind"][missing], factors["origin"][missing] = STEP, np.inf
-    return factors
-
-
-def _member(network: Network, vote: float, numbering: dict[tuple, int]) -> Member:
+def _answers_and_targets(network: Network) -> tuple[np.ndarray, np.ndarray]:
     answers, ends = network.answers, np.zeros(len(network.neurons), np.int64)
     consultants = network.neurons["consultant"]
     if not network.cumulative:
         given = answers[network.neurons["answer"][consultants < 0]]
         answers, ends[consultants < 0] = np.unique(given, axis=0, return_inverse=True)
-    targets = np.where(consultants < 0, ~ends, consultants)
-    splits = _splits(network, targets)
+    return answers, np.where(consultants < 0, ~ends, consultants)
+
+
+def _corrections(fitted: Fitted, idle_column: int) -> tuple[Splits, np.ndarray]:
+    trees, amounts = [], []
+    for network in fitted.corrections:
+        answers, targets = _answers_and_targets(network)
+        if (tree := splits_of(network, targets, idle_column)) is None:
+            raise InputError("A correction has a node of several tests, and cannot be exported.")
+        trees.append(tree)
+        amounts.append(answers)
+    return side_by_side(trees, list(map(len, amounts))), np.concatenate(amounts)
+
+
+def _member(network: Network, vote: float, numbering: dict[tuple, int]) -> Member:
+    answers, targets = _answers_and_targets(network)
+    read = network.terms["column"][:, 0]
+    splits = splits_of(network, targets, read[0]) if len(read) else None
     indices = range(0 if splits else network.n_nodes)
-    nodes = [_node(network, index, targets, numbering) for index in indices]
     return Member(
         vote,
         network.cumulative,
@@ -95,41 +150,43 @@ def _member(network: Network, vote: float, numbering: dict[tuple, int]) -> Membe
         network.parents,
         network.depths,
         answers,
-        nodes,
+        [_node(network, index, targets, numbering) for index in indices],
         splits,
+        gives_scores=network.cumulative,
     )
 
 
 def _node(network: Network, index: int, targets: np.ndarray, numbering: dict[tuple, int]) -> Node:
+    def number(factor: tuple) -> int:
+        return 0 if factor[0] == ONE else numbering.setdefault(factor, len(numbering))
+
     layer = network.layer(index)
-    busy = layer.weights.any(axis=0)
-    numbers = [
-        0 if factor[0] == ONE else numbering.setdefault(factor, len(numbering))
-        for factor in layer.terms[busy].ravel().tolist()
-    ]
-    pairs = np.array(numbers, np.int64).reshape(-1, 2)
-    own = targets[network.nodes["first_neuron"][index] :][: len(layer.labels)]
-    return Node(layer.labels, pairs, layer.weights[:, busy], layer.bias, layer.lean, own)
+    summed, looked_up = _levels_as_tables(layer)
+    terms = layer.terms[summed]
+    return Node(
+        layer.labels,
+        terms,
+        layer.weights[:, summed],
+        layer.bias,
+        layer.lean,
+        np.array([number(factor) for factor in terms.ravel().tolist()], np.int64).reshape(-1, 2),
+        0 if layer.test is None else number(layer.test[0].item()),
+        targets[network.nodes["first_neuron"][index] :][: len(layer.labels)],
+        tables=(*looked_up, *layer.tables),
+        test=layer.test,
+    )
 
 
-def _splits(network: Network, targets: np.ndarray) -> Splits | None:
-    terms, nodes, neurons = network.terms, network.nodes, network.neurons
-    if (
-        network.cumulative
-        or len(terms) == 0
-        or (nodes["n_terms"] > 1).any()
-        or (terms["kind"][:, 1] != ONE).any()
-        or not np.isin(terms["kind"][:, 0], (STEP, LEVEL, MISSING)).all()
-    ):
-        return None
-    # A node with no term borrows a neighbour's test, which its zero weights then ignore.
-    tests = _missing_as_step(terms[np.minimum(nodes["first_term"], len(terms) - 1), 0])
-    weights = np.zeros(len(neurons))
-    weights[nodes["n_terms"][network.owners] == 1] = network.weights
-    outcomes = []
-    for value in (0.0, 1.0, tests["gap"][network.owners]):
-        scores = neurons["bias"] + weights * value + neurons["lean"]
-        best_first = np.lexsort((-scores, network.owners))  # Stable, so the first wins a tie.
-        outcomes.append(targets[best_first[nodes["first_neuron"]]])
-    is_level = tests["kind"] == LEVEL
-    return Splits(tests["column"], tests["origin"], is_level, np.column_stack(outcomes))
+def _levels_as_tables(layer: Layer) -> tuple[np.ndarray, list[Table]]:
+    """Which terms stay in the sum, and a table for each column that has too many levels there."""
+    summed, first, tables = np.count_nonzero(layer.weights, axis=0) > 0, layer.terms[:, 0], []
+    is_level = summed & (first["kind"] == LEVEL) & (layer.terms["kind"][:, 1] == ONE)
+    for column in np.flatnonzero(np.bincount(first["column"][is_level]) > _MOST_LEVEL_TERMS):
+        own = is_level & (first["column"] == column)
+        codes, places = np.unique(first["origin"][own], return_inverse=True)
+        values = np.zeros((len(layer.labels), len(codes) + 2))
+        np.add.at(values.T, 1 + places, layer.weights[:, own].T)
+        values[:, -1] = layer.weights[:, own] @ first["gap"][own]
+        tables.append(Table((Axis(Quantity(int(column)), np.zeros(1), codes),), values))
+        summed = summed & ~own
+    return summed, tables

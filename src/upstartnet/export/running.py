@@ -1,14 +1,11 @@
-"""Running an export on a table with the real tool, to compare it with the model."""
+"""Running an export on a table with the real tool."""
 
 import os
 import shlex
 import shutil
-import sqlite3
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,15 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from upstartnet.errors import InputError
-from upstartnet.export.plan import plan_of
+from upstartnet.export.plan import Plan
 from upstartnet.extras import require
-from upstartnet.fitted import Fitted, fitted_of
 from upstartnet.table.cells import distinct_values, level_of
 from upstartnet.table.column import Column
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table
 
-TOLERANCE = 1e-9
 C_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-pedantic")
 
 # For each column: text with None for a gap, or doubles with NaN.
@@ -37,16 +32,19 @@ int main(int count, char **paths)
 {
     static const char is_text[] = {%(is_text)s};
     static char text[%(longest)d];
-    static double row[sizeof is_text], answer[1 + %(n_classes)d];
+    static double given[sizeof is_text], answer[2 + %(n_classes)d];
+    static %(real)s row[sizeof is_text], shares[%(n_classes)d];
     FILE *numbers = fopen(paths[1], "rb"), *texts = fopen(paths[2], "rb");
     FILE *answers = fopen(paths[count - 1], "wb");
-    while (fread(row, sizeof row, 1, numbers)) {
+    while (fread(given, sizeof given, 1, numbers)) {
         for (int column = 0; column < (int)sizeof is_text; column++) {
+            row[column] = (%(real)s)given[column];
             if (!is_text[column]) continue;
             for (char *end = text; (*end = (char)getc(texts)) != 0; end++) continue;
             row[column] = %(prefix)s_level(column, text);
         }
-        answer[0] = %(prefix)s_predict(row, answer + 1);
+        %(calls)s
+        for (int k = 0; k < %(n_classes)d; k++) answer[2 + k] = (double)shares[k];
         fwrite(answer, sizeof answer, 1, answers);
     }
     return fclose(answers);
@@ -55,51 +53,9 @@ int main(int count, char **paths)
 
 
 class Answers(NamedTuple):
-    labels: list[Any]
-    probabilities: np.ndarray
-
-
-@dataclass(frozen=True)
-class Agreement:
-    expected: Answers
-    given: Answers
-    differences: np.ndarray  # Each row's largest, between probabilities.
-    faulty_rows: np.ndarray  # Those with another label, or a difference above the tolerance.
-
-
-def check_export(
-    model: Any,
-    X: Any,
-    target: str,
-    written: bytes,
-    table: str = "data",
-    keep: Sequence[str] = (),
-    prefix: str = "upstart",
-) -> Agreement:
-    """Run what was `written` for "onnx", "c", "sqlite" or "duckdb" on `X`."""
-    fitted = fitted_of(model, "exported")
-    raw = raw_columns(fitted.schema, X)
-    if len(X) == 0:
-        raise InputError("There are no rows to check the export on. Give a table with some.")
-    if target == "onnx":
-        return _compare(fitted, X, run_onnx(written, raw))
-    if target == "c":
-        return _compare(fitted, X, run_c(written.decode(), fitted, raw, prefix))
-    rows = sql_table(fitted, raw)
-    present = {name.encode().lower() for name in rows.column_names}  # As the engines fold them.
-    for name in keep:
-        if name.encode().lower() not in present:
-            rows = rows.append_column(name, pa.nulls(len(rows), pa.string()))
-    return _compare(fitted, X, run_sql(written.decode(), target, table, rows, len(keep)))
-
-
-def _compare(fitted: Fitted, X: Any, given: Answers) -> Agreement:
-    shares = fitted.probabilities(fitted.schema.encode(X))
-    expected = Answers(fitted.classes[shares.argmax(axis=1)].tolist(), shares)
-    differences = np.abs(shares - given.probabilities).max(axis=1)
-    relabelled = [a != b for a, b in zip(expected.labels, given.labels, strict=True)]
-    faulty = np.flatnonzero(np.array(relabelled, bool) | ~(differences <= TOLERANCE))
-    return Agreement(expected, given, differences, faulty)
+    predictions: list[Any]  # Labels, or a regression's numbers.
+    probabilities: np.ndarray  # No columns for a regression.
+    points: np.ndarray | None = None
 
 
 def raw_columns(schema: Schema, X: Any) -> RawColumns:
@@ -125,22 +81,23 @@ def _raw_levels(column: Column, cells: Any, codes: np.ndarray) -> np.ndarray:
     return numbers[np.where(np.isnan(codes), -1, codes).astype(np.int64)]
 
 
-def run_onnx(written: bytes, raw: RawColumns) -> Answers:
-    runtime = require("onnxruntime", "onnx")
+def run_onnx(written: bytes, plan: Plan, X: Any) -> Answers:
+    runtime, raw = require("onnxruntime", "onnx"), raw_columns(plan.fitted.schema, X)
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     session = runtime.InferenceSession(written, options, ["CPUExecutionProvider"])
     by_name = {column.name: _without_nulls(values) for column, values in raw.items()}
     feed = {given.name: by_name[given.name][:, None] for given in session.get_inputs()}
-    labels, probabilities = session.run(["label", "probabilities"], feed)
-    return Answers(labels.tolist(), probabilities)
+    predictions, *others = session.run(None, feed)
+    return Answers(predictions.tolist(), *(others or [np.zeros((len(predictions), 0))]))
 
 
 def _without_nulls(values: np.ndarray) -> np.ndarray:
     return np.array([v or "" for v in values], object) if values.dtype == object else values
 
 
-def run_c(source: str, fitted: Fitted, raw: RawColumns, prefix: str = "upstart") -> Answers:
+def run_c(source: str, plan: Plan, X: Any, prefix: str, precision: str) -> Answers:
+    fitted, raw, prefix = plan.fitted, raw_columns(plan.fitted.schema, X), prefix.rstrip("_")
     columns, n_rows = fitted.schema.columns, len(next(iter(raw.values())))
     matrix, texts = np.zeros((n_rows, len(columns))), {}
     for index, column in enumerate(columns):
@@ -153,15 +110,32 @@ def run_c(source: str, fitted: Fitted, raw: RawColumns, prefix: str = "upstart")
         "is_text": ", ".join(str(int(index in texts)) for index in range(len(columns))),
         "longest": max(map(len, cells), default=0) + 1,
         "n_classes": len(fitted.classes),
-        "prefix": prefix.rstrip("_"),
+        "prefix": prefix,
+        "real": precision,
+        "calls": "\n        ".join(_c_calls(plan, prefix, precision)),
     }
     with tempfile.TemporaryDirectory() as name:
         files = [Path(name, file) for file in ("numbers", "texts", "answers")]
         matrix.tofile(files[0])
         files[1].write_bytes(b"".join(cell + b"\0" for cell in cells))
-        _run([compile_c(source + main, Path(name)), *files])
-        answers = np.fromfile(files[2]).reshape(n_rows, 1 + len(fitted.classes))
-    return Answers(fitted.classes[answers[:, 0].astype(np.int64)].tolist(), answers[:, 1:])
+        flags = ["-Wdouble-promotion"] * (precision == "float")
+        _run([compile_c(source + main, Path(name), *flags), *files])
+        answers = np.fromfile(files[2]).reshape(n_rows, 2 + len(fitted.classes))
+    if fitted.is_regression:
+        return Answers(answers[:, 0].tolist(), answers[:, :0])
+    labels = fitted.classes[answers[:, 0].astype(np.int64)].tolist()
+    return Answers(labels, answers[:, 2:], answers[:, 1] if plan.scale else None)
+
+
+def _c_calls(plan: Plan, prefix: str, precision: str) -> Iterator[str]:
+    for index, column in enumerate(plan.fitted.schema.columns):
+        if column.kind == "date" and precision == "float":
+            date = f"{prefix}_date((int64_t)floor(given[{index}]))"
+            yield f"if (!isnan(given[{index}])) row[{index}] = {date};"
+    arguments = "row" if plan.fitted.is_regression else "row, shares"
+    yield f"answer[0] = (double){prefix}_predict({arguments});"
+    if plan.scale:
+        yield f"answer[1] = (double){prefix}_points(row);"
 
 
 def _c_text(value: str | float | None) -> bytes:
@@ -170,10 +144,19 @@ def _c_text(value: str | float | None) -> bytes:
     return (value or "").replace("\0", "\1").encode()
 
 
+def compiler_command(line: str) -> list[str]:
+    """The words of CC. A backslash is part of a path, and a whole path may have spaces."""
+    if shutil.which(line):
+        return [line]
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""
+    return list(words)
+
+
 def compile_c(source: str, folder: Path, *flags: str) -> Path:
     """Build `source` in `folder` with the compiler named by CC, or else the system's."""
     found = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
-    compiler = shlex.split(os.environ.get("CC", "")) or ([found] if found else [])
+    compiler = compiler_command(os.environ.get("CC", "")) or ([found] if found else [])
     if not compiler:
         raise InputError("Checking C needs a compiler. Install gcc or clang, or name one in CC.")
     (folder / "model.c").write_text(source, encoding="ascii")
@@ -187,11 +170,11 @@ def _run(command: list[Any]) -> None:
         raise InputError(f"{command[0]} failed (status {done.returncode}): {done.stderr[:2000]}")
 
 
-def sql_table(fitted: Fitted, raw: RawColumns) -> pa.Table:
+def sql_table(plan: Plan, X: Any) -> pa.Table:
     """The columns that the model reads as a database would hold them, with dates as ISO text."""
-    arrays = {}
-    for index in plan_of(fitted).columns or [0]:
-        column = fitted.schema.columns[index]
+    arrays, raw = {}, raw_columns(plan.fitted.schema, X)
+    for index in plan.columns or [0]:
+        column = plan.fitted.schema.columns[index]
         values = raw[column]
         array = pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
         if column.kind == "date":
@@ -202,32 +185,8 @@ def sql_table(fitted: Fitted, raw: RawColumns) -> pa.Table:
     return pa.table(arrays)
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def run_sql(query: str, dialect: str, name: str, table: pa.Table, n_kept: int = 0) -> Answers:
-    """Run a query in an embedded engine, on `table` under `name`."""
-    engine = require("duckdb", "sql") if dialect == "duckdb" else sqlite3
-    try:
-        with closing(engine.connect(":memory:")) as database:
-            if dialect == "duckdb":
-                database.execute("SET threads = 1")  # Each thread would take buffers of its own.
-                database.register(name, table)
-            else:
-                _fill_sqlite(database, name, table)
-            return answers_of(database.execute(query).fetchall(), n_kept)
-    except engine.Error as error:
-        raise InputError(f"{dialect} could not run the query: {str(error)[:500]}") from error
-
-
-def _fill_sqlite(database: sqlite3.Connection, name: str, table: pa.Table) -> None:
-    names, marks = ", ".join(map(quoted, table.column_names)), ", ".join("?" * table.num_columns)
-    database.execute(f"CREATE TABLE {quoted(name)} ({names})")
-    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    database.executemany(f"INSERT INTO {quoted(name)} VALUES ({marks})", rows)
-
-
-def answers_of(rows: list[tuple], n_kept: int = 0) -> Answers:
-    probabilities = np.array([row[n_kept + 1 :] for row in rows], np.float64)
-    return Answers([row[n_kept] for row in rows], probabilities)
+def answers_of(rows: list[tuple], has_points: bool = False) -> Answers:
+    """From a query's rows, without their kept columns."""
+    numbers = np.array([row[1:] for row in rows], np.float64)
+    rest = (numbers[:, :-1], numbers[:, -1]) if has_points else (numbers,)
+    return Answers([row[0] for row in rows], *rest)

@@ -1,91 +1,189 @@
-"""A table's raw column as the number that the model reads, with NULL for a gap."""
+"""A table's raw column, in whatever type a loader gave it, as the value that the model reads.
+
+A number or date becomes a double, a category its level as text or as a number, and a gap NULL.
+"""
+
+import re
 
 from sqlglot import exp
 
-from upstartnet.export.sql_terms import (
-    Dialect,
+from upstartnet.export.sql_dialects import Dialect
+from upstartnet.export.sql_syntax import (
     Sql,
     bracket,
     call,
     case,
     cast,
-    is_null,
+    divided,
     join,
     text,
     whole,
 )
-from upstartnet.table.column import Column
+from upstartnet.table.column import WHOLE, Column
+from upstartnet.table.dialect import USUAL_MARKERS, marker_numbers
+from upstartnet.table.dialect import Dialect as Spelling
 
+# In lower case. NaN is among them, since most engines rank it above every number.
+_GAP_WORDS = ("", "?", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "none")
 _TRUTHS = dict.fromkeys(("yes", "true", "t"), "true") | dict.fromkeys(("no", "false", "f"), "false")
-_ZONED = ":[0-9][0-9]([.][0-9]+)? ?[-+A-Za-z]"
+_ZONED = ".*:[0-9][0-9]([.][0-9]+)? ?[-+A-Za-z].*"
+_DECIMAL = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?")
+_TEXT_TYPES = {"sqlite": "text", "duckdb": "VARCHAR", "spark": "string"}
 
 
-def encoded(column: Column, cell: Sql, dialect: Dialect) -> Sql:
-    if column.kind == "date":
-        return _sqlite_seconds(cell) if dialect.name == "sqlite" else _seconds(cell, dialect)
-    if column.kind != "category":
-        return _number(cell, dialect, column.holds == "text")
-    other = whole(len(column.levels))
-    if column.holds == "numbers":
-        number = _number(cell, dialect, parsed=False)
-        codes = [(dialect.number(v), whole(code)) for code, v in enumerate(column.level_values)]
-        return case([(is_null(number), exp.Null())], case(codes, other, number))
-    spelled, spellings = call("coalesce", cast(cell, "TEXT"), text("")), column.spellings
-    if column.holds == "booleans":
-        spelled = call("lower", call("trim", spelled))
-        spellings = {
-            spelling: code
-            for code, value in enumerate(column.level_values)
-            for spelling in (str(bool(value)).lower(), f"{value:.0f}", f"{value:.1f}")
-        }
-    elif dialect.name == "duckdb":
-        spelled = _before_retyping(column, cell, spelled)
-    codes = [(text(spelling), whole(code)) for spelling, code in spellings.items()]
-    return case([(text(""), exp.Null()), *codes], other, spelled)
+class Inputs:
+    def __init__(self, dialect: Dialect, spelling: Spelling) -> None:
+        self.dialect, self.listed = dialect, spelling.missing
+        # The file readers trim cells and know the markers of a gap. A frame's text is as it stands.
+        self.from_file = bool(spelling.separator)
+
+    def cleaned(self, column: Column, cell: Sql) -> Sql:
+        if column.kind == "date":
+            return self._seconds(cell)
+        if column.kind == "category" and column.holds == "text":
+            return self._level(column, cell)
+        if column.holds == "booleans":
+            words = [("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")]
+            tests = [self.dialect.among(self._folded(cell), each) for each in words]
+            other = (self._is_given(cell), whole(-1))
+            return case([(tests[0], whole(1)), (tests[1], whole(0)), other])
+        number = self._clock(cell) if column.holds == "times" else self._number(cell)
+        for marker in marker_numbers(self.listed):
+            number = call("nullif", number, self.dialect.number(marker))
+        return number
+
+    def _trimmed(self, cell: Sql) -> Sql:
+        return call("trim", self.dialect.as_text(cell))
+
+    def _folded(self, cell: Sql) -> Sql:
+        return call("lower", self._trimmed(cell))
+
+    def _is_given(self, cell: Sql) -> Sql:
+        words = dict.fromkeys([*_GAP_WORDS, *map(str.lower, self.listed)])
+        return exp.Not(this=self.dialect.among(self._folded(cell), list(words)))
+
+    def _number(self, cell: Sql) -> Sql:
+        if self.dialect.name == "sqlite":  # A bare cast would read any text as 0.
+            return case([(join(exp.EQ, cast(cell, "NUMERIC"), cell), cast(cell, "REAL"))])
+        return case([(self._is_given(cell), cast(cell, self.dialect.double))])
+
+    def _clock(self, cell: Sql) -> Sql:
+        """Seconds, from a number or from a time like 9:05 or 13:05:00.5."""
+        dialect, spelled = self.dialect, self._trimmed(cell)
+        colon = exp.StrPosition(this=spelled, substr=text(":"))
+        after = [join(exp.Add, colon, whole(step)) for step in (1, 4)]
+        hours = call("substr", spelled, whole(1), join(exp.Sub, colon, whole(1)))
+        minutes = call("substr", spelled, after[0], whole(2))
+        seconds = join(exp.DPipe, text("0"), call("substr", spelled, after[1]))
+        parts = zip((hours, minutes, seconds), (3600, 60, 1), strict=True)
+        total = join(exp.Add, *(join(exp.Mul, cast(p, dialect.double), whole(n)) for p, n in parts))
+        has_no_letter = join(exp.EQ, call("lower", spelled), call("upper", spelled))
+        is_clock = join(exp.And, join(exp.Like, spelled, text("%:%")), has_no_letter)
+        # Through text, since an engine may refuse to cast its type for times to a number at all.
+        number = self._number(cell if dialect.name == "sqlite" else spelled)
+        return case([(is_clock, total)], number)
+
+    def _level(self, column: Column, cell: Sql) -> Sql:
+        dialect = self.dialect
+        spelled = self._trimmed(cell) if self.from_file else dialect.as_text(cell)
+        markers = {*self.listed, *(USUAL_MARKERS if self.from_file and not self.listed else ())}
+        gaps = ["", *sorted(markers - set(column.levels))]
+        branches = [(dialect.among(spelled, gaps), exp.Null())]
+        if retyped := {k: dialect.literal(v) for k, v in _retyped_levels(column).items()}:
+            branches.append((self._is_retyped(cell), dialect.switch(spelled, retyped, spelled)))
+        if all(map(WHOLE.fullmatch, column.levels)):  # A gap makes pandas turn 7 into 7.0.
+            length = join(exp.Sub, call("length", spelled), whole(2))
+            stem = call("substr", spelled, whole(1), length)
+            return case([*branches, (join(exp.Like, spelled, text("_%.0")), stem)], spelled)
+        aliases = {f"{level}.0": text(level) for level in column.levels if WHOLE.fullmatch(level)}
+        return case(branches, dialect.switch(spelled, aliases, spelled))
+
+    def _is_retyped(self, cell: Sql) -> Sql:
+        if self.dialect.name == "postgres":
+            kinds = "text", "character varying", "character"
+            return exp.Not(
+                this=self.dialect.among(self.dialect.as_text(call("pg_typeof", cell)), kinds)
+            )
+        if self.dialect.name in _TEXT_TYPES:
+            return join(exp.NEQ, call("typeof", cell), text(_TEXT_TYPES[self.dialect.name]))
+        return exp.Not(this=join(exp.Is, cell, exp.Null()))
+
+    def _seconds(self, cell: Sql) -> Sql:
+        """Unix seconds. A time without a zone is UTC, whatever the session's zone is."""
+        dialect, spelled = self.dialect, self._trimmed(cell)
+        if dialect.name == "sqlite":
+            return _sqlite_seconds(cell)
+        million = dialect.exactly_double(1e6)
+
+        def since_1970(moment: Sql) -> Sql:
+            if dialect.name == "postgres":
+                return cast(exp.Extract(this=exp.Var(this="EPOCH"), expression=moment), "FLOAT8")
+            if dialect.name == "snowflake":
+                unit = exp.Var(this="EPOCH_MICROSECOND")
+                return divided(call("date_part", unit, moment), million)
+            return divided(
+                call("epoch_us" if dialect.name == "duckdb" else "unix_micros", moment), million
+            )
+
+        is_zoned = join(exp.RegexpLike, spelled, text(_ZONED))
+        if dialect.name == "bigquery":
+            seconds = since_1970(cast(spelled, "TIMESTAMP"))
+        elif dialect.name == "spark":
+            is_instant = join(exp.EQ, call("typeof", cell), text("timestamp"))
+            in_utc = call("concat", dialect.as_text(cast(spelled, "TIMESTAMP_NTZ")), text("Z"))
+            zoned = join(exp.Or, is_instant, is_zoned), since_1970(cast(cell, "TIMESTAMP_LTZ"))
+            seconds = case([zoned], since_1970(cast(in_utc, "TIMESTAMP_LTZ")))
+        else:
+            plain = "TIMESTAMP_NTZ" if dialect.name == "snowflake" else "TIMESTAMP"
+            zoned = is_zoned, since_1970(cast(spelled, "TIMESTAMPTZ"))
+            seconds = case([zoned], since_1970(cast(spelled, plain)))
+        return case([(self._is_given(cell), seconds)])
 
 
-def _before_retyping(column: Column, cell: Sql, spelled: Sql) -> Sql:
-    """DuckDB's CSV reader turns "Yes" and "No" into booleans, which would match no level."""
-    truths = [(text(_TRUTHS[v.lower()]), text(v)) for v in column.levels if v.lower() in _TRUTHS]
-    is_boolean = join(exp.EQ, call("typeof", cell), text("BOOLEAN"))
-    return case([(is_boolean, case(truths, spelled, spelled))] if truths else [], spelled)
-
-
-def _trimmed(cell: Sql) -> Sql:
-    return call("nullif", call("trim", cast(cell, "TEXT")), text(""))
-
-
-def _number(cell: Sql, dialect: Dialect, parsed: bool) -> Sql:
-    if dialect.name == "sqlite":  # A bare cast would read blank text or "NA" as 0.
-        return case([(join(exp.EQ, cast(cell, "NUMERIC"), cell), cast(cell, "REAL"))])
-    # The other engines have NaN, which they rank above every number.
-    number = cast(_trimmed(cell) if parsed else cell, dialect.double)
-    return call("nullif", number, cast(text("NaN"), dialect.double))
-
-
-def _seconds(cell: Sql, dialect: Dialect) -> Sql:
-    """Unix seconds. A time without a zone is UTC, whatever the session's zone is."""
-    spelled = _trimmed(cell)
-
-    def since_1970(kind: str) -> Sql:
-        moment = cast(spelled, kind)
-        if dialect.name == "duckdb":
-            return join(exp.Div, call("epoch_us", moment), dialect.number(1e6))
-        return cast(exp.Extract(this=exp.Var(this="EPOCH"), expression=moment), dialect.double)
-
-    zoned = join(exp.RegexpLike, spelled, text(_ZONED))
-    return case([(zoned, since_1970("TIMESTAMPTZ"))], since_1970("TIMESTAMP"))
+def _retyped_levels(column: Column) -> dict[str, str]:
+    """How an engine spells the booleans and numbers that a loader makes of "Yes" or "007"."""
+    found: dict[str, str] = {}
+    for level in column.levels:
+        word = level.strip().lower()
+        spellings = [_TRUTHS[word]] if word in _TRUTHS else []
+        if word in ("true", "false"):
+            word = str(int(word == "true"))
+        if _DECIMAL.fullmatch(word) and len(word) < 16:
+            spellings += [repr(float(word)), repr(float(word)).removesuffix(".0")]
+        for spelling in spellings:
+            found.setdefault(spelling, level)
+    return {key: level for key, level in found.items() if key not in column.spellings}
 
 
 def _sqlite_seconds(cell: Sql) -> Sql:
     """Unix seconds. The fraction is read apart, since SQLite rounds it to milliseconds."""
     spelled, million = call("trim", cell), whole(1_000_000)
-    zone = call("ltrim", call("substr", spelled, whole(20)), text(".0123456789"))
-    moment = join(exp.DPipe, call("substr", spelled, whole(1), whole(19)), zone)
+
+    def part(start: int, *length: int) -> Sql:
+        return call("substr", spelled, whole(start), *map(whole, length))
+
+    def matches(value: Sql, pattern: str) -> Sql:
+        return call("glob", text(pattern), value)
+
+    # SQLite takes an offset only as +02:00. A time may lack its seconds or their fraction.
+    has_seconds = join(exp.EQ, part(17, 1), text(":"))
+    clock = case([(has_seconds, part(1, 19))], part(1, 16))
+    zone = call("ltrim", part(17), text(":.0123456789 "))
+    minutes = call(
+        "substr",
+        join(exp.DPipe, call("ltrim", call("substr", zone, whole(4)), text(":")), text("00")),
+        whole(1),
+        whole(2),
+    )
+    offset = join(exp.DPipe, call("substr", zone, whole(1), whole(3)), text(":"), minutes)
+    moment = join(
+        exp.DPipe,
+        clock,
+        case([(matches(zone, "[-+]*"), offset)], call("replace", zone, text("UTC"), text("Z"))),
+    )
     seconds = cast(call("strftime", text("%s"), moment), "REAL")
-    fraction = cast(call("substr", spelled, whole(20), whole(7)), "REAL")
-    has_fraction = join(exp.EQ, call("substr", spelled, whole(20), whole(1)), text("."))
-    extra = case([(has_fraction, call("round", join(exp.Mul, fraction, million)))], whole(0))
+    fraction = call("round", join(exp.Mul, cast(part(20, 7), "REAL"), million))
+    extra = case([(join(exp.EQ, part(20, 1), text(".")), fraction)], whole(0))
     ticks = bracket(exp.Add, join(exp.Mul, seconds, million), extra)
     is_text = join(exp.EQ, call("typeof", cell), text("text"))
-    return case([(is_text, join(exp.Div, ticks, million))], cast(cell, "REAL"))
+    return case([(is_text, divided(ticks, million))], cast(cell, "REAL"))

@@ -1,61 +1,100 @@
-"""A model as one SELECT, or the limit of the engine that it would pass."""
+"""A model as one SELECT."""
 
-import math
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from sqlglot import exp
 
+from upstartnet import __version__
 from upstartnet.errors import InputError
-from upstartnet.export.plan import Plan, plan_of
-from upstartnet.export.sql_inputs import encoded
-from upstartnet.export.sql_networks import Networks
+from upstartnet.export import sql_limits
+from upstartnet.export.plan import Plan
+from upstartnet.export.sql_dialects import TYPES, Dialect
+from upstartnet.export.sql_effects import Effects
+from upstartnet.export.sql_inputs import Inputs
+from upstartnet.export.sql_networks import LONGEST_SUM, Networks
 from upstartnet.export.sql_stages import Stages
-from upstartnet.export.sql_terms import Dialect, Sql, join, text, whole
+from upstartnet.export.sql_syntax import Sql, call, case, cast, join, quoted, whole
 from upstartnet.fitted import Fitted
+from upstartnet.network.effects import effects_by_node
 from upstartnet.table.column import Column
 
-DIALECTS = ("sqlite", "duckdb", "postgres")
-LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care.
-_MOST_NUMBERS = 2_000_000
-_MOST_DUCKDB_NODES = 150_000  # Each takes about 30 kB of buffers.
-_MOST_COLUMNS = 1_590  # PostgreSQL allows 1,600, and SQLite 2,000.
-_MOST_CLASSES = 500
-_MOST_STAGES = 240
-_MOST_SHARED_FACTORS = 600
-_LONGEST_POSTGRES_NAME = 63
-_SMALLER = "Export it to ONNX or C, or fit a smaller model"
+LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care,
+_HUGE = 10  # and how many times more make that matter above being easy to read.
+_HAVE_CATALOGS = ("spark", "snowflake", "bigquery")
+_MOST_LABELS_NAMED = 10
 
 
-def write_sql(fitted: Fitted, table: str, dialect_name: str, keep: Sequence[str]) -> str:
-    if dialect_name not in DIALECTS:
-        raise InputError(f"The dialect is one of {', '.join(DIALECTS)}, not {dialect_name!r}.")
-    plan, labels = plan_of(fitted), fitted.classes.tolist()
+def write_sql(plan: Plan, table: str, schema: str | None, name: str, keep: Sequence[str]) -> str:
+    if name not in TYPES:
+        raise InputError(f"The dialect is one of {', '.join(TYPES)}, not {name!r}.")
+    fitted, labels = plan.fitted, plan.fitted.classes.tolist()
     columns = {index: fitted.schema.columns[index] for index in plan.columns}
-    answers = ["prediction", *_probability_names(labels, dialect_name)]
-    _check_names([table], dialect_name)
-    _check_names([column.name for column in columns.values()], dialect_name)
-    _check_names([*keep, *answers], dialect_name)
-    _check_texts([*map(str, labels), *(level for c in columns.values() for level in c.levels)])
+    shares = [] if fitted.is_regression else sql_limits.probability_names(labels, name)
+    outputs = [*keep, "prediction", *shares, *["points"] * bool(plan.scale)]
+    path = _path(table, schema, name)
+    sql_limits.check_columns([column.name for column in columns.values()], name)
+    sql_limits.check_columns(outputs, name)
+    sql_limits.check_texts([*map(str, labels), *(v for c in columns.values() for v in c.levels)])
     _warn_of_local_spellings(fitted, list(columns.values()))
-    dialect = Dialect(dialect_name, _checked_size(plan, dialect_name) >= LARGE_SIZE)
-    stages = Stages()
-    kept = [stages.define("kept", _cell(name)) for name in keep]
+    size = sql_limits.checked_size(plan, name)
+    dialect = Dialect(name, size >= LARGE_SIZE, size >= _HUGE * LARGE_SIZE)
+    stages, inputs = Stages(dialect, [table]), Inputs(dialect, fitted.schema.dialect)
     cells = {
-        index: stages.define("x", encoded(column, _cell(column.name), dialect))
-        for index, column in columns.items()
-    } or {-1: stages.define("x", whole(0))}
-    shares = _add_votes(stages, plan, cells, dialect, len(kept))
-    prediction = dialect.first_top(shares, [_label(label, dialect) for label in labels])
-    outputs = [
-        exp.Alias(this=value, alias=_quoted(name))
-        for name, value in zip([*keep, *answers], [*kept, prediction, *shares], strict=True)
+        index: stages.define("inputs", c.name, inputs.cleaned(c, _cell(c.name)), as_given=True)
+        for index, c in columns.items()
+    } or {-1: stages.define("inputs", "nothing_read", whole(0))}
+    kept = [stages.define("inputs", f"kept_{column}", _cell(column)) for column in keep]
+    room = sql_limits.MOST_COLUMNS - len(kept) - len(cells) - 2 * plan.n_classes - 2
+    networks = Networks(Effects(stages, fitted.schema.columns, cells), plan, room)
+    most = sql_limits.MOST_COLUMNS
+    sql_limits.require_at_most(most - networks.room, most, "columns at once", name)
+    answers = _number(networks) if fitted.is_regression else _class_and_shares(networks)
+    sql_limits.require_at_most(stages.last + 1, sql_limits.MOST_STAGES, "stages", name)
+    source = ".".join(stages.spell(quoted(part)) for part in path) + " AS t"
+    query = _header(plan) + stages.select(dict(zip(outputs, kept + answers, strict=True)), source)
+    sql_limits.check_length(query, name)
+    return query
+
+
+def _path(table: str, schema: str | None, dialect: str) -> list[str]:
+    has_catalog = isinstance(schema, str) and dialect in _HAVE_CATALOGS
+    path = [] if schema is None else schema.split(".") if has_catalog else [schema]
+    for part in (*path, table):
+        sql_limits.check_name(part, dialect)
+    return [*path, table]
+
+
+def _header(plan: Plan) -> str:
+    fitted, labels = plan.fitted, [str(label) for label in plan.fitted.classes]
+    kind = "regression" if fitted.is_regression else "scorecard" if plan.scale else "classifier"
+    counts = {
+        "networks": len(fitted.networks) * (len(fitted.networks) > 1),
+        "nodes": sum(network.n_nodes for network in fitted.networks),
+        "effects": sum(effects_by_node(network).sum() for network in fitted.networks),
+        "corrections": len(fitted.corrections),
+        "columns read": len(plan.columns),
+    }
+    lines = [
+        f"A {kind} for {fitted.target or 'the target'}, exported by upstartnet {__version__}",
+        "Size: " + ", ".join(f"{what} {count}" for what, count in counts.items() if count),
     ]
-    source = exp.Table(this=_quoted(table), alias=exp.TableAlias(this=exp.to_identifier("t")))
-    stem = "step_" if table.lower().startswith("stage_") else "stage_"
-    return stages.select(outputs, source, stem, dialect).sql(dialect_name, copy=False)
+    if plan.members[0].cumulative:
+        lines.append("A node adds its effects to the scores, and may send the row on to another")
+    if fitted.is_regression:
+        lines.append(f"The prediction is {'exp(score)' if fitted.has_log_link else 'the score'}")
+    elif cut := plan.cut:
+        rule = f"where its probability is at least {cut.threshold}"
+        lines.append(
+            f"The prediction is {labels[cut.positive]} {rule}, or else {labels[1 - cut.positive]}"
+        )
+    else:
+        named = ", ".join(labels) if len(labels) <= _MOST_LABELS_NAMED else f"{len(labels)} classes"
+        lines.append(f"The prediction is the likeliest of {named}")
+    # Nothing that a client could take for a quote, a parameter or the end of a statement.
+    return "".join("-- " + re.sub(r"[^\w .,:()<>=+-]|:(?! )", "_", line) + ".\n" for line in lines)
 
 
 def _warn_of_local_spellings(fitted: Fitted, columns: Sequence[Column]) -> None:
@@ -74,102 +113,56 @@ def _warn_of_local_spellings(fitted: Fitted, columns: Sequence[Column]) -> None:
         )
 
 
-def _quoted(name: str) -> Sql:
-    return exp.Identifier(this=name, quoted=True)
-
-
 def _cell(name: str) -> Sql:
     """Qualified, since SQLite reads an unknown bare name as a string."""
-    return exp.Column(this=_quoted(name), table=exp.to_identifier("t"))
+    return exp.Column(this=quoted(name), table=exp.to_identifier("t"))
 
 
 def _label(label: Any, dialect: Dialect) -> Sql:
-    if isinstance(label, bool):
-        return exp.Boolean(this=label)
     if isinstance(label, float):
-        return dialect.as_double(dialect.number(label))
-    return whole(label) if isinstance(label, int) else text(str(label))
+        return dialect.exactly_double(label)
+    if isinstance(label, bool):
+        return dialect.literal(label)
+    return whole(label) if isinstance(label, int) else dialect.literal(str(label))
 
 
-def _add_votes(
-    stages: Stages, plan: Plan, cells: dict[int, Sql], dialect: Dialect, n_kept: int
-) -> list[Sql]:
+def _number(networks: Networks) -> list[Sql]:
+    score = networks.answers(networks.plan.members[0])[1]
+    return [call("exp", score) if networks.plan.fitted.has_log_link else score]
+
+
+def _class_and_shares(networks: Networks) -> list[Sql]:
+    plan, dialect = networks.plan, networks.dialect
+    shares, labels = _votes(networks), [_label(k, dialect) for k in plan.fitted.classes.tolist()]
+    if cut := plan.cut:
+        reaches = join(exp.GTE, shares[cut.positive], dialect.number(cut.threshold))
+        prediction = case([(reaches, labels[cut.positive])], labels[1 - cut.positive])
+    else:
+        prediction = dialect.first_top(shares, labels)
+    if not (scale := plan.scale):
+        return [prediction, *shares]
+    bias = dict(zip(plan.nodes[0].labels.tolist(), plan.nodes[0].bias.tolist(), strict=True))
+    lead = bias.get(scale.positive, 0) - bias.get(1 - scale.positive, 0)
+    total = join(exp.Add, whole(round(scale.offset - scale.factor * lead)), *networks.points)
+    return [prediction, *shares, cast(total, "INTEGER")]
+
+
+def _votes(networks: Networks) -> list[Sql]:
     """Each class's probability. Members run side by side, as many at a time as there is room."""
-    each = plan.n_classes + 2
-    room = _MOST_COLUMNS - n_kept - len(cells) - plan.n_classes
-    if room < each:
-        raise InputError(
-            f"This query needs {_MOST_COLUMNS - room + each:,} columns at once, and the limit is "
-            f"{_MOST_COLUMNS:,}. {_SMALLER} on fewer columns."
-        )
-    spare = min(_MOST_SHARED_FACTORS, len(plan.factors), (room - each) // 3)
-    networks, at_once = Networks(stages, plan, cells, dialect, spare), (room - spare) // each
+    plan, stages = networks.plan, networks.stages
+    at_once = min(max(networks.room // (plan.n_classes + 2), 1), LONGEST_SUM)
     totals: list[list[Sql]] = [[] for _ in range(plan.n_classes)]
-    at_once = min(at_once, 200)  # One sum must not grow too deep.
     for start in range(0, len(plan.members), at_once):
         for member in plan.members[start : start + at_once]:
-            for total, share in zip(totals, networks.probabilities(member), strict=True):
-                total.append(join(exp.Mul, dialect.number(member.vote), share))
-        stages.earliest = stages.last + 1
-        totals = [[stages.define("p", join(exp.Add, *total))] for total in totals]
-        stages.earliest += 1
-        if stages.last >= _MOST_STAGES:
-            raise InputError(
-                f"This query needs more than {_MOST_STAGES} stages, which is the limit. "
-                f"{_SMALLER} with a lower max_depth or fewer networks."
-            )
+            shares = networks.answers(member)
+            shares = networks.softmax(shares, member.floor) if member.gives_scores else shares
+            for total, share in zip(totals, shares, strict=True):
+                vote = networks.dialect.number(member.vote)
+                total.append(share if member.vote == 1 else join(exp.Mul, share, vote))
+        stages.advance()
+        totals = [
+            [stages.define("probabilities", f"p_{name}", join(exp.Add, *total))]
+            for name, total in zip(networks.class_names, totals, strict=True)
+        ]
+        stages.advance()
     return [total[0] for total in totals]
-
-
-def _checked_size(plan: Plan, dialect: str) -> int:
-    size = sum(
-        member.answers.size
-        + (len(member.splits.column) if member.splits else 0)
-        + sum(np.count_nonzero(node.weights) + len(node.bias) for node in member.nodes)
-        for member in plan.members
-    )
-    limits = {"numbers": (size, _MOST_NUMBERS), "classes": (plan.n_classes, _MOST_CLASSES)}
-    if dialect == "duckdb":
-        limits["nodes"] = sum(len(member.depths) for member in plan.members), _MOST_DUCKDB_NODES
-    for what, (count, most) in limits.items():
-        if count > most:
-            raise InputError(
-                f"This model has {count:,} {what}, and the limit for {dialect} is {most:,}. "
-                f"{_SMALLER} with max_nodes, a lower max_depth or fewer networks."
-            )
-    return int(size)
-
-
-def _probability_names(labels: Sequence[Any], dialect: str) -> list[str]:
-    """Named by label, or by the class's index where the engine could not tell those apart."""
-    names = [f"probability_{label}" for label in labels]
-    try:
-        _check_names(names, dialect)
-    except InputError:
-        return [f"probability_{index}" for index in range(len(labels))]
-    return names
-
-
-def _check_names(names: Sequence[str], dialect: str) -> None:
-    longest = _LONGEST_POSTGRES_NAME if dialect == "postgres" else math.inf
-    seen: dict[bytes, str] = {}
-    for name in names:
-        if not isinstance(name, str) or not name or "\0" in name:
-            raise InputError(f"{name!r} cannot be a name in SQL. Give the name as plain text.")
-        if len(name.encode()) > longest:
-            raise InputError(
-                f"PostgreSQL cuts names at {longest} bytes, and {name!r} is longer. "
-                "Rename it; if the model reads it, fit again."
-            )
-        key = name.encode() if dialect == "postgres" else name.encode().lower()
-        if key in seen:
-            raise InputError(
-                f"The query would have the columns {seen[key]!r} and {name!r}, which are one name "
-                f"to {dialect}. Rename one; if the model reads it, fit again."
-            )
-        seen[key] = name
-
-
-def _check_texts(texts: Sequence[str]) -> None:
-    if faulty := next((text for text in texts if "\0" in text), None):
-        raise InputError(f"SQL text cannot hold the NUL in {faulty!r}. Remove it and fit again.")

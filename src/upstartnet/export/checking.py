@@ -1,0 +1,99 @@
+"""Comparing an export's answers with the model's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from upstartnet.errors import InputError
+from upstartnet.export import databases, running
+from upstartnet.export.plan import Plan
+from upstartnet.export.running import Answers
+
+TOLERANCE = 1e-9
+FLOAT_TOLERANCE = 1e-3  # For a regression; of a classifier, only labels are held to account.
+FLOAT_AGREEMENT = 0.999  # The share of rows on which single precision must agree.
+
+
+@dataclass(frozen=True)
+class Agreement:
+    expected: Answers
+    given: Answers
+    differences: np.ndarray  # Each row's largest in a probability, or relative in a prediction.
+    faulty_rows: np.ndarray  # Those with another answer, or a difference above the tolerance.
+    passes: bool
+    route: str = ""  # How an SQL engine got the rows.
+
+
+def expected_answers(plan: Plan, matrix: np.ndarray) -> Answers:
+    fitted = plan.fitted
+    if fitted.is_regression:
+        return Answers(fitted.predictions(matrix).tolist(), np.zeros((len(matrix), 0)))
+    shares = fitted.probabilities(matrix)
+    top = shares.argmax(axis=1)
+    if cut := plan.cut:
+        top = np.where(shares[:, cut.positive] >= cut.threshold, cut.positive, 1 - cut.positive)
+    points = plan.scale.points(fitted.scores(matrix)) if plan.scale else None
+    return Answers(fitted.classes[top].tolist(), shares, points)
+
+
+def compare(plan: Plan, X: Any, given: Answers, single: bool = False, route: str = "") -> Agreement:
+    expected = expected_answers(plan, plan.fitted.schema.encode(X))
+    if plan.fitted.is_regression:
+        wanted, found = np.array(expected.predictions), np.array(given.predictions, np.float64)
+        # A prediction near zero is the difference of larger amounts, and has their rounding.
+        sizes = np.maximum(abs(wanted), max(abs(wanted).mean(), np.finfo(float).tiny))
+        differences = abs(wanted - found) / sizes
+        is_right = differences <= (FLOAT_TOLERANCE if single else TOLERANCE)
+    else:
+        differences = np.abs(expected.probabilities - given.probabilities).max(axis=1)
+        pairs = zip(expected.predictions, given.predictions, strict=True)
+        is_right = np.array([a == b for a, b in pairs]) & (
+            differences <= (1 if single else TOLERANCE)
+        )
+        if expected.points is not None:
+            is_right &= expected.points == given.points
+    passes = bool(is_right.mean() >= (FLOAT_AGREEMENT if single else 1))
+    return Agreement(expected, given, differences, np.flatnonzero(~is_right), passes, route)
+
+
+def check_onnx(plan: Plan, X: Any, written: bytes) -> Agreement:
+    return compare(plan, X, running.run_onnx(written, plan, X))
+
+
+def check_c(
+    plan: Plan, X: Any, source: str, prefix: str = "upstart", precision: str = "double"
+) -> Agreement:
+    given = running.run_c(source, plan, X, prefix, precision)
+    return compare(plan, X, given, single=precision == "float")
+
+
+def check_sql(
+    plan: Plan,
+    X: Any,
+    query: str,
+    dialect: str,
+    table: str = "data",
+    keep: Sequence[str] = (),
+    file: databases.DataFile | None = None,
+) -> Agreement:
+    """Run `query` on the `file` from which `X` was read or, failing that, on `X` itself."""
+    rows, route = running.sql_table(plan, X), "as upstartnet read them"
+    if file is not None:
+        try:
+            loaded, loader = databases.load(file, databases.ENGINES[dialect])
+        except InputError as error:
+            route += f", since {str(error).splitlines()[0]}"
+        else:
+            if len(loaded) == len(rows) and {*rows.column_names} <= {*loaded.column_names}:
+                rows, route = loaded.select(rows.column_names), f"with {loader}"
+            else:
+                route += f", since {loader} finds other rows or column names in the file"
+    present = {name.encode().lower() for name in rows.column_names}  # As the engines fold them.
+    for name in keep:
+        if name.encode().lower() not in present:
+            rows = rows.append_column(name, pa.array(np.zeros(len(rows))))
+    answered = [row[len(keep) :] for row in databases.run_query(query, dialect, table, rows)]
+    return compare(plan, X, running.answers_of(answered, bool(plan.scale)), route=route)

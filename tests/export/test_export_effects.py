@@ -1,0 +1,153 @@
+"""Tables, tests, regressions and corrections, on every target."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from handmade import N_CODES, frame_of, model_of, random_frame, random_tree, root_of, tree_of
+from support import random_matrix, random_network
+
+from upstartnet.export import sql_query, to_sql
+from upstartnet.network import terms
+from upstartnet.network.layer import Layer
+from upstartnet.network.record import Network
+from upstartnet.network.tables import HOUR, MONTH, WEEKDAY, Axis, Quantity, Table
+from upstartnet.table.column import Column
+from upstartnet.table.schema import Schema
+
+ALL_TARGETS = ["onnx", "c", "sqlite", "duckdb", "postgres", "spark", "snowflake", "bigquery"]
+everywhere = pytest.mark.parametrize("target", ALL_TARGETS)
+
+
+def of_tables(*tables, bias=0.0):
+    """A root for two classes, from the axes and the second class's values of each table."""
+    made = tuple(Table(axes, np.stack([0.0 * values, values])) for axes, values in tables)
+    no_terms = np.zeros((0, 2), terms.FACTOR)
+    layer = Layer(
+        np.arange(2), no_terms, np.zeros((2, 0)), np.array([0, bias]), np.zeros(2), tables=made
+    )
+    return Network.from_layers([layer], np.empty((0, 2)), True)
+
+
+def dated_frame(rng, n_rows=200):
+    X = random_frame(rng, n_rows=n_rows)
+    seconds = rng.integers(-(10**6), 10**6, n_rows) * 3600 - rng.choice([0, 1, 0.5, 999], n_rows)
+    return X.assign(x3=pd.to_datetime(seconds * 1000, unit="ms").where(X.x3.notna()))
+
+
+def corrections_of(rng, count, n_classes, n_nodes, idle_class=None):
+    trees = [random_tree(rng, N_CODES, n_classes, n_nodes) for _ in range(count)]
+    scales = np.where(np.arange(n_classes) == idle_class, 0, 0.1)
+    return tuple(replace(t, answers=rng.normal(size=t.answers.shape) * scales) for t in trees)
+
+
+@everywhere
+@pytest.mark.parametrize(("seed", "large_size"), [(0, 10**9), (1, 0), (2, 10**9)])
+def test_random_tables_and_tests(assert_agrees, monkeypatch, seed, large_size):
+    monkeypatch.setattr(sql_query, "LARGE_SIZE", large_size)
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, N_CODES, 2 + seed, 9, tables=True, dates=[3])
+    assert len(network.tests) > 0
+    assert_agrees(model_of([network], N_CODES, dates=[3]), dated_frame(rng))
+
+
+def test_a_committee_with_tables_in_only_some_nodes(assert_agrees):
+    rng = np.random.default_rng(3)
+    networks = [random_network(rng, N_CODES, 3, 4, tables=seed != 1) for seed in range(3)]
+    networks[0] = replace(networks[0], tables={1: networks[0].tables[1]})
+    assert_agrees(model_of(networks, N_CODES), random_frame(rng))
+
+
+@everywhere
+def test_parts_of_dates(assert_agrees):
+    rng, parts = np.random.default_rng(4), {HOUR: (0, 24), WEEKDAY: (0, 7), MONTH: (1, 13)}
+    axes = [Axis(Quantity(3, part), np.arange(*ends, dtype=float)) for part, ends in parts.items()]
+    network = of_tables(*(((axis,), rng.normal(size=axis.n_slots)) for axis in axes))
+    X = dated_frame(rng, 500)
+    X.loc[:3, "x3"] = pd.to_datetime(["2000-02-29", "2000-03-01", "1900-03-01", "1969-12-31"])
+    assert_agrees(model_of([network], N_CODES, dates=[3]), X)
+
+
+@pytest.mark.parametrize("holds", ["text", "numbers"])
+def test_thousands_of_levels_and_exact_values(assert_agrees, holds):
+    rng = np.random.default_rng(5)
+    levels = Axis(Quantity(0), np.zeros(1), np.arange(3000.0))
+    amounts = Axis(Quantity(1), np.arange(0.0, 640, 10), np.arange(500.0) * 1.5)
+    network = of_tables(*(((axis,), rng.normal(size=axis.n_slots)) for axis in (levels, amounts)))
+    model, codes = model_of([network], [3001, 0]), rng.permutation(3100)
+    kind = Column("x0", "category", tuple(map(str, codes[:3000])), holds=holds)
+    model._adopt(replace(model._fitted, schema=Schema((kind, Column("x1", "number")), True)))
+    cells = codes.astype(str) if holds == "text" else codes
+    assert_agrees(model, pd.DataFrame({"x0": cells, "x1": rng.integers(-9, 1600, 3100) / 2}))
+
+
+def test_a_unit_with_a_weight_for_each_of_many_levels_looks_them_up(assert_agrees):
+    rng = np.random.default_rng(6)
+    factors = terms.level_factors(0, np.arange(0, 2001, 2))
+    model = model_of([root_of([factors], rng.normal(size=(3, 1001)), np.zeros(3))], [2001])
+    assert to_sql(model, "data", "sqlite").count("+") < 20
+    assert_agrees(model, random_frame(rng, [2001]))
+
+
+def test_flat_bands_are_one_plain_case():
+    axis = Axis(Quantity(0), np.array([18.0, 18, 30.5, 30.5]), np.array([999.0]))
+    network = of_tables(((axis,), np.array([-1, 0.5, 0.5, 2, 0.25, 3])))
+    assert """
+    CASE
+      WHEN "x0" IS NULL THEN 3
+      WHEN "x0" = 999 THEN 0.25
+      WHEN "x0" <= 18 THEN -1
+      WHEN "x0" <= 30.5 THEN 0.5
+      ELSE 2.0
+    END AS effect_x0
+""" in to_sql(model_of([network], [0]), "data", "sqlite")
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_regression(assert_agrees, loss):
+    rng = np.random.default_rng(7)
+    network = random_network(rng, N_CODES, 2, 5, tables=True)
+    corrections = corrections_of(rng, 3 * (loss == "poisson"), 2, 5, idle_class=0)
+    model = model_of([network], N_CODES, loss=loss, corrections=corrections)
+    X = random_frame(rng)
+    expected = model._fitted.predictions(model._fitted.schema.encode(X))
+    np.testing.assert_allclose(assert_agrees(model, X).predictions, expected, 1e-11, 1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("kind", ["effects", "tests", "terms"])
+def test_corrections(assert_agrees, kind, n_classes):
+    rng = np.random.default_rng(8)
+    network = random_network(
+        rng, N_CODES, n_classes, 3, kind == "effects", tables=kind == "effects"
+    )
+    if kind == "tests":
+        network = random_tree(rng, N_CODES, n_classes, 9)
+    corrections = corrections_of(rng, 210, n_classes, 2) + corrections_of(rng, 2, n_classes, 120)
+    model, X = model_of([network], N_CODES, corrections=corrections), random_frame(rng)
+    assert_agrees(model, X)
+
+
+@everywhere
+def test_tests_of_a_set_of_levels(assert_agrees):
+    rng, trees = np.random.default_rng(9), []
+    for codes, with_gap in ([0, 2], False), ([1, 5], True), ([0, 1, 2, 3, 4, 5], False):
+        factors = [terms.level_factors(0, codes), *[terms.missing_factors(0)] * with_gap]
+        made = terms.as_terms(np.concatenate(factors))
+        weights = np.outer([0.0, 1], np.ones(len(made)))
+        layer = Layer(np.arange(2), made, weights, np.array([0.5, 0]), np.zeros(2))
+        trees.append(tree_of([layer], -1, rng.dirichlet([1, 1], 2)))
+    model = model_of(trees[:1], [6], corrections=tuple(trees))
+    assert_agrees(model, frame_of(random_matrix(rng, [6], 100), [6]))
+
+
+@pytest.mark.parametrize(("threshold", "positive"), [(0.2, None), (0.5, "class 000"), (1, None)])
+def test_a_threshold_counts_a_probability_that_just_reaches_it(assert_agrees, threshold, positive):
+    axis = Axis(Quantity(0), np.array([-4.0, 4.0]))
+    model = model_of([of_tables(((axis,), np.array([-4.0, 4, 0])))], [0])
+    X = pd.DataFrame({"x0": [-3, -1, 0, 1, 3]})
+    given = assert_agrees(model, X, threshold=threshold, positive=positive).predictions
+    assert (
+        "".join(label[-1] for label in given) == {0.2: "01111", 0.5: "00011", 1: "00000"}[threshold]
+    )

@@ -14,6 +14,7 @@ from upstartnet.network.kernels import softmax_in_place
 from upstartnet.training.rows import ScoredSample
 from upstartnet.training.validation import evidence_scale
 
+POWERS = {"squared_error": 0, "poisson": 1, "gamma": 2}  # Of each regression's `Deviance`.
 _ABSENT = -1e30  # The score of no class at all.
 _LARGEST_EXPONENT = 30.0
 _TINY = 1e-15
@@ -26,12 +27,25 @@ class Tangent(NamedTuple):
     gradient: np.ndarray
     curvature: np.ndarray
 
+    def times(self, factor: float) -> "Tangent":
+        single = np.float32(factor)
+        return Tangent(self.loss * factor, self.gradient * single, self.curvature * single)
+
 
 class Targets(NamedTuple):
     """Rows as a loss needs them, to move only some `free` scores."""
 
     offsets: np.ndarray
     values: np.ndarray
+
+    @property
+    def n_free(self) -> int:
+        return max(self.offsets.shape[1] - 1, 1)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether every class is free, so that a shift of all their scores changes nothing."""
+        return bool(self.offsets[0, -1] < _ABSENT / 2)
 
 
 class Loss(Protocol):

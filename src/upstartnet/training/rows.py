@@ -1,12 +1,17 @@
 """The table and the rows that a learner is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Self
+from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 
+from upstartnet.workers import Workers, pieces_of
+
 NUMERIC = 0
 IGNORED = -1
+_MOST_LAID_OUT, _MOST_PENDING = 100_000, 64
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Sample:
     """The rows that one node trains on."""
 
     rows: np.ndarray  # int64 indices into the matrix.
-    labels: np.ndarray  # int64 class indices, one for each of `rows`.
+    labels: np.ndarray  # For each of `rows`, an int64 class index or a float64 target.
     weights: np.ndarray  # Positive float64.
 
     def __len__(self) -> int:
@@ -51,4 +56,28 @@ class ScoredSample(Sample):
     """The rows of one node in a cumulative network."""
 
     scores: np.ndarray  # (rows, classes), inherited from the parent.
-    shares: np.ndarray  # How many rows each one stands for: 1, unless they are drawn from more.
+
+
+class Rows(Protocol):
+    """All rows of a table, in memory or on a cluster."""
+
+    fits_in_memory: bool  # Whether a pass may keep what it lays out for a piece, for the next.
+
+    def total(self, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
+        """The sum, in a fixed order, of `function(matrix, sample)` over pieces of the rows."""
+
+
+class RowsInMemory:
+    def __init__(self, matrix: np.ndarray, sample: Sample, workers: Workers) -> None:
+        self._matrix, self._workers = matrix, workers
+        self.fits_in_memory = len(sample) <= _MOST_LAID_OUT
+        if not self.fits_in_memory:  # Many rows are read faster in the table's order.
+            sample = sample[np.argsort(sample.rows)]
+        self._pieces = [sample[piece] for piece in pieces_of(len(sample))]
+
+    def total(self, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
+        totals: Any = 0
+        for first in range(0, len(self._pieces), _MOST_PENDING):
+            some = self._pieces[first : first + _MOST_PENDING]
+            totals = sum(self._workers.map(partial(function, self._matrix), some), totals)
+        return totals

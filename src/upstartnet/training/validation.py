@@ -8,6 +8,7 @@ Where repeats are separate observations, they are dealt out as copies instead.
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from upstartnet.compiling import frozen, kernel
 from upstartnet.training import config
@@ -148,6 +149,22 @@ def with_twin_groups(table: TrainingTable, distinct: Sample) -> TrainingTable:
     return replace(table, groups=groups) if n_labelled < 1.1 * n_groups else table
 
 
+def design_effects(groups: np.ndarray, gradient: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many related rows are worth one, as evidence on each row of `values` (Moulton's factor).
+
+    That takes both errors and values that are alike within a group.
+    """
+    codes = np.unique(groups, return_inverse=True)[1]
+    sizes, members = np.bincount(codes), csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
+    errors = gradient - gradient.mean(axis=0)
+    of_errors = np.square(members @ errors).sum() / (np.square(errors).sum() + 1e-30)
+    means = values.mean(axis=1)
+    between = np.array([np.square(members @ own - sizes * mean).sum() for own, mean in zip(values, means, strict=True)])
+    of_values = between / (len(codes) * values.var(axis=1) + 1e-30)
+    likeness = (of_values - 1) / max(sizes @ sizes / len(codes) - 1, 1e-9)
+    return 1 + max(of_errors - 1, 0) * likeness.clip(0, 1)
+
+
 def fold_numbers(table: TrainingTable, distinct: Sample) -> np.ndarray:
     """Deal shuffled rows, or whole groups, to folds; -1 keeps a class's only row in training."""
     labels, is_regression = distinct.labels, distinct.labels.dtype.kind == "f"
@@ -166,7 +183,7 @@ def fold_numbers(table: TrainingTable, distinct: Sample) -> np.ndarray:
     return folds
 
 
-def folds_needed(sample: Sample, n_classes: int) -> int:
+def folds_needed(sample: Sample, n_classes: int, most_work: int) -> int:
     """How many folds to hold out in turn: all on a small table, and one on a large one."""
     work = len(sample) * max(n_classes - 1, 1) ** 0.7
-    return int(np.clip(round(12_000 / work), 1, config.N_FOLDS))
+    return int(np.clip(round(most_work / work), 1, config.N_FOLDS))

@@ -1,0 +1,1 @@
+"""The learner of linear and curved nodes: a sum of effects, each kept on its evidence."""

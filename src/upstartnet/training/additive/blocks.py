@@ -1,0 +1,215 @@
+"""Tables in training. A block's values are `basis @ weights`, under one prior for all weights."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from upstartnet.compiling import frozen, training_kernel
+from upstartnet.network.kernels import locate
+from upstartnet.network.tables import Axis
+from upstartnet.training import config
+
+_LANES = 4
+_MOST_SHAPES = 40, 120  # In the basis of a curve, and of a grid.
+_NONE = np.zeros(0, np.float32)
+
+
+class Places(NamedTuple):
+    """Where some rows fall in a block. An axis of levels has no fractions."""
+
+    slots: np.ndarray
+    outer: np.ndarray  # Fractions along a grid's first axis,
+    inner: np.ndarray  # and along the last.
+    stride: int = 0
+
+    @classmethod
+    def on(cls, axis: Axis, cells: np.ndarray) -> "Places":
+        slots, fractions = np.empty(len(cells), np.int64), np.empty(len(cells))
+        by_code = bool(np.array_equal(axis.exact, np.arange(len(axis.exact))))
+        points = frozen(axis.knots), frozen(axis.exact)
+        locate(np.array(cells), *points, by_code, slots, fractions)
+        inner = fractions.astype(np.float32) if len(axis.knots) > 1 else _NONE
+        return cls(slots.astype(np.uint32), _NONE, inner)
+
+    def of(self, rows: slice) -> "Places":
+        return Places(self.slots[rows], self.outer[rows], self.inner[rows], self.stride)
+
+    def across(self, second: "Places", n_slots: int) -> "Places":
+        """In the grid of this axis and a second, which has fractions if this has."""
+        return Places(self.slots * np.uint32(n_slots) + second.slots, self.inner, second.inner, n_slots)
+
+
+def padded(by_row: np.ndarray) -> np.ndarray:
+    """`by_row` with zeros to fill its last vector of lanes; a single column needs none."""
+    width = by_row.shape[1]
+    if width == 1 or width % _LANES == 0:
+        return np.ascontiguousarray(by_row)
+    wider = np.zeros((len(by_row), width - width % _LANES + _LANES), np.float32)
+    wider[:, :width] = by_row
+    return wider
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    family: int
+    axes: tuple[Axis, ...]
+    reads: tuple[int, ...]  # Each axis's quantity, by its place in the node.
+    basis: np.ndarray | None = None  # (slots, weights); None if each slot is a weight.
+
+    @property
+    def n_slots(self) -> int:
+        return self.axes[0].n_slots * (self.axes[1].n_slots if len(self.axes) > 1 else 1)
+
+    @property
+    def size(self) -> int:
+        return self.n_slots if self.basis is None else self.basis.shape[1]
+
+    def values(self, weights: np.ndarray) -> np.ndarray:
+        return weights if self.basis is None else self.basis @ weights
+
+    def _table(self, width: int) -> np.ndarray:
+        """With room for the slots that the last ones are mixed with, by a fraction of 0."""
+        return np.zeros((self.n_slots + self.axes[-1].n_slots + 1, width), np.float32)
+
+    def add_scores(self, places: Places, weights: np.ndarray, scores: np.ndarray) -> None:
+        table = self._table(scores.shape[1])
+        table[: self.n_slots, : weights.shape[1]] = self.values(weights)
+        transfer(*places, table, scores, True)
+
+    def histogram(self, places: Places, by_row: np.ndarray) -> np.ndarray:
+        """The sums of `padded` rows, for each slot."""
+        table = self._table(by_row.shape[1])
+        transfer(*places, table, by_row, False)
+        return table[: self.n_slots]
+
+    def slopes(self, sums: np.ndarray) -> np.ndarray:
+        return sums if self.basis is None else self.basis.T @ sums
+
+    def curvatures(self, sums: np.ndarray) -> np.ndarray:
+        """Each weight's own, from those of the slots, less what a bias would take up."""
+        if self.basis is None:
+            return sums
+        shared = self.slopes(sums) ** 2 / (sums.sum(axis=0) + 1)
+        return np.maximum((self.basis**2).T @ sums - shared, 0)
+
+    def rotated(self, masses: np.ndarray) -> "Block":
+        """The same prior, in weights that rows with these `masses` a slot tell apart."""
+        if self.basis is None:
+            return self
+        masses = masses.astype(np.float64) / max(masses.sum(), 1e-30)
+        centred = self.basis - masses @ self.basis
+        spreads, turn = np.linalg.eigh((centred.T * masses) @ centred)
+        seen = spreads >= 1e-9 * spreads[-1]
+        return replace(self, basis=(centred @ turn[:, seen]).astype(np.float32))
+
+
+@cache
+def _waves(n_knots: int, roughness: float) -> np.ndarray:
+    """Cosines over the knots, each fainter than the last, with a total variance of 1."""
+    orders = np.arange(1, n_knots)
+    waves = np.cos(np.pi * (np.arange(n_knots)[:, None] + 0.5) * orders / n_knots) / orders**roughness
+    return waves / np.sqrt((waves**2).sum() / n_knots)
+
+
+def curve_basis(axis: Axis) -> np.ndarray:
+    waves = _waves(len(axis.knots), config.SMOOTHNESS)[:, : _MOST_SHAPES[0]]
+    return np.vstack([waves, np.zeros(waves.shape[1])]).astype(np.float32)
+
+
+def grid_shapes(axis: Axis, masses: np.ndarray) -> np.ndarray:
+    """The shapes along one axis of a grid, each centred so that the grid holds no main effect."""
+    if len(axis.knots) == 1:
+        shapes = np.eye(axis.n_slots)[:, masses > 0]
+    else:
+        waves = _waves(len(axis.knots), config.GRID_SMOOTHNESS)
+        shapes = np.zeros((axis.n_slots, waves.shape[1] + int(masses[-1] > 0)))
+        shapes[-1, -1] = masses[-1] > 0
+        shapes[:-1, : waves.shape[1]] = waves
+    return (shapes - masses @ shapes / masses.sum()).astype(np.float32)
+
+
+def grid_basis(shapes: list[np.ndarray], masses: list[np.ndarray]) -> np.ndarray:
+    """The products of two axes' shapes that vary most over the rows."""
+    first, second = (mass @ each**2 for mass, each in zip(masses, shapes, strict=True))
+    strongest = np.argsort(-np.outer(first, second), axis=None, kind="stable")[: _MOST_SHAPES[1]]
+    a, b = np.divmod(strongest, len(second))
+    return (shapes[0][:, None, a] * shapes[1][None, :, b]).reshape(-1, len(a))
+
+
+@intrinsic
+def _add_lanes(context: Any, target: Any, to: Any, source: Any, start: Any, factor: Any) -> Any:
+    """`target.flat[to:][:4] += factor * source.flat[start:][:4]`, which LLVM will not vectorise."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes = ir.VectorType(ir.FloatType(), _LANES)
+
+        def address(place: int) -> Any:
+            array = context.make_array(signature.args[place])(context, builder, arguments[place])
+            return builder.bitcast(builder.gep(array.data, [arguments[place + 1]]), lanes.as_pointer())
+
+        factors = ir.Constant(lanes, ir.Undefined)
+        for lane in range(_LANES):
+            factors = builder.insert_element(factors, arguments[4], ir.Constant(ir.IntType(32), lane))
+        added = builder.fmul(factors, builder.load(address(2), align=4))
+        builder.store(builder.fadd(builder.load(address(0), align=4), added), address(0), align=4)
+
+    return types.void(target, types.int64, source, types.int64, types.float32), generate
+
+
+@training_kernel
+def transfer(
+    slots: np.ndarray,
+    outer: np.ndarray,
+    inner: np.ndarray,
+    stride: int,
+    table: np.ndarray,
+    by_row: np.ndarray,
+    to_rows: bool,
+) -> None:
+    """Add to each row its mix of slots of `table` or, in reverse, each row to its slots."""
+    width, one, zero = by_row.shape[1], np.float32(1.0), np.float32(0.0)
+    is_grid, is_mixed = len(outer) > 0, len(inner) > 0
+    if width == 1:
+        flat, step, down = table.ravel(), np.uint64(1), np.uint64(stride)
+        for i in range(len(slots)):
+            at, g = np.uint64(slots[i]), inner[i] if is_mixed else zero
+            f = outer[i] if is_grid else zero
+            if to_rows:
+                value = flat[at] + g * (flat[at + step] - flat[at]) if is_mixed else flat[at]
+                if is_grid:
+                    at += down
+                    value += f * (flat[at] + g * (flat[at + step] - flat[at]) - value)
+                by_row[i, 0] += value
+                continue
+            near, far = by_row[i, 0] * (one - f), by_row[i, 0] * f
+            flat[at] += near * (one - g)
+            if is_mixed:
+                flat[at + step] += near * g
+            if is_grid:
+                flat[at + down] += far * (one - g)
+                flat[at + down + step] += far * g
+        return
+    for i in range(len(slots)):
+        at, g = np.int64(slots[i]) * width, inner[i] if is_mixed else zero
+        f = outer[i] if is_grid else zero
+        for lane in range(0, width, _LANES):
+            row, near, far = i * width + lane, at + lane, at + lane + stride * width
+            if to_rows:
+                _add_lanes(by_row, row, table, near, (one - f) * (one - g))
+                if is_mixed:
+                    _add_lanes(by_row, row, table, near + width, (one - f) * g)
+                if is_grid:
+                    _add_lanes(by_row, row, table, far, f * (one - g))
+                    _add_lanes(by_row, row, table, far + width, f * g)
+            else:
+                _add_lanes(table, near, by_row, row, (one - f) * (one - g))
+                if is_mixed:
+                    _add_lanes(table, near + width, by_row, row, (one - f) * g)
+                if is_grid:
+                    _add_lanes(table, far, by_row, row, f * (one - g))
+                    _add_lanes(table, far + width, by_row, row, f * g)

@@ -1,0 +1,144 @@
+"""Choosing a node's effects, in rounds: parts come and go on their evidence.
+
+Once a round saves little, the prices of pairs and bends fall, for as long as held-out rows gain.
+"""
+
+import heapq
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from upstartnet.training import config
+from upstartnet.training.additive import block_search, term_search
+from upstartnet.training.additive.joint import JointFit
+from upstartnet.training.additive.prices import Prices
+from upstartnet.training.additive.solver import Pivots
+from upstartnet.training.additive.term_search import Screened
+from upstartnet.training.limits import Limits
+
+_MOST_WEIGHTS, _FEWEST_TERMS = 16_000, 32  # Many classes leave room for fewer terms.
+_JUMP_ROUNDS = 4
+
+
+@dataclass
+class Search:
+    """Fits of one node to the same candidates, each without another fold of the rows."""
+
+    fits: list[JointFit]
+    limits: Limits
+    strictness: float = 1.0
+
+    @property
+    def room(self) -> int:
+        """The most terms, with the bias."""
+        most = min(config.MOST_TERMS, max(_MOST_WEIGHTS // self.fits[0].n_scores, _FEWEST_TERMS))
+        return 1 + min(most, self.limits.max_terms or most)
+
+    def run(self, weights: Sequence[np.ndarray], held_losses: Callable[[Sequence[JointFit]], np.ndarray]) -> None:
+        """`weights` has each fit's training rows, of which it may have started on only some."""
+        proven, least = 1.0, np.zeros(0)
+        for number in range(config.MOST_ROUNDS):
+            earlier = [copy(fit) for fit in self.fits]
+            shares = [self._round(fit, number) for fit in self.fits]
+            if number == 0:
+                for fit, own in zip(self.fits, weights, strict=True):
+                    if len(own) > len(fit.own):
+                        fit.use_rows(own)
+                continue
+            is_settled = np.mean(shares) < config.SETTLED
+            if not (is_settled or self.strictness < 1):
+                continue
+            losses = held_losses(self.fits)
+            if config.DEBUG > 1:
+                f = self.fits[0]
+                print("    ", number, self.strictness, len(f.pairs), len(f.members), round(f.tangent.loss), losses.mean())
+            if not len(losses):
+                break
+            if self.strictness < 1 and not (least - losses).sum() > config.LEAST_SAVING * least.sum() + config.Z * np.linalg.norm(least - losses):
+                self.fits = self.fits if losses.sum() < least.sum() else earlier
+                break
+            proven, least = self.strictness, losses
+            self.strictness *= config.FALL
+        self.strictness = proven
+        for fit in self.fits:
+            self._keep_to_budget(fit)
+
+    def finished(self, weights: np.ndarray) -> JointFit:
+        """The first fit, carried on with the rows that were held out of it."""
+        fit = copy(self.fits[0])
+        fit.use_rows(weights)
+        self._round(fit, _JUMP_ROUNDS)
+        self._keep_to_budget(fit)
+        return fit
+
+    def _round(self, fit: JointFit, number: int) -> float:
+        """Returns the share of the loss that it saved."""
+        found, before, is_first = fit.found, fit.tangent.loss, number == 0
+        if number < _JUMP_ROUNDS:
+            found.add_jumps(fit.tangent)
+        screened = Screened.of(fit) if found.menu.curved and not is_first else Screened.none()
+        prices = Prices(fit, self.strictness, screened.counts(fit))
+        batch = max(config.BATCH, int(len(fit.pairs) * config.GROWTH), 2 * len(found.quantities) * is_first)
+        batch = min(batch, config.MOST_TERMS)
+        listed = term_search.shortlist(fit, screened, prices, 2 * batch, is_first)
+        # Buying past a user's limit and then trimming swaps in better terms.
+        spare = 0 if self.limits.max_terms is None else self.room // 2
+        term_search.revise_terms(fit, listed, prices, batch, self.room + spare)
+        if found.menu.tables:
+            fit.solve(config.TERM_PASSES)
+            block_search.revise_blocks(fit, screened, prices, is_first)
+        elif len(fit.pairs) > self.room:
+            fit.solve(config.TERM_PASSES)
+            term_search.revise_terms(fit, listed[:0], prices, 0, self.room)
+        fit.solve(config.PASSES)
+        saved = before - fit.tangent.loss
+        share = saved / fit.tangent.loss if saved > 3 and fit.tangent.loss > 0 else 0.0
+        fit.rescale()
+        return share
+
+    def _keep_to_budget(self, fit: JointFit) -> None:
+        """Drop effects in stages, so that those that stay can take over from the others."""
+        most = self.limits.max_effects
+        if most is None:
+            return
+        while len(keys := effect_keys(fit)) > most:
+            _keep_effects(fit, most + (len(keys) - most) // 3)
+            fit.solve(config.TERM_PASSES)
+            self._round(fit, _JUMP_ROUNDS)
+
+
+def effect_keys(fit: JointFit) -> np.ndarray:
+    of_blocks = block_search.keys_of(fit, [member.block for member in fit.members])
+    return np.union1d(fit.found.effect_keys(fit.found.reads[fit.pairs[1:]]), of_blocks)
+
+
+def _keep_effects(fit: JointFit, count: int) -> None:
+    """Confine `fit` to so many effects, dropping in turn the one that has the least evidence."""
+    of_terms = fit.found.effect_keys(fit.found.reads[fit.pairs])
+    of_blocks = block_search.keys_of(fit, [member.block for member in fit.members])
+    evidence = np.zeros(0)
+    if fit.members:
+        evidence = block_search.assess_members(fit, block_search.derivatives_of(fit)).evidence
+    dropping = Pivots(fit.covariance, fit.weights.T)
+
+    def worth(key: int) -> float:
+        own = np.flatnonzero(of_terms == key)
+        weights, spreads = dropping.vectors[:, own, None], dropping.matrices(own).astype(float)
+        pulls = np.linalg.solve(spreads + 1e-9 * np.eye(len(own)), weights)
+        return float((weights * pulls).sum() - weights.size) / 2 + evidence[of_blocks == key].sum()
+
+    heap = sorted((worth(key), key) for key in effect_keys(fit).tolist())
+    while len(heap) > count:
+        _, key = heapq.heappop(heap)
+        if (now := worth(key)) > heap[0][0]:  # It has taken over from one that was dropped.
+            heapq.heappush(heap, (now, key))
+            continue
+        for term in np.flatnonzero(of_terms == key).tolist():
+            dropping.take(term)
+    fit.only = np.array([key for _, key in heap])
+    kept = np.setdiff1d(np.arange(len(fit.pairs)), dropping.taken)
+    fit.members = tuple(m for m, key in zip(fit.members, of_blocks, strict=True) if key in fit.only)
+    weights, covariance = dropping.vectors.T[kept], dropping.matrices(kept)
+    fit.set_terms(fit.pairs[kept], weights, fit.variances[kept], covariance)

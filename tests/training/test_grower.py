@@ -37,7 +37,7 @@ def test_growth_by_levels_equals_growth_by_recursion(seed):
     rng = np.random.default_rng(seed)
     rows, errors = rng.permutation(500)[: rng.integers(100, 300)], rng.random(500) < 0.4
     ones, limits = np.ones(len(rows)), (rng.choice([0, 2, 9]), rng.choice([0, 2]))
-    tree = grow(Digits(), ScoredSample(rows, errors[rows], ones, 0 * ones, ones), *limits)
+    tree = grow(Digits(), ScoredSample(rows, errors[rows], ones, 0 * ones), *limits)
     paths = [()]
     for parent, caller in zip(tree.parents[1:], tree.callers[1:], strict=True):
         paths.append((*paths[parent], caller % 3))

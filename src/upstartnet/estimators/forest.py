@@ -6,9 +6,9 @@ from typing import Any, Self
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseClassifier, training_rows
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.growth.training import Training
 from upstartnet.network.record import Network
 from upstartnet.training.committee import grow_committee
+from upstartnet.training.fit import Training, train
 from upstartnet.training.options import Options
 from upstartnet.training.rows import TrainingTable
 from upstartnet.workers import Workers, single_threaded_blas, start_workers
@@ -67,7 +67,7 @@ class UpstartForestClassifier(BaseClassifier):
 
             def fit_curved(table: TrainingTable, unit: str, seed: int) -> Network:
                 own = replace(options, unit=unit, seed=seed)
-                return Training(table, training.sample, own, Workers(silent=True)).run().network
+                return train(table, training.sample, own, Workers(silent=True)).network
 
             rows, limits = (training.table, training.distinct), options.limits
             committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)

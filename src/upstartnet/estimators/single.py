@@ -10,7 +10,7 @@ from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.growth.training import UNITS, Training
+from upstartnet.training.fit import UNITS, train
 from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
 from upstartnet.workers import single_threaded_blas, start_workers
@@ -34,7 +34,7 @@ class SingleNetwork(BaseUpstart):
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             given = read_training_input(X, y, sample_weight, class_weight, self.categorical)
             demands = Demands.of(self, options, given.schema, given.classes)
-            trained = Training(*training_rows(given, groups), demands.options, workers).run()
+            trained = train(*training_rows(given, groups), demands.options, workers)
             self._finish_fit(given, (trained.network,), np.ones(1))
         self._adopt(demands.noted_in(self._fitted))
         self._describe_choices(trained)

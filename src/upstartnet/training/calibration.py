@@ -50,11 +50,15 @@ def calibrated(held: ScoredSample, start: np.ndarray, most_floor: float) -> Cali
     floors = most_floor * _FLOOR_SHARES[:, None]
 
     def losses(log_sharpness: float) -> np.ndarray:
-        chances = probabilities_of(start + np.exp(log_sharpness) * own)[np.arange(len(held)), held.labels]
+        chances = probabilities_of(start + np.exp(log_sharpness) * own)[
+            np.arange(len(held)), held.labels
+        ]
         floored = ((1 - floors) * chances + floors / len(start) + 1e-15).astype(np.float32)
         return config.SHARPNESS_PULL * log_sharpness**2 - np.log(floored) @ weights
 
-    best = minimize_scalar(lambda x: losses(x).min(), bounds=np.log(_SHARPNESS_RANGE), options={"xatol": 0.03}).x
+    best = minimize_scalar(
+        lambda x: losses(x).min(), bounds=np.log(_SHARPNESS_RANGE), options={"xatol": 0.03}
+    ).x
     sharpness = float(np.exp(best))
     return Calibration(sharpness, (1 - sharpness) * start, float(floors[losses(best).argmin(), 0]))
 
@@ -75,7 +79,10 @@ class TargetScale:
         values = np.unique(sample.labels)
         tail = max(len(values) // 50, 1) if len(values) > 10 else 0
         least, middle, most = values[[tail, len(values) // 2, -1 - tail]]
-        low, high = least - config.WILD_TARGET * (middle - least), most + config.WILD_TARGET * (most - middle)
+        low, high = (
+            least - config.WILD_TARGET * (middle - least),
+            most + config.WILD_TARGET * (most - middle),
+        )
         targets, shares = sample.labels.clip(low, high), sample.weights / sample.weights.sum()
         mean = float(shares @ targets)
         if has_log_link:
@@ -85,7 +92,9 @@ class TargetScale:
         return cls(mean, float(spread) or 1.0, low, high, False)
 
     def applied(self, sample: Sample) -> Sample:
-        return replace(sample, labels=(sample.labels.clip(self.low, self.high) - self.centre) / self.spread)
+        return replace(
+            sample, labels=(sample.labels.clip(self.low, self.high) - self.centre) / self.spread
+        )
 
     @property
     def undone(self) -> Calibration:

@@ -30,7 +30,10 @@ def choose_network(
     """`given` is shuffled, and dealt to `folds`, of which the first `n_folds` may be held out."""
     loss: Loss
     if options.loss in POWERS:
-        loss, scale = Deviance(POWERS[options.loss]), TargetScale.of(given, POWERS[options.loss] > 0)
+        loss, scale = (
+            Deviance(POWERS[options.loss]),
+            TargetScale.of(given, POWERS[options.loss] > 0),
+        )
         sample = scale.applied(given)
     else:
         scale, sample = None, given
@@ -40,11 +43,21 @@ def choose_network(
     start = loss.start(sample.labels, sample.weights, table.n_classes)
     scores = np.broadcast_to(start, (len(sample), len(start)))
     rows = FoldedSample(sample.rows, sample.labels, sample.weights, scores, folds)
-    learner, limits = AdditiveLearner(table, loss, options, n_folds, is_drawn, workers), options.limits
+    learner, limits = (
+        AdditiveLearner(table, loss, options, n_folds, is_drawn, workers),
+        options.limits,
+    )
     tree = grow(learner, rows, limits.depth(config.DEPTH), limits.min_errors / unit, workers)
 
     held, path = rows[(folds == 0) & (n_folds > 0)], None
-    plan = Plan(tuple(tree.nodes), tree.consultants, loss, start, scale, scale.undone if scale else Calibration(1.0, 0 * start))
+    plan = Plan(
+        tuple(tree.nodes),
+        tree.consultants,
+        loss,
+        start,
+        scale,
+        scale.undone if scale else Calibration(1.0, 0 * start),
+    )
     if len(held):
         judged = learner.out_of_fold or _scored(plan, table, held, 1)
         kept, path = _pruned(tree, options, loss, judged, held.weights.sum())
@@ -69,7 +82,10 @@ def choose_network(
         root = replace(root, effects=learner.whole_root)
     return replace(
         plan,
-        nodes=tuple(replace(n, effects=replace(n.effects, precision=n.effects.precision / unit)) for n in (root, *others)),
+        nodes=tuple(
+            replace(n, effects=replace(n.effects, precision=n.effects.precision / unit))
+            for n in (root, *others)
+        ),
         is_root_whole=root.effects is learner.whole_root and learner.is_root_whole,
         settings=_settings(root, plan, options),
         held_error=path["error"][-1] if path else 0.0,
@@ -78,7 +94,9 @@ def choose_network(
     )
 
 
-def _scored(plan: Plan, table: TrainingTable, held: ScoredSample, n_nodes: int | None) -> ScoredSample:
+def _scored(
+    plan: Plan, table: TrainingTable, held: ScoredSample, n_nodes: int | None
+) -> ScoredSample:
     return replace(held, scores=plan.network(None, n_nodes).descend(table.matrix[held.rows])[0])
 
 
@@ -96,7 +114,9 @@ def _pruned(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """`judged` has the root's held-out scores, perhaps of more folds than judge its consultants."""
     names = "errors_saved", "loss_saved", "doubt", "promised"
-    errors, saved, doubts, promised = (np.array([getattr(n, name) for n in tree.nodes]) for name in names)
+    errors, saved, doubts, promised = (
+        np.array([getattr(n, name) for n in tree.nodes]) for name in names
+    )
     errors[0], saved[0] = (
         -held_weight * np.average(measure(judged.scores, judged.labels), weights=judged.weights)
         for measure in (loss.errors, loss.losses)
@@ -113,7 +133,8 @@ def _settings(root: Branching, plan: Plan, options: Options) -> dict[str, Any]:
     return {
         "unit": "linear" if options.unit == "linear" else "curved",
         "term_price": None,
-        "root_terms": len(root.layer.terms) + sum(int(t.increments.any(axis=0).ravel()[1:].sum()) for t in root.layer.tables),
+        "root_terms": len(root.layer.terms)
+        + sum(int(t.increments.any(axis=0).ravel()[1:].sum()) for t in root.layer.tables),
         "regularisation": float(np.median(1 / root.effects.variances)),
         "sharpness": None if plan.scale else plan.calibration.factor,
         "label_noise": None if plan.scale else plan.calibration.floor,

@@ -81,11 +81,15 @@ class Training:
     def folds(self, work: int) -> list[tuple[Sample, Sample]]:
         """The training and held-out rows of each fold to be tried."""
         rows, numbers = self.distinct, self._fold_numbers
-        return [(rows[numbers != fold], rows[numbers == fold]) for fold in range(self._n_folds(work))]
+        return [
+            (rows[numbers != fold], rows[numbers == fold]) for fold in range(self._n_folds(work))
+        ]
 
     def _plan(self) -> Plan:
         folds = self._fold_numbers, self._n_folds(config.FOLD_WORK)
-        return choose_network(self._grouped, self.distinct, *folds, self.options, self.workers, self.is_drawn)
+        return choose_network(
+            self._grouped, self.distinct, *folds, self.options, self.workers, self.is_drawn
+        )
 
     def _from_few_rows(self, tests: SplitSelection) -> Plan | Trained:
         """No rows can be held out. Where no effect pays, as in a truth table, tests may fit."""

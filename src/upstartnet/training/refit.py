@@ -1,6 +1,5 @@
 """A chosen cumulative network, refitted on all rows a level at a time, wherever the rows are."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -37,7 +36,9 @@ class Plan:
     path: dict[str, np.ndarray] | None = None
     draft: Draft | None = None
 
-    def network(self, calibration: Calibration | None = None, n_nodes: int | None = None) -> Network:
+    def network(
+        self, calibration: Calibration | None = None, n_nodes: int | None = None
+    ) -> Network:
         """The record of the first nodes; without `calibration`, it has the scores of training."""
         layers, first = [], 0
         for node in self.nodes[:n_nodes]:
@@ -48,7 +49,9 @@ class Plan:
                 layer = replace(layer, test=None, lean=layer.lean * (self.scale is not None))
             layers.append(layer)
         consultants = np.where(self.consultants < len(layers), self.consultants, -1)[:first]
-        network = Network.from_layers(layers, np.zeros((0, len(self.start))), True, consultant=consultants)
+        network = Network.from_layers(
+            layers, np.zeros((0, len(self.start))), True, consultant=consultants
+        )
         return replace(network, floor=calibration.floor) if calibration else network
 
 
@@ -110,7 +113,10 @@ class _Level:
             totals = rows.total(partial(self._sums, weights, False))
             return totals[0, 0], totals[0, 1:]
 
-        weights, variances = (np.concatenate([getattr(n, name).ravel() for n in self.nodes]) for name in ("weights", "variances"))
+        weights, variances = (
+            np.concatenate([getattr(n, name).ravel() for n in self.nodes])
+            for name in ("weights", "variances")
+        )
         totals = rows.total(partial(self._sums, weights, True))
         steps = []
         for node, curvatures in zip(self.nodes, self._split(totals[1, 1:]), strict=True):
@@ -122,18 +128,26 @@ class _Level:
             parts = zip(steps, self._split(slopes), strict=True)
             return np.concatenate([step(own).ravel() for step, own in parts])
 
-        weights = minimise(sums, weights, (totals[0, 0], totals[0, 1:]), variances, precondition, _MOST_PASSES)
+        weights = minimise(
+            sums, weights, (totals[0, 0], totals[0, 1:]), variances, precondition, _MOST_PASSES
+        )
         nodes = []
         for node, own in zip(self.nodes, self._split(weights), strict=True):
-            own[: len(node.pairs)] = within_signs(own[: len(node.pairs)], node.covariance, node.signs)
+            own[: len(node.pairs)] = within_signs(
+                own[: len(node.pairs)], node.covariance, node.signs
+            )
             nodes.append(replace(node, weights=own))
         return nodes
 
     def _split(self, flat: np.ndarray) -> list[np.ndarray]:
         parts = np.split(flat, np.cumsum([node.weights.size for node in self.nodes])[:-1])
-        return [own.reshape(node.weights.shape) for node, own in zip(self.nodes, parts, strict=True)]
+        return [
+            own.reshape(node.weights.shape) for node, own in zip(self.nodes, parts, strict=True)
+        ]
 
-    def _sums(self, weights: np.ndarray, with_curvatures: bool, matrix: np.ndarray, sample: Sample) -> np.ndarray:
+    def _sums(
+        self, weights: np.ndarray, with_curvatures: bool, matrix: np.ndarray, sample: Sample
+    ) -> np.ndarray:
         """The loss and its slopes; and in a second row, the curvatures of biases and blocks."""
         totals, by_node = np.zeros((1 + with_curvatures, 1 + len(weights))), self._split(weights)
         slopes, curvatures = self._split(totals[0, 1:]), self._split(totals[-1, 1:])
@@ -144,7 +158,9 @@ class _Level:
                 slopes[place] += design.slopes(tangent.gradient)
                 if with_curvatures:
                     curvatures[place][0] += tangent.curvature.sum(axis=0, dtype=float)
-                    curvatures[place][len(design.terms) :] += design.block_curvatures(tangent.curvature)
+                    curvatures[place][len(design.terms) :] += design.block_curvatures(
+                        tangent.curvature
+                    )
         return totals
 
     def _prepared(self, matrix: np.ndarray, sample: Sample) -> _Prepared:

@@ -155,11 +155,19 @@ def design_effects(groups: np.ndarray, gradient: np.ndarray, values: np.ndarray)
     That takes both errors and values that are alike within a group.
     """
     codes = np.unique(groups, return_inverse=True)[1]
-    sizes, members = np.bincount(codes), csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
+    sizes, members = (
+        np.bincount(codes),
+        csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes))))),
+    )
     errors = gradient - gradient.mean(axis=0)
     of_errors = np.square(members @ errors).sum() / (np.square(errors).sum() + 1e-30)
     means = values.mean(axis=1)
-    between = np.array([np.square(members @ own - sizes * mean).sum() for own, mean in zip(values, means, strict=True)])
+    between = np.array(
+        [
+            np.square(members @ own - sizes * mean).sum()
+            for own, mean in zip(values, means, strict=True)
+        ]
+    )
     of_values = between / (len(codes) * values.var(axis=1) + 1e-30)
     likeness = (of_values - 1) / max(sizes @ sizes / len(codes) - 1, 1e-9)
     return 1 + max(of_errors - 1, 0) * likeness.clip(0, 1)

@@ -51,7 +51,9 @@ def assess(
 
 
 def assess_members(fit: JointFit, derivatives: np.ndarray) -> Assessment:
-    blocks, places, weights = zip(*((m.block, m.places, m.weights) for m in fit.members), strict=True)
+    blocks, places, weights = zip(
+        *((m.block, m.places, m.weights) for m in fit.members), strict=True
+    )
     return assess(fit, blocks, places, derivatives, weights)
 
 
@@ -75,7 +77,9 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
     if fit.members:
         evidence, variances, *_ = assess_members(fit, derivatives)
         pays = evidence > config.KEEP * costs([member.block for member in fit.members])
-        fit.members = tuple(replace(fit.members[i], variance=variances[i]) for i in np.flatnonzero(pays))
+        fit.members = tuple(
+            replace(fit.members[i], variance=variances[i]) for i in np.flatnonzero(pays)
+        )
     blocks = [
         block
         for block, key in zip(found.blocks, keys_of(fit, found.blocks).tolist(), strict=True)

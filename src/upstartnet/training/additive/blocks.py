@@ -41,7 +41,9 @@ class Places(NamedTuple):
 
     def across(self, second: "Places", n_slots: int) -> "Places":
         """In the grid of this axis and a second, which has fractions if this has."""
-        return Places(self.slots * np.uint32(n_slots) + second.slots, self.inner, second.inner, n_slots)
+        return Places(
+            self.slots * np.uint32(n_slots) + second.slots, self.inner, second.inner, n_slots
+        )
 
 
 def padded(by_row: np.ndarray) -> np.ndarray:
@@ -112,7 +114,9 @@ class Block:
 def _waves(n_knots: int, roughness: float) -> np.ndarray:
     """Cosines over the knots, each fainter than the last, with a total variance of 1."""
     orders = np.arange(1, n_knots)
-    waves = np.cos(np.pi * (np.arange(n_knots)[:, None] + 0.5) * orders / n_knots) / orders**roughness
+    waves = (
+        np.cos(np.pi * (np.arange(n_knots)[:, None] + 0.5) * orders / n_knots) / orders**roughness
+    )
     return waves / np.sqrt((waves**2).sum() / n_knots)
 
 
@@ -150,11 +154,15 @@ def _add_lanes(context: Any, target: Any, to: Any, source: Any, start: Any, fact
 
         def address(place: int) -> Any:
             array = context.make_array(signature.args[place])(context, builder, arguments[place])
-            return builder.bitcast(builder.gep(array.data, [arguments[place + 1]]), lanes.as_pointer())
+            return builder.bitcast(
+                builder.gep(array.data, [arguments[place + 1]]), lanes.as_pointer()
+            )
 
         factors = ir.Constant(lanes, ir.Undefined)
         for lane in range(_LANES):
-            factors = builder.insert_element(factors, arguments[4], ir.Constant(ir.IntType(32), lane))
+            factors = builder.insert_element(
+                factors, arguments[4], ir.Constant(ir.IntType(32), lane)
+            )
         added = builder.fmul(factors, builder.load(address(2), align=4))
         builder.store(builder.fadd(builder.load(address(0), align=4), added), address(0), align=4)
 

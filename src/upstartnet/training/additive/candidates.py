@@ -60,7 +60,9 @@ class Candidates:
     def _offers(self, tangent: Tangent) -> list[Offer]:
         numeric, straight = np.flatnonzero(self.n_codes == 0), set()
         if len(numeric) > MOST_SHAPED and self.menu.curved:
-            gains = [best_cut(self.cells[q], _order(self.cells[q]), *tangent[1:])[1] for q in numeric]
+            gains = [
+                best_cut(self.cells[q], _order(self.cells[q]), *tangent[1:])[1] for q in numeric
+            ]
             straight = set(numeric[np.argsort(np.negative(gains), kind="stable")[MOST_SHAPED:]])
         offers = []
         for read, (quantity, cells) in enumerate(zip(self.quantities, self.cells, strict=True)):
@@ -74,7 +76,9 @@ class Candidates:
     def _lay_out_factors(self) -> None:
         listed = [
             (read, factors, family)
-            for read, offer in enumerate([Offer([(np.zeros(1, terms.FACTOR), BIAS)]), *self.offers], -1)
+            for read, offer in enumerate(
+                [Offer([(np.zeros(1, terms.FACTOR), BIAS)]), *self.offers], -1
+            )
             for factors, family in offer.factors
             if len(factors)
         ]
@@ -97,12 +101,14 @@ class Candidates:
         self.may_pair = is_free & ~is_special & ~is_wild & (self.reads >= 0)
         self.required = np.zeros(0, np.int64)
         for index in np.flatnonzero(is_special):
-            listed = self.menu.constraints.special.get(self.quantities[self.reads[index]].column, ())
+            listed = self.menu.constraints.special.get(
+                self.quantities[self.reads[index]].column, ()
+            )
             if self.factors["origin"][index] in listed:
                 self.required = np.append(self.required, index)
 
     def signs(self, factors: np.ndarray) -> np.ndarray:
-        """The sign that the weight of each must have, or 0; gaps and codes are outside the order."""
+        """The sign that each one's weight must have, or 0: gaps and codes are out of the order."""
         rises = np.isin(self.factors["kind"][factors], (terms.COLUMN, terms.STEP))
         return self._signs[self.reads[factors]] * rises
 
@@ -122,7 +128,10 @@ class Candidates:
                 self._orders[read] = _order(cells)
             order = self._orders[read][self._orders[read] < len(tangent.gradient)]
             rank, gain = best_cut(cells, order, *tangent[1:])
-            if gain > config.PRICES[columns.RAMP] and jump_gain(cells, order, rank, tangent) > config.JUMP_EVIDENCE:
+            if (
+                gain > config.PRICES[columns.RAMP]
+                and jump_gain(cells, order, rank, tangent) > config.JUMP_EVIDENCE
+            ):
                 step = terms.step_factors(0, columns.between(*cells[order[rank : rank + 2]]))
                 if not (self.factors[self.reads == read] == step).any():
                     reads.append(read)
@@ -132,7 +141,9 @@ class Candidates:
             self.values = np.vstack([self.values, factor_values(added, new, self.cells)])
             self.factors, self.reads = np.append(self.factors, added), np.append(self.reads, new)
             self.families = np.append(self.families, np.full(len(new), JUMP))
-            self.may_pair = np.append(self.may_pair, ~self.is_contrast[new] & (self._signs[new] == 0))
+            self.may_pair = np.append(
+                self.may_pair, ~self.is_contrast[new] & (self._signs[new] == 0)
+            )
 
     def effect_keys(self, reads: np.ndarray) -> np.ndarray:
         """One number for each row of two `reads`, the same in either order; the bias has 0."""

@@ -98,7 +98,9 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
     listed = np.array(menu.constraints.special.get(quantity.column, ()), np.float64)
     ordered = np.sort(cells[~np.isin(cells, listed)] if len(listed) else cells)
     n_known = int(np.searchsorted(ordered, np.nan))
-    gaps = terms.missing_factors(0)[: int(n_known < len(ordered) and len(ordered) - n_known < len(cells))]
+    gaps = terms.missing_factors(0)[
+        : int(n_known < len(ordered) and len(ordered) - n_known < len(cells))
+    ]
     ordered = ordered[:n_known].clip(-HALF_RANGE, HALF_RANGE)
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > _NARROWEST)
     values, counts = ordered[starts], np.diff(starts, append=n_known)
@@ -123,12 +125,16 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
         with np.errstate(over="ignore"):
             low = max(values[0], least - 3 * (middle - least))
             high = min(values[-1], most + 3 * (most - middle))
-    factors.append((terms.column_factors(0, low, high - low, low, high), LINE if len(values) > 2 else FLAG))
+    factors.append(
+        (terms.column_factors(0, low, high - low, low, high), LINE if len(values) > 2 else FLAG)
+    )
 
     def knots(count: float) -> np.ndarray:
         even = np.linspace(0, 1, int(count))
         finer_at_ends = (even + (1 - np.cos(np.pi * even)) / 2) / 2
-        return np.unique((values if len(values) <= count else quantiles(finer_at_ends)).clip(low, high))
+        return np.unique(
+            (values if len(values) <= count else quantiles(finer_at_ends)).clip(low, high)
+        )
 
     quartiles = np.unique(ordered[(np.array([0.25, 0.5, 0.75]) * (n_known - 1)).astype(np.int64)])
     above = np.searchsorted(values, quartiles, side="right")
@@ -137,7 +143,9 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
     if not curved or (len(listed) and not menu.tables):
         return Offer(factors, cuts=cuts)
     has_tables = menu.tables and not is_monotone
-    grid = Axis(quantity, knots(np.clip(config.GRID_KNOTS * len(cells) ** 0.25, 3, _MOST_GRID_KNOTS)))
+    grid = Axis(
+        quantity, knots(np.clip(config.GRID_KNOTS * len(cells) ** 0.25, 3, _MOST_GRID_KNOTS))
+    )
     if len(values) == 2:
         return Offer(factors, {GRID: grid} if has_tables else {}, cuts)
     bends = quantiles(np.linspace(0, 1, 7)).clip(low, high)

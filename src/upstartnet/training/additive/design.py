@@ -55,7 +55,9 @@ class Design:
     def split(self, weights: np.ndarray) -> list[np.ndarray]:
         """The weights of the terms, then of each block."""
         sizes = [len(self.terms), *(block.size for block in self.blocks)]
-        return [weights[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)]
+        return [
+            weights[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)
+        ]
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
         on_terms, *on_blocks = self.split(weights.astype(np.float32))
@@ -70,7 +72,10 @@ class Design:
 
     def _histograms(self, by_row: np.ndarray) -> list[tuple[Block, np.ndarray]]:
         wide, width = padded(by_row) if self.blocks else by_row, by_row.shape[1]
-        return [(b, b.histogram(p, wide)[:, :width]) for b, p in zip(self.blocks, self.places, strict=True)]
+        return [
+            (b, b.histogram(p, wide)[:, :width])
+            for b, p in zip(self.blocks, self.places, strict=True)
+        ]
 
     def slopes(self, gradient: np.ndarray) -> np.ndarray:
         slopes = [block.slopes(sums) for block, sums in self._histograms(gradient)]

@@ -7,7 +7,7 @@ import numpy as np
 from upstartnet.training import config
 from upstartnet.training.additive.blocks import Block, Places
 from upstartnet.training.additive.candidates import Candidates
-from upstartnet.training.additive.columns import BIAS, FLAG, GRID
+from upstartnet.training.additive.columns import FLAG, GRID
 from upstartnet.training.additive.design import Design, gather, products
 from upstartnet.training.additive.node import AdditiveNode, folding_axis, needs_table
 from upstartnet.training.additive.screening import important_rows
@@ -35,7 +35,9 @@ class JointFit:
         # A term is two factors, by their places; a plain term's second is the constant.
         self.pairs = np.append(0, found.required)[:, None] * [1, 0]
         self.weights = np.zeros((len(self.pairs), self.n_scores))
-        self.variances = np.array(config.VARIANCES)[found.families[self.pairs[:, :1]]] + self.weights
+        self.variances = (
+            np.array(config.VARIANCES)[found.families[self.pairs[:, :1]]] + self.weights
+        )
         self.covariance = np.zeros((self.n_scores, 0, 0), np.float32)  # Of the terms' weights.
         self.members: tuple[Member, ...] = ()
         self.freedom = 0.0  # How many weights the rows have decided, rather than the prior.
@@ -107,7 +109,10 @@ class JointFit:
         for curvature, gram in zip(self.tangent.curvature.T, grams, strict=True):
             stop_if_abandoned()
             rows, boosts = important_rows(curvature, most)
-            values, scales = gather(self.found.values, used, rows), np.sqrt(curvature[rows] * boosts)
+            values, scales = (
+                gather(self.found.values, used, rows),
+                np.sqrt(curvature[rows] * boosts),
+            )
             scaled = products(values, places.reshape(-1, 2), 0, scales)
             np.matmul(scaled, scaled.T, out=gram)
         return grams
@@ -138,9 +143,13 @@ class JointFit:
         weights = minimise(sums, weights, start, variances, precondition, most_passes)
         if self._targets.is_closed:  # Only the prior minds a shift of every score, so it decides.
             precisions = 1 / variances
-            weights = weights - (weights * precisions).sum(1, keepdims=True) / precisions.sum(1, keepdims=True)
+            weights = weights - (weights * precisions).sum(1, keepdims=True) / precisions.sum(
+                1, keepdims=True
+            )
         free, *on_blocks = design.split(weights)
-        self.members = tuple(replace(m, weights=own) for m, own in zip(self.members, on_blocks, strict=True))
+        self.members = tuple(
+            replace(m, weights=own) for m, own in zip(self.members, on_blocks, strict=True)
+        )
         self.weights = within_signs(free, self.covariance, self.found.signs(self.pairs[:, 0]))
         if self.weights is not free:
             sums(self._every_weight()[0])
@@ -150,9 +159,13 @@ class JointFit:
         blocks = [member.block for member in self.members]
         for index, block in enumerate(blocks):
             if block.family == GRID:
-                blocks[index] = replace(block, axes=tuple(map(found.with_shares, block.axes, block.reads)))
+                blocks[index] = replace(
+                    block, axes=tuple(map(found.with_shares, block.axes, block.reads))
+                )
         singles, folded = self.pairs[self.pairs[:, 1] == 0, 0][1:], {}
-        for read in sorted({*found.reads[singles].tolist(), *(b.reads[0] for b in blocks if len(b.reads) == 1)}):
+        for read in sorted(
+            {*found.reads[singles].tolist(), *(b.reads[0] for b in blocks if len(b.reads) == 1)}
+        ):
             own = singles[found.reads[singles] == read]
             axes = [block.axes[0] for block in blocks if block.reads == (read,)]
             quantity, n_codes = found.quantities[read], found.n_codes[read]

@@ -17,7 +17,6 @@ from upstartnet.training.grower import NodeFit, NodeLearner
 from upstartnet.training.loss import LogLoss, Loss
 from upstartnet.training.options import Options
 from upstartnet.training.rows import ScoredSample, TrainingTable
-from upstartnet.training.validation import evidence_scale
 from upstartnet.workers import Workers, pieces_of
 
 _MOST_CELLS, _FEWEST_ROWS = 1 << 26, 4000  # A wide table is searched on fewer rows.
@@ -63,7 +62,9 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
     is_root_whole: bool = False  # Whether that took every row, not a draw.
     out_of_fold: ScoredSample | None = None  # Held-out rows, as scored by roots without them.
 
-    def fit_node(self, sample: FoldedSample, depth: int, parent: Branching | None) -> NodeFit[FoldedSample] | None:
+    def fit_node(
+        self, sample: FoldedSample, depth: int, parent: Branching | None
+    ) -> NodeFit[FoldedSample] | None:
         is_held = (sample.folds == 0) & (self.n_folds > 0)
         if parent and not self._is_worth_a_search(sample, is_held):
             return None
@@ -78,7 +79,9 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             routed_by,
             self.is_drawn or len(drawn) < len(sample),
         )
-        search, held = self._search(drawn, free, menu, self.n_folds if not parent else min(self.n_folds, 1), not parent)
+        search, held = self._search(
+            drawn, free, menu, self.n_folds if not parent else min(self.n_folds, 1), not parent
+        )
         fit = search.fits[0]
         effects = fit.node(labels, free)
         if not parent:
@@ -101,7 +104,10 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             return None
 
         test = route.test if route else None
-        savings = (self.loss.losses(sample.scores, sample.labels) - self.loss.losses(after.scores, sample.labels)) * sample.weights
+        savings = (
+            self.loss.losses(sample.scores, sample.labels)
+            - self.loss.losses(after.scores, sample.labels)
+        ) * sample.weights
         errors = self.loss.errors(after.scores, sample.labels) * sample.weights
         on_held = savings[is_held]
         ratio = sample.weights[is_held].sum() / sample.weights[~is_held].sum()
@@ -111,14 +117,31 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             lean,
             test,
             routed_by if test is None else routed_by | {int(test["column"][0])},
-            (self.loss.errors(sample.scores[is_held], sample.labels[is_held]) * sample.weights[is_held] - errors[is_held]).sum(),
+            (
+                self.loss.errors(sample.scores[is_held], sample.labels[is_held])
+                * sample.weights[is_held]
+                - errors[is_held]
+            ).sum(),
             on_held.sum(),
             on_held @ on_held,
             promised * (ratio or 1),
             parent.failures + 1 if parent and self.options.prune and on_held.sum() <= 0 else 0,
         )
         if config.DEBUG:
-            print(" node", depth, "saved", round(node.loss_saved, 1), "+-", round(node.doubt**0.5, 1), "promised", round(node.promised, 1), "strict", search.strictness, "test" if test is not None else "class", is_open)
+            print(
+                " node",
+                depth,
+                "saved",
+                round(node.loss_saved, 1),
+                "+-",
+                round(node.doubt**0.5, 1),
+                "promised",
+                round(node.promised, 1),
+                "strict",
+                search.strictness,
+                "test" if test is not None else "class",
+                is_open,
+            )
         self.workers.advance(0.4 / (depth + 1) ** 3)
         branches = node.layer.route(self.table.matrix, sample.rows, after.scores[:, labels])
         is_spent = n_effects >= (self.options.limits.max_effects or np.inf)
@@ -136,7 +159,10 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         """
         n_columns, n_scores = len(self.table.columns), sample.scores.shape[1]
         width = 2 * n_columns + 9 * min(n_columns, MOST_SHAPED) + 8 * n_scores
-        most, shift = int(np.clip(_MOST_CELLS // width, max(_FEWEST_ROWS, 4 * n_scores), config.NODE_ROWS)), np.zeros(n_scores)
+        most, shift = (
+            int(np.clip(_MOST_CELLS // width, max(_FEWEST_ROWS, 4 * n_scores), config.NODE_ROWS)),
+            np.zeros(n_scores),
+        )
         if len(sample) > most and isinstance(self.loss, LogLoss):
             counts = np.bincount(sample.labels, minlength=n_scores)
             ordered = np.sort(counts)
@@ -162,15 +188,26 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         found = Candidates(self.table, drawn.rows, tangent, menu)
         # The strongest effects show on a few rows.
         first = max(config.FIRST_ROWS, len(weights[0]) // 4)
-        search = Search([JointFit(found, self.loss, targets, own[:first]) for own in weights], self.options.limits)
+        search = Search(
+            [JointFit(found, self.loss, targets, own[:first]) for own in weights],
+            self.options.limits,
+        )
         # Calibration will temper a root's scores, so it is judged at its best.
         tempers = config.TEMPERS if is_root and isinstance(self.loss, LogLoss) else (1,)
 
         def held_losses(fits: Sequence[JointFit]) -> np.ndarray:
             if not held:
                 return np.zeros(0)
-            rows, plain = _held_out(drawn, held, fits, free), np.concatenate([drawn.scores[each] for each in held])
-            losses = (self.loss.losses(plain + t * (rows.scores - plain), rows.labels) * rows.weights / drawn.weights.max() for t in tempers)
+            rows, plain = (
+                _held_out(drawn, held, fits, free),
+                np.concatenate([drawn.scores[each] for each in held]),
+            )
+            losses = (
+                self.loss.losses(plain + t * (rows.scores - plain), rows.labels)
+                * rows.weights
+                / drawn.weights.max()
+                for t in tempers
+            )
             return min(losses, key=np.sum)
 
         search.run(weights, held_losses)
@@ -187,7 +224,11 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         return replace(sample, scores=scores)
 
 
-def _held_out(drawn: FoldedSample, held: list[slice], fits: Sequence[JointFit], free: np.ndarray) -> FoldedSample:
+def _held_out(
+    drawn: FoldedSample, held: list[slice], fits: Sequence[JointFit], free: np.ndarray
+) -> FoldedSample:
     rows = drawn[np.r_[*held]]
-    rows.scores[:, free] += np.concatenate([fit.scores(own) for fit, own in zip(fits, held, strict=True)])
+    rows.scores[:, free] += np.concatenate(
+        [fit.scores(own) for fit, own in zip(fits, held, strict=True)]
+    )
     return rows

@@ -30,7 +30,9 @@ class AdditiveNode:
     precision: float  # Puts the loss in nats.
     signs: np.ndarray  # For each term: 1 or -1 if its weight must have that sign, and else 0.
     information: np.ndarray  # The sum of the rows' curvatures, for each free score.
-    folded: dict[int, Axis]  # For each quantity whose own parts become one table, that table's axis.
+    folded: dict[
+        int, Axis
+    ]  # For each quantity whose own parts become one table, that table's axis.
 
     def design(self, matrix: np.ndarray) -> Design:
         cells = np.empty((len(self.quantities), len(matrix)))
@@ -39,7 +41,9 @@ class AdditiveNode:
         values = factor_values(self.factors, self.reads, cells)
         places = []
         for block in self.blocks:
-            first, *second = (Places.on(a, cells[r]) for a, r in zip(block.axes, block.reads, strict=True))
+            first, *second = (
+                Places.on(a, cells[r]) for a, r in zip(block.axes, block.reads, strict=True)
+            )
             places.append(first.across(second[0], block.axes[1].n_slots) if second else first)
         return Design(products(values, self.pairs, 0, values[0]), self.blocks, places)
 
@@ -49,7 +53,9 @@ class AdditiveNode:
         ends = np.cumsum([n_terms, *(block.size for block in self.blocks)])
         on_terms, *on_blocks = np.split(self.weights, ends[:-1])
         tables = {
-            block: Table(block.axes, block.values(own).T.reshape(-1, *(a.n_slots for a in block.axes)))
+            block: Table(
+                block.axes, block.values(own).T.reshape(-1, *(a.n_slots for a in block.axes))
+            )
             for block, own in zip(self.blocks, on_blocks, strict=True)
         }
         owners = np.where(self.pairs[:, 1] == 0, self.reads[self.pairs[:, 0]], -1)
@@ -84,12 +90,18 @@ def needs_table(quantity: Quantity, factors: np.ndarray, is_category: bool) -> b
 def folding_axis(quantity: Quantity, axes: list[Axis], factors: np.ndarray, n_codes: int) -> Axis:
     """An axis on which a table can be the exact sum of tables on `axes` and terms of `factors`."""
     kinds = factors["kind"]
-    exact = np.unique(np.concatenate([factors["origin"][kinds == terms.LEVEL], *(a.exact for a in axes)]))
+    exact = np.unique(
+        np.concatenate([factors["origin"][kinds == terms.LEVEL], *(a.exact for a in axes)])
+    )
     if n_codes:
         return Axis(quantity, np.zeros(1), exact)
     jumps, sloped = factors["origin"][kinds == terms.STEP], factors[kinds == terms.COLUMN]
-    knots = np.concatenate([jumps, sloped["low"], sloped["high"], *(a.knots for a in axes if len(a.knots) > 1)])
-    return Axis(quantity, np.sort(np.append(np.unique(knots), jumps)) if len(knots) else np.zeros(1), exact)
+    knots = np.concatenate(
+        [jumps, sloped["low"], sloped["high"], *(a.knots for a in axes if len(a.knots) > 1)]
+    )
+    return Axis(
+        quantity, np.sort(np.append(np.unique(knots), jumps)) if len(knots) else np.zeros(1), exact
+    )
 
 
 def _one_table(axis: Axis, tables: list[Table], factors: np.ndarray, weights: np.ndarray) -> Table:

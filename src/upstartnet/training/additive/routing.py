@@ -33,7 +33,9 @@ def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
         and len(menu.routed_by | {quantity.column}) < (menu.constraints.most_together or np.inf)
     ][:_MOST_COLUMNS]
     tests = np.concatenate([np.zeros(0, FACTOR), *(found.offers[read].cuts for read in reads)])
-    reads_of_tests = np.repeat(np.array(reads, int), [len(found.offers[read].cuts) for read in reads])
+    reads_of_tests = np.repeat(
+        np.array(reads, int), [len(found.offers[read].cuts) for read in reads]
+    )
     counts = np.bincount(branches[:n_rows])
     classes = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CLASSES)]
     # The scores depend on every column, so under a constraint they may not route.
@@ -48,9 +50,23 @@ def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
     weighed = fit.pairs[np.argsort(-of_terms, kind="stable")[:_MOST_TERMS]]
     pairs = np.unique(np.vstack([plain[:_MOST_PLAIN, None] * [1, 0], weighed]), axis=0)
     gains = routing_gains(sides, found.values, pairs, fit.tangent)
-    by_test, by_class = gains[: len(tests)], gains[len(tests) :].sum() * (1 - 1 / max(len(classes), 1))
+    by_test, by_class = (
+        gains[: len(tests)],
+        gains[len(tests) :].sum() * (1 - 1 / max(len(classes), 1)),
+    )
     if config.DEBUG:
-        print("   route", round(by_class), by_test.max(initial=0).round(), "loss", round(fit.tangent.loss), "terms", len(fit.pairs), len(fit.members), "rows", n_rows)
+        print(
+            "   route",
+            round(by_class),
+            by_test.max(initial=0).round(),
+            "loss",
+            round(fit.tangent.loss),
+            "terms",
+            len(fit.pairs),
+            len(fit.members),
+            "rows",
+            n_rows,
+        )
     if len(classes) and by_class * config.TEST_HANDICAP >= by_test.max(initial=0):
         return Route(by_class)
     best = int(by_test.argmax())

@@ -26,7 +26,9 @@ def _telling_rows(tangent: Tangent, score: int) -> tuple[np.ndarray, np.ndarray,
     return rows, gradient[rows] * boosts, curvature[rows] * boosts
 
 
-def product_gains(values: np.ndarray, pool: np.ndarray, tangent: Tangent, variance: float) -> np.ndarray:
+def product_gains(
+    values: np.ndarray, pool: np.ndarray, tangent: Tangent, variance: float
+) -> np.ndarray:
     """What the product of each two factors of `pool` would save if it were added alone."""
     gains = np.zeros((len(pool), len(pool)), np.float32)
     for score in range(tangent.gradient.shape[1]):
@@ -48,7 +50,9 @@ def routing_gains(
     for score in range(tangent.gradient.shape[1]):
         rows, gradient, curvature = _telling_rows(tangent, score)
         inside = gather(sides, np.arange(len(sides)), rows)
-        slopes = products(gather(values, used, rows), places.reshape(-1, 2), 0, np.ones_like(gradient))
+        slopes = products(
+            gather(values, used, rows), places.reshape(-1, 2), 0, np.ones_like(gradient)
+        )
         spreads = slopes * slopes * ((gradient * gradient + curvature) / 2)
         slopes *= gradient
         within = inside @ spreads.T
@@ -90,9 +94,13 @@ def jump_gain(cells: np.ndarray, order: np.ndarray, rank: int, tangent: Tangent)
     reach = max(len(order) // 16, 20)
     first = max(rank - reach, 0)
     rows = order[first : rank + 1 + reach]
-    ranks = np.searchsorted(cells[rows], cells[rows]) + np.searchsorted(cells[rows], cells[rows], "right")
+    ranks = np.searchsorted(cells[rows], cells[rows]) + np.searchsorted(
+        cells[rows], cells[rows], "right"
+    )
     shapes = np.array([np.ones(len(rows)), ranks / len(rows) - 1, cells[rows] > cells[order[rank]]])
     slopes = (shapes @ tangent.gradient[rows]).T
-    inverse = np.linalg.inv((shapes * tangent.curvature[rows].T[:, None]) @ shapes.T + 0.1 * np.eye(3))
+    inverse = np.linalg.inv(
+        (shapes * tangent.curvature[rows].T[:, None]) @ shapes.T + 0.1 * np.eye(3)
+    )
     steps = (inverse[:, 2] * slopes).sum(axis=1)
     return float(np.maximum(steps**2 / inverse[:, 2, 2] - 1, 0).sum() / 2)

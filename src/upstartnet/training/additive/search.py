@@ -36,7 +36,9 @@ class Search:
         most = min(config.MOST_TERMS, max(_MOST_WEIGHTS // self.fits[0].n_scores, _FEWEST_TERMS))
         return 1 + min(most, self.limits.max_terms or most)
 
-    def run(self, weights: Sequence[np.ndarray], held_losses: Callable[[Sequence[JointFit]], np.ndarray]) -> None:
+    def run(
+        self, weights: Sequence[np.ndarray], held_losses: Callable[[Sequence[JointFit]], np.ndarray]
+    ) -> None:
         """`weights` has each fit's training rows, of which it may have started on only some."""
         proven, least = 1.0, np.zeros(0)
         for number in range(config.MOST_ROUNDS):
@@ -53,10 +55,20 @@ class Search:
             losses = held_losses(self.fits)
             if config.DEBUG > 1:
                 f = self.fits[0]
-                print("    ", number, self.strictness, len(f.pairs), len(f.members), round(f.tangent.loss), losses.mean())
+                print(
+                    "    ",
+                    number,
+                    self.strictness,
+                    len(f.pairs),
+                    len(f.members),
+                    round(f.tangent.loss),
+                    losses.mean(),
+                )
             if not len(losses):
                 break
-            if self.strictness < 1 and not (least - losses).sum() > config.LEAST_SAVING * least.sum() + config.Z * np.linalg.norm(least - losses):
+            if self.strictness < 1 and not (
+                least - losses
+            ).sum() > config.LEAST_SAVING * least.sum() + config.Z * np.linalg.norm(least - losses):
                 self.fits = self.fits if losses.sum() < least.sum() else earlier
                 break
             proven, least = self.strictness, losses
@@ -80,7 +92,9 @@ class Search:
             found.add_jumps(fit.tangent)
         screened = Screened.of(fit) if found.menu.curved and not is_first else Screened.none()
         prices = Prices(fit, self.strictness, screened.counts(fit))
-        batch = max(config.BATCH, int(len(fit.pairs) * config.GROWTH), 2 * len(found.quantities) * is_first)
+        batch = max(
+            config.BATCH, int(len(fit.pairs) * config.GROWTH), 2 * len(found.quantities) * is_first
+        )
         batch = min(batch, config.MOST_TERMS)
         listed = term_search.shortlist(fit, screened, prices, 2 * batch, is_first)
         # Buying past a user's limit and then trimming swaps in better terms.

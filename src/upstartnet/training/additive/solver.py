@@ -1,4 +1,4 @@
-"""Minimising `loss + sum(weights**2 / variances) / 2`, and the algebra of adding or dropping one."""
+"""Minimising `loss + sum(weights**2 / variances) / 2`, and adding or dropping one weight."""
 
 from collections.abc import Callable
 
@@ -62,7 +62,7 @@ def minimise(
 def preconditioner(
     covariance: np.ndarray, block_curvatures: np.ndarray, variances: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Newton's step for the terms, and a damped one for each weight of the blocks, which overlap."""
+    """Newton's step for the terms, and a damped one for the blocks, which overlap."""
     n_terms = covariance.shape[1]
     spreads = config.DAMPING / (block_curvatures + 1 / variances[n_terms:])
 

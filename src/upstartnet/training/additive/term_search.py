@@ -44,13 +44,17 @@ class Screened(NamedTuple):
         return np.bincount(families_of(fit.found, self.pairs), minlength=N_FAMILIES)
 
 
-def shortlist(fit: JointFit, screened: Screened, prices: Prices, length: int, is_first: bool) -> np.ndarray:
+def shortlist(
+    fit: JointFit, screened: Screened, prices: Prices, length: int, is_first: bool
+) -> np.ndarray:
     """The plain terms and products that look best alone."""
     found, (_, gradient, curvature) = fit.found, fit.tangent
     singles = np.setdiff1d(np.arange(len(found.factors)), fit.pairs[fit.pairs[:, 1] == 0, 0])
     listed = singles[:, None] * [1, 0]
     # A contrast waits until the columns themselves have had their turn.
-    listed = listed[fit.is_open_to(found.reads[listed]) & ~(found.is_contrast[found.reads[singles]] & is_first)]
+    listed = listed[
+        fit.is_open_to(found.reads[listed]) & ~(found.is_contrast[found.reads[singles]] & is_first)
+    ]
     if len(listed) > length // 2:
         spreads = np.outer(np.square(found.values[:, :1024]).mean(axis=1), curvature.sum(axis=0))
         gains = ((found.values[:, : len(gradient)] @ gradient) ** 2 / (spreads + 2)).sum(axis=1)
@@ -59,7 +63,9 @@ def shortlist(fit: JointFit, screened: Screened, prices: Prices, length: int, is
     pairs, gains = screened
     families, code = families_of(found, pairs), [len(found.factors), 1]
     gains = gains - prices.strictness[families] * prices.of(families, np.full(len(pairs), -1)) / 2
-    is_new = found.is_cell[found.reads[pairs]].all(axis=1) & ~np.isin(pairs @ code, fit.pairs @ code)
+    is_new = found.is_cell[found.reads[pairs]].all(axis=1) & ~np.isin(
+        pairs @ code, fit.pairs @ code
+    )
     promising = np.flatnonzero(is_new & (gains > 0))
     top = promising[np.argsort(-gains[promising], kind="stable")[:length]]
     return np.vstack([listed[: max(length // 2, length - len(top))], pairs[top]])
@@ -81,7 +87,9 @@ def revise_terms(fit: JointFit, listed: np.ndarray, prices: Prices, batch: int, 
         explained = dropping.matrices(kept) @ shared
         precisions = gram[:, size:, size:] - shared.transpose(0, 2, 1) @ explained
         # The extra share covers what single precision lost.
-        np.einsum("kii->ki", precisions)[:] += 1 / expected + 1e-4 * np.einsum("kii->ki", gram)[:, size:]
+        np.einsum("kii->ki", precisions)[:] += (
+            1 / expected + 1e-4 * np.einsum("kii->ki", gram)[:, size:]
+        )
         slopes = slopes.T - (unsettled[kept].T.astype(np.float32)[:, None] @ explained)[:, 0]
         most = min(batch, room - len(kept))
         picks = _pick(fit, listed, Pivots(precisions, slopes), expected, inflation, prices, most)

@@ -3,15 +3,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import random_matrix
 
-from upstartnet.growth.folds import fold_numbers, shuffled
 from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.validation import fold_numbers, shuffled
+from upstartnet.workers import Workers
 
 N_CODES = np.array([0, 3, 0])
 
 
+def folds_of(labels, groups=None):
+    table = TrainingTable(np.zeros((len(labels), 3)), N_CODES, 3, groups=groups)
+    return fold_numbers(table, Sample(np.arange(len(labels)), labels, np.ones(len(labels))))
+
+
 def contents(matrix, labels, weights, seed=0):
     sample = Sample(np.arange(len(labels)), labels, weights.astype(float))
-    rows = shuffled(TrainingTable(matrix, N_CODES[: matrix.shape[1]], 2), sample, seed)
+    rows = shuffled(TrainingTable(matrix, N_CODES[: matrix.shape[1]], 2), sample, seed, Workers())
     return np.column_stack([matrix[rows.rows], rows.labels, rows.weights])
 
 
@@ -37,12 +43,20 @@ def test_shuffling_many_rows_does_not_depend_on_their_order():
 def test_the_cells_of_a_saturated_table_reach_every_fold():
     matrix, labels = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
     rows = contents(matrix, labels, np.full(4, 50))
-    folds = fold_numbers(rows[:, 2].astype(int))
+    folds = folds_of(rows[:, 2].astype(int))
     assert [len(np.unique(rows[folds == fold], axis=0)) for fold in range(5)] == [4] * 5
 
 
 def test_folds_are_stratified_and_keep_a_lone_row_in_training():
     labels = np.random.default_rng(0).permutation([0] * 50 + [1] * 5 + [2])
-    folds = fold_numbers(labels)
+    folds = folds_of(labels)
     assert sorted(folds[labels == 1]) == [0, 1, 2, 3, 4]
     assert folds[labels == 2] == [-1]
+
+
+def test_a_group_stays_in_one_fold():
+    rng = np.random.default_rng(0)
+    groups = rng.integers(40, size=300)
+    folds = folds_of(rng.integers(2, size=300), groups)
+    assert len(set(zip(groups, folds, strict=True))) == 40
+    assert set(folds) == set(range(5))

@@ -1,5 +1,7 @@
 """Models put together by hand, and tables that suit them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from support import random_matrix
@@ -9,6 +11,7 @@ from upstartnet.fitted import Fitted
 from upstartnet.network import terms
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
+from upstartnet.network.tables import Table
 from upstartnet.table.column import Column
 from upstartnet.table.schema import Schema
 
@@ -72,3 +75,25 @@ def root_of(factors, weights, bias):
     made = terms.as_terms(*factors)
     layer = Layer(np.arange(n_classes), made, np.array(weights), bias, np.zeros(n_classes))
     return Network.from_layers([layer], np.empty((0, n_classes)), True)
+
+
+def of_tables(*tables, bias=0.0):
+    """A root for two classes, from the axes and the second class's values of each table."""
+    made = tuple(Table(axes, np.stack([0.0 * values, values])) for axes, values in tables)
+    no_terms = np.zeros((0, 2), terms.FACTOR)
+    layer = Layer(
+        np.arange(2), no_terms, np.zeros((2, 0)), np.array([0, bias]), np.zeros(2), tables=made
+    )
+    return Network.from_layers([layer], np.empty((0, 2)), True)
+
+
+def dated_frame(rng, n_rows=200):
+    X = random_frame(rng, n_rows=n_rows)
+    seconds = rng.integers(-(10**6), 10**6, n_rows) * 3600 - rng.choice([0, 1, 0.5, 999], n_rows)
+    return X.assign(x3=pd.to_datetime(seconds * 1000, unit="ms").where(X.x3.notna()))
+
+
+def corrections_of(rng, count, n_classes, n_nodes, idle_class=None):
+    trees = [random_tree(rng, N_CODES, n_classes, n_nodes) for _ in range(count)]
+    scales = np.where(np.arange(n_classes) == idle_class, 0, 0.1)
+    return tuple(replace(t, answers=rng.normal(size=t.answers.shape) * scales) for t in trees)

@@ -104,8 +104,8 @@ def fitted_of(model: Any, action: str) -> Fitted:
     if hasattr(model, "response_method") and hasattr(model, "estimator"):
         raise InputError(
             f"A {type(model).__name__} cannot be {action}, but the model inside it can: pass its "
-            "estimator_. Then compare the positive class's probability with the threshold "
-            "(best_threshold_, if it was tuned) yourself, as `upstartnet predict --threshold` does."
+            "estimator_. Then give the threshold (best_threshold_, if it was tuned) as threshold= "
+            "to to_sql, to_onnx or to_c, or as --threshold to `upstartnet predict` or `export`."
         )
     check_is_fitted(model)
     fitted = getattr(model, "_fitted", None)

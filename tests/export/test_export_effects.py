@@ -5,41 +5,30 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from handmade import N_CODES, frame_of, model_of, random_frame, random_tree, root_of, tree_of
+from handmade import (
+    N_CODES,
+    corrections_of,
+    dated_frame,
+    frame_of,
+    model_of,
+    of_tables,
+    random_frame,
+    random_tree,
+    root_of,
+    tree_of,
+)
 from support import random_matrix, random_network
 
 from upstartnet.export import sql_query, to_sql
+from upstartnet.fitted import Scale
 from upstartnet.network import terms
 from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
-from upstartnet.network.tables import HOUR, MONTH, WEEKDAY, Axis, Quantity, Table
+from upstartnet.network.tables import HOUR, MONTH, WEEKDAY, Axis, Quantity
 from upstartnet.table.column import Column
 from upstartnet.table.schema import Schema
 
 ALL_TARGETS = ["onnx", "c", "sqlite", "duckdb", "postgres", "spark", "snowflake", "bigquery"]
 everywhere = pytest.mark.parametrize("target", ALL_TARGETS)
-
-
-def of_tables(*tables, bias=0.0):
-    """A root for two classes, from the axes and the second class's values of each table."""
-    made = tuple(Table(axes, np.stack([0.0 * values, values])) for axes, values in tables)
-    no_terms = np.zeros((0, 2), terms.FACTOR)
-    layer = Layer(
-        np.arange(2), no_terms, np.zeros((2, 0)), np.array([0, bias]), np.zeros(2), tables=made
-    )
-    return Network.from_layers([layer], np.empty((0, 2)), True)
-
-
-def dated_frame(rng, n_rows=200):
-    X = random_frame(rng, n_rows=n_rows)
-    seconds = rng.integers(-(10**6), 10**6, n_rows) * 3600 - rng.choice([0, 1, 0.5, 999], n_rows)
-    return X.assign(x3=pd.to_datetime(seconds * 1000, unit="ms").where(X.x3.notna()))
-
-
-def corrections_of(rng, count, n_classes, n_nodes, idle_class=None):
-    trees = [random_tree(rng, N_CODES, n_classes, n_nodes) for _ in range(count)]
-    scales = np.where(np.arange(n_classes) == idle_class, 0, 0.1)
-    return tuple(replace(t, answers=rng.normal(size=t.answers.shape) * scales) for t in trees)
 
 
 @everywhere
@@ -151,3 +140,37 @@ def test_a_threshold_counts_a_probability_that_just_reaches_it(assert_agrees, th
     assert (
         "".join(label[-1] for label in given) == {0.2: "01111", 0.5: "00011", 1: "00000"}[threshold]
     )
+
+
+def test_a_threshold_is_for_the_class_that_the_model_seeks(assert_agrees):
+    axis = Axis(Quantity(0), np.array([-4.0, 4.0]))
+    model = model_of([of_tables(((axis,), np.array([-4.0, 4, 0])))], [0], positive=0)
+    given = assert_agrees(model, pd.DataFrame({"x0": [1, 2]}), threshold=0.2)
+    assert given.predictions == ["class 000", "class 001"]
+
+
+def scorecard_of(positive):
+    """500 points, plus 10 or -25 by band (0 for a gap), plus 7 or -3 by level (40 for a gap)."""
+    scale, sign = Scale(positive, 487.1, 20 / np.log(2)), -1 if positive else 1
+    bands = Axis(Quantity(0), np.array([30.0, 30])), np.array([10, -25, 0])
+    levels = Axis(Quantity(1), np.zeros(1), np.arange(2.0)), np.array([-3, 7, 7, 40])
+    tables = (((axis,), sign * points / scale.factor) for axis, points in (bands, levels))
+    network = of_tables(*tables, bias=sign * (500 - scale.offset) / scale.factor)
+    return model_of([network], [0, 4], scale=scale, positive=positive)
+
+
+@everywhere
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_scorecard_gives_its_total(assert_agrees, positive):
+    X = pd.DataFrame({"x0": [30, 31, None, 5], "x1": ["level 0", "level 2", "level 1", None]})
+    assert assert_agrees(scorecard_of(positive), X).points.tolist() == [517, 472, 507, 550]
+
+
+def test_a_scorecard_is_one_plain_case_a_column():
+    assert """
+    CASE
+      WHEN "x1" IS NULL THEN 40
+      WHEN "x1" IN ('level 0', 'level 1') THEN 7
+      ELSE -3.0
+    END AS points_x1
+""" in to_sql(scorecard_of(1), "data", "sqlite")

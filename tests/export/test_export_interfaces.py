@@ -2,6 +2,7 @@
 
 import sqlite3
 import subprocess
+from contextlib import closing
 
 import duckdb
 import numpy as np
@@ -164,6 +165,22 @@ def test_command_checks_and_writes(command, tmp_path, options):
     assert (tmp_path / "out").read_bytes() == command(f"--to {options}").stdout_bytes
 
 
+def test_command_answers_as_predict_does_with_a_threshold(command, table):
+    query = command("--to sql --threshold 0.9 --positive no").stdout
+    with closing(sqlite3.connect(":memory:")) as database:
+        table[0].to_sql("data", database)
+        given = [row[0] for row in database.execute(query)]
+    predicted = run("predict", "model", "data.csv", "--threshold", "0.9", "--positive", "no")
+    assert given == predicted.stdout.split()[1:]
+
+
+def test_command_reports_on_single_precision(command):
+    need_program("cc")
+    done = command("--to c --precision float --check data.csv")
+    assert "the same labels on 100% of rows, and probabilities within" in done.stdout
+    assert "bytes, and the stack about" in done.stderr
+
+
 def test_command_keeps_a_list_of_columns(command):
     listed = command("--to sql --keep same,age --keep job").stdout
     assert 't."same"' in listed
@@ -193,7 +210,7 @@ def test_command_warns_of_cells_that_only_the_model_reads(tmp_path, cell, fittin
 
 def test_command_reports_a_disagreement(command, table, tmp_path, monkeypatch):
     other = UpstartClassifier("sa", max_depth=0).fit(*table)
-    monkeypatch.setattr(export, "to_onnx", lambda _: to_onnx(other))
+    monkeypatch.setattr(export, "to_onnx", lambda *_, **__: to_onnx(other))
     done = command("--to onnx --check data.csv --output out")
     assert done.exit_code == 1
     assert "disagrees" in done.stderr
@@ -207,6 +224,8 @@ def test_command_reports_a_disagreement(command, table, tmp_path, monkeypatch):
         ("--to c --table t", "is for --to sql"),
         ("--to sql --dialect postgres --check data.csv", "embedded"),
         ("--to sql --table sqlite_t --check data.csv", "sqlite could not run"),
+        ("--to c --positive no", "Give a threshold"),
+        ("--to c --threshold 2", "from 0 to 1"),
         ("--to c --output model", "model"),
     ],
 )

@@ -13,7 +13,6 @@ from upstartnet.atomic import replacing
 from upstartnet.cli.console import counted, progress, say
 from upstartnet.cli.options import ModelPath, Reading
 from upstartnet.cli.outputs import check_output
-from upstartnet.cli.predict import _cut as chosen_cut
 from upstartnet.cli.tables import features_for
 from upstartnet.errors import InputError, UpstartError
 
@@ -71,6 +70,7 @@ def export(
     from upstartnet.export import checking, planned, to_onnx, to_sql
     from upstartnet.export.c_source import write_c
     from upstartnet.export.plan import cut_of, plan_of
+    from upstartnet.files.labels import find_class
     from upstartnet.fitted import fitted_of
 
     _require_target("sql", to, dialect=dialect, table=table, schema=schema, keep=keep)
@@ -87,7 +87,12 @@ def export(
         )
     model = load(model_path)
     fitted = fitted_of(model, "exported")
-    cut = _cut(fitted, threshold, positive)
+    classes = fitted.classes.tolist()
+    if positive is not None and not fitted.is_regression:
+        positive = classes[find_class(positive, classes, "--positive")]
+    cut: dict[str, Any] = {"threshold": threshold, "positive": positive}
+    if chosen := cut_of(fitted, **cut):
+        say(f"Answering {classes[chosen[0]]!r} where its probability is at least {threshold:g}.")
     engine, table = dialect or "sqlite", "data" if table is None else table
     keep = _listed(keep or (), {column.name for column in fitted.schema.columns})
     prefix, precision = "upstart" if prefix is None else prefix, precision or "double"
@@ -104,7 +109,7 @@ def export(
         size, stack = (counted(n, "byte") for n in (program.table_bytes, program.stack_bytes))
         say(f"The tables take {size}, and the stack about {stack}.")
     if check is not None:
-        X, plan = features_for(model, check, reading), plan_of(fitted, cut_of(fitted, **cut))
+        X, plan = features_for(model, check, reading), plan_of(fitted, chosen)
         with progress("Checking", known_length=False):
             if to == "onnx":
                 agreement = checking.check_onnx(plan, X, written)
@@ -129,15 +134,6 @@ def _require_target(needed: str, given: str, **options: Any) -> None:
     for name, value in options.items():
         if value is not None and needed != given:
             raise InputError(f"--{name} is for --to {needed}. Leave it out.")
-
-
-def _cut(fitted: "Fitted", threshold: float | None, positive: str | None) -> dict[str, Any]:
-    """The exporters' arguments for the cut that `predict` would make."""
-    if fitted.is_regression and (threshold, positive) != (None, None):
-        raise InputError("--threshold and --positive are for classes. Leave them out.")
-    classes = fitted.classes.tolist()
-    cut = chosen_cut(threshold, positive, classes)
-    return {} if cut is None else {"threshold": cut[1], "positive": classes[cut[0]]}
 
 
 def _data_file(data: str, reading: Reading, fitted: "Fitted") -> "DataFile | None":

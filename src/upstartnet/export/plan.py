@@ -75,7 +75,7 @@ class Plan:
 def cut_of(fitted: Fitted, threshold: float | None = None, positive: Any = None) -> Cut | None:
     if threshold is None:
         if positive is not None:
-            raise InputError("positive names the class for a threshold. Give threshold too.")
+            raise InputError("The positive class goes with a threshold. Give a threshold too.")
         return None
     if fitted.is_regression or len(fitted.classes) != 2:
         has = "predicts a number" if fitted.is_regression else f"has {len(fitted.classes)}"
@@ -84,7 +84,7 @@ def cut_of(fitted: Fitted, threshold: float | None = None, positive: Any = None)
         raise InputError(f"The threshold is a probability from 0 to 1, not {threshold!r}.")
     labels = fitted.classes.tolist()
     if positive is None:
-        return Cut(1, float(threshold))
+        return Cut(fitted.positive, float(threshold))
     for index, label in enumerate(labels):
         if positive in (label, str(label)):
             return Cut(index, float(threshold))

@@ -46,8 +46,8 @@ def without_digits(term):
     return re.sub(r"[\d.]+", "", term)
 
 
-def page_of(model, X, y):
-    return render_report(model._fitted, X, y, ("</title>.upstart", "<b>.csv"))
+def page_of(model, X, y, **asked):
+    return render_report(Scored(model._fitted, X, y, **asked), ("</title>.upstart", "<b>.csv"))
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def lit(page, attribute):
 def test_the_page_works_at_both_widths_and_in_print(varied, opened, shape):
     model, X, y = varied(2, **SHAPES[shape])
     network = model._fitted.networks[0]
-    page, last = opened(page_of(model, X, y)), network.n_nodes - 1
+    page, last = opened(page_of(model, X, y, by=X.iloc[:, 3])), network.n_nodes - 1
     assert page.locator(".node").count() == network.n_nodes
     assert page.evaluate(LEAST_CONTRAST) >= 4.5
     for width in (1280, 390):
@@ -183,5 +183,6 @@ def test_a_large_model_and_table_make_a_small_page(random_model):
 
 def test_calibration_sets_stated_beside_observed_shares():
     stated = np.array([0.1, 0.1, 0.1, 0.1, 0.95, 1.0])
-    points = calibration_points(np.column_stack([1 - stated, stated]), np.array([0, 0, 0, 1, 1, 1]))
+    actual = np.array([0, 0, 0, 1, 1, 1])
+    points = calibration_points(np.column_stack([1 - stated, stated]), actual, 1)
     np.testing.assert_allclose(points, [[0.1, 0.975], [0.25, 1.0], [4, 2]])

@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -16,6 +16,7 @@ from upstartnet.cli.options import (
     Training,
     checked_costs,
     checked_jobs,
+    checked_positive,
 )
 from upstartnet.cli.tables import labelled_table_for, training_table
 from upstartnet.errors import InputError
@@ -58,7 +59,9 @@ def evaluate(
         training.refuse(unused, "--model, which is already trained")
         saved = load(model).set_params(n_jobs=checked_jobs(training.jobs))
         fitted = fitted_of(saved, "evaluated")
-        positive = _positive(fitted.classes.tolist(), training.positive, costs, fitted.positive)
+        positive = checked_positive(
+            fitted.classes.tolist(), training.positive, costs, fitted.positive
+        )
         table = labelled_table_for(saved, data, reading, target, training.weight, by)
         result = score_saved(saved, table, positive)
     else:
@@ -66,19 +69,8 @@ def evaluate(
             raise InputError("--ordered has one way to split, so it takes no --repeats or --group.")
         table = training_table(data, reading, training, target, by)
         classes = sorted(table.labels.unique().tolist())
-        positive = _positive(classes, training.positive, costs)
+        positive = checked_positive(classes, training.positive, costs)
         unfitted = training.estimator(classes, table.categorical, table.names)
         warn_of_leaks(table)
         result = cross_validate(unfitted, table, plan, positive)
     (print_json if as_json else print_scores)(result, Details.of(result, table.by, costs))
-
-
-def _positive(classes: list[Any], asked: str | None, costs: Any, usual: int = 1) -> int | None:
-    """The index of the class that is sought, if there are two."""
-    from upstartnet.files.labels import find_class
-
-    if len(classes) == 2:
-        return usual if asked is None else find_class(asked, classes, "--positive")
-    if asked is not None or costs:
-        raise InputError("--positive, --cost-miss and --cost-alarm need a target of two classes.")
-    return None

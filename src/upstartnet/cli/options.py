@@ -264,6 +264,19 @@ def checked_costs(miss: float | None, alarm: float | None) -> "Costs | None":
     return None if miss is None and alarm is None else costs
 
 
+def checked_positive(
+    classes: list[Any], asked: str | None, costs: "Costs | None", usual: int = 1
+) -> int | None:
+    """The index of the class that is sought, if there are two."""
+    from upstartnet.files.labels import find_class
+
+    if len(classes) == 2:
+        return usual if asked is None else find_class(asked, classes, "--positive")
+    if asked is not None or costs:
+        raise InputError("--positive, --cost-miss and --cost-alarm need a target of two classes.")
+    return None
+
+
 def checked_jobs(jobs: int) -> int:
     if jobs == 0:
         raise InputError("--jobs takes a number of threads, or -1 for every core.")

@@ -11,6 +11,7 @@ from upstartnet.cli.console import counted, print_table, printable, results, war
 from upstartnet.cli.validation import Result
 from upstartnet.scores import Scores
 from upstartnet.scores.cutoffs import Costs, Cutoff, Cutoffs
+from upstartnet.scores.drift import Drift
 from upstartnet.scores.groups import FEWEST_OF_A_CLASS, FEWEST_ROWS, by_group
 
 _MOST_CLASSES_IN_MATRIX = 30
@@ -38,6 +39,7 @@ class Details:
     by: str | None
     groups: list[dict[str, Any]] | None
     periods: list[dict[str, Any]] | None
+    drift: list[Drift] | None
 
     @classmethod
     def of(cls, result: Result, by: pd.Series | None, costs: Costs | None) -> "Details":
@@ -45,7 +47,7 @@ class Details:
         if costs and cutoffs is None:
             warn("Only one class occurs in these rows, so no threshold can be costed.")
         name, groups = (None, None) if by is None else (str(by.name), by_group(result.tested, by))
-        return cls(cutoffs, name, groups, result.periods or None)
+        return cls(cutoffs, name, groups, result.periods or None, result.drift or None)
 
 
 def print_json(result: Result, details: Details) -> None:
@@ -88,6 +90,10 @@ def _print_details(details: Details) -> None:
     for heading, groups in (("labelled rows", details.periods), (details.by, details.groups)):
         if groups:
             _print_groups(str(heading), groups)
+    if moved := [each for each in details.drift or () if each.verdict in ("shifted", "drifted")]:
+        results.print("\nColumns that have changed since training, by population stability index")
+        rows = [(each.column, f"{each.psi:.3f}", each.verdict) for each in moved]
+        print_table(results, ("column", "PSI", ""), rows, "<><")
 
 
 def _print_cutoffs(cutoffs: Cutoffs) -> None:

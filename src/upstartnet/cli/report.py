@@ -1,5 +1,6 @@
 """`upstartnet report`: one HTML file to hand on."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,17 @@ from typer import Option
 
 from upstartnet.atomic import replacing
 from upstartnet.cli.console import progress, say
-from upstartnet.cli.options import Data, ModelPath, Reading, Target
+from upstartnet.cli.options import (
+    By,
+    CostAlarm,
+    CostMiss,
+    Data,
+    ModelPath,
+    Reading,
+    Target,
+    checked_costs,
+    checked_positive,
+)
 from upstartnet.cli.tables import labelled_table_for
 from upstartnet.errors import InputError
 from upstartnet.extras import require
@@ -24,22 +35,34 @@ def report(
     network: Annotated[
         int, Option(metavar="N", min=0, help="The network of a committee to draw, from 0.")
     ] = 0,
+    by: By = None,
+    positive: Annotated[
+        str | None, Option(metavar="LABEL", help="Of two classes, the one to chart and flag.")
+    ] = None,
+    cost_miss: CostMiss = None,
+    cost_alarm: CostAlarm = None,
 ) -> None:
     """Write one offline page: how good the model is, what drives it, and where it errs."""
     for module in ("jinja2", "matplotlib"):  # Before a long read.
         require(module, "plot")
     from upstartnet import load
+    from upstartnet.explain.outline import notes
     from upstartnet.fitted import fitted_of
     from upstartnet.report.page import render_report
+    from upstartnet.report.scored import Scored
 
     if output.resolve() in (model.resolve(), Path(data).resolve()):
         raise InputError(f"--output {output} would overwrite an input. Name another file.")
     estimator = load(model)
-    fitted = fitted_of(estimator, "reported on")
+    fitted, costs = fitted_of(estimator, "reported on"), checked_costs(cost_miss, cost_alarm)
+    classes = [] if fitted.is_regression else fitted.classes.tolist()
+    if (sought := checked_positive(classes, positive, costs)) is not None and positive:
+        fitted = replace(fitted, positive=sought)
     with replacing(output) as scratch:
-        table = labelled_table_for(estimator, data, reading, target)
+        table = labelled_table_for(estimator, data, reading, target, by=by)
         names = model.name, "standard input" if data == "-" else Path(data).name or data
         with progress("Scoring", known_length=False):
-            page = render_report(fitted, table.features, table.labels, names, network)
+            given = table.features, table.labels, network, table.by, costs, notes(fitted)
+            page = render_report(Scored(fitted, *given), names)
         scratch.write_text(page, encoding="utf-8", errors="replace")
     say(f"Wrote {output}.")

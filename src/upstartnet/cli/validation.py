@@ -12,9 +12,12 @@ from sklearn.base import clone
 from upstartnet.cli.console import counted, progress, reporting_to, warn
 from upstartnet.errors import InputError
 from upstartnet.files.reading import Table
+from upstartnet.fitted import fitted_of
 from upstartnet.memory import require_room_for_classes
 from upstartnet.scores import Scores, score
+from upstartnet.scores.drift import Drift, drift
 from upstartnet.scores.groups import Tested
+from upstartnet.table.sources import as_table
 from upstartnet.table.text import listed
 
 _MOST_STRATIFIED_GROUPS = 2000  # Dealing them is slow, and so many balance themselves.
@@ -37,6 +40,7 @@ class Result:
     size: dict[str, float]  # The mean over the folds.
     tested: Tested
     periods: list[dict[str, Any]] = field(default_factory=list)  # Each ordered fold's summary.
+    drift: list[Drift] = field(default_factory=list)  # From a saved model's training rows.
 
 
 def score_saved(model: Any, table: Table, positive: int | None) -> Result:
@@ -45,7 +49,9 @@ def score_saved(model: Any, table: Table, positive: int | None) -> Result:
     scores = score(table.labels, shares, model.classes_, table.weights)
     rows, labels = np.arange(len(shares)), table.labels.to_numpy()
     tested = Tested(rows, labels, shares, model.classes_, table.weights, positive)
-    return Result("saved model", scores.rows, scores, [], _size(model), tested)
+    fitted = fitted_of(model, "evaluated")
+    moved = drift(fitted, fitted.schema.encode_table(as_table(table.features), warn=False))
+    return Result("saved model", scores.rows, scores, [], _size(model), tested, drift=moved)
 
 
 def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | None) -> Result:

@@ -37,7 +37,8 @@ class ReadableMixin:
         X : table
             Rows, as for `predict`.
         towards : label, default=None
-            One of `classes_`; of two, the second by default. A regression takes none.
+            One of `classes_`; of two, by default the model's `positive`, or else the second.
+            A regression takes none.
         """
         from upstartnet.explain.frames import contribution_frame
 

@@ -94,11 +94,11 @@ def n_places(column: Column, profile: Profile) -> int:
 
 
 def profile_curve(fitted: Fitted, index: int, profile: Profile, stored: bool = True) -> Curve:
-    """Of two classes, it is the second's."""
+    """Of two classes, it is the positive one's."""
     column, values = fitted.schema.columns[index], profile.answers.T
     labels, count = np.arange(len(fitted.classes)), n_places(column, profile)
     if len(labels) == 2:
-        labels, values = labels[1:], values[-1:]
+        labels, values = labels[[fitted.positive]], values[[fitted.positive % len(values)]]
     seen = np.count_nonzero([*column.shares, column.gaps]) if column.kind == "category" else 0
     if count <= 2:  # A line would suggest values between them.
         count = 0

@@ -41,10 +41,10 @@ def find_column(schema: Schema, column: str | int) -> int:
 
 
 def find_label(fitted: Fitted, towards: Any) -> int:
-    """The index of a class; without one, the later of two, as is a regression's."""
+    """The index of a class; without one, the positive of two, or a regression's score."""
     labels = fitted.classes.tolist()
     if towards is None and len(labels) <= 2:
-        return len(labels) - 1
+        return min(fitted.positive, len(labels) - 1)
     if fitted.is_regression:
         raise InputError("A regression's contributions are to its prediction. Leave out towards.")
     for place, label in enumerate(labels):

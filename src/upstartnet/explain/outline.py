@@ -1,5 +1,6 @@
 """A model as indented text."""
 
+import math
 from collections.abc import Iterator
 from io import StringIO
 from itertools import groupby
@@ -11,7 +12,7 @@ from rich.tree import Tree
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.rules import Rule
 from upstartnet.explain.sketch import column_lines, effect_lines
-from upstartnet.explain.wording import amount, counted, floor_note, printable, signed
+from upstartnet.explain.wording import amount, counted, floor_note, number, printable, signed
 from upstartnet.fitted import Fitted
 
 LEADING_EFFECTS = 12
@@ -38,6 +39,18 @@ def summary(fitted: Fitted) -> str:
     return told
 
 
+def notes(fitted: Fitted) -> list[str]:
+    """What a reviewer must know of the model: its constraints and its scale."""
+    told = list(fitted.constraints)
+    if scale := fitted.scale:
+        told.append(
+            f"It is a scorecard: {scale.offset:.1f} points mean even odds, and every "
+            f"{number(scale.factor * math.log(2))} more double the odds against "
+            f"{fitted.classes[scale.positive]}."
+        )
+    return list(map(printable, told))
+
+
 def outline(
     fitted: Fitted,
     network: int | None,
@@ -48,7 +61,7 @@ def outline(
 ) -> Iterator[str]:
     """The lines of `upstartnet show`: effects, columns, then a tree or a committee's members."""
     branches = Branches(fitted, network or 0, max_nodes)
-    yield summary(fitted)
+    yield from (summary(fitted), *notes(fitted))
     yield from effect_lines(fitted, network, max_effects)
     yield from column_lines(fitted, network or 0, max_effects, every_level)
     if network is None and len(fitted.networks) > 1:

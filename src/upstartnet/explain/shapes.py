@@ -65,7 +65,7 @@ def effect_shape(fitted: Fitted, effect: Listed) -> Curve | Grid:
     sides = [_cells(_points(fitted, quantity, [centred], False)) for quantity in key]
     across, down = np.meshgrid(*(side.values for side in sides), indexing="ij")
     scores = _scores(record, centred, keys, [across.ravel(), down.ravel()])
-    labels, _, values = _contrasts(_scored(record, centred), scores)
+    labels, _, values = _contrasts(fitted, _scored(record, centred), scores)
     line = int(np.abs(values).mean(axis=1).argmax())
     names = [
         [point_name(side.column, value / unit_of(quantity, fitted.schema)) for value in side.values]
@@ -97,7 +97,7 @@ def _branches(fitted: Fitted, effect: Listed) -> Curve:
         answers = network.answers[neurons["answer"]].clip(_LEAST_CHANCE)
         before = np.average(answers, axis=0, weights=neurons["rows"] + 1e-300)
         scores = np.log(answers / before).T
-    labels, rival, values = _contrasts(np.arange(network.n_classes), scores)
+    labels, rival, values = _contrasts(fitted, np.arange(network.n_classes), scores)
     column, shares = Column(effect.name, "category", holds="booleans"), as_shares(neurons["rows"])
     return Curve(column, "score", labels, np.zeros(0), names, values, shares, rival)
 
@@ -117,8 +117,8 @@ def _curve(
         exact = exact[:0]
     own = [_scores(network, link, keys, [np.append(cells, exact)]) for link, keys in chain]
     scored = _scored(network, links[-1])
-    labels, rival, values = _contrasts(scored, np.sum(own, axis=0))
-    inherited = values - _contrasts(scored, own[-1])[2]
+    labels, rival, values = _contrasts(fitted, scored, np.sum(own, axis=0))
+    inherited = values - _contrasts(fitted, scored, own[-1])[2]
     return Curve(
         points.column,
         "score",
@@ -154,11 +154,14 @@ def _scored(network: Network, centred: Centred) -> np.ndarray:
     return np.arange(network.n_classes) if network.cumulative else centred.labels
 
 
-def _contrasts(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, int | None, np.ndarray]:
+def _contrasts(
+    fitted: Fitted, labels: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, int | None, np.ndarray]:
     """The classes, a rival if there are just two, and their leads over it or over the mean."""
-    scores = scores[labels]
     if len(labels) == 2:
-        return labels[1:], int(labels[0]), scores[1:] - scores[0]
+        rival, own = labels if fitted.positive else labels[::-1]
+        return np.array([own]), int(rival), scores[[own]] - scores[rival]
+    scores = scores[labels]
     return labels, None, scores - scores.mean(axis=0) * (len(labels) > 1)
 
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from upstartnet.explain.curves import MISSING, Curve
 from upstartnet.explain.diagram import FAINT, INK, RULE, class_colour, line_colours
@@ -49,7 +49,7 @@ def draw_curve(ax: Axes, fitted: Fitted, curve: Curve, upright: bool = False) ->
     else:
         handles = _draw_bars(ax, curve, colours, upright)
     if curve.unit == "chance":
-        _in_percent(ax.xaxis if across else ax.yaxis)
+        in_percent(ax.xaxis if across else ax.yaxis)
         top = min(curve.values.max() * 1.18, 1.1 if across else 1.02) or 1
         (ax.set_xlim if across else ax.set_ylim)(0, top)
     elif curve.unit == "prediction" and not across:
@@ -67,9 +67,9 @@ def name_lines(
         legend(ax, handles, names, above=above)
 
 
-def _in_percent(axis: Axis) -> None:
+def in_percent(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1))
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 
 def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
@@ -150,7 +150,7 @@ def _draw_bars(ax: Axes, curve: Curve, colours: list[str], upright: bool) -> lis
 
 def draw_grid(ax: Axes, grid: Grid, reach: float) -> Any:
     """A heat map whose strongest colours are at `reach`; the first of the pair runs across."""
-    mesh = ax.pcolormesh(grid.values.T, cmap=_HEAT, vmin=-reach, vmax=reach)
+    mesh = ax.pcolormesh(grid.values.T, cmap=_HEAT, vmin=-reach, vmax=reach, ec="face", lw=0.4)
     for axis, names in zip((ax.xaxis, ax.yaxis), grid.names, strict=True):
         axis.set_ticks(np.arange(len(names)) + 0.5, [printable(name, 12) for name in names])
     if max(map(len, grid.names[0])) * len(grid.names[0]) > 30:

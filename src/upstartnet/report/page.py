@@ -3,27 +3,26 @@
 from typing import Any
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
 
 from upstartnet import __version__
 from upstartnet.explain import story, wording
 from upstartnet.explain.branches import Branches
-from upstartnet.fitted import Fitted
-from upstartnet.report import columns, mistakes, nodes, quality
+from upstartnet.report import checks, columns, mistakes, nodes, quality
 from upstartnet.report.scored import Scored
 
 # In the reader's order. A section is a function from `Scored` to the values that the template of
 # its name needs, or to None if it has nothing to say. The template sets its own `title`.
-SECTIONS = (quality.quality, columns.drivers, columns.columns, mistakes.mistakes, nodes.network)
+SECTIONS = (
+    *(quality.quality, checks.cutoffs, columns.drivers, columns.columns),
+    *(mistakes.mistakes, checks.groups, checks.drift, nodes.network),
+)
 
 
-def render_report(
-    fitted: Fitted, X: pd.DataFrame, labels: pd.Series, names: tuple[str, str], network: int = 0
-) -> str:
-    """The page for `X`, whose index counts rows from 0. `names` are the model's and the table's."""
-    Branches(fitted, network, 1)  # It refuses a network that the model lacks.
-    scored = Scored(fitted, X, labels, network)
+def render_report(scored: Scored, names: tuple[str, str]) -> str:
+    """`names` are the model's and the table's."""
+    fitted = scored.fitted
+    Branches(fitted, scored.network, 1)  # It refuses a network that the model lacks.
     environment, sections = _environment(), []
     environment.globals.update(scored=scored, fitted=fitted, regression=fitted.is_regression)
     for section in SECTIONS:

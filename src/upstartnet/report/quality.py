@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from upstartnet.explain.bands import sample_rows
 from upstartnet.explain.diagram import FAINT, class_colour
 from upstartnet.plot.style import finish
-from upstartnet.report.charts import inline, new_chart
+from upstartnet.report.charts import inline, new_chart, share_chart
 from upstartnet.report.scored import Scored
 
 _BINS = 10
@@ -30,11 +29,10 @@ def quality(scored: Scored) -> dict[str, Any]:
     return {"errors": errors, "explained": explained, "chart": _against_actual(scored)}
 
 
-def calibration_points(probabilities: np.ndarray, actual: np.ndarray) -> np.ndarray:
-    """Mean probability, share true and rows in each bin: of the second of two classes, or else of
-    the class predicted."""
+def calibration_points(probabilities: np.ndarray, actual: np.ndarray, positive: int) -> np.ndarray:
+    """Mean probability, share true and rows by bin: of the `positive` class, or the likeliest."""
     if probabilities.shape[1] == 2:
-        stated, true = probabilities[:, 1], actual == 1
+        stated, true = probabilities[:, positive], actual == positive
     else:
         stated, true = probabilities.max(axis=1), probabilities.argmax(axis=1) == actual
     bins = np.minimum(stated * _BINS, _BINS - 1).astype(np.int64)
@@ -45,15 +43,10 @@ def calibration_points(probabilities: np.ndarray, actual: np.ndarray) -> np.ndar
 
 
 def _calibration(scored: Scored) -> Markup:
-    stated, true, rows = calibration_points(scored.answers, scored.actual)
-    ax = new_chart()
-    ax.plot([0, 1], [0, 1], color=FAINT, lw=1, ls="--")
+    stated, true, rows = calibration_points(scored.answers, scored.actual, scored.fitted.positive)
+    ax = share_chart("chance that the model stated", "how often it came true", (0, 1))
     ax.plot(stated, true, color=class_colour(0), lw=1.2, alpha=0.5)
     ax.scatter(stated, true, 14 + 110 * rows / rows.max(), class_colour(0), ec="white", zorder=3)
-    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    finish(ax, "", "chance that the model stated", "how often it came true")
     gap = np.average(np.abs(stated - true), weights=rows)
     return inline(ax, f"Stated and observed chances differ by {100 * gap:.1f} points on average.")
 

@@ -1,5 +1,6 @@
 """What every section of the report starts from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,8 @@ import pandas as pd
 from upstartnet.explain.profiles import answers
 from upstartnet.fitted import Fitted
 from upstartnet.scores import Scores, score
+from upstartnet.scores.cutoffs import Costs
+from upstartnet.scores.groups import Tested
 from upstartnet.table.hashing import table_hash
 
 
@@ -19,7 +22,10 @@ class Scored:
     fitted: Fitted
     X: pd.DataFrame
     labels: pd.Series
-    network: int  # The one that is drawn.
+    network: int = 0  # The one that is drawn.
+    by: pd.Series | None = None
+    costs: Costs | None = None
+    notes: Sequence[str] = ()  # See `explain.outline.notes`.
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -33,6 +39,13 @@ class Scored:
     @cached_property
     def scores(self) -> Scores:
         return score(self.labels, self.answers, self.fitted.classes)
+
+    @cached_property
+    def tested(self) -> Tested:
+        classes = None if self.fitted.is_regression else self.fitted.classes
+        positive = self.fitted.positive if self.answers.shape[1] == 2 else None
+        rows = np.arange(len(self.labels))
+        return Tested(rows, self.labels.to_numpy(), self.answers, classes, positive=positive)
 
     @cached_property
     def actual(self) -> np.ndarray:

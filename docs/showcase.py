@@ -1,78 +1,44 @@
-"""Make the picture and the explanation that the README and explaining.md show.
-
-Run `python docs/showcase.py`. The customers are generated, so the script needs no data.
-"""
+"""Make the picture and the printed results that the docs show: `python docs/showcase.py`."""
 
 import re
+from itertools import takewhile
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-from scipy.special import expit
+from customers import customers
 
 from upstartnet import UpstartClassifier, plot
+from upstartnet.explain.outline import outline
+from upstartnet.explain.reasons import Reasons
 from upstartnet.explain.story import tell
 
 DOCS = Path(__file__).parent
-PAGES = DOCS / "explaining.md", DOCS.parent / "README.md"
-SLOT = re.compile(r"(?<=<!-- explanation -->\n).*?(?=<!-- /explanation -->)", re.DOTALL)
-
-
-def customers(n_rows: int = 8000) -> tuple[pd.DataFrame, pd.Series]:
-    """New customers leave over price, and old ones over poor service."""
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {
-            "months": rng.integers(1, 73, n_rows),
-            "monthly bill": rng.gamma(9, 7, n_rows).round(),
-            "support calls": rng.poisson(2, n_rows),
-            "contract": rng.choice(["monthly", "one year", "two years"], n_rows, p=[0.5, 0.3, 0.2]),
-            "hours used": rng.gamma(4, 8, n_rows).round(),
-        }
-    )
-    months, bill, calls, contract, hours = (table[name] for name in table)
-    free_to_go = contract.map({"monthly": 1.5, "one year": -1.0, "two years": -2.5})
-    overpaying = 1 + (bill - 1.5 * hours - 15) / 7
-    neglected = 1.6 * calls - 6.5
-    risk = free_to_go + np.where(months < 20, overpaying, neglected)
-    leaves = rng.random(n_rows) < expit(risk)
-    return table, pd.Series(np.where(leaves, "churn", "stay"), name="outcome")
-
-
-def overturned_row(model: UpstartClassifier, X: pd.DataFrame, y: pd.Series) -> int:
-    """The row that a first consultant most surely, and rightly, turns to churn."""
-    rows = [
-        told
-        for told in model.explain(X[:2000])
-        if [step.verdict for step in told.steps] == [None, "overturned"]
-        and told.prediction == y[told.row] == "churn"
-    ]
-    if not rows:
-        raise SystemExit("No consultant overturns the root. Change max_terms in this script.")
-    return max(rows, key=lambda told: told.probability).row
-
-
-def draw(model: UpstartClassifier, X: pd.DataFrame, row: int) -> Figure:
-    figure = Figure(figsize=(9.6, 6.2), layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=[1.1, 1], hspace=0.04)
-    left, right = bottom.subplots(1, 2)
-    plot.network(model, ax=top.subplots())
-    plot.curve(model, "months", node=model.explain(X[row : row + 1])[0].path[-1], ax=left)
-    plot.contributions(model, X, row, ax=right)
-    return figure
+PAGES = DOCS / "explaining.md", DOCS / "tutorial.md", DOCS.parent / "README.md"
 
 
 def main() -> None:
-    X, y = customers()
-    model = UpstartClassifier("curved", max_terms=5, max_nodes=5).fit(X, y)
-    row = overturned_row(model, X, y)
-    draw(model, X, row).savefig(DOCS / "network.png", dpi=130, metadata={"Software": None})
-    story = tell(model.explain(X[: row + 1])[row])
-    print(story)
+    table, new = customers(6000), customers(1500, seed=1)
+    model = UpstartClassifier().fit(table.drop(columns="churn"), table["churn"])
+    plot.effects(model).savefig(DOCS / "effects.png", dpi=110, metadata={"Software": None})
+    lines = outline(model._fitted, None, 1, 0)
+    scored = new[["id"]].assign(prediction=model.predict(new))
+    scored["probability_yes"] = model.predict_proba(new)[:, 1].round(3)
+    scored["reason_1"], scored["reason_2"] = Reasons(model._fitted, 2).of(new)
+    leaving = scored.query("prediction == 'yes'")[:3]
+    texts = {
+        "show": "\n".join(takewhile(lambda line: not line.startswith("node 0"), lines)).strip(),
+        "scored": leaving.to_string(index=False),
+        "explanation": tell(model.explain(new)[leaving.index[0]]),
+    }
     for page in PAGES:
-        text = page.read_text(encoding="utf-8")
-        page.write_text(SLOT.sub(lambda _: f"```text\n{story}\n```\n", text), encoding="utf-8")
+        filled = re.sub(
+            r"(<!-- (\w+) -->\n).*?(?=<!-- /\2 -->)",
+            lambda slot: (
+                f"{slot[1]}```text\n{texts[slot[2]]}\n```\n" if slot[2] in texts else slot[0]
+            ),
+            page.read_text(encoding="utf-8"),
+            flags=re.DOTALL,
+        )
+        page.write_text(filled, encoding="utf-8")
 
 
 if __name__ == "__main__":

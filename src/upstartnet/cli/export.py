@@ -57,7 +57,7 @@ def export(
     ] = None,
     positive: Annotated[
         str | None,
-        Option(metavar="LABEL", help="The class for --threshold; else the later in sorted order."),
+        Option(metavar="LABEL", help="The class for --threshold; else the one that is sought."),
     ] = None,
     check: Annotated[
         str | None,

@@ -32,7 +32,7 @@ def planned(
             f"Give its export their seconds, as numbers{', or text like 13:05:00' * is_sql}.",
             stacklevel=3,
         )
-    return plan_of(fitted, cut_of(fitted, threshold, positive))
+    return plan_of(fitted, cut_of(fitted, threshold, positive), by_effects=is_sql)
 
 
 def to_onnx(model: Any, *, threshold: float | None = None, positive: Any = None) -> "ModelProto":
@@ -42,8 +42,8 @@ def to_onnx(model: Any, *, threshold: float | None = None, positive: Any = None)
     Each column that the model reads is an input of shape `[N, 1]`, under its own name: doubles
     with NaN for a gap (dates as Unix seconds), or for text levels strings with "" for a gap.
 
-    Of two classes, every export answers `positive` (by default the second) where its probability
-    is at least `threshold`, if that is given.
+    Of two classes, every export answers `positive` (by default the model's own) where its
+    probability is at least `threshold`, if that is given.
     """
     plan = planned(model, threshold, positive)
     require("onnx", "onnx")

@@ -91,11 +91,15 @@ def cut_of(fitted: Fitted, threshold: float | None = None, positive: Any = None)
     raise InputError(f"positive is {labels[0]!r} or {labels[1]!r}, not {positive!r}.")
 
 
-def plan_of(fitted: Fitted, cut: Cut | None = None) -> Plan:
-    """Share equal factors and answers, and find the networks that are decision trees."""
+def plan_of(fitted: Fitted, cut: Cut | None = None, by_effects: bool = False) -> Plan:
+    """Share equal factors and answers, and find the networks that are decision trees.
+
+    With `by_effects`, a lone network of effects lists even a few levels in a table, to be read.
+    """
+    is_listed = by_effects and len(fitted.networks) == 1 and fitted.networks[0].cumulative
     numbering: dict[tuple, int] = {tuple(np.zeros((), FACTOR).item()): 0}
     members = [
-        _member(network, float(vote), numbering)
+        _member(network, float(vote), numbering, 1 if is_listed else _MOST_LEVEL_TERMS)
         for network, vote in zip(fitted.networks, fitted.votes, strict=True)
     ]
     factors = missing_as_step(np.array(list(numbering), FACTOR))
@@ -138,11 +142,12 @@ def _corrections(fitted: Fitted, idle_column: int) -> tuple[Splits, np.ndarray]:
     return side_by_side(trees, list(map(len, amounts))), np.concatenate(amounts)
 
 
-def _member(network: Network, vote: float, numbering: dict[tuple, int]) -> Member:
+def _member(network: Network, vote: float, numbering: dict[tuple, int], most_levels: int) -> Member:
     answers, targets = _answers_and_targets(network)
     read = network.terms["column"][:, 0]
     splits = splits_of(network, targets, read[0]) if len(read) else None
-    indices = range(0 if splits else network.n_nodes)
+    layers = map(network.layer, range(0 if splits else network.n_nodes))
+    by_node = np.split(targets, network.nodes["first_neuron"][1:]) if not splits else []
     return Member(
         vote,
         network.cumulative,
@@ -150,18 +155,17 @@ def _member(network: Network, vote: float, numbering: dict[tuple, int]) -> Membe
         network.parents,
         network.depths,
         answers,
-        [_node(network, index, targets, numbering) for index in indices],
+        [_node(*own, numbering, most_levels) for own in zip(layers, by_node, strict=True)],
         splits,
         gives_scores=network.cumulative,
     )
 
 
-def _node(network: Network, index: int, targets: np.ndarray, numbering: dict[tuple, int]) -> Node:
+def _node(layer: Layer, targets: np.ndarray, numbering: dict[tuple, int], most_levels: int) -> Node:
     def number(factor: tuple) -> int:
         return 0 if factor[0] == ONE else numbering.setdefault(factor, len(numbering))
 
-    layer = network.layer(index)
-    summed, looked_up = _levels_as_tables(layer)
+    summed, looked_up = _levels_as_tables(layer, most_levels)
     terms = layer.terms[summed]
     return Node(
         layer.labels,
@@ -171,17 +175,17 @@ def _node(network: Network, index: int, targets: np.ndarray, numbering: dict[tup
         layer.lean,
         np.array([number(factor) for factor in terms.ravel().tolist()], np.int64).reshape(-1, 2),
         0 if layer.test is None else number(layer.test[0].item()),
-        targets[network.nodes["first_neuron"][index] :][: len(layer.labels)],
+        targets,
         tables=(*looked_up, *layer.tables),
         test=layer.test,
     )
 
 
-def _levels_as_tables(layer: Layer) -> tuple[np.ndarray, list[Table]]:
+def _levels_as_tables(layer: Layer, most: int) -> tuple[np.ndarray, list[Table]]:
     """Which terms stay in the sum, and a table for each column that has too many levels there."""
     summed, first, tables = np.count_nonzero(layer.weights, axis=0) > 0, layer.terms[:, 0], []
     is_level = summed & (first["kind"] == LEVEL) & (layer.terms["kind"][:, 1] == ONE)
-    for column in np.flatnonzero(np.bincount(first["column"][is_level]) > _MOST_LEVEL_TERMS):
+    for column in np.flatnonzero(np.bincount(first["column"][is_level]) > most):
         own = is_level & (first["column"] == column)
         codes, places = np.unique(first["origin"][own], return_inverse=True)
         values = np.zeros((len(layer.labels), len(codes) + 2))

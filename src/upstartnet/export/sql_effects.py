@@ -108,13 +108,24 @@ class Effects:
             return exp.Boolean(this=bool(threshold < 0))
         return join(exp.GT, x, self.dialect.operand(threshold, x))
 
+    def name_of_factor(self, factor: np.void) -> str:
+        kind, index, origin = factor.item()[:3]
+        column = self.columns[index]
+        if kind == LEVEL:
+            return f"{column.name}_is_{(*column.levels, 'other')[int(origin)]}"
+        ending = (
+            "scaled" if kind != STEP else "missing" if origin == np.inf else f"above_{origin:g}"
+        )
+        return f"{column.name}_{ending}"
+
     def factor(self, factor: np.void) -> Sql:
         kind, index, origin, slope, low, high, gap = factor.item()
         dialect, x = self.dialect, self.cell(index)
         when_missing = is_null(x), dialect.number(gap)
         if kind in (STEP, LEVEL):
             test = self.is_among(index, [origin]) if kind == LEVEL else self.is_above(index, origin)
-            return case([when_missing] * bool(gap) + [(test, whole(1))], dialect.exactly_double(0))
+            branches = [when_missing] * bool(gap) + [(test, whole(1))] * (origin < np.inf)
+            return case(branches, dialect.exactly_double(0))
         held = x
         for bound, greatest in ((low, True), (high, False)):
             if np.isfinite(bound):
@@ -189,10 +200,8 @@ class Effects:
         results = {key: at(slots[key]) for group in groups.values() for key in group}
         if not on_curve and values.ndim == 1:
             return case([when_missing], self.dialect.switch(x, results, last))
-        is_exact = self.dialect.among(x, list(results))
-        return case(
-            [when_missing, (is_exact, self.dialect.switch(x, results, None)), *on_curve], last
-        )
+        listed = self.dialect.switch(x, results, None)
+        return case([when_missing], exp.Coalesce(this=listed, expressions=[case(on_curve, last)]))
 
     def position(self, axis: Axis) -> Sql:
         """A row's slot on `axis`, counting from 1, plus how far it lies towards the next."""

@@ -15,6 +15,7 @@ from upstartnet.export.sql_syntax import (
     case,
     cast,
     divided,
+    is_null,
     join,
     text,
     whole,
@@ -45,7 +46,7 @@ class Inputs:
         if column.holds == "booleans":
             words = [("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")]
             tests = [self.dialect.among(self._folded(cell), each) for each in words]
-            other = (self._is_given(cell), whole(-1))
+            other = join(exp.And, exp.Not(this=is_null(cell)), self._is_given(cell)), whole(-1)
             return case([(tests[0], whole(1)), (tests[1], whole(0)), other])
         number = self._clock(cell) if column.holds == "times" else self._number(cell)
         for marker in marker_numbers(self.listed):
@@ -60,7 +61,7 @@ class Inputs:
 
     def _is_given(self, cell: Sql) -> Sql:
         words = dict.fromkeys([*_GAP_WORDS, *map(str.lower, self.listed)])
-        return exp.Not(this=self.dialect.among(self._folded(cell), list(words)))
+        return self.dialect.among(self._folded(cell), list(words), holds=False)
 
     def _number(self, cell: Sql) -> Sql:
         if self.dialect.name == "sqlite":  # A bare cast would read any text as 0.
@@ -101,12 +102,10 @@ class Inputs:
     def _is_retyped(self, cell: Sql) -> Sql:
         if self.dialect.name == "postgres":
             kinds = "text", "character varying", "character"
-            return exp.Not(
-                this=self.dialect.among(self.dialect.as_text(call("pg_typeof", cell)), kinds)
-            )
+            return self.dialect.among(self.dialect.as_text(call("pg_typeof", cell)), kinds, False)
         if self.dialect.name in _TEXT_TYPES:
             return join(exp.NEQ, call("typeof", cell), text(_TEXT_TYPES[self.dialect.name]))
-        return exp.Not(this=join(exp.Is, cell, exp.Null()))
+        return exp.Not(this=is_null(cell))
 
     def _seconds(self, cell: Sql) -> Sql:
         """Unix seconds. A time without a zone is UTC, whatever the session's zone is."""

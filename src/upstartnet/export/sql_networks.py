@@ -13,13 +13,11 @@ from upstartnet.export.sql_trees import Trees
 from upstartnet.fitted import Scale
 from upstartnet.network.effects import Effect, effects_of
 from upstartnet.network.tables import Axis, Table
-from upstartnet.network.terms import COLUMN, LEVEL, RAMP, STEP
 
 LONGEST_SUM = 200  # Engines refuse expressions about 1,000 deep; a sum goes on in the next stage.
 _DEEPEST_NAMED = 40  # Naming effects takes a further stage for each level.
 _MOST_SHARED_FACTORS = 600
 _FEWEST_SHARED_USES = 3
-_FACTOR_NAMES = {COLUMN: "scaled", RAMP: "ramp", STEP: "step", LEVEL: "level"}
 
 Addends = dict[tuple[int, int], list[Sql]]  # By node and neuron.
 
@@ -43,8 +41,7 @@ class Networks:
         most = min(_MOST_SHARED_FACTORS, max(room - plan.n_classes - 2, 0) // 3)
         shared = np.argsort(-uses[1:], kind="stable")[:most] + 1
         for index in np.sort(shared[uses[shared] >= _FEWEST_SHARED_USES]).tolist():
-            kind, column = plan.factors[index].item()[:2]
-            name = f"{_FACTOR_NAMES[kind]}_{effects.columns[column].name}"
+            name = f"x_{effects.name_of_factor(plan.factors[index])}"
             self.factors[index] = self.stages.define("derived", name, self.factors[index])
             room -= 1
         self.room = room

@@ -68,6 +68,9 @@ def laid_out(value: Sql, spell: Callable[[Sql], str], margin: str) -> str:
         if _fit(lines, margin) and len(value.args["ifs"]) == 1:
             return " ".join([*lines, "END"])
         return f"\n{inner}".join(lines) + f"\n{margin}END"
+    if isinstance(value, exp.Coalesce):
+        parts = (laid_out(part, spell, inner) for part in (value.this, *value.expressions))
+        return f"COALESCE(\n{inner}" + f",\n{inner}".join(parts) + f"\n{margin})"
     lines = []
     while isinstance(value, exp.Add):
         lines.append(f"+ {laid_out(value.expression, spell, inner)}")

@@ -137,12 +137,12 @@ def test_a_category_is_measured_from_its_mean_in_training(model_of, usual):
     assert model.explain(X[4:6]).to_frame()["contribution"].tolist() == pytest.approx([1.9, -0.1])
 
 
-def test_the_usual_side_of_a_step_is_no_reason():
+def test_the_usual_side_of_a_step_is_a_small_reason():
     X = pd.DataFrame({"speed": np.arange(2000.0)})
     model = UpstartClassifier(max_terms=1, max_nodes=1).fit(X, X["speed"] >= 1900)
     assert model.weights()["term"].str.startswith("speed >").all()
     usual, fast = model.explain(X[::1999]).to_frame()["contribution"]
-    assert usual == 0 < fast
+    assert abs(usual) == pytest.approx(fast * 100 / 1900, rel=0.5)
 
 
 def test_a_product_is_shared_between_its_columns(model_of):

@@ -107,3 +107,11 @@ def test_a_profile_needs_rows_and_a_known_column(customers):
         model.profile("job", X[:0])
     with pytest.raises(InputError, match="Did you mean 'income'"):
         model.profile("incomes")
+
+
+def test_a_far_code_stands_beside_the_curve():
+    rng = np.random.default_rng(0)
+    days = np.where(rng.random(3000) < 0.8, 999, rng.integers(30, size=3000))
+    model = UpstartClassifier("linear").fit(days[:, None], (days < 15) ^ (rng.random(3000) < 0.2))
+    profile = model._fitted.profiles[0]
+    assert (profile.n_special, profile.bands[-1], profile.bands[-2] < 30) == (1, 999, True)

@@ -38,10 +38,6 @@ LEAST_CONTRAST = """() => {
 FITS = "document.documentElement.scrollWidth <= innerWidth"
 
 
-def without_limits(term):
-    return re.sub(r"(?:clip|min|max)\(([^,]+), [^)]+\)", r"\1", term)
-
-
 def without_digits(term):
     return re.sub(r"[\d.]+", "", term)
 
@@ -138,7 +134,7 @@ def test_a_node_opens_with_all_its_terms_and_names_stay_text(varied, opened, awk
     page.locator('[data-node="1"]').click()
     terms = page.locator("#node-1 .terms td:last-child").all_inner_texts()
     listed = model.weights().query("node == 1")["term"]
-    assert set(map(without_digits, terms)) == set(listed.map(without_limits).map(without_digits))
+    assert set(map(without_digits, terms)) == set(listed.map(without_digits))
     assert page.title() == "</title>.upstart on <b>.csv"
     assert page.locator("script").count() == 1
     for section in ("#confusion", "#importances", "#columns"):

@@ -15,7 +15,6 @@ from upstartnet.explain.rules import deciding_tests, rules_of
 from upstartnet.fitted import Fitted
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
-from upstartnet.table.schema import Schema
 
 
 class Attribution:
@@ -23,8 +22,8 @@ class Attribution:
 
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
-        self.networks = [NetworkAttribution(each, fitted.schema) for each in fitted.networks]
-        self._corrections = [NetworkAttribution(n, fitted.schema) for n in fitted.corrections]
+        self.networks = [NetworkAttribution(fitted, each) for each in fitted.networks]
+        self._corrections = [NetworkAttribution(fitted, each) for each in fitted.corrections]
         lone = len(fitted.networks) == 1
         # The members of a committee, and the nodes of a tree, score on unlike scales.
         self.in_probability = not (fitted.corrections or (lone and fitted.networks[0].cumulative))
@@ -72,14 +71,14 @@ def _by_group(matrix: np.ndarray, groups: np.ndarray, share_out: Callable) -> np
 
 
 class NetworkAttribution:
-    def __init__(self, network: Network, schema: Schema) -> None:
-        self.network, self._schema = network, schema
+    def __init__(self, fitted: Fitted, network: Network) -> None:
+        self._fitted, self.network = fitted, network
         self._centred: dict[int, Centred] = {}
         self._layers: dict[tuple[int, bytes], list[tuple[slice, Layer]]] = {}
 
     def centred(self, node: int) -> Centred:
         if node not in self._centred:
-            self._centred[node] = centre(self.network, node, self._schema)
+            self._centred[node] = centre(self._fitted, self.network, node)
         return self._centred[node]
 
     def at_node(
@@ -160,7 +159,7 @@ class NetworkAttribution:
         """Each node's first column and its last, which is -1, the base's place, if it has none."""
         network, columns = self.network, factor_columns(self.network.terms)
         nodes = np.repeat(np.arange(network.n_nodes), network.nodes["n_terms"])
-        first, last = np.full((2, network.n_nodes), [[len(self._schema.columns)], [-1]])
+        first, last = np.full((2, network.n_nodes), [[len(self._fitted.schema.columns)], [-1]])
         np.minimum.at(first, nodes, columns.min(axis=1))
         np.maximum.at(last, nodes, columns.max(axis=1))
         return first, last

@@ -29,12 +29,12 @@ def evenly(ordered: np.ndarray, count: int) -> np.ndarray:
     return ordered[(2 * np.arange(count) + 1) * len(ordered) // (2 * count)]
 
 
-def level_bands(counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def level_bands(counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The commonest codes in order, and their rows; the last of `counts` is the gaps'."""
     commonest = np.argsort(-counts[:-1], kind="stable")[:most]
     codes = np.append(np.sort(commonest), len(counts) - 1)
     codes = codes[counts[codes] > 0]
-    return np.where(codes == len(counts) - 1, np.nan, codes), counts[codes]
+    return np.where(codes == len(counts) - 1, np.nan, codes), counts[codes], 0
 
 
 def number_bands(
@@ -43,13 +43,14 @@ def number_bands(
     """Values, the cells nearest to each, and how many of them are special codes.
 
     The codes follow the ordinary values, and NaN for any gaps is last. A code is a common value
-    at an end of the range that the model knows as `exact`.
+    at an end of the range that the model knows as `exact`, or that is far from all others.
     """
     known = np.sort(cells[~np.isnan(cells)])
     values, counts = np.unique(known, return_counts=True)
-    special = np.zeros(len(values), bool)
-    if len(exact):
-        own = np.isin(values, exact) & (counts >= _TAIL * len(cells))
+    special, own = np.zeros(len(values), bool), np.isin(values, exact)
+    if len(values) > 2 * _MOST_SPECIAL:
+        own[[0, -1]] |= np.diff(values / 2)[[0, -1]] > values[-1] / 4 - values[0] / 4
+        own &= counts >= _TAIL * len(cells)
         ends = np.logical_and.accumulate(own) | np.logical_and.accumulate(own[::-1])[::-1]
         if ends.sum() <= _MOST_SPECIAL and (~ends).sum() > 2 * _MOST_SPECIAL:
             special, known = ends, np.repeat(values[~ends], counts[~ends])

@@ -128,7 +128,7 @@ class Branches:
 
     def leading_terms(self, node: int, count: int) -> list[WeightedTerm]:
         layer = self.network.layer(node)
-        names = [np.array(term_names(layer.terms, self.schema, limits=False), object)]
+        names = [np.array(term_names(layer.terms, self.schema), object)]
         blocks = [layer.weights * unit_scales(layer.terms, self.schema)]
         strengths = [self._strengths_at(node)]
         for table in layer.tables if count else ():

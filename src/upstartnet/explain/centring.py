@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from upstartnet.fitted import Fitted
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
 from upstartnet.network.tables import Quantity, Table
@@ -21,7 +22,7 @@ _BLOCK_COLUMNS = 64
 
 
 def references(terms: np.ndarray, cumulative: bool, schema: Schema) -> np.ndarray:
-    """The value of each factor on a typical row, as far as the model knows it."""
+    """The value of each factor on a typical row, as far as the network knows it."""
     kinds = terms["kind"]
     typical = terms["gap"].copy()  # Training fills a gap with about the factor's mean.
     typical[kinds == ONE] = 1.0
@@ -112,11 +113,16 @@ def column_shares(table: Table, width: int) -> np.ndarray:
     return shares
 
 
-def centre(network: Network, node: int, schema: Schema) -> Centred:
+def centre(fitted: Fitted, network: Network, node: int) -> Centred:
     layer = network.layer(node)
     weighed = layer.weights.any(axis=0)
     terms, weights = layer.terms[weighed], layer.weights[:, weighed]
-    typical = references(terms, network.cumulative, schema)
+    typical = references(terms, network.cumulative, fitted.schema)
+    # A step gives gaps a side and not its mean, which only the profile's rows can tell.
+    for place in map(tuple, np.argwhere((terms["kind"] == STEP) & network.cumulative)):
+        if profile := fitted.profiles.get((step := terms[place])["column"]):
+            passing = np.where(np.isnan(profile.bands), step["gap"], profile.bands > step["origin"])
+            typical[place] = np.average(passing, weights=profile.rows + 1e-300)
     parts, bias = _term_parts(terms, weights, typical)
     bias += layer.bias
     tables = []

@@ -4,10 +4,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from upstartnet.explain.centring import centre, column_shares, factor_columns, references
+from upstartnet.fitted import Fitted
 from upstartnet.network.effects import effects_of
 from upstartnet.network.layer import term_values
 from upstartnet.network.record import Network
-from upstartnet.network.terms import COLUMN, ONE, RAMP, STEP
+from upstartnet.network.terms import COLUMN, ONE, STEP
 from upstartnet.table.schema import Schema
 
 _RAMP_VARIANCE = 0.15  # About that of a ramp between two quantiles.
@@ -19,7 +20,7 @@ def as_shares(sizes: np.ndarray) -> np.ndarray:
 
 
 def mean_pulls(
-    network: Network, schema: Schema, matrix: np.ndarray
+    fitted: Fitted, network: Network, matrix: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For a cumulative network's columns, and its effects: the mean size of each one's pull.
 
@@ -31,7 +32,7 @@ def mean_pulls(
     of_columns, of_effects = np.zeros((width, n_rows)), np.zeros(firsts[-1])
     for visit in network.visits(matrix, np.arange(n_rows)):
         node, rows = visit.node, visit.rows
-        centred = centre(network, node, schema)
+        centred = centre(fitted, network, node)
         blends = (centred.labels[:, None] == said[rows]) - 1 / network.n_classes
         pulls = term_values(matrix, rows, centred.terms) - centred.typical[:, None]
         pulls *= centred.weights.T @ blends
@@ -93,11 +94,11 @@ def term_strengths(network: Network, schema: Schema) -> np.ndarray:
     means = np.bincount(terms, weights, n_terms) / n_neurons
     variances = np.bincount(terms, weights**2, n_terms) / n_neurons - means**2
     kinds, typical = network.terms["kind"], references(network.terms, network.cumulative, schema)
-    # A softmax node centres a column unless it has just two values, which become 0 and 1.
-    two_valued = network.cumulative & (typical > 0.002)
-    standardised = (kinds == ONE) | ((kinds == COLUMN) & ~two_valued)
+    standardised = (kinds == ONE) | ((kinds == COLUMN) & (typical <= 0.002))
     spreads = np.where(standardised, 1.0, np.maximum(typical * (1 - typical), 0.002))
-    spreads[kinds == RAMP], spreads[kinds == STEP] = _RAMP_VARIANCE, _STEP_VARIANCE
+    # A column is scaled to a standard deviation of 1, or else to a range of 1, as a ramp is.
+    reach = (network.terms["high"] / 2 - network.terms["low"] / 2) * network.terms["slope"]
+    spreads[np.isclose(reach, 0.5)], spreads[kinds == STEP] = _RAMP_VARIANCE, _STEP_VARIANCE
     return np.sqrt(np.maximum(variances, 0) * spreads.prod(axis=1))
 
 

@@ -24,7 +24,7 @@ def measured(fitted: Fitted, matrix: np.ndarray, weights: np.ndarray) -> Fitted:
     pulled = evenly(sample, int(np.clip(n_rows // 24, *_PULL_ROWS)))
     for vote, network in zip(fitted.votes, fitted.networks, strict=True):
         if network.cumulative:
-            of_columns, of_effects = mean_pulls(network, fitted.schema, pulled)
+            of_columns, of_effects = mean_pulls(fitted, network, pulled)
         else:
             of_columns, of_effects = column_gains(network, fitted.schema), np.zeros(0)
         columns += vote * as_shares(of_columns)

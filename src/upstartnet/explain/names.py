@@ -75,14 +75,8 @@ def as_column(quantity: Quantity, schema: Schema, knots: np.ndarray) -> Column:
     return Column(quantity_name(quantity, schema), kind, levels, low, high, holds="numbers")
 
 
-def term_names(terms: np.ndarray, schema: Schema, limits: bool = True) -> list[str]:
-    """A name for each term, with as many digits as it takes to tell them apart.
-
-    Without `limits`, a column whose outliers are clipped goes by its plain name.
-    """
-    if not limits:
-        terms, is_column = terms.copy(), terms["kind"] == COLUMN
-        terms["low"][is_column], terms["high"][is_column] = -np.inf, np.inf
+def term_names(terms: np.ndarray, schema: Schema) -> list[str]:
+    """A name for each term, with as many digits as it takes to tell them apart."""
     wording = _Wording(terms.ravel(), schema)
     names = []
     for first, second in terms.tolist():

@@ -78,7 +78,7 @@ def stored_profiles(
         column = fitted.schema.columns[index]
         if column.kind == "category":
             shares = np.array([*column.shares, column.gaps])
-            (bands, rows), n_special = level_bands(shares, _STORED_BANDS[1]), 0
+            bands, rows, n_special = level_bands(shares, _STORED_BANDS[1])
         else:
             exact = exact_values(fitted, index)
             bands, rows, n_special = number_bands(column, sample[:, index], exact, _STORED_BANDS[0])
@@ -106,7 +106,7 @@ def given_profiles(
         if column.kind == "category":
             gap = len(column.levels) + 1
             counts = np.bincount(np.nan_to_num(cells, nan=gap).astype(np.int64), minlength=gap + 1)
-            (bands, rows), n_special = level_bands(counts, _GIVEN_BANDS[1]), 0
+            bands, rows, n_special = level_bands(counts, _GIVEN_BANDS[1])
         else:
             exact = exact_values(fitted, index)
             bands, rows, n_special = number_bands(column, cells, exact, _GIVEN_BANDS[0])

@@ -48,7 +48,7 @@ class _Points:
 def node_curve(fitted: Fitted, network: int, node: int, index: int) -> Curve:
     """What a column adds by itself to the scores at `node`, with what that node inherits."""
     record, key = fitted.networks[network], (Quantity(index),)
-    chain = [centre(record, above, fitted.schema) for above in scoring_nodes(record, node)]
+    chain = [centre(fitted, record, above) for above in scoring_nodes(record, node)]
     return _curve(fitted, record, [(link, [key]) for link in chain], key)
 
 
@@ -57,7 +57,7 @@ def effect_shape(fitted: Fitted, effect: Listed) -> Curve | Grid:
     record, key = fitted.networks[effect.network], effect.quantities
     if effect.kind in ("test", "rule"):
         return _branches(fitted, effect)
-    centred, layer = centre(record, effect.node, fitted.schema), record.layer(effect.node)
+    centred, layer = centre(fitted, record, effect.node), record.layer(effect.node)
     others = [e.quantities for e in effects_of(layer, record.cumulative) if not e.is_test]
     keys = [key, *(other for other in others if other != key)]
     if len(key) == 1:
@@ -82,18 +82,15 @@ def _branches(fitted: Fitted, effect: Listed) -> Curve:
     if network.cumulative:
         neurons, names, scores = neurons[:2], ["no", "yes"], np.zeros((network.n_classes, 2))
         for place in np.flatnonzero(neurons["consultant"] >= 0):
-            below = centre(network, neurons["consultant"][place], fitted.schema)
+            below = centre(fitted, network, neurons["consultant"][place])
             owed = below.weights[:, below.sources[:, 0] < 0]
             scores[below.labels, place] = owed.sum(axis=1)
     else:
         names = [f"says {printable(fitted.classes[label])}" for label in neurons["label"]]
         if rules and len(rules) == 2:
             neurons = network.neurons[[rule.neuron for rule in reversed(rules)]]
-            names = (
-                ["no", "yes"]
-                if rules[0].conditions[0].holds or effect.kind == "rule"
-                else ["yes", "no"]
-            )
+            holds = rules[0].conditions[0].holds or effect.kind == "rule"
+            names = ["no", "yes"] if holds else ["yes", "no"]
         answers = network.answers[neurons["answer"]].clip(_LEAST_CHANCE)
         before = np.average(answers, axis=0, weights=neurons["rows"] + 1e-300)
         scores = np.log(answers / before).T

@@ -92,11 +92,8 @@ def _rows(fitted: Fitted, name: str, curve: Curve, every_level: bool) -> Iterato
         if len(own.places):
             told = [", ".join([_shape(own), *told])]
         elif not every_level:
-            told = [
-                ", ".join(
-                    told + [f"and {counted(own.n_hidden, 'more level')}"] * bool(own.n_hidden)
-                )
-            ]
+            rest = [f"and {counted(own.n_hidden, 'more level')}"] * bool(own.n_hidden)
+            told = [", ".join(told + rest)]
         whose = "" if fitted.is_regression else f"for {printable(fitted.classes[label], 24)}"
         for text in told:
             yield name, whose, text

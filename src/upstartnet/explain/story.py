@@ -113,10 +113,7 @@ def addends(
     parts = [part for part in step.contributions if part.contribution or part.change]
     if not by_change:
         parts.sort(key=lambda part: -abs(part.contribution))
-    elif step.verdict in (
-        "concurred",
-        "adjusted",
-    ):  # What it left alone was told at an earlier node.
+    elif step.verdict in ("concurred", "adjusted"):  # An earlier node told what it left alone.
         most_columns = min(most_columns, sum(part.change != 0 for part in parts))
     shown = len(parts) if len(parts) == most_columns + 1 else most_columns
     lines = [

@@ -49,12 +49,8 @@ def contributions(
     if story.inherits(step):
         before = np.subtract(totals, changes)
         marks = ax.plot(before, places, "|", color=INK, ms=11, mew=1.5)
-        legend(
-            ax,
-            marks,
-            ["before this step" if step.node is None else f"before node {step.node}"],
-            inside=True,
-        )
+        name = "this step" if step.node is None else f"node {step.node}"
+        legend(ax, marks, [f"before {name}"], inside=True)
     ax.axvline(0, color=FAINT, lw=0.8)
     ax.set_yticks(places, [printable(name, 40) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from upstartnet.explain.curves import MISSING, Curve
 from upstartnet.explain.diagram import FAINT, INK, RULE, class_colour, line_colours
@@ -80,12 +80,14 @@ def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
     ]
     if len(handles) == 1 and curve.inherited is not None:
         handles += ax.plot(places, curve.inherited[0, :count], color=FAINT, lw=1.2, ls="--")
-    for colour, values in zip(colours, curve.dots[1], strict=True) if curve.dots else ():
-        ax.plot(on_axis(curve.column, curve.dots[0]), values, ".", color=colour, ms=3.5, alpha=0.7)  # type: ignore[index]
+    if curve.dots:
+        spots, size = on_axis(curve.column, curve.dots[0]), 4 if len(curve.dots[0]) < 100 else 2
+        for colour, values in zip(colours, curve.dots[1], strict=True):
+            ax.plot(spots, values, ".", color=colour, ms=size, alpha=0.5, zorder=1)
     is_date = curve.column.kind == "date"
     low, high = date2num(places[[0, -1]]) if is_date else places[[0, -1]]
     reach = (high - low) or 1.0
-    beside = high + reach * _BESIDE * (1.2 + np.arange(len(curve.names)))
+    beside = high + reach * _BESIDE * (1.1 + np.arange(len(curve.names)))
     for colour, values in zip(colours, curve.values, strict=True) if curve.names else ():
         ax.plot(beside, values[count:], "o", color=colour)
     _draw_histogram(ax, curve, low, reach, beside)
@@ -96,9 +98,11 @@ def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
     else:
         whole = bool((curve.places == np.round(curve.places)).all())
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        if 2e4 <= reach < 1e9:
+            ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     if curve.names:
         ticks = ax.get_xticks()
-        ax.set_xticks(ticks[(ticks >= low - 0.04 * reach) & (ticks <= high + 0.01 * reach)])
+        ax.set_xticks(ticks[(ticks >= low - 0.04 * reach) & (ticks <= high - 0.07 * reach)])
         names = ["missing" if name == MISSING else printable(name, 12) for name in curve.names]
         ax.set_xticks(beside, names, minor=True, rotation=90 if len(names) > 1 else 0)
         ax.axvline(high + 0.55 * _BESIDE * reach, color=RULE, lw=1, ls=":")
@@ -106,7 +110,7 @@ def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
 
 
 def _draw_histogram(ax: Axes, curve: Curve, low: float, reach: float, beside: np.ndarray) -> None:
-    """Each point's rows are spread over the stretch that is nearest to it."""
+    """Each point's rows are spread over a stretch around it, unless they are very many."""
     own, others = np.split(curve.shares, [len(curve.places)])
     if not own.any():
         return
@@ -114,8 +118,11 @@ def _draw_histogram(ax: Axes, curve: Curve, low: float, reach: float, beside: np
     heights, width = own[own > 0], 1 / _HISTOGRAM_BARS
     if len(spots) > 1 and (len(spots) > _HISTOGRAM_BARS or np.diff(spots).min() < width):
         edges = np.linspace(0, 1, _HISTOGRAM_BARS + 1)
-        bounds = np.r_[0, spots[:-1] / 2 + spots[1:] / 2, 1]
-        heights = np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(heights))))
+        bounds = np.r_[-1e-9, spots[:-1] / 2 + spots[1:] / 2, 1 + 1e-9]
+        room = np.where(heights > 0.15 * heights.sum(), 1e-9, 2 * width)
+        starts, ends = np.maximum(bounds[:-1], spots - room), np.minimum(bounds[1:], spots + room)
+        below = ((edges[1:-1, None] - starts) / (ends - starts + 1e-18)).clip(0, 1) @ heights
+        heights = np.diff(below, prepend=0, append=heights.sum())
         spots = edges[:-1] + width / 2
     scale = _HISTOGRAM_HEIGHT / max(heights.max(), others.max(initial=0))
     ax.bar(
@@ -135,10 +142,11 @@ def _draw_bars(ax: Axes, curve: Curve, colours: list[str], upright: bool) -> lis
         draw(places - 0.35 + width * (line + 0.5), curve.values[line], width, fc=colour)
         for line, colour in enumerate(colours)
     ]
+    if curve.unit == "score" and len(handles) == 1:  # As in a map.
+        for bar, value in zip(handles[0], curve.values[0], strict=True):
+            bar.set_facecolor(class_colour(int(value > 0)))
     if upright:
-        names = [printable(name, 14) for name in curve.names]
-        crowded = max(map(len, names)) * len(names) > 30
-        ax.set_xticks(places, names, rotation=40 * crowded, ha="right" if crowded else "center")
+        _name_ticks(ax, places, curve.names)
         return handles
     ax.set_yticks(places, [printable(name, 24) for name in curve.names])
     ax.set_ylim(len(places) - 0.4, -0.6)
@@ -148,11 +156,17 @@ def _draw_bars(ax: Axes, curve: Curve, colours: list[str], upright: bool) -> lis
     return handles
 
 
+def _name_ticks(ax: Axes, places: np.ndarray, names: list[str]) -> None:
+    names = [printable(name, 16) for name in names]
+    is_crowded = (max(map(len, names)) + 1) * len(names) > 32
+    slant = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(places, names, **slant)
+
+
 def draw_grid(ax: Axes, grid: Grid, reach: float) -> Any:
     """A heat map whose strongest colours are at `reach`; the first of the pair runs across."""
     mesh = ax.pcolormesh(grid.values.T, cmap=_HEAT, vmin=-reach, vmax=reach, ec="face", lw=0.4)
-    for axis, names in zip((ax.xaxis, ax.yaxis), grid.names, strict=True):
-        axis.set_ticks(np.arange(len(names)) + 0.5, [printable(name, 12) for name in names])
-    if max(map(len, grid.names[0])) * len(grid.names[0]) > 30:
-        ax.tick_params("x", labelrotation=90)
+    across, up = (np.arange(len(names)) + 0.5 for names in grid.names)
+    ax.set_yticks(up, [printable(name, 12) for name in grid.names[1]])
+    _name_ticks(ax, across, grid.names[0])
     return mesh

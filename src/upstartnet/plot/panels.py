@@ -57,6 +57,8 @@ def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) 
     notes = [] if shown else ["The model has no effects: it gives every row the same answer."]
     if len(listed) > len(shown):
         notes.append(f"The {len(shown)} largest of {counted(len(listed), 'effect')}.")
+    if any(isinstance(shape, Curve) and shape.dots for shape in shapes):
+        notes.append("Small dots are values that have a weight of their own.")
     if not fitted.profiles and shown:
         notes.append(OWN_CURVES)
     if notes:
@@ -67,7 +69,8 @@ def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) 
 
 
 def shared_limits(shapes: list[Curve | Grid]) -> tuple[float, float]:
-    values = np.concatenate([[0.0], *(shape.values.ravel() for shape in shapes)])
+    dots = [shape.dots[1] for shape in shapes if isinstance(shape, Curve) and shape.dots]
+    values = np.concatenate([[0.0], *dots, *(shape.values for shape in shapes)], axis=None)
     room = np.ptp(values) or 1.0
     return values.min() - 0.12 * room, values.max() + 0.05 * room
 

@@ -1,4 +1,4 @@
-"""Classifiers of a few readable nodes, grown from a table by the Upstart algorithm."""
+"""Models of a few readable nodes, grown from a table by the Upstart algorithm."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from upstartnet.estimators.classifier import UpstartClassifier
     from upstartnet.estimators.forest import UpstartForestClassifier
     from upstartnet.estimators.loading import load
+    from upstartnet.estimators.regressor import UpstartRegressor
     from upstartnet.frean import FreanUpstartClassifier
 
 __version__ = "0.1.0"
@@ -16,6 +17,7 @@ __all__ = [
     "UpstartClassifier",
     "UpstartError",
     "UpstartForestClassifier",
+    "UpstartRegressor",
     "load",
 ]
 
@@ -25,6 +27,7 @@ _HOMES = {
     "UpstartClassifier": "estimators.classifier",
     "UpstartError": "errors",
     "UpstartForestClassifier": "estimators.forest",
+    "UpstartRegressor": "estimators.regressor",
     "load": "estimators.loading",
 }
 _PUBLIC_MODULES = ("dask", "export", "plot")

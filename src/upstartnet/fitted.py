@@ -12,8 +12,8 @@ from upstartnet.network.record import Network
 from upstartnet.network.scale import Scale
 from upstartnet.network.spread import Spread
 from upstartnet.table.schema import Schema
+from upstartnet.table.targets import LOG_LOSS
 
-LOG_LOSS = "log_loss"
 REGRESSION_LOSSES = ("squared_error", "poisson", "gamma")
 RANGES = ("low", "high")
 
@@ -112,7 +112,7 @@ def fitted_of(model: Any, action: str) -> Fitted:
     if not isinstance(fitted, Fitted) or any(type(n) is not Network for n in fitted.networks):
         raise InputError(
             f"This model cannot be {action}: its nodes are not weighted terms. That needs an "
-            "UpstartClassifier with a built-in unit, or an UpstartForestClassifier. "
-            "To keep this one, pickle it."
+            "UpstartClassifier with a built-in unit, an UpstartRegressor or an "
+            "UpstartForestClassifier. To keep this one, pickle it."
         )
     return fitted

@@ -59,18 +59,16 @@ def evaluate(
         training.refuse(unused, "--model, which is already trained")
         saved = load(model).set_params(n_jobs=checked_jobs(training.jobs))
         fitted = fitted_of(saved, "evaluated")
-        positive = checked_positive(
-            fitted.classes.tolist(), training.positive, costs, fitted.positive
-        )
+        classes = [] if fitted.is_regression else fitted.classes.tolist()
+        positive = checked_positive(classes, training.positive, costs, fitted.positive)
         table = labelled_table_for(saved, data, reading, target, training.weight, by)
         result = score_saved(saved, table, positive)
     else:
         if ordered and (repeats > 1 or group is not None):
             raise InputError("--ordered has one way to split, so it takes no --repeats or --group.")
         table = training_table(data, reading, training, target, by)
-        classes = sorted(table.labels.unique().tolist())
-        positive = checked_positive(classes, training.positive, costs)
-        unfitted = training.estimator(classes, table.categorical, table.names)
+        positive = checked_positive(table.classes, training.positive, costs)
+        unfitted = training.estimator(table)
         warn_of_leaks(table)
         result = cross_validate(unfitted, table, plan, positive)
     (print_json if as_json else print_scores)(result, Details.of(result, table.by, costs))

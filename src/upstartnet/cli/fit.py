@@ -39,7 +39,7 @@ def _fit_in_memory(data: str, target: str | None, training: Training, reading: R
     from upstartnet.cli.survey import describe_table
 
     table = training_table(data, reading, training, target)
-    model = training.estimator(table.labels.unique().tolist(), table.categorical, table.names)
+    model = training.estimator(table)
     describe_table(table, reading)
     with progress("Growing") as advance, reporting_to(advance):
         return model.fit(table.features_as_typed(), table.labels, table.weights, table.groups)

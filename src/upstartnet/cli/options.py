@@ -14,6 +14,7 @@ from upstartnet.files.options import Format, ReadOptions
 from upstartnet.table.dialect import USUAL_MARKERS, DateOrder
 
 if TYPE_CHECKING:
+    from upstartnet.files.roles import Roles
     from upstartnet.scores.cutoffs import Costs
 
 Data = Annotated[
@@ -21,7 +22,7 @@ Data = Annotated[
     Argument(
         metavar="DATA",
         help="A file, a folder, a quoted glob, - for standard input, or example:wine "
-        "(also iris, digits, breast-cancer).",
+        "(also iris, digits, breast-cancer, diabetes).",
     ),
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file written by fit.")]
@@ -31,7 +32,7 @@ Target = Annotated[
         "--target",
         "-t",
         metavar="COLUMN",
-        help="The column of labels: its name, its number from 1, first or last.",
+        help="The column to predict: its name, its number from 1, first or last.",
     ),
 ]
 Jobs = Annotated[int, Option(metavar="N", help="Threads to use; -1 for every core.")]
@@ -113,6 +114,14 @@ def _checked_encoding(name: str) -> str:
 class Training:
     """What to learn from and how, for `fit` and `evaluate`."""
 
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        Option(help="To predict a class or a number; else the target's values decide."),
+    ] = None
+    loss: Annotated[
+        Literal["squared_error", "poisson", "gamma"] | None,
+        Option(help="A regression's loss; poisson suits counts, and gamma amounts above 0."),
+    ] = None
     unit: Annotated[
         Literal["auto", "linear", "curved", "sa", "ltu"], Option(help="How a node is trained.")
     ] = "auto"
@@ -166,6 +175,8 @@ class Training:
             self.refuse(
                 [*_ONE_NETWORK, *_DEMANDS], "--networks, whose members choose for themselves"
             )
+        if self.task == "classification":
+            self.refuse(["loss"], "--task classification")
         if self.together:
             self.refuse(["interactions"], "--together")
 
@@ -176,25 +187,35 @@ class Training:
                 flag = "no-prune" if name == "prune" else name.replace("_", "-")
                 raise InputError(f"--{flag} cannot be used with {other}.")
 
-    def estimator(
-        self, classes: Sequence[Any], categorical: Sequence[str], names: Sequence[str] = ()
-    ) -> Any:
-        """The unfitted classifier, for a table with these labels, forced categories and columns."""
+    def roles(self, target: str | None, by: str | None = None) -> "Roles":
+        from upstartnet.files.roles import Roles
+
+        loss = self.loss or {"classification": "log_loss", "regression": "squared_error"}.get(
+            self.task or ""
+        )
+        listed = self.ignore or (), self.categorical or ()
+        return Roles(target, self.weight, self.group, *listed, by, loss)
+
+    def estimator(self, table: Any) -> Any:
+        """The unfitted model for a table's `loss`, `classes`, `categorical` columns and `names`."""
         import upstartnet
 
+        classes, own = table.classes, {name: getattr(self, name) for name in _ONE_NETWORK}
         shared = {
             "max_depth": self.max_depth,
-            "min_errors": self.min_errors,
             "max_terms": self.max_terms,
-            "categorical": list(categorical) or None,
-            "class_weight": self._class_weights(classes),
+            "categorical": list(table.categorical) or None,
             "random_state": self.seed,
             "n_jobs": checked_jobs(self.jobs),
         }
+        if not classes:
+            self.refuse(_FOR_CLASSES, "a regression, which has no classes")
+            demands = self._demands(classes, table.names)
+            return upstartnet.UpstartRegressor(table.loss, **own, **shared, **demands)
+        shared |= {"min_errors": self.min_errors, "class_weight": self._class_weights(classes)}
         if self.networks is not None:
             return upstartnet.UpstartForestClassifier(n_estimators=self.networks, **shared)
-        own = {name: getattr(self, name) for name in _ONE_NETWORK}
-        return upstartnet.UpstartClassifier(**own, **shared, **self._demands(classes, names))
+        return upstartnet.UpstartClassifier(**own, **shared, **self._demands(classes, table.names))
 
     def _demands(self, classes: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
         """The parameters that name columns or labels, for those flags that are set."""
@@ -244,6 +265,7 @@ class Training:
 
 
 _ONE_NETWORK = ("unit", "prune", "max_nodes", "max_effects")
+_FOR_CLASSES = ("networks", "class_weight", "min_errors", "positive", "scale")
 _DEMANDS = ("increasing", "decreasing", "special", "interactions", "together", "scale")
 
 

@@ -12,6 +12,7 @@ from upstartnet.cli.validation import Result
 from upstartnet.scores import Scores
 from upstartnet.scores.cutoffs import Costs, Cutoff, Cutoffs
 from upstartnet.scores.drift import Drift
+from upstartnet.scores.errors import Errors
 from upstartnet.scores.groups import FEWEST_OF_A_CLASS, FEWEST_ROWS, by_group
 
 _MOST_CLASSES_IN_MATRIX = 30
@@ -53,13 +54,41 @@ class Details:
 def print_json(result: Result, details: Details) -> None:
     whole = asdict(result.scores) | result.size | asdict(details)
     whole |= {"rows": result.rows, "tests": result.scores.rows, "method": result.method}
-    print(json.dumps(whole | {"fold_accuracies": result.fold_accuracies}, indent=2))
+    whole["fold_rmses" if isinstance(result.scores, Errors) else "fold_accuracies"] = result.by_fold
+    print(json.dumps(whole, indent=2))
 
 
 def print_scores(result: Result, details: Details) -> None:
     scores = result.scores
     tests = f"; {counted(scores.rows, 'test')}" if scores.rows != result.rows else ""
     results.print(f"{counted(result.rows, 'row')}, {result.method}{tests}\n")
+    if isinstance(scores, Errors):
+        _print_errors(scores, result)
+    else:
+        _print_classes(scores, result)
+    _print_details(details)
+
+
+def _print_errors(errors: Errors, result: Result) -> None:
+    deviance = f"{errors.loss.replace('_', ' ')} deviance"
+    overall = [
+        (name, *(f"{getattr(errors, side + key):,.6g}" for side in ("", "baseline_")))
+        for name, key in (("RMSE", "rmse"), ("MAE", "mae"), (deviance, "deviance"))
+    ]
+    overall.append(("R squared", _spelled(errors.r2, ".3f"), "0.000"))
+    print_table(results, ("", "model", "baseline"), overall, "<>>")
+    results.print(f"\nThe baseline answers the mean, {errors.baseline_prediction:,.6g}.")
+    _print_folds(result, "RMSE", ",.6g")
+
+
+def _print_folds(result: Result, name: str, form: str) -> None:
+    if folds := result.by_fold:
+        results.print(f"{name} by fold: {min(folds):{form}} to {max(folds):{form}}.")
+    size = ", ".join(f"{name} {round(value, 1):,.10g}" for name, value in result.size.items())
+    results.print(f"{'Mean size' if folds else 'Size'}: {size}.")
+
+
+def _print_classes(scores: Scores, result: Result) -> None:
     overall = [
         ("accuracy", _percent(scores.accuracy), _percent(scores.baseline_accuracy)),
         (
@@ -72,16 +101,13 @@ def print_scores(result: Result, details: Details) -> None:
     ]
     print_table(results, ("", "model", "baseline"), overall, "<>>")
     results.print(printable(f"\nThe baseline answers the majority class, {scores.baseline_label}."))
-    if folds := result.fold_accuracies:
-        results.print(f"Accuracy by fold: {_percent(min(folds))} to {_percent(max(folds))}.")
-    size = ", ".join(f"{name} {round(value, 1):,.10g}" for name, value in result.size.items())
-    results.print(f"{'Mean size' if folds else 'Size'}: {size}.\n")
+    _print_folds(result, "Accuracy", ".1%")
+    results.print()
     each = [
         (c.label, f"{c.rows:,}", _percent(c.precision), _percent(c.recall)) for c in scores.classes
     ]
     print_table(results, ("class", "tests", "precision", "recall"), each, "<>>>")
     (_print_matrix if len(each) <= _MOST_CLASSES_IN_MATRIX else _print_mistakes)(scores)
-    _print_details(details)
 
 
 def _print_details(details: Details) -> None:

@@ -13,6 +13,7 @@ from upstartnet.files.reading import Table
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table
+from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.text import listed
 
 _MOST_COLUMNS_SHOWN = 60
@@ -20,22 +21,29 @@ _MOST_CLASSES_SHOWN = 8
 _MOST_LEAKS_SHOWN = 5
 _LEAK_CELLS = 2_000_000
 _LEAK_SHARE = 0.05
+_LEAK_BANDS = np.arange(1, 10) / 10  # A number's deciles stand for its classes.
 _FEWEST_CHANCE_CHANGES = 15
 
 
 def describe_table(table: Table, reading: Reading) -> None:
-    """Print the rows, the classes and each column's kind, and warn of leaks."""
+    """Print the rows, the target and each column's kind, and warn of leaks."""
     schema = _schema_of(table)
-    counts = table.labels.value_counts()
-    shown = [f"{label} ({rows:,})" for label, rows in counts.iloc[:_MOST_CLASSES_SHOWN].items()]
-    more = ", ..." if len(counts) > len(shown) else ""
     say(f"Read {counted(len(table.labels), 'row')}.")
-    classes = counted(len(counts), "class", "classes")
-    say(f"Target {table.labels.name!r} has {classes}: {', '.join(shown)}{more}")
+    say(f"Target {table.labels.name!r} {_target(table)}")
     _print_columns(table, schema)
     if markers := [marker for marker in reading.options.listed_markers if marker]:
         say(f"The model keeps {listed(markers)} as gaps. An export needs nulls in their place.")
     warn_of_leaks(table, schema)
+
+
+def _target(table: Table) -> str:
+    if table.loss != LOG_LOSS:
+        low, middle, high = np.quantile(table.labels, [0, 0.5, 1])
+        return f"runs from {low:.8g} to {high:.8g}, with median {middle:.8g}; loss {table.loss}."
+    counts = table.labels.value_counts()
+    shown = [f"{label} ({rows:,})" for label, rows in counts.iloc[:_MOST_CLASSES_SHOWN].items()]
+    more = ", ..." if len(counts) > len(shown) else ""
+    return f"has {counted(len(counts), 'class', 'classes')}: {', '.join(shown)}{more}"
 
 
 def _schema_of(table: Table) -> Schema:
@@ -88,7 +96,10 @@ def _leaks(table: Table, schema: Schema) -> Iterator[str]:
     """The columns that, when sorted by, change the label far less often than chance would."""
     size = min(max(_LEAK_CELLS // len(schema.columns), 500), 50_000)
     rows = np.random.default_rng(0).permutation(len(table.labels))[:size]  # Shuffles ties too.
-    labels = pd.factorize(table.labels.iloc[rows])[0]
+    labels = table.labels.iloc[rows]
+    if table.loss != LOG_LOSS:
+        labels = np.searchsorted(np.quantile(labels, _LEAK_BANDS), labels)
+    labels = pd.factorize(labels)[0]
     matrix = schema.encode_table(as_table(table.features.iloc[rows]), warn=False)
     fewest = labels.max()
     by_chance = len(rows) - np.square(np.bincount(labels)).sum() / len(rows) - fewest

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from upstartnet.cli.console import progress
+from upstartnet.cli.console import progress, say
 from upstartnet.cli.options import Reading, Training
 
 if TYPE_CHECKING:
@@ -15,12 +15,17 @@ def training_table(
     data: str, reading: Reading, training: Training, target: str | None, by: str | None = None
 ) -> "Table":
     """The labelled rows of DATA, with each column's kind guessed."""
-    from upstartnet.files.reading import Roles, read_training_table
+    from upstartnet.files.reading import read_training_table
 
-    listed = training.ignore or (), training.categorical or ()
-    roles = Roles(target, training.weight, training.group, *listed, by)
     with progress("Reading") as advance:
-        return read_training_table(data, reading.options, roles, advance)
+        table = read_training_table(data, reading.options, training.roles(target, by), advance)
+    announce_guess(training, table.loss)
+    return table
+
+
+def announce_guess(training: Training, loss: str) -> None:
+    if loss != "log_loss" and training.task is None and training.loss is None:
+        say("The target's numbers are too many or too fine for classes, so this is a regression.")
 
 
 def features_for(model: Any, data: str, reading: Reading) -> "pd.DataFrame":
@@ -49,8 +54,6 @@ def labelled_table_for(
     from upstartnet.fitted import fitted_of
 
     fitted = fitted_of(model, "used on a file")
-    classes = fitted.classes.tolist()
+    trained = fitted.schema, fitted.classes.tolist(), fitted.target
     with progress("Reading", known_length=False):
-        return read_scored_table(
-            data, reading.options, fitted.schema, classes, fitted.target, target, weight, by
-        )
+        return read_scored_table(data, reading.options, *trained, target, weight, by, fitted.loss)

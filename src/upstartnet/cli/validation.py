@@ -16,8 +16,10 @@ from upstartnet.fitted import fitted_of
 from upstartnet.memory import require_room_for_classes
 from upstartnet.scores import Scores, score
 from upstartnet.scores.drift import Drift, drift
+from upstartnet.scores.errors import Errors, errors_of
 from upstartnet.scores.groups import Tested
 from upstartnet.table.sources import as_table
+from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.text import listed
 
 _MOST_STRATIFIED_GROUPS = 2000  # Dealing them is slow, and so many balance themselves.
@@ -35,8 +37,8 @@ class Folds:
 class Result:
     method: str
     rows: int  # Those with a label, each counted once.
-    scores: Scores  # Over every test of every row.
-    fold_accuracies: list[float]
+    scores: Scores | Errors  # Over every test of every row.
+    by_fold: list[float]  # Each one's accuracy, or its RMSE.
     size: dict[str, float]  # The mean over the folds.
     tested: Tested
     periods: list[dict[str, Any]] = field(default_factory=list)  # Each ordered fold's summary.
@@ -44,23 +46,39 @@ class Result:
 
 
 def score_saved(model: Any, table: Table, positive: int | None) -> Result:
-    require_room_for_classes(len(table.labels), len(model.classes_))
-    shares = model.predict_proba(table.features)
-    scores = score(table.labels, shares, model.classes_, table.weights)
-    rows, labels = np.arange(len(shares)), table.labels.to_numpy()
-    tested = Tested(rows, labels, shares, model.classes_, table.weights, positive)
-    fitted = fitted_of(model, "evaluated")
+    classes, rows = getattr(model, "classes_", None), np.arange(len(table.labels))
+    require_room_for_classes(len(rows), 1 if classes is None else len(classes))
+    answers = _answers(model, table.features, classes)
+    tested = Tested(rows, table.labels.to_numpy(), answers, classes, table.weights, positive)
+    fitted, scores = fitted_of(model, "evaluated"), _scores(tested, table.loss)
     moved = drift(fitted, fitted.schema.encode_table(as_table(table.features), warn=False))
     return Result("saved model", scores.rows, scores, [], _size(model), tested, drift=moved)
 
 
+def _answers(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
+    if classes is None:
+        return model.predict(X)[:, None]
+    shares = np.zeros((len(X), len(classes)))  # A fold may lack a rare class.
+    shares[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(X)
+    return shares
+
+
+def _scores(tested: Tested, loss: str) -> Scores | Errors:
+    if tested.classes is None:
+        return errors_of(tested.labels, tested.answers[:, 0], loss, tested.weights)
+    return score(tested.labels, tested.answers, tested.classes, tested.weights)
+
+
 def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | None) -> Result:
-    classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
+    labels = table.labels.to_numpy()
+    classes, codes = None, np.zeros(len(labels), np.int64)
+    if table.loss == LOG_LOSS:
+        classes, codes = np.unique(labels, return_inverse=True)
     _check_folds(folds, classes, codes, table.groups)
-    require_room_for_classes(len(codes) * folds.repeats, len(classes))
+    require_room_for_classes(len(codes) * folds.repeats, codes.max() + 1)
     weights = np.ones(len(codes)) if table.weights is None else table.weights
     tested: list[np.ndarray] = []
-    answers, accuracies, sizes = [], [], []
+    answers, by_fold, sizes = [], [], []
     with progress("Cross-validating") as advance:
 
         def advance_within_fold(share: float) -> None:
@@ -69,31 +87,31 @@ def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | No
         for train, test in _splits(folds, codes, table.groups):
             with reporting_to(advance_within_fold):
                 model = _fitted_on(unfitted, table, train)
-            shares = np.zeros((len(test), len(classes)))  # A fold may lack a rare class.
-            known = np.searchsorted(classes, model.classes_)
-            shares[:, known] = model.predict_proba(table.features.iloc[test])
-            if weights[test].any():
-                right = shares.argmax(axis=1) == codes[test]
-                accuracies.append(float(np.average(right, weights=weights[test])))
+            own = _answers(model, table.features.iloc[test], classes)
+            if weights[test].any() and classes is None:
+                by_fold.append(errors_of(labels[test], own[:, 0], table.loss, weights[test]).rmse)
+            elif weights[test].any():
+                right = own.argmax(axis=1) == codes[test]
+                by_fold.append(float(np.average(right, weights=weights[test])))
             tested.append(test)
-            answers.append(shares)
+            answers.append(own)
             sizes.append(_size(model))
             advance_within_fold(0)
     rows = np.concatenate(tested)
     given = None if table.weights is None else weights[rows]
-    pooled = Tested(rows, classes[codes[rows]], np.vstack(answers), classes, given, positive)
-    scores = score(pooled.labels, pooled.answers, classes, given)
+    pooled = Tested(rows, labels[rows], np.vstack(answers), classes, given, positive)
+    scores = _scores(pooled, table.loss)
     size = {name: float(np.mean([each[name] for each in sizes])) for name in sizes[0]}
     periods = [
         pooled[np.isin(rows, test)].summary(f"{test[0] + 1:,} to {test[-1] + 1:,}")
         for test in (tested if folds.ordered else ())
     ]
-    return Result(_method(folds, table), len(codes), scores, accuracies, size, pooled, periods)
+    return Result(_method(folds, table), len(codes), scores, by_fold, size, pooled, periods)
 
 
 def _fitted_on(unfitted: Any, table: Table, rows: np.ndarray) -> Any:
     model, labels = clone(unfitted), table.labels.iloc[rows]
-    if isinstance(model.class_weight, dict):
+    if isinstance(getattr(model, "class_weight", None), dict):
         model.class_weight = {name: model.class_weight[name] for name in labels.unique().tolist()}
     weights, groups = (None if own is None else own[rows] for own in (table.weights, table.groups))
     return model.fit(table.features.iloc[rows], labels, weights, groups)
@@ -109,14 +127,14 @@ def _method(folds: Folds, table: Table) -> str:
 
 
 def _check_folds(
-    folds: Folds, classes: np.ndarray, codes: np.ndarray, groups: np.ndarray | None
+    folds: Folds, classes: np.ndarray | None, codes: np.ndarray, groups: np.ndarray | None
 ) -> None:
     units, noun = (len(codes), "row") if groups is None else (len(np.unique(groups)), "group")
     if folds.count + folds.ordered > units:
         raise InputError(
             f"{folds.count} folds are too many for {counted(units, noun)}. Lower --folds."
         )
-    if rare := classes[np.bincount(codes) < folds.count].tolist():
+    if classes is not None and (rare := classes[np.bincount(codes) < folds.count].tolist()):
         warn(f"Some classes have fewer rows than folds, so their scores are rough: {listed(rare)}.")
 
 
@@ -126,7 +144,7 @@ def _splits(
     if folds.ordered:
         yield from model_selection.TimeSeriesSplit(folds.count).split(codes)
         return
-    can_stratify = np.bincount(codes).max() >= folds.count
+    can_stratify = codes.any() and np.bincount(codes).max() >= folds.count
     if groups is None:
         dealer = model_selection.StratifiedKFold if can_stratify else model_selection.KFold
     elif can_stratify and groups.max() < _MOST_STRATIFIED_GROUPS:

@@ -13,9 +13,7 @@ from upstartnet.compiling import frozen
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import read_groups
 from upstartnet.estimators.readable import ReadableMixin
-from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
-from upstartnet.network.record import Network
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.workers import pieces_of, start_workers
 
@@ -34,7 +32,7 @@ def training_rows(given: TrainingInput, groups: Any = None) -> tuple[TrainingTab
         dates=tuple(index for index, column in enumerate(schema.columns) if column.kind == "date"),
         groups=read_groups(groups, len(given.matrix)),
     )
-    weights = given.weights * given.class_weights[given.labels]
+    weights = given.weights * given.class_weights[given.strata]
     rows = np.flatnonzero(weights > 0)
     return table, Sample(rows, given.labels[rows], weights[rows])
 
@@ -58,13 +56,6 @@ class BaseUpstart(ReadableMixin, BaseEstimator):
         self.n_nodes_ = sum(network.n_nodes for network in fitted.networks)
         self.n_weights_ = sum(network.n_weights for network in fitted.networks)
         self.depth_ = max(int(network.depths.max()) for network in fitted.networks)
-
-    def _finish_fit(
-        self, given: TrainingInput, networks: tuple[Network, ...], votes: np.ndarray
-    ) -> None:
-        described = given.schema, given.classes, networks, votes, given.target
-        fitted = Fitted(*described, np.zeros(0), given.table_hash)
-        self._adopt(measured(fitted, given.matrix, given.weights))
 
     def _record(self) -> Fitted:
         if not hasattr(self, "_fitted"):  # The full check would double a single row's latency.

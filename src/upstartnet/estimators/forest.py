@@ -6,6 +6,7 @@ from typing import Any, Self
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseClassifier, training_rows
 from upstartnet.estimators.inputs import read_training_input
+from upstartnet.explain.measuring import measured
 from upstartnet.network.record import Network
 from upstartnet.training.committee import grow_committee
 from upstartnet.training.fit import Training, train
@@ -71,5 +72,5 @@ class UpstartForestClassifier(BaseClassifier):
 
             rows, limits = (training.table, training.distinct), options.limits
             committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)
-            self._finish_fit(given, *committee)
+            self._adopt(measured(given.record(*committee), given.matrix, given.weights))
         return self

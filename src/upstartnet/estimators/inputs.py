@@ -10,9 +10,12 @@ from upstartnet.estimators.labels import (
     read_class_weights,
     read_labels,
     read_sample_weights,
+    read_targets,
     target_name,
 )
+from upstartnet.fitted import LOG_LOSS, RANGES, Fitted
 from upstartnet.memory import require_room_for_classes
+from upstartnet.network.record import Network
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Schema
@@ -26,15 +29,26 @@ class TrainingInput:
     schema: Schema
     matrix: np.ndarray  # It may be the user's own array.
     classes: np.ndarray
-    labels: np.ndarray  # int64 indices into `classes`.
+    labels: np.ndarray  # int64 indices into `classes`, or a regression's float64 targets.
     weights: np.ndarray  # float64 sample weights, which may be zero.
     class_weights: np.ndarray  # One factor for each class; not yet applied to `weights`.
     target: str | None
     table_hash: str = ""
+    loss: str = LOG_LOSS
+
+    @property
+    def strata(self) -> np.ndarray:
+        """Each row's class; a regression's rows are all of the first."""
+        return self.labels if self.loss == LOG_LOSS else np.zeros(len(self.labels), np.uint8)
+
+    def record(self, networks: tuple[Network, ...], votes: np.ndarray) -> Fitted:
+        """Networks trained on this table, yet to be `measured`."""
+        described = self.schema, self.classes, networks, votes, self.target
+        return Fitted(*described, np.zeros(0), self.table_hash, loss=self.loss)
 
 
 def read_training_input(
-    X: Any, y: Any, sample_weight: Any, class_weight: Any, categorical: Any
+    X: Any, y: Any, sample_weight: Any, class_weight: Any, categorical: Any, loss: str = LOG_LOSS
 ) -> TrainingInput:
     """Check and encode the arguments of `fit`."""
     table = as_table(X, for_fitting=True)
@@ -44,19 +58,14 @@ def read_training_input(
             f"The table has 0 {'feature' if table.n_rows else 'sample'}(s) (shape={shape}) "
             "while a minimum of 1 is required. There is nothing to learn from."
         )
-    classes, labels = read_labels(y, table.n_rows)
-    require_room_for_classes(table.n_rows, len(classes))
     weights = read_sample_weights(sample_weight, table.n_rows)
-    class_weights = read_class_weights(class_weight, classes, np.bincount(labels, weights))
+    if loss == LOG_LOSS:
+        classes, labels = read_labels(y, table.n_rows)
+        require_room_for_classes(table.n_rows, len(classes))
+        factors = read_class_weights(class_weight, classes, np.bincount(labels, weights))
+    else:
+        classes, labels, factors = np.array(RANGES), read_targets(y, table.n_rows, loss), np.ones(2)
     schema = fit_schema(table, weights, categorical)
     matrix = schema.encode_table(table, warn=False)
-    return TrainingInput(
-        schema,
-        matrix,
-        classes,
-        labels,
-        weights,
-        class_weights,
-        target_name(y),
-        table_hash(matrix, labels, schema),
-    )
+    names = target_name(y), table_hash(matrix, labels, schema)
+    return TrainingInput(schema, matrix, classes, labels, weights, factors, *names, loss)

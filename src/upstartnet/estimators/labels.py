@@ -11,8 +11,10 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from upstartnet.errors import InputError
+from upstartnet.table.cells import number_of
 from upstartnet.table.column import MOST_CLASSES
 from upstartnet.table.sources import as_array
+from upstartnet.table.targets import suits_loss
 
 _MANY_CLASSES = 100
 _LEAST_TOTAL_WEIGHT = 1e-200  # Training divides by weights, which must not overflow.
@@ -38,10 +40,29 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return classes, labels.astype(np.int64, copy=False)
 
 
+def read_targets(y: Any, n_rows: int, loss: str) -> np.ndarray:
+    """A regression's number for each row, as float64."""
+    values = label_values(y, n_rows)
+    if values.dtype.kind not in "fiub":
+        numbers = [number_of(value) for value in values]
+        if None in numbers:
+            raise InputError(
+                f"y has {str(values[numbers.index(None)])[:80]!r} at position "
+                f"{numbers.index(None)}, which is not a number. Convert y to numbers or, if it "
+                "holds classes, use UpstartClassifier."
+            )
+        values = np.array(numbers)
+    targets = values.astype(np.float64)
+    suits, problem = suits_loss(targets, loss)
+    if not suits.all():
+        raise InputError(f"y is {targets[suits.argmin()]} at position {suits.argmin()}, {problem}")
+    return targets
+
+
 def label_values(y: Any, n_rows: int) -> np.ndarray:
     """`y` as an array with one label, and no gap, for each row."""
     if y is None:
-        raise InputError("This classifier requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
     values = _one_per_row(y, n_rows)
     if (missing := np.flatnonzero(pd.isna(values))).size:
         raise InputError(
@@ -92,8 +113,8 @@ def _require_classes(classes: np.ndarray, counts: np.ndarray) -> None:
     if fractional or scattered:
         raise InputError(
             f"Unknown label type: the target looks continuous ({len(classes):,} values from "
-            f"{classes[0]:g} to {classes[-1]:g}), and this is a classifier. Group the values into "
-            "classes or, if they are classes already, pass them as text."
+            f"{classes[0]:g} to {classes[-1]:g}), and this is a classifier. Use UpstartRegressor "
+            "or, if the values are classes, pass them as text."
         )
     if single > 0.9:
         raise InputError(
@@ -103,7 +124,7 @@ def _require_classes(classes: np.ndarray, counts: np.ndarray) -> None:
     if len(classes) > MOST_CLASSES:
         raise InputError(
             f"The target has {len(classes):,} classes, and this classifier's limit is "
-            f"{MOST_CLASSES:,}. Merge the rare ones or, if it is continuous, group its values."
+            f"{MOST_CLASSES:,}. Merge the rare ones or, for a number, use UpstartRegressor."
         )
 
 

@@ -6,21 +6,21 @@ from typing import Any
 import upstartnet
 from upstartnet.estimators.base import BaseUpstart
 from upstartnet.fitted import fitted_of
-from upstartnet.model_file.contents import COMMITTEE, SINGLE, SavedModel, read_model, write_model
+from upstartnet.model_file.contents import COMMITTEE, REGRESSOR, SINGLE, SavedModel, read_model, write_model
 
 
 def save(model: BaseUpstart, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to `path`, which is replaced only if that succeeds."""
     fitted = fitted_of(model, "saved")
     ancestors = {ancestor.__name__ for ancestor in type(model).__mro__}
-    estimator = COMMITTEE if COMMITTEE in ancestors else SINGLE
+    estimator = next((name for name in (COMMITTEE, REGRESSOR) if name in ancestors), SINGLE)
     parameters = _known_parameters(estimator, model.get_params(deep=False))
     settings, pruning_path = (getattr(model, name, None) for name in ("settings_", "pruning_path_"))
     write_model(path, SavedModel(estimator, parameters, fitted, settings, pruning_path))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The `UpstartClassifier` or `UpstartForestClassifier` that `save` wrote to `path`.
+    """The classifier, committee or regressor that `save` wrote to `path`.
 
     No code in the file is run. A truncated, foreign, inconsistent or newer file raises an
     `UpstartError` that is also a `ValueError`.

@@ -39,6 +39,12 @@ def _may_classify(value: Any) -> bool:
     return kind in (None, "classifier")
 
 
+def choice(name: str, value: Any, names: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in names:
+        raise InputError(f"{name} must be one of {', '.join(names)}, not {value!r}.")
+    return value
+
+
 def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
@@ -55,7 +61,7 @@ def limits_of(model: Any) -> Limits:
         for name in ("max_nodes", "max_terms", "max_effects")
     }
     depth = optional_limit("max_depth", model.max_depth, 0)
-    return Limits(depth, amount("min_errors", model.min_errors), **budgets)
+    return Limits(depth, amount("min_errors", getattr(model, "min_errors", 0)), **budgets)
 
 
 def amount(name: str, value: Any) -> float:

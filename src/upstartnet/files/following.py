@@ -14,10 +14,11 @@ from upstartnet.files.formats import SPARSE_PREFIX
 from upstartnet.files.labels import known_classes
 from upstartnet.files.names import find_column, matches, numbered, suggestion
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Table, as_labels, labelled, read_by, read_weights
+from upstartnet.files.reading import Table, as_labels, labelled, read_by, read_targets, read_weights
 from upstartnet.memory import require_room
 from upstartnet.table.dialect import USUAL_MARKERS
 from upstartnet.table.schema import Schema
+from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.text import listed
 from upstartnet.table.typer import Typer, counts_of
 
@@ -65,6 +66,7 @@ def read_scored_table(
     target: str | None = None,
     weight: str | None = None,
     by: str | None = None,
+    loss: str = LOG_LOSS,
 ) -> Table:
     """The rows of DATA that have a label, spelled as in `classes` wherever it is one of them."""
     batches = _within_memory(data, stream_features(data, options, schema, trained_target, target))
@@ -76,12 +78,15 @@ def read_scored_table(
     name, options = whole.names[0], _for_model(options, schema, None)
     has_label, texts = labelled(whole, name, whole.typer(options), list(map(str, classes)))
     features = pd.concat([frame for frame, _ in pairs], ignore_index=True)[has_label]
-    labels = as_labels(texts, known_classes(list(counts_of(texts)), classes, name), name)
     whole = whole.keeping(has_label)
+    if loss == LOG_LOSS:
+        labels = as_labels(texts, known_classes(list(counts_of(texts)), classes, name), name)
+    else:
+        labels = read_targets(whole, whole.typer(options), name, loss)
     weights = read_weights(whole, whole.typer(options), whole.weight)
     used = features.iloc[:, schema.used].reset_index(drop=True)
     groups = read_by(whole, whole.typer(options), by and matches([by], whole.names)[by], used)
-    return Table(features, labels.set_axis(features.index), weights, by=groups)
+    return Table(features, labels.set_axis(features.index), weights, by=groups, loss=loss)
 
 
 def _within_memory(data: str, batches: Iterator[Batch]) -> Iterator[Batch]:

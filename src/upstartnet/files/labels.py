@@ -11,7 +11,8 @@ from upstartnet.table.text import listed, note
 
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
-_MOST_FRACTIONS = 20
+_WHOLE = re.compile(r"[-+]?\d+([.,]0+)?")
+_MOST_FRACTIONS = _MOST_NUMBERED_CLASSES = 20
 _MOST_SPARSE_CLASSES = 30
 _FEWEST_ROWS_A_CLASS = 3
 
@@ -43,6 +44,15 @@ def are_measurements(distinct: Sequence[str], n_rows: int) -> bool:
     return n_fractions > count / 2 and (count > _MOST_FRACTIONS or count > n_rows / 2)
 
 
+def note_many_numbers(distinct: Sequence[str], name: str) -> None:
+    """Speak up where a count is about to become classes."""
+    if len(distinct) > _MOST_NUMBERED_CLASSES and all(map(_WHOLE.fullmatch, distinct)):
+        note(
+            f"The target {name!r} has {len(distinct):,} whole numbers, each taken as a class. To "
+            "predict it as a number, add --task regression; otherwise --task classification."
+        )
+
+
 def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:
     count = len(distinct)
     if count == 1:
@@ -53,8 +63,8 @@ def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:
     if are_measurements(distinct, n_rows):
         raise InputError(
             f"The target {name!r} has {count:,} different values in {n_rows:,} rows, so it looks "
-            f"continuous or like an identifier. This is a classifier, for up to {MOST_CLASSES:,} "
-            "classes: choose another --target, or group the values into classes first."
+            f"continuous or like an identifier. A classifier takes up to {MOST_CLASSES:,} "
+            "classes: choose another --target or, for numbers, use --task regression."
         )
 
 

@@ -11,13 +11,14 @@ import pyarrow as pa
 from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells
 from upstartnet.files.gathering import gather
-from upstartnet.files.labels import training_classes
+from upstartnet.files.labels import are_measurements, note_many_numbers, training_classes
 from upstartnet.files.layout import UNNAMED
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.roles import ROW_NAMES, Plan, Roles
 from upstartnet.table.cells import as_floats
 from upstartnet.table.column import Column
 from upstartnet.table.dialect import SHEET_ERRORS, TYPING, Typing
+from upstartnet.table.targets import LOG_LOSS, suits_loss
 from upstartnet.table.text import as_text, listed, note
 from upstartnet.table.typer import Typer, counts_of
 
@@ -37,6 +38,12 @@ class Table:
     typing: Typing | None = None
     by: pd.Series | None = None
     names: Sequence[str] = ()  # All the file's columns.
+    loss: str = LOG_LOSS
+
+    @property
+    def classes(self) -> list[Any]:
+        """In order; a regression has none."""
+        return sorted(self.labels.unique().tolist()) if self.loss == LOG_LOSS else []
 
     def __post_init__(self) -> None:
         if self.weights is not None and not self.weights.any():
@@ -69,9 +76,13 @@ def read_training_table(
     cells = cells.keeping(has_label)
     typer = replace(typer, where=cells.where, separator=cells.separator)
     features = guess_features(cells, plan, typer)
+    if (loss := roles.loss or guess_loss(cells, plan, typer, texts)) == LOG_LOSS:
+        labels = as_labels(texts, target_classes(cells, plan, counts_of(texts)), plan.target)
+    else:
+        labels = read_targets(cells, typer, plan.target, loss)
     return Table(
         features=pd.DataFrame(features, copy=False),
-        labels=as_labels(texts, target_classes(cells, plan, counts_of(texts)), plan.target),
+        labels=labels,
         weights=read_weights(cells, typer, plan.weight),
         groups=_read_groups(cells, typer, plan.group),
         categorical=[name for name in plan.categorical if name in plan.features],
@@ -79,6 +90,7 @@ def read_training_table(
         typing=typer.typing(),
         by=read_by(cells, typer, plan.by, features),
         names=cells.names,
+        loss=loss,
     )
 
 
@@ -121,6 +133,23 @@ def labelled(
             f"starting at {cells.where(int(np.argmin(has_label)))}.{hint}"
         )
     return has_label, texts[has_label]
+
+
+def guess_loss(cells: Cells, plan: Plan, typer: Typer, texts: pd.Categorical) -> str:
+    """Numbers that cannot be classes call for a regression."""
+    name, distinct = plan.target, list(counts_of(texts))
+    if name in plan.categorical:
+        return LOG_LOSS
+    if not are_measurements(distinct, len(texts)):
+        note_many_numbers(distinct, name)
+        return LOG_LOSS
+    return "squared_error" if typer.guess(name, cells.table[name]).dtype.kind == "f" else LOG_LOSS
+
+
+def read_targets(cells: Cells, typer: Typer, name: str, loss: str) -> pd.Series:
+    targets = as_floats(typer.follow(name, cells.table[name], Column(name, "number")))
+    cells.require(name, *suits_loss(targets, loss))
+    return pd.Series(targets, name=name)
 
 
 def target_classes(cells: Cells, plan: Plan, counts: Mapping[str, int]) -> dict[str, Any]:

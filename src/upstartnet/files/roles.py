@@ -22,6 +22,7 @@ class Roles:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     by: str | None = None  # To break scores down by; it may have another role too.
+    loss: str | None = None  # None leaves it to the look of the target.
 
     def looking_in(self, options: ReadOptions) -> ReadOptions:
         """The options, with these columns to tell a sheet by."""

@@ -55,6 +55,11 @@ COUNTED_FOLD_WORK = 12_000
 SHARPNESS_PULL = 2.0
 WILD_TARGET = 10
 
+# A regression's intervals
+
+SIZE_EFFECTS, SIZE_ROWS = 4, 4000  # The size of an error is noisy, so more would mostly cost time.
+LEAST_SIZE = 0.05  # Of the mean error, added to each, or rows that fit exactly would rule the fit.
+
 # Nodes of one test or rule, their pruning, and the committee
 
 DEPTH = 10  # Of the paper's units and wrapped classifiers, whose nodes have many branches.

@@ -1,0 +1,115 @@
+"""The single Upstart network as a scikit-learn regressor."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from upstartnet.errors import InputError
+from upstartnet.estimators import parameters
+from upstartnet.estimators.single import SingleNetwork
+from upstartnet.fitted import REGRESSION_LOSSES
+from upstartnet.training.fit import EFFECT_UNITS
+from upstartnet.training.options import Options
+
+
+class UpstartRegressor(RegressorMixin, SingleNetwork):
+    """A root of effects, with consultants for the rows where they mend its errors.
+
+    It predicts a number, from the same tables as `UpstartClassifier`.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
+        The last two have a log link, so effects are factors and predictions are positive.
+        "poisson" takes targets from 0 up, such as counts over their exposure with the exposure as
+        `sample_weight`; "gamma" takes targets above 0 whose errors grow with them.
+    unit : {"auto", "linear", "curved"}, default="auto"
+        "linear" allows only straight lines and levels. "auto" means "curved".
+    prune, max_depth, max_nodes, max_terms, max_effects, interaction_cst, special, categorical
+        As in `UpstartClassifier`.
+    monotonic_cst : dict or list, default=None
+        1 for a column that must never lower the prediction, and -1 for one that must never raise it.
+    random_state, n_jobs
+        As in `UpstartClassifier`.
+
+    Attributes
+    ----------
+    pruning_path_ : DataFrame
+        Held-out `error` (mean absolute) and `log_loss` (mean deviance) against `nodes` and `weights`.
+    n_nodes_, depth_, n_weights_, settings_, feature_importances_, ignored_columns_
+        As in `UpstartClassifier`, like `n_features_in_` and `feature_names_in_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> UpstartRegressor().fit(X, y).predict_interval(X[:3], coverage=0.8).shape
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        *,
+        unit: str = "auto",
+        prune: bool = True,
+        max_depth: int | None = None,
+        max_nodes: int | None = None,
+        max_terms: int | None = None,
+        max_effects: int | None = None,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        special: Any = None,
+        categorical: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.unit = unit
+        self.prune = prune
+        self.max_depth = max_depth
+        self.max_nodes = max_nodes
+        self.max_terms = max_terms
+        self.max_effects = max_effects
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.special = special
+        self.categorical = categorical
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _options(self) -> Options:
+        parameters.choice("A regression's unit", self.unit, EFFECT_UNITS)
+        loss = parameters.choice("loss", self.loss, REGRESSION_LOSSES)
+        return replace(super()._options(), loss=loss)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The expected target of each row."""
+        return self._answers(X, self._record().predictions)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """A lower and an upper bound for each row's target, with shape `(rows, 2)`.
+
+        They hold for the share `coverage` of rows like those of training. They come from errors
+        on held-out rows, and are wider where those were larger.
+        """
+        fitted = self._record()
+        if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+            raise InputError(
+                f"An interval's coverage must be between 0 and 1, such as 0.9, not {coverage!r}."
+            )
+        if (spread := fitted.spread) is None:
+            raise InputError(
+                "This model has no intervals: its table had too few different rows, or groups, "
+                "to hold any out. Fit it on 10 rows or more."
+            )
+        return self._answers(X, lambda m: spread.bounds(m, fitted.predictions(m), float(coverage)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss != "squared_error"
+        return tags

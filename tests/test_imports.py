@@ -22,8 +22,6 @@ PLUMBING = {
 RECORD = {"network", "table", "fitted"}
 LIBRARY = RECORD | {
     "training",
-    "growth",
-    "units",
     "model_file",
     "explain",
     "plot",
@@ -37,8 +35,6 @@ MAY_IMPORT = {
     "fitted": {"network", "table"},
     "scores": RECORD,
     "training": {"network"},
-    "units": {"network", "training"},
-    "growth": {"network", "training", "units"},
     "model_file": RECORD,
     "explain": RECORD,
     "export": RECORD,

@@ -43,7 +43,7 @@ def assert_same_as_plain_fit(data, where, *flags):
     output, ours = fit(data, *flags, *where)
     _, plain = fit(data, *flags)
     assert "Skipped 2 rows with no label" in output
-    assert ours.classes_.tolist() == plain.classes_.tolist()
+    assert ours._fitted.classes.tolist() == plain._fitted.classes.tolist()
     assert ours._fitted.schema == plain._fitted.schema
     assert ours._fitted.table_hash == plain._fitted.table_hash
     assert ours.weights().equals(plain.weights())
@@ -54,6 +54,16 @@ def test_parquet_files_on_a_running_cluster(client, frame):
         part.to_parquet(f"part{number}.parquet", row_group_size=200)
     where = "--scheduler", client.scheduler.address
     assert_same_as_plain_fit("*.parquet", where, *QUICK, "--weight", "w", "--ignore", "b")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_regression(client, frame, suffix):
+    frame = frame.assign(kind=(frame.a + frame.b**2).where(frame.kind.notna()))
+    for number, part in enumerate([frame[:900], frame[900:]]):
+        getattr(part, f"to_{suffix}")(f"part{number}.{suffix}", index=False)
+    where = ["--dask"] if suffix == "csv" else ["--scheduler", client.scheduler.address]
+    assert_same_as_plain_fit("part*", where, *QUICK)
+    assert type(upstartnet.load("m.upstart")) is upstartnet.UpstartRegressor
 
 
 def test_folders_that_stand_for_the_target(frame):

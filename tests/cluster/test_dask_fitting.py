@@ -243,7 +243,7 @@ def test_a_killed_worker_changes_nothing(client, model, frame, unseen):
     victim, killed = min(client.run(os.getpid).values()), []
 
     def kill_once(message):
-        if message == "Level 0: sums" and not killed:
+        if message == "Pass: sums" and not killed:
             killed.append(os.kill(victim, signal.SIGKILL))
 
     with after_each_pass(kill_once):

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from upstartnet import UpstartClassifier, UpstartForestClassifier
+from upstartnet import UpstartClassifier, UpstartForestClassifier, UpstartRegressor
 
 
 def excused(model):
@@ -26,6 +26,8 @@ def excused(model):
         UpstartClassifier("sa"),
         UpstartClassifier("ltu"),
         UpstartForestClassifier(4),
+        UpstartRegressor(),
+        UpstartRegressor("poisson"),
     ],
     expected_failed_checks=excused,
 )

@@ -12,6 +12,7 @@ from typer import Option
 
 from upstartnet.cli.console import counted, progress, reporting_to, say
 from upstartnet.cli.options import Reading, Training, checked_jobs
+from upstartnet.cli.tables import announce_guess
 from upstartnet.errors import InputError
 
 _LOOPBACK = "127.0.0.1"
@@ -95,10 +96,9 @@ def _client(cluster: Cluster, jobs: int) -> Any:
 def fit_on_cluster(
     data: str, target: str | None, training: Training, reading: Reading, cluster: Cluster
 ) -> Any:
-    """An ordinary fitted classifier, from a table that is never held whole."""
-    from upstartnet.dask.classifier import DaskUpstartClassifier, refuse_unit
+    """An ordinary fitted model, from a table that is never held whole."""
+    from upstartnet.dask.estimators import DaskUpstartClassifier, DaskUpstartRegressor, refuse_unit
     from upstartnet.dask.files import is_parquet, open_files
-    from upstartnet.files.reading import Roles
 
     training.refuse(["networks"], "--dask or --scheduler, which train one network")
     training.refuse(["group"], "--dask or --scheduler, which hold out rows one by one")
@@ -108,16 +108,16 @@ def fit_on_cluster(
             "With --scheduler, DATA must be Parquet files that every worker sees at the same "
             "path. Convert it, or use --dask alone, which reads any table."
         )
-    roles = Roles(target, training.weight, None, training.ignore or (), training.categorical or ())
     # After Ctrl-C there may be no time to close the cluster, so the files go first.
     with _client(cluster, training.jobs) as client, TemporaryDirectory() as scratch, _surviving():
         with progress("Reading", known_length=False):
-            table = open_files(client, data, reading.options, roles, Path(scratch))
-        classes = counted(len(table.class_rows), "class", "classes")
+            table = open_files(client, data, reading.options, training.roles(target), Path(scratch))
+        announce_guess(training, table.loss)
+        classes = f" of {counted(len(table.classes), 'class', 'classes')}" if table.classes else ""
         workers = counted(len(client.nthreads()), "worker")
-        say(f"Training on {counted(table.class_rows.total(), 'row')} of {classes}, with {workers}.")
-        local = training.estimator(list(table.class_rows), table.categorical, table.names)
-        model = DaskUpstartClassifier(**local.get_params(), client=client)
+        say(f"Training on {counted(table.n_rows, 'row')}{classes}, with {workers}.")
+        estimator = DaskUpstartClassifier if table.classes else DaskUpstartRegressor
+        model = estimator(**training.estimator(table).get_params(), client=client)
         with progress("Growing") as advance, reporting_to(advance):
             model._fit_partitions(table.partitions)
     for name, reason in model.ignored_columns_.items():

@@ -201,7 +201,7 @@ class Training:
         import upstartnet
 
         classes, own = table.classes, {name: getattr(self, name) for name in _ONE_NETWORK}
-        shared = {
+        shared: dict[str, Any] = {
             "max_depth": self.max_depth,
             "max_terms": self.max_terms,
             "categorical": list(table.categorical) or None,

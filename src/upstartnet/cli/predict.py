@@ -51,10 +51,14 @@ def predict(
         int,
         Option(metavar="N", min=0, max=100, help="Add the N columns that push each row most."),
     ] = 0,
+    interval: Annotated[
+        float | None,
+        Option(metavar="P", help="Of a regression, add bounds that hold for this share of rows."),
+    ] = None,
     jobs: Jobs = -1,
     reading: Reading,
 ) -> None:
-    """Label each row of a table, in order."""
+    """Predict each row of a table, in order."""
     from upstartnet import load
     from upstartnet.explain.reasons import Reasons
     from upstartnet.files.following import stream_features
@@ -68,6 +72,13 @@ def predict(
     model = load(model_path).set_params(n_jobs=checked_jobs(jobs))
     fitted = fitted_of(model, "used on a file")
     classes = fitted.classes.tolist()
+    if fitted.is_regression and (probabilities or (threshold, positive) != (None, None)):
+        raise InputError(
+            "--probabilities, --threshold and --positive are for classes, and this model predicts "
+            "a number. For its uncertainty, add --interval 0.9."
+        )
+    if interval is not None and not fitted.is_regression:
+        raise InputError("--interval is for a regression. For classes, add --probabilities.")
     if positive is not None and threshold is None and not reasons:
         raise InputError("--positive names the class for --threshold or --reasons. Add one.")
     towards = None if positive is None else find_class(positive, classes, "--positive")
@@ -78,13 +89,15 @@ def predict(
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
     with table_writer(output) as write, progress("Predicting", hidden=fills_screen) as advance:
         for features, cells in batches:
-            shares = model.predict_proba(features)
-            answers = _answers(shares, classes, cut, probabilities)
-            if reasons:
+            if fitted.is_regression:
+                answers, said = _numbers(model, features, interval), 1
+            else:
+                answers = _answers(model.predict_proba(features), classes, cut, probabilities)
                 said = answers["prediction"].indices.to_numpy()
+            if reasons:
                 answers |= _reasons(explainer.of(features, said if towards is None else towards))
             write(_kept(cells, keep or (), list(answers)) | answers)
-            n_rows += len(shares)
+            n_rows += len(features)
             advance(cells.share)
     if output is not None:
         say(f"Wrote {counted(n_rows, 'prediction')} to {output}.")
@@ -122,6 +135,13 @@ def _answers(
     columns = {"prediction": pa.DictionaryArray.from_arrays(top, labels_column(classes))}
     if with_shares:
         columns |= {f"probability_{label}": shares[:, k] for k, label in enumerate(classes)}
+    return columns
+
+
+def _numbers(model: Any, features: Any, coverage: float | None) -> dict[str, Any]:
+    columns = {"prediction": model.predict(features)}
+    if coverage is not None:
+        columns["lower"], columns["upper"] = model.predict_interval(features, coverage).T
     return columns
 
 

@@ -5,6 +5,6 @@ from upstartnet.extras import require
 require("distributed", "dask")
 require("dask.dataframe", "dask")
 
-from upstartnet.dask.classifier import DaskUpstartClassifier  # noqa: E402
+from upstartnet.dask.estimators import DaskUpstartClassifier, DaskUpstartRegressor  # noqa: E402
 
-__all__ = ["DaskUpstartClassifier"]
+__all__ = ["DaskUpstartClassifier", "DaskUpstartRegressor"]

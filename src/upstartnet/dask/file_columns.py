@@ -10,10 +10,11 @@ import pyarrow as pa
 from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import guess_features, read_weights
+from upstartnet.files.reading import guess_features, guess_loss, read_targets, read_weights
 from upstartnet.files.roles import Plan, Roles
 from upstartnet.table.column import Column
 from upstartnet.table.dialect import TYPING, Typing
+from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.typer import Typer, column_for
 
 
@@ -26,6 +27,7 @@ class FileColumns:
     plan: Plan
     typing: Typing
     kinds: dict[str, Column]
+    loss: str
 
     @classmethod
     def guess(cls, first: Cells, options: ReadOptions, roles: Roles) -> "FileColumns":
@@ -37,8 +39,9 @@ class FileColumns:
         kinds = {
             n: column_for(n, values) for n, values in guess_features(first, plan, typer).items()
         }
-        typing = typer.typing()
-        return cls(heading, replace(options, trained=typing.dialect), plan, typing, kinds)
+        texts = typer.levels(plan.target, first.table[plan.target]).dropna()
+        loss, typing = roles.loss or guess_loss(first, plan, typer, texts), typer.typing()
+        return cls(heading, replace(options, trained=typing.dialect), plan, typing, kinds, loss)
 
     def labels(self, cells: Cells) -> pd.Categorical:
         """The labels as text, with a gap where a row has none."""
@@ -46,14 +49,16 @@ class FileColumns:
         cells = cells if target in cells.names else cells.named_like(self.heading)
         return cells.typer(self.options).levels(target, cells.table[target])
 
-    def typed(self, cells: Cells) -> tuple[pd.DataFrame, pd.Categorical, np.ndarray | None]:
-        """The features, labels and any weights of the rows that have a label."""
+    def typed(self, cells: Cells) -> tuple[pd.DataFrame, Any, np.ndarray | None]:
+        """Of the rows that have a label: the features, its text or number, and any weights."""
         labels = self.labels(cells)
         cells = cells.named_like(self.heading).keeping(labels.notna())
         typer = replace(cells.typer(self.options), day_first=dict(self.typing.day_first))
         columns = {name: self._follow(cells, typer, kind) for name, kind in self.kinds.items()}
         features = pd.DataFrame(columns, copy=False)
         features.attrs[TYPING] = self.typing
+        if self.loss != LOG_LOSS:
+            labels = read_targets(cells, typer, self.plan.target, self.loss)
         return features, labels.dropna(), read_weights(cells, typer, self.plan.weight)
 
     def _follow(self, cells: Cells, typer: Typer, kind: Column) -> Any:

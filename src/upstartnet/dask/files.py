@@ -24,6 +24,7 @@ from upstartnet.files.parquet import read_parquet
 from upstartnet.files.reading import as_labels, target_classes
 from upstartnet.files.roles import Roles
 from upstartnet.files.sources import files_named, format_of, is_example, opened
+from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.text import note
 from upstartnet.table.typer import counts_of
 
@@ -52,7 +53,7 @@ class RowGroups:
         return columns.typed(self.cells(columns.options))
 
     def count_labels(self, columns: FileColumns) -> Counter[str | None]:
-        return _counted(columns.labels(self.cells(columns.options, columns.plan.target)))
+        return _counted(columns, self.cells(columns.options, columns.plan.target))
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,9 @@ class FileTable:
     """The labelled rows of DATA, as lazy features, labels and weights for each partition."""
 
     categorical: list[str]
-    class_rows: Counter[Any]
+    loss: str
+    classes: list[Any]  # A regression has none.
+    n_rows: int
     partitions: list[Recipe]
     names: list[str]
 
@@ -103,20 +106,18 @@ def open_files(
     else:
         for number, run in enumerate(chain([first], runs)):
             pd.to_pickle(columns.typed(run), path := scratch / f"{number}.pickle")
-            pieces.append(Copy(path, _counted(columns.labels(run))))
+            pieces.append(Copy(path, _counted(columns, run)))
     once, lazy = shared(columns), [shared(piece) for piece in pieces]
     counts = client.compute(total([task(_count_labels, piece, once) for piece in lazy])).result()
     if skipped := counts.pop(None, 0):
         note(f"Skipped {skipped:,} row{'s' * (skipped != 1)} with no label.")
-    if not counts:
+    if not counts.total():
         raise InputError(f"{data} has no labels in column {plan.target!r}.")
-    classes = target_classes(first, plan, counts)
-    class_rows, known = Counter[Any](), shared(classes)
-    for text, label in classes.items():
-        class_rows[label] += counts[text]
-    forced = [name for name in plan.categorical if name in plan.features]
+    classes = target_classes(first, plan, counts) if columns.loss == LOG_LOSS else {}
+    forced, known = [name for name in plan.categorical if name in plan.features], shared(classes)
     partitions = [Recipe(_read, (piece, once, known)) for piece in lazy]
-    return FileTable(forced, class_rows, partitions, first.names)
+    distinct = sorted(set(classes.values()))
+    return FileTable(forced, columns.loss, distinct, counts.total(), partitions, first.names)
 
 
 def _runs(batches: Iterable[Cells]) -> Iterator[Cells]:
@@ -144,8 +145,11 @@ def _row_groups(data: str, name: str) -> Iterator[RowGroups]:
             first, n_rows = end, 0
 
 
-def _counted(labels: pd.Categorical) -> Counter[str | None]:
-    refuse_many_classes(len(counts := counts_of(labels)))
+def _counted(columns: FileColumns, cells: Cells) -> Counter[str | None]:
+    """The rows of each label, or all of a regression's as one; and under None, those with none."""
+    labels = columns.labels(cells)
+    counts = counts_of(labels) if columns.loss == LOG_LOSS else {"": int(labels.notna().sum())}
+    refuse_many_classes(len(counts))
     return Counter(dict([*counts.items(), (None, int(labels.isna().sum()))]))
 
 
@@ -154,5 +158,5 @@ def _count_labels(piece: RowGroups | Copy, columns: FileColumns) -> Counter[str 
 
 
 def _read(piece: RowGroups | Copy, columns: FileColumns, classes: dict[str, Any]) -> Rows:
-    features, texts, weights = piece.typed(columns)
-    return features, as_labels(texts, classes, columns.plan.target), weights
+    features, labels, weights = piece.typed(columns)
+    return features, as_labels(labels, classes, columns.plan.target) if classes else labels, weights

@@ -15,8 +15,10 @@ from upstartnet.estimators.labels import (
     label_values,
     read_labels,
     read_sample_weights,
+    read_targets,
     target_name,
 )
+from upstartnet.fitted import LOG_LOSS
 from upstartnet.table.cells import Cells, as_arrow, as_floats, distinct_values
 from upstartnet.table.dialect import Typing
 from upstartnet.table.inference import (
@@ -152,7 +154,7 @@ def refuse_many_classes(n_classes: int) -> None:
     if n_classes > MOST_CLASSES:
         raise InputError(
             f"The target has more than {MOST_CLASSES:,} values, so it looks continuous or like an "
-            "identifier. This is a classifier: group the values into classes."
+            "identifier. For a number, use DaskUpstartRegressor or --task regression."
         )
 
 
@@ -172,7 +174,7 @@ def partition_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return read_sample_weights(sample_weight, n_rows)
 
 
-def survey(rows: Rows, number: int, categorical: Any) -> Survey:
+def survey(rows: Rows, number: int, categorical: Any, loss: str = LOG_LOSS) -> Survey:
     """Check and summarise one partition."""
     X, y, sample_weight = rows
     table = as_table(X, for_fitting=True)
@@ -182,6 +184,8 @@ def survey(rows: Rows, number: int, categorical: Any) -> Survey:
         labels = label_values(y, table.n_rows)
         if not table.n_rows:
             return Survey((0,))
+        if loss != LOG_LOSS:  # A regression's rows are counted as one class.
+            labels = np.zeros_like(read_targets(labels, table.n_rows, loss), np.int64)
         weights = partition_weights(sample_weight, table.n_rows)
     counts = _by_label(pd.DataFrame({"rows": 1, "weight": weights}, labels))
     kept, columns = weights > 0, []

@@ -1,7 +1,6 @@
 """The whole table as the client sees it: partitions that it never holds, and passes over them."""
 
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,18 +8,19 @@ import numpy as np
 from dask.delayed import Delayed
 from distributed import Client, wait
 
-from upstartnet.dask import drawing
-from upstartnet.dask.partition import Branch, Encoding, encode
+from upstartnet.dask.partition import draw, encode, join, sums
 from upstartnet.dask.survey import survey
 from upstartnet.dask.tasks import Recipe, log, shared, task, total, unchanged
+from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import read_class_weights
-from upstartnet.network.layer import Layer
-from upstartnet.units.softmax_unit import SEARCH_ROWS
+from upstartnet.fitted import LOG_LOSS, RANGES
+from upstartnet.training.rows import Sample
 
 # What one task may gather. It is fixed, so that the model does not depend on the cluster.
-WORKER_CELLS = 10_000_000
+WORKER_CELLS, _FEWEST_WORKER_ROWS = 10_000_000, 20_000
 _CELLS_BESIDE_A_ROW, _CELLS_A_CLASS = 8, 3
 _SHARE_OF_MEMORY_KEPT = 0.2
+_SHARE_FOR_RARE_CLASSES = 0.25
 
 
 def _memory_of(client: Client) -> float:
@@ -29,63 +29,66 @@ def _memory_of(client: Client) -> float:
     return min(limits, default=0) * len(client.nthreads())
 
 
-@dataclass(frozen=True)
+@dataclass
 class SpreadTable:
     """A surveyed table, as a recipe for each partition that has rows."""
 
     client: Client
-    encoding: Encoding
-    target: str | None
-    class_rows: np.ndarray
-    class_totals: np.ndarray  # Of the sample weights times the class weights.
+    heading: TrainingInput  # With no rows.
+    class_rows: np.ndarray  # A regression has one class.
     partitions: list[Recipe]
+    fits_in_memory: bool = False
 
     @classmethod
     def of(
-        cls, client: Client, parts: list[Recipe], class_weight: Any, categorical: Any
+        cls, client: Client, parts: list[Recipe], class_weight: Any, categorical: Any, loss: str
     ) -> "SpreadTable":
         """Check every row of the lazy features, labels and weights, and fit the schema."""
         given, forced = list(enumerate(parts)), shared(categorical)
-        surveys = [part.task(survey, n, forced) for n, part in given]
+        surveys = [part.task(survey, n, forced, loss) for n, part in given]
         found = client.compute(total(surveys)).result()
-        log.info("%s: %s", "Table", "survey")
+        log.info("Pass: %s", "survey")
         classes, rows, weights = found.classes()
-        factors = read_class_weights(class_weight, classes, weights)
-        encoding = Encoding(found.schema(), classes, factors, found.lengths)
-        once = shared(encoding)
-        partitions = [part.then(encode, n, once) for n, part in given if found.lengths[n]]
-        n_bytes = 8 * rows.sum() * (len(found.names) + 3)  # With an index, a label and a weight.
+        factors, empty = read_class_weights(class_weight, classes, weights), np.zeros(0)
+        classes = classes if loss == LOG_LOSS else np.array(RANGES)
+        heading = TrainingInput(
+            found.schema(), empty, classes, empty, empty, factors, found.target, loss=loss
+        )
+        once = shared(heading), shared(found.lengths)
+        partitions = [part.then(encode, n, *once) for n, part in given if found.lengths[n]]
+        n_bytes = 8 * rows.sum() * (len(found.names) + 2)  # With a label and a weight.
         if n_bytes < _SHARE_OF_MEMORY_KEPT * _memory_of(client):
             kept = client.persist([partition.task(unchanged) for partition in partitions])
             partitions = [Recipe(unchanged, (partition,)) for partition in kept]
-        return cls(client, encoding, found.target, rows, weights * factors, partitions)
+        return cls(client, heading, rows, partitions)
 
     @property
     def worker_rows(self) -> int:
-        """The most rows that are brought to one worker."""
-        width = len(self.encoding.schema.columns) + _CELLS_A_CLASS * len(self.class_rows)
-        return max(WORKER_CELLS // (width + _CELLS_BESIDE_A_ROW), SEARCH_ROWS)
+        """About the most rows that are brought to one worker."""
+        width = len(self.heading.schema.columns) + _CELLS_A_CLASS * len(self.heading.classes)
+        return max(WORKER_CELLS // (width + _CELLS_BESIDE_A_ROW), _FEWEST_WORKER_ROWS)
 
-    def each(self, function: Callable[..., Any], *arguments: Any) -> list[Delayed]:
-        """`function(partition, *arguments)`, lazily, for each partition."""
-        once = [shared(argument) for argument in arguments]
-        return [partition.task(function, *once) for partition in self.partitions]
+    @property
+    def chances(self) -> np.ndarray:
+        """For a row of each class to be drawn: all are 1 if the table fits on a worker."""
+        rows, size = self.class_rows, self.worker_rows
+        floors = _SHARE_FOR_RARE_CLASSES * size / len(rows) / np.maximum(rows, 1)
+        return np.minimum(np.maximum(size / rows.sum(), floors), 1)
 
-    def samples(
-        self, above: Mapping[Branch, Layer], quotas: Mapping[Branch, drawing.Quota], seed: int
-    ) -> dict[Branch, Delayed]:
-        """The rows drawn for each node, from one pass, each sample joined on some worker."""
-        shares = self.each(drawing.draw, dict(above), quotas, seed)
-        names = {branch: shared(branch) for branch in quotas}
-        return {
-            branch: task(drawing.join, [task(operator.getitem, share, name) for share in shares])
-            for branch, name in names.items()
-        }
+    def sample(self, seed: int) -> Delayed:
+        """The drawn rows, as one partition that some worker keeps."""
+        chances = shared(self.chances)
+        draws = [partition.task(draw, chances, seed) for partition in self.partitions]
+        return self.client.persist(task(join, draws))
 
-    def run(self, work: Any, depth: int, purpose: str) -> Any:
-        """The results of a task or a list of tasks, which make one pass over the table."""
-        futures = self.client.compute(work)
-        wait(futures)  # Interrupted, `gather` would log a traceback for each.
-        results = self.client.gather(futures)
-        log.info("%s: %s", f"Level {depth}", purpose)
-        return results
+    def total(self, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
+        once = shared(function)
+        return self.run(total([part.task(sums, once) for part in self.partitions]), "sums")
+
+    def run(self, work: Delayed, purpose: str = "") -> Any:
+        """The result of a task, which makes a pass over the table if it has a `purpose`."""
+        wait(future := self.client.compute(work))  # Interrupted, `result` would log a traceback.
+        result = future.result()
+        if purpose:
+            log.info("Pass: %s", purpose)
+        return result

@@ -76,11 +76,11 @@ def shared(value: Any) -> Delayed:
     return delayed(value, traverse=False)
 
 
-def total(parts: Sequence[Delayed], add: Callable[[Any, Any], Any] = operator.add) -> Delayed:
+def total(parts: Sequence[Delayed]) -> Delayed:
     """The sum of `parts`, taken on the workers a few at a time."""
     while len(parts) > 1:
         starts = range(0, len(parts), _FAN_IN)
-        parts = [task(reduce, add, list(parts[start : start + _FAN_IN])) for start in starts]
+        parts = [task(reduce, operator.add, list(parts[n : n + _FAN_IN])) for n in starts]
     return parts[0]
 
 
@@ -112,7 +112,7 @@ def partitions_of(name: str, collection: Any) -> list[Delayed]:
     if not hasattr(collection, "to_delayed") or not hasattr(collection, "ndim"):
         raise InputError(
             f"{name} must be a Dask frame, series or array, not {type(collection).__name__}. "
-            "For a table that is in memory, use UpstartClassifier."
+            "For a table that is in memory, use UpstartClassifier or UpstartRegressor."
         )
     # Optimising would fuse the partitions of X and y differently, and read each file twice.
     parts = _whole_rows(collection).to_delayed(optimize_graph=False)

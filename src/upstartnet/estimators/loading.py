@@ -6,7 +6,14 @@ from typing import Any
 import upstartnet
 from upstartnet.estimators.base import BaseUpstart
 from upstartnet.fitted import fitted_of
-from upstartnet.model_file.contents import COMMITTEE, REGRESSOR, SINGLE, SavedModel, read_model, write_model
+from upstartnet.model_file.contents import (
+    COMMITTEE,
+    REGRESSOR,
+    SINGLE,
+    SavedModel,
+    read_model,
+    write_model,
+)
 
 
 def save(model: BaseUpstart, path: str | os.PathLike[str]) -> None:

@@ -32,14 +32,14 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
     prune, max_depth, max_nodes, max_terms, max_effects, interaction_cst, special, categorical
         As in `UpstartClassifier`.
     monotonic_cst : dict or list, default=None
-        1 for a column that must never lower the prediction, and -1 for one that must never raise it.
+        1 where more of a column must never lower the prediction, and -1 where never raise it.
     random_state, n_jobs
         As in `UpstartClassifier`.
 
     Attributes
     ----------
     pruning_path_ : DataFrame
-        Held-out `error` (mean absolute) and `log_loss` (mean deviance) against `nodes` and `weights`.
+        Held-out `error` (mean absolute) and `log_loss` (mean deviance) by `nodes` and `weights`.
     n_nodes_, depth_, n_weights_, settings_, feature_importances_, ignored_columns_
         As in `UpstartClassifier`, like `n_features_in_` and `feature_names_in_`.
 

@@ -1,5 +1,6 @@
 """Fitting one network, whether it predicts a class or a number."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,25 @@ from upstartnet.errors import InputError
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart, training_rows
 from upstartnet.estimators.constraints import Demands
-from upstartnet.estimators.inputs import read_training_input
+from upstartnet.estimators.inputs import TrainingInput, read_training_input
+from upstartnet.explain.measuring import measured
+from upstartnet.fitted import Fitted
 from upstartnet.training.fit import UNITS, train
 from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
+from upstartnet.training.rows import TrainingTable
+from upstartnet.training.spread import fit_spread
 from upstartnet.workers import single_threaded_blas, start_workers
+
+
+def completed(
+    given: TrainingInput, table: TrainingTable, trained: Trained, demands: Demands
+) -> Fitted:
+    """The whole record of a trained network. On Dask, the rows are those that chose it."""
+    fitted = demands.noted_in(given.record((trained.network,), np.ones(1)))
+    if fitted.is_regression and trained.draft is not None:
+        fitted = replace(fitted, spread=fit_spread(table, trained.draft, demands.options))
+    return measured(fitted, given.matrix, given.weights)
 
 
 class SingleNetwork(BaseUpstart):
@@ -32,11 +47,12 @@ class SingleNetwork(BaseUpstart):
         """
         options, class_weight = self._options(), getattr(self, "class_weight", None)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
-            given = read_training_input(X, y, sample_weight, class_weight, self.categorical)
+            reading = class_weight, self.categorical, options.loss
+            given = read_training_input(X, y, sample_weight, *reading)
             demands = Demands.of(self, options, given.schema, given.classes)
-            trained = train(*training_rows(given, groups), demands.options, workers)
-            self._finish_fit(given, (trained.network,), np.ones(1))
-        self._adopt(demands.noted_in(self._fitted))
+            table, sample = training_rows(given, groups)
+            trained = train(table, sample, demands.options, workers)
+            self._adopt(completed(given, table, trained, demands))
         self._describe_choices(trained)
         return self
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,6 +23,7 @@ _EXAMPLES: dict[str, Callable[..., Any]] = {
     "iris": datasets.load_iris,
     "digits": datasets.load_digits,
     "breast-cancer": datasets.load_breast_cancer,
+    "diabetes": partial(datasets.load_diabetes, scaled=False),
 }
 
 
@@ -32,7 +34,9 @@ def read_example(data: str) -> Cells:
         raise InputError(f"There is no {data}. The examples are {', '.join(_EXAMPLES)}.")
     bunch = load()
     columns = dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True))
-    table = pa.table(columns | {"target": np.asarray(bunch.target_names)[bunch.target]})
+    names = bunch.get("target_names")
+    columns["target"] = bunch.target if names is None else np.asarray(names)[bunch.target]
+    table = pa.table(columns)
     return Cells(table, data, locator(f"{data}, row", range(1, len(table) + 1)), target="target")
 
 

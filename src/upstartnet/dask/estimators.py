@@ -1,0 +1,210 @@
+"""The Upstart classifier and regressor for Dask frames and arrays."""
+
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+from dask.base import is_dask_collection
+from distributed import Client, default_client
+from sklearn.base import clone
+
+from upstartnet.dask.survey import partition_weights
+from upstartnet.dask.table import SpreadTable
+from upstartnet.dask.tasks import Recipe, Rows, aligned_partitions, partitions_of, shared, task
+from upstartnet.dask.training import train_spread
+from upstartnet.errors import InputError
+from upstartnet.estimators.classifier import UpstartClassifier
+from upstartnet.estimators.constraints import Demands
+from upstartnet.estimators.labels import label_values, read_targets
+from upstartnet.estimators.regressor import UpstartRegressor
+from upstartnet.estimators.single import SingleNetwork
+from upstartnet.workers import single_threaded_blas
+
+
+def _taking_client(local: Callable[..., None]) -> Callable[..., None]:
+    """The constructor `local` with one parameter more. scikit-learn reads them by signature."""
+
+    def construct(self: Any, *given: Any, client: Client | None = None, **named: Any) -> None:
+        local(self, *given, **named)
+        self.client = client
+
+    own, added = signature(local), Parameter("client", Parameter.KEYWORD_ONLY, default=None)
+    construct.__signature__ = own.replace(parameters=[*own.parameters.values(), added])  # type: ignore[attr-defined]
+    return construct
+
+
+class _OnDask(SingleNetwork):
+    """Goes before the local estimator, which it leaves to answer for tables in memory."""
+
+    client: Client | None
+    _local: type[SingleNetwork]
+
+    @property
+    def client_(self) -> Client:
+        """The client that `fit` uses."""
+        return self.client or default_client()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: None = None) -> Self:
+        """Grow the network. `y` and `sample_weight` must be partitioned as `X` is."""
+        if groups is not None:
+            raise InputError(f"Training on Dask takes no groups. Use {self._local.__name__}.")
+        refuse_unit(self._options().unit)
+        return self._fit_partitions(aligned_partitions(X, y, sample_weight))
+
+    def _fit_partitions(self, parts: list[Recipe]) -> Self:
+        options, class_weight = self._options(), getattr(self, "class_weight", None)
+        try:
+            client = self.client_
+        except ValueError:
+            raise InputError(
+                "There is no Dask client. Start one with distributed.Client(), or pass `client`."
+            ) from None
+        with single_threaded_blas():
+            table = SpreadTable.of(client, parts, class_weight, self.categorical, options.loss)
+            demands = Demands.of(self, options, table.heading.schema, table.heading.classes)
+            fitted, trained = train_spread(table, demands)
+        self._adopt(fitted)
+        self._describe_choices(trained)
+        return self
+
+    def to_local(self) -> Any:
+        """The same model as an `UpstartClassifier` or `UpstartRegressor`, which needs no Dask."""
+        local = self._local(**self._local_parameters())
+        local._adopt(self._record())
+        local.settings_ = dict(self.settings_)
+        if hasattr(self, "pruning_path_"):
+            local.pruning_path_ = self.pruning_path_.copy()
+        return local
+
+    def _answer(self, method: str, X: Any, *arguments: Any) -> Any:
+        """The local model's answer; for a Dask frame or array, as a lazy array."""
+        if not is_dask_collection(X):
+            return getattr(self._local, method)(self, X, *arguments)
+        local = self.to_local().set_params(n_jobs=None)
+        empty, model = _answers(local, method, np.zeros(0), *arguments), shared(local)
+        parts = [task(_answers, model, method, part, *arguments) for part in partitions_of("X", X)]
+        lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
+        blocks = [
+            da.from_delayed(part, (length, *empty.shape[1:]), meta=empty)
+            for part, length in zip(parts, lengths, strict=True)
+        ]
+        return da.concatenate(blocks, allow_unknown_chunksizes=True)
+
+    def _tallies(self, tally: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> np.ndarray:
+        """A column for each partition that has weight: that weight, and then its `tally`."""
+        model = shared(self.to_local().set_params(n_jobs=None))
+        parts = [
+            part.task(_tally, model, tally) for part in aligned_partitions(X, y, sample_weight)
+        ]
+        if not (tallies := list(filter(None, task(list, parts).compute(scheduler=self.client)))):
+            raise InputError("X has no rows with any weight, so there is nothing to score.")
+        return np.array(tallies).T
+
+    def _local_parameters(self) -> dict[str, Any]:
+        return {k: v for k, v in self.get_params(deep=False).items() if k != "client"}
+
+    def __sklearn_clone__(self) -> Self:
+        """A clone shares the client, which cannot be copied."""
+        return type(self)(**clone(self._local_parameters(), safe=False), client=self.client)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "client": None}
+
+
+class DaskUpstartClassifier(_OnDask, UpstartClassifier):
+    """An `UpstartClassifier` that learns from, and predicts for, Dask frames and arrays.
+
+    The table never gathers on the client, and need not fit in the cluster's memory.
+
+    Parameters
+    ----------
+    unit : str, default="auto"
+        How a node is trained. "ltu" and wrapped classifiers cannot be fitted from sums.
+    client : distributed.Client, default=None
+        The cluster to train on; None means the current client. It is not pickled.
+
+    The other parameters, and the attributes, are those of `UpstartClassifier`, except that
+    `n_jobs` only serves prediction for tables in memory.
+    """
+
+    _local = UpstartClassifier
+    __init__ = _taking_client(UpstartClassifier.__init__)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each class: a lazy Dask array if `X` is a Dask frame or array."""
+        return self._answer("predict_proba", X)
+
+    def predict(self, X: Any) -> Any:
+        """The most probable label of each row: a lazy Dask array if `X` is lazy."""
+        return self._answer("predict", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, summed on the workers if `X` is a Dask frame or array."""
+        if not is_dask_collection(X):
+            return float(super().score(X, y, sample_weight))
+        weights, right = self._tallies(_hits, X, y, sample_weight)
+        return float(right.sum() / weights.sum())
+
+
+class DaskUpstartRegressor(_OnDask, UpstartRegressor):
+    """An `UpstartRegressor` for Dask frames and arrays, with a `client` as its classifier has."""
+
+    _local = UpstartRegressor
+    __init__ = _taking_client(UpstartRegressor.__init__)
+
+    def predict(self, X: Any) -> Any:
+        """The expected target of each row: a lazy Dask array if `X` is a Dask frame or array."""
+        return self._answer("predict", X)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
+        """A lower and an upper bound for each row: a lazy Dask array if `X` is lazy."""
+        return self._answer("predict_interval", X, coverage)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, summed on the workers if `X` is a Dask frame or array."""
+        if not is_dask_collection(X):
+            return float(super().score(X, y, sample_weight))
+        weights, means, within, errors = self._tallies(_squares, X, y, sample_weight)
+        scatter = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
+        return float(1 - errors.sum() / scatter if scatter else not errors.any())
+
+
+def refuse_unit(unit: Any) -> None:
+    """Stop if nodes of this kind need all their rows in one place."""
+    if not isinstance(unit, str):
+        reason = "A wrapped classifier needs all of a node's rows in one process"
+    elif unit == "ltu":
+        reason = 'The unit "ltu" updates its weights after each row, in sequence'
+    else:
+        return
+    raise InputError(
+        f'{reason}, so it cannot be trained on Dask. Use "auto", "linear" or "curved".'
+    )
+
+
+def _answers(model: Any, method: str, X: Any, *arguments: Any) -> np.ndarray:
+    """An empty partition may have any columns."""
+    return getattr(model, method)(
+        X if X.shape[0] else np.zeros((0, model.n_features_in_)), *arguments
+    )
+
+
+def _tally(rows: Rows, model: Any, tally: Callable[..., Any]) -> tuple[float, ...] | None:
+    X, y, sample_weight = rows
+    labels = label_values(y, X.shape[0])
+    if not len(labels) or not (weights := partition_weights(sample_weight, len(labels))).any():
+        return None
+    return weights.sum(), *tally(labels, model.predict(X), weights)
+
+
+def _hits(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> tuple[float]:
+    return (weights @ (predicted == labels),)
+
+
+def _squares(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> tuple[float, ...]:
+    """The mean target, and the sums of squares about it and about the predictions."""
+    targets = read_targets(labels, len(labels), "squared_error")
+    mean = np.average(targets, weights=weights)
+    return mean, weights @ (targets - mean) ** 2, weights @ (targets - predicted) ** 2

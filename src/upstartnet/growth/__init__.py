@@ -1,1 +1,0 @@
-"""Growing and pruning a network, and choosing its settings."""

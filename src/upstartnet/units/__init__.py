@@ -1,1 +1,0 @@
-"""Ways of training one node."""

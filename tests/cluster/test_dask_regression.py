@@ -1,0 +1,53 @@
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+from upstartnet import UpstartRegressor
+from upstartnet.dask import DaskUpstartRegressor
+from upstartnet.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("client", "small_workers")
+
+
+def split(frame):
+    return frame.drop(columns="y"), frame["y"]
+
+
+@pytest.fixture(scope="module")
+def frame(make_frame):
+    frame = make_frame(30_000).drop(columns="kind")
+    mean = np.exp(np.tanh(frame.a) + frame.b.clip(-1, 1) / 2 + (frame.town == "Oslo"))
+    return frame.assign(y=np.random.default_rng(0).gamma(9, mean / 9))
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+def test_it_is_as_good_as_a_local_fit_and_answers_lazily(frame, loss):
+    train, test = frame[:20_000], frame[20_000:]
+    model = DaskUpstartRegressor(loss, max_depth=1).fit(*split(dd.from_pandas(train, 3)))
+    ours, local = model.to_local(), UpstartRegressor(loss, max_depth=1).fit(*split(train))
+    assert type(ours) is UpstartRegressor
+    assert ours._fitted.table_hash == local._fitted.table_hash
+    assert ours.score(*split(test)) > local.score(*split(test)) - 0.01
+    X, y = split(dd.from_pandas(test, 3))
+    assert model.score(X, y) == pytest.approx(ours.score(*split(test)))
+    assert_array_equal(model.predict(X).compute(), ours.predict(test))
+    lower, upper = model.predict_interval(X, 0.8).compute().T
+    assert np.mean((lower <= test.y) & (test.y <= upper)) == pytest.approx(0.8, abs=0.05)
+
+
+def test_constraints_outlast_the_refit(frame):
+    model = DaskUpstartRegressor(monotonic_cst={"a": -1, "b": 1}, max_effects=3)
+    model = clone(model).fit(*split(dd.from_pandas(frame, 3)))
+    for column, sign in model.monotonic_cst.items():
+        moved = frame.assign(**{column: frame[column] + 0.2})
+        assert (sign * (model.predict(moved) - model.predict(frame)) >= -1e-12).all()
+    assert len(model.effects()) <= 3
+
+
+def test_a_target_outside_the_loss_is_named():
+    X, y = da.ones((10, 2), chunks=5), da.from_array(7.0 - np.arange(10), 5)
+    with pytest.raises(InputError, match=r"Partition 1: y is -1\.0 at position 3"):
+        DaskUpstartRegressor("poisson").fit(X, y)

@@ -104,7 +104,7 @@ def _grown(tree: Tree, options: Options, gains: Any) -> Grown:
     layers, n_effects = [node.effects.layer for node in tree.nodes], np.zeros(len(tree.nodes), int)
     if options.limits.max_effects is not None:
         n_effects += [len(effects_of(layer, True)) for layer in layers]
-        n_effects[1:] += [parent.test is not None for parent in tree.nodes[tree.parents[1:]]]
+        n_effects[1:] += np.array([n.test is not None for n in tree.nodes])[tree.parents[1:]]
     n_weights = np.array([layer.n_weights for layer in layers])
     return Grown(tree.parents, np.array(gains), n_weights, n_effects)
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -126,7 +127,8 @@ def test_weights_and_class_weights_reach_the_model(frame, tmp_path):
 def test_every_estimator_option_is_a_flag():
     chosen = {"unit": "ltu", "prune": False, "max_depth": 2, "min_errors": 3, "max_nodes": 4}
     chosen |= {"max_terms": 5, "max_effects": 7, "class_weight": "balanced"}
-    made = Training(**chosen, seed=6, jobs=2).estimator([0, 1], ["x"])
+    table = SimpleNamespace(classes=[0, 1], categorical=["x"], names=["x"])
+    made = Training(**chosen, seed=6, jobs=2).estimator(table)
     expected = upstartnet.UpstartClassifier(**chosen, categorical=["x"], random_state=6, n_jobs=2)
     assert made.get_params() == expected.get_params()
 
@@ -181,7 +183,7 @@ def test_groups_stay_together_and_ordered_folds_look_forward(frame, data, monkey
     [
         ("fit data.csv -o new", "--target"),
         ("fit data.csv -t knid -o new", "Did you mean 'kind'"),
-        ("fit data.csv -t size -o new", "classifier"),
+        ("fit data.csv -t size --task classification -o new", "classifier"),
         ("fit absent.csv -t kind -o new", "absent.csv: No such file"),
         ("fit example:beer -o new", "wine, iris"),
         ("fit data.csv -t kind -o data.csv", "also an input"),

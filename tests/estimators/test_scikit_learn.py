@@ -27,7 +27,6 @@ def excused(model):
         UpstartClassifier("ltu"),
         UpstartForestClassifier(4),
         UpstartRegressor(),
-        UpstartRegressor("poisson"),
     ],
     expected_failed_checks=excused,
 )

@@ -161,7 +161,7 @@ def test_plain_whole_labels_are_integers():
 
 @pytest.mark.parametrize("labels", [MEASURES * 9, [str(n) for n in range(50)], ["1,5", "2,7"]])
 def test_a_continuous_target_is_refused(labels):
-    with pytest.raises(InputError, match="This is a classifier"):
+    with pytest.raises(InputError, match="--task regression"):
         labels_of(labels)
 
 

@@ -70,8 +70,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("block", [1, 1 << 20])
 def test_every_way_of_saving_reads_alike(read, form, block, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", block)
-    monkeypatch.setattr(delimited, "_FEWEST_BLOCK_CELLS_A_COLUMN", 0)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", block)
     table = read(FORMS[form])
     assert list(table.features) == ["size", "town"]
     assert values(table) == EXPECTED
@@ -109,7 +108,7 @@ def test_faults_are_named(read, content, message):
 
 def test_a_line_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(delimited, "LONGEST_LINE", 100)
-    with pytest.raises(InputError, match="over 100 bytes"):
+    with pytest.raises(InputError, match="over 100 characters"):
         read("x" * 500)
 
 
@@ -156,8 +155,7 @@ def test_cells_and_lines_survive_any_cut_into_blocks(tmp_path_factory, rows, blo
     path = tmp_path_factory.mktemp("blocks") / "table.csv"
     path.write_text(saved([["n", "a", "b"], *rows]), encoding="utf-8")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "BLOCK_BYTES", block)
-        patch.setattr(delimited, "_FEWEST_BLOCK_CELLS_A_COLUMN", 0)
+        patch.setattr(delimited, "BLOCK_SIZE", block)
         cells = joined(list(read_batches(str(path), ReadOptions(separator=",", skip_lines=0))))
     found = [[cell.strip() for cell in row.values()] for row in cells.table.to_pylist()]
     assert found == [[cell.strip() for cell in row] for row in rows]
@@ -172,8 +170,7 @@ def test_parsing_straight_to_numbers_changes_nothing(read, late, monkeypatch):
     content = f'x,code,big,kind\n{"".join(lines)}{late},3+,"1,000",a\n'
     whole = read(content)
     assert whole.features["big"].iloc[1] == 2000
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 500)
-    monkeypatch.setattr(delimited, "_FEWEST_BLOCK_CELLS_A_COLUMN", 0)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 500)
     pd.testing.assert_frame_equal(read(content).features, whole.features, check_exact=True)
     quick = read(content.replace("3+", "3")).features
     pd.testing.assert_frame_equal(quick[["x", "big"]], whole.features[["x", "big"]])

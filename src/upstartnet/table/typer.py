@@ -40,7 +40,6 @@ _MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not 
 _NEARLY_ALL = 0.95
 _SAMPLE = 1000
 _DIGIT = r"[\d\x{ff10}-\x{ff19}]"
-_STARTS_WITH_DIGIT = rf"^[^A-Za-z]*{_DIGIT}"
 _WITH_UNIT = r"^[-+]?\d[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
 _AFTER_UNIT = r"^(?P<unit>[^\d.,]{1,4})\d[\d.,]*[.,]\d+$"  # Without a mark, it may be a code.
 _PADDED_CODE = r"^0\d{4,}$"  # As long as a postal code, and padded like one.
@@ -223,7 +222,7 @@ class Typer:
         if matching(sample, r"\d:\d\d").mean() > 0.5:
             seconds = np.where(matching(text.texts, "^0$"), 0, parse_times(text.texts, name))
             return durations(seconds) if self._fills_column(name, text, seconds, "time") else None
-        if matching(sample, _STARTS_WITH_DIGIT).any():
+        if not np.isnan(Readings.of(sample).under(None)).all():
             numbers = self._numbers(name, text, None)
             if self._fills_column(name, text, numbers, "number"):
                 self._note_codes(name, sample)

@@ -1,6 +1,8 @@
 """The one way in which this package compiles a hot loop. Numba is imported when one first runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import update_wrapper
 from threading import Lock
 from typing import Any
@@ -9,6 +11,7 @@ import numpy as np
 
 # Below this many rows, NumPy is done long before a kernel that it can stand in for is compiled.
 FEW_ROWS = 16_384
+is_sparing = ContextVar("is_sparing", default=False)
 
 
 class Kernel:
@@ -21,8 +24,11 @@ class Kernel:
         update_wrapper(self, function)
         self.py_func, self._options = function, options
         self.dispatcher: Any = None
+        self._is_private = function.__name__.startswith("_")  # Only kernels call such a one.
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
+        if self._is_private:
+            return self.py_func(*arguments, **named)
         return (self.dispatcher or self._load())(*arguments, **named)
 
     def __reduce__(self) -> str:
@@ -46,11 +52,13 @@ class Kernel:
             if self.dispatcher is None:
                 # Kernels release the GIL for a thread pool: `prange` is not safe after a fork.
                 options: Any = dict(self._options, nogil=True, error_model="numpy")
+                options["no_cfunc_wrapper"] = True  # Each wrapper takes time to compile.
+                options["no_cpython_wrapper"] = self._is_private
                 dispatcher: Any = numba.njit(**options)(self.py_func)
                 # The cache misses edits in other files, so a kernel calls only those of its own.
                 # Processes that fill it at once can mix up a kernel's signatures. So one that
                 # Python calls has just one, and a private one is cached as part of its callers.
-                if not self.py_func.__name__.startswith("_"):
+                if not self._is_private:
                     dispatcher._cache = cache_for(self.py_func)
                 self.dispatcher, Kernel.any_loaded = dispatcher, True
         return self.dispatcher
@@ -64,6 +72,16 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 def training_kernel(function: Callable[..., Any]) -> Kernel:
     """Compile with sums free to be reordered into vector lanes; never for prediction."""
     return Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+@contextmanager
+def sparing_kernels() -> Iterator[None]:
+    """For a fit's own predictions, which on few rows do not repay compiling their kernel."""
+    token = is_sparing.set(True)
+    try:
+        yield
+    finally:
+        is_sparing.reset(token)
 
 
 def frozen(array: Any, dtype: Any = None) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from upstartnet.compiling import sparing_kernels
 from upstartnet.explain.centring import centre, column_shares, factor_columns, references
 from upstartnet.fitted import Fitted
 from upstartnet.network.effects import effects_of
@@ -19,6 +20,7 @@ def as_shares(sizes: np.ndarray) -> np.ndarray:
     return sizes / sizes.sum() if sizes.any() else sizes
 
 
+@sparing_kernels()
 def mean_pulls(
     fitted: Fitted, network: Network, matrix: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from upstartnet.compiling import sparing_kernels
 from upstartnet.errors import InputError
 from upstartnet.explain.bands import closest_ties, evenly, level_bands, number_bands, sample_rows
 from upstartnet.explain.centring import factor_columns
@@ -65,6 +66,7 @@ def exact_values(fitted: Fitted, index: int) -> np.ndarray:
     return np.unique(np.concatenate([[], *own]))
 
 
+@sparing_kernels()
 def stored_profiles(
     fitted: Fitted, sample: np.ndarray, n_rows: float, budget: int
 ) -> dict[int, Profile]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import inv_boxcox
 
-from upstartnet.compiling import FEW_ROWS, Kernel, frozen
+from upstartnet.compiling import FEW_ROWS, Kernel, frozen, is_sparing
 from upstartnet.network.hyperplanes import Hyperplanes
 from upstartnet.network.kernels import descend_by_block, descend_by_row, softmax_in_place
 from upstartnet.network.layer import NEURON, NO_TESTS, NODE, Layer
@@ -161,7 +161,7 @@ class Network:
 
     def descend(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's last scores (zeros unless cumulative) and last neuron."""
-        if not Kernel.any_loaded and self._is_small_job(len(matrix)):
+        if self._is_small_job(len(matrix)):
             return self._descend_plainly(matrix)
         if len(matrix) < _FEWEST_SHORT_CUT_ROWS or self._hyperplanes is None:
             return self._descend_exactly(matrix)
@@ -171,6 +171,10 @@ class Network:
         return np.zeros((len(matrix), self.n_classes)), ends
 
     def _is_small_job(self, n_rows: int) -> bool:
+        if is_sparing.get():
+            return self.cumulative and not descend_by_block.pays_for(n_rows)
+        if Kernel.any_loaded:
+            return False
         Network._plain_visits += min(self.n_nodes, _VISITS_A_ROW * n_rows)
         is_early = next(self._calls) < _PLAIN_CALLS and self._plain_visits <= _PLAIN_VISITS
         return is_early and n_rows < FEW_ROWS
@@ -216,7 +220,7 @@ class Network:
 
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         """Turn a cumulative network's C-ordered `scores` into probabilities, in place."""
-        if Kernel.any_loaded:
+        if descend_by_block.pays_for(len(scores)):
             softmax_in_place(scores, self.floor)
             return scores
         # This is the C library's exp, as in the kernel. NumPy's own may differ in the last bit.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from upstartnet.compiling import sparing_kernels
 from upstartnet.network.effects import effects_of
 from upstartnet.training import config
 from upstartnet.training.additive.learner import AdditiveLearner, Branching, FoldedSample
@@ -94,6 +95,7 @@ def choose_network(
     )
 
 
+@sparing_kernels()
 def _scored(
     plan: Plan, table: TrainingTable, held: ScoredSample, n_nodes: int | None
 ) -> ScoredSample:

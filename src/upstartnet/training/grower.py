@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from upstartnet.compiling import frozen, kernel
+from upstartnet.compiling import kernel
 from upstartnet.training.rows import Sample
 from upstartnet.workers import Workers, stop_if_abandoned
 
@@ -134,7 +134,7 @@ def grow(
             break
         is_open = accepted if fit.is_final is None else accepted & ~fit.is_final
         firsts = np.append(0, np.cumsum(fit.n_branches))
-        by_row = frozen(fit.branches, np.int64), frozen(fit.errors, np.float64)
+        by_row = np.asarray(fit.branches, np.int64), fit.errors
         consulted, bounds, order = partition(
             level.bounds, firsts, is_open, *by_row, float(min_errors)
         )
@@ -144,7 +144,6 @@ def grow(
     return Tree(*map(np.concatenate, zip(*grown, strict=True)))
 
 
-@kernel
 def partition(
     bounds: np.ndarray,
     firsts: np.ndarray,
@@ -154,26 +153,22 @@ def partition(
     min_errors: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which branches get a consultant, the consultants' bounds, and their rows in stable order."""
-    sizes, totals = np.zeros(firsts[-1], np.int64), np.zeros(firsts[-1])
-    consulted, places = np.zeros(firsts[-1], np.bool_), np.zeros(firsts[-1], np.int64)
-    new_bounds, n_consultants = np.zeros(firsts[-1] + 1, np.int64), 0
-    order = np.empty(len(branches), np.int64)
-    for node in range(len(is_open)):
-        if not is_open[node]:
-            continue
-        first, begin, end = firsts[node], bounds[node], bounds[node + 1]
-        for row in range(begin, end):
-            sizes[first + branches[row]] += 1
-            totals[first + branches[row]] += errors[row]
-        for branch in range(first, firsts[node + 1]):
-            # A consultant that got all of its parent's rows would face the same problem forever.
-            if totals[branch] > min_errors and 0 < sizes[branch] < end - begin:
-                consulted[branch], places[branch] = True, new_bounds[n_consultants]
-                n_consultants += 1
-                new_bounds[n_consultants] = places[branch] + sizes[branch]
-        for row in range(begin, end):
-            branch = first + branches[row]
-            if consulted[branch]:
-                order[places[branch]] = row
-                places[branch] += 1
-    return consulted, new_bounds[: n_consultants + 1], order[: new_bounds[n_consultants]]
+    node_sizes, n_branches = np.diff(bounds), np.diff(firsts)
+    spare = firsts[-1]  # For the rows of the nodes that are not open.
+    taken = np.where(is_open.repeat(node_sizes), firsts[:-1].repeat(node_sizes) + branches, spare)
+    sizes, totals = (np.bincount(taken, each, spare + 1)[:-1] for each in (None, errors))
+    # A consultant that got all of its parent's rows would face the same problem forever.
+    consulted = (totals > min_errors) & (sizes > 0) & (sizes < node_sizes.repeat(n_branches))
+    new_bounds, places = np.append(0, sizes[consulted].cumsum()), np.full(spare + 1, -1)
+    places[:-1][consulted] = new_bounds[:-1]
+    deal_rows(taken, places, order := np.empty(new_bounds[-1], np.int64))
+    return consulted, new_bounds, order
+
+
+@kernel
+def deal_rows(branches: np.ndarray, places: np.ndarray, order: np.ndarray) -> None:
+    """Write each row at the next of its branch's `places` in `order`, unless that is -1."""
+    for row in range(len(branches)):
+        place = places[branches[row]]
+        if place >= 0:
+            order[place], places[branches[row]] = row, place + 1

@@ -119,11 +119,12 @@ class LogLoss:
         return Targets(offsets, places[sample.labels])
 
     def tangent(self, targets: Targets, own: np.ndarray, weights: np.ndarray) -> Tangent:
-        shares = below_top(targets.offsets, own)
+        shares, chances = np.empty_like(targets.offsets), np.empty(len(own), np.float32)
+        below_top(targets.offsets, own, shares)
         np.exp(shares, out=shares)  # NumPy's is vectorised, and Numba's is not.
         gradient, curvature = np.empty_like(own), np.empty_like(own)
         noise = self.noise, self.noise / self.n_classes
-        chances = softmax_slopes(shares, targets.values, weights, *noise, gradient, curvature)
+        softmax_slopes(shares, targets.values, weights, *noise, gradient, curvature, chances)
         return Tangent(-float((np.log(chances) * weights).sum(dtype=float)), gradient, curvature)
 
     def precision(self, tangent: Tangent, weights: np.ndarray, freedom: float) -> float:
@@ -138,9 +139,9 @@ class LogLoss:
 
 
 @training_kernel
-def below_top(offsets: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Each row's scores less its highest; `offsets` has one column more than `own`."""
-    scores, last = np.empty_like(offsets), own.shape[1]
+def below_top(offsets: np.ndarray, own: np.ndarray, scores: np.ndarray) -> None:
+    """Fill in each row's scores less its highest; `offsets` has one column more than `own`."""
+    last = own.shape[1]
     for i in range(len(own)):
         top = scores[i, last] = offsets[i, last]
         for k in range(last):
@@ -148,7 +149,6 @@ def below_top(offsets: np.ndarray, own: np.ndarray) -> np.ndarray:
             top = max(top, scores[i, k])
         for k in range(last + 1):
             scores[i, k] = max(scores[i, k] - top, np.float32(-40.0))  # Denormals are slow.
-    return scores
 
 
 @training_kernel
@@ -160,9 +160,10 @@ def softmax_slopes(
     even: float,
     gradient: np.ndarray,
     curvature: np.ndarray,
-) -> np.ndarray:
-    """Fill in the derivatives from exponentiated scores, and return each label's probability."""
-    chances, one = np.empty(len(shares), np.float32), np.float32(1.0)
+    chances: np.ndarray,
+) -> None:
+    """From exponentiated scores, fill in the derivatives and each label's probability."""
+    one = np.float32(1.0)
     for i in range(len(shares)):
         total = np.float32(0.0)
         for k in range(shares.shape[1]):
@@ -177,7 +178,6 @@ def softmax_slopes(
             gradient[i, k] = weight * slope
             # A confident mistake has no curvature of its own, and would invite a wild step.
             curvature[i, k] = weight * max(p * (one - p), np.float32(0.05) * abs(slope))
-    return chances
 
 
 @dataclass(frozen=True)

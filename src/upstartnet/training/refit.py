@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from upstartnet.compiling import sparing_kernels
 from upstartnet.network.record import Network
 from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.learner import Branching
@@ -163,6 +164,7 @@ class _Level:
                     )
         return totals
 
+    @sparing_kernels()
     def _prepared(self, matrix: np.ndarray, sample: Sample) -> _Prepared:
         key = sample.rows.ctypes.data
         if self.cache is not None and key in self.cache:

@@ -39,16 +39,15 @@ def row_keys(
 
     `limits` has half of each column's least and greatest value.
     """
-    keys, cell = np.empty((2, len(rows)), np.uint64), np.empty(1)
-    bits = cell.view(np.uint64)
+    keys = np.empty((2, len(rows)), np.uint64)
     for i in range(len(rows)):
         fine = coarse = _scramble(np.uint64(seed + 1))
         for column in columns:
             x = matrix[rows[i], column]
-            cell[0] = np.inf if x != x else x + 0.0  # One spelling each of NaN and zero.
-            position = (cell[0] / 2 - limits[0, column]) / (limits[1, column] - limits[0, column])
+            cell = np.float64(np.inf if x != x else x + 0.0)  # One spelling each of NaN and zero.
+            position = (cell / 2 - limits[0, column]) / (limits[1, column] - limits[0, column])
             grid = np.int64(position * 65_521.0 + 0.381966) if 0.0 <= position <= 1.0 else -1
-            fine = _scramble(_scramble(fine ^ bits[0]))
+            fine = _scramble(_scramble(fine ^ cell.view(np.uint64)))
             coarse = _scramble(coarse + np.uint64(grid + 2))
         keys[0, i], keys[1, i] = fine, _scramble(coarse)
     return keys

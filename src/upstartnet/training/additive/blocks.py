@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from upstartnet.compiling import frozen, training_kernel
+from upstartnet.compiling import frozen
 from upstartnet.network.kernels import locate
 from upstartnet.network.tables import Axis
 from upstartnet.training import config
 
-_LANES = 4
+LANES = 4
 _MOST_SHAPES = 40, 120  # In the basis of a curve, and of a grid.
 _NONE = np.zeros(0, np.float32)
 
@@ -49,9 +46,9 @@ class Places(NamedTuple):
 def padded(by_row: np.ndarray) -> np.ndarray:
     """`by_row` with zeros to fill its last vector of lanes; a single column needs none."""
     width = by_row.shape[1]
-    if width == 1 or width % _LANES == 0:
+    if width == 1 or width % LANES == 0:
         return np.ascontiguousarray(by_row)
-    wider = np.zeros((len(by_row), width - width % _LANES + _LANES), np.float32)
+    wider = np.zeros((len(by_row), width - width % LANES + LANES), np.float32)
     wider[:, :width] = by_row
     return wider
 
@@ -81,12 +78,12 @@ class Block:
     def add_scores(self, places: Places, weights: np.ndarray, scores: np.ndarray) -> None:
         table = self._table(scores.shape[1])
         table[: self.n_slots, : weights.shape[1]] = self.values(weights)
-        transfer(*places, table, scores, True)
+        _transfer(*places, table, scores, True)
 
     def histogram(self, places: Places, by_row: np.ndarray) -> np.ndarray:
         """The sums of `padded` rows, for each slot."""
         table = self._table(by_row.shape[1])
-        transfer(*places, table, by_row, False)
+        _transfer(*places, table, by_row, False)
         return table[: self.n_slots]
 
     def slopes(self, sums: np.ndarray) -> np.ndarray:
@@ -145,79 +142,7 @@ def grid_basis(shapes: list[np.ndarray], masses: list[np.ndarray]) -> np.ndarray
     return (shapes[0][:, None, a] * shapes[1][None, :, b]).reshape(-1, len(a))
 
 
-@intrinsic
-def _add_lanes(context: Any, target: Any, to: Any, source: Any, start: Any, factor: Any) -> Any:
-    """`target.flat[to:][:4] += factor * source.flat[start:][:4]`, which LLVM will not vectorise."""
+def _transfer(*arguments: object) -> None:
+    from upstartnet.training.additive.transfer import transfer
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes = ir.VectorType(ir.FloatType(), _LANES)
-
-        def address(place: int) -> Any:
-            array = context.make_array(signature.args[place])(context, builder, arguments[place])
-            return builder.bitcast(
-                builder.gep(array.data, [arguments[place + 1]]), lanes.as_pointer()
-            )
-
-        factors = ir.Constant(lanes, ir.Undefined)
-        for lane in range(_LANES):
-            factors = builder.insert_element(
-                factors, arguments[4], ir.Constant(ir.IntType(32), lane)
-            )
-        added = builder.fmul(factors, builder.load(address(2), align=4))
-        builder.store(builder.fadd(builder.load(address(0), align=4), added), address(0), align=4)
-
-    return types.void(target, types.int64, source, types.int64, types.float32), generate
-
-
-@training_kernel
-def transfer(
-    slots: np.ndarray,
-    outer: np.ndarray,
-    inner: np.ndarray,
-    stride: int,
-    table: np.ndarray,
-    by_row: np.ndarray,
-    to_rows: bool,
-) -> None:
-    """Add to each row its mix of slots of `table` or, in reverse, each row to its slots."""
-    width, one, zero = by_row.shape[1], np.float32(1.0), np.float32(0.0)
-    is_grid, is_mixed = len(outer) > 0, len(inner) > 0
-    if width == 1:
-        flat, step, down = table.ravel(), np.uint64(1), np.uint64(stride)
-        for i in range(len(slots)):
-            at, g = np.uint64(slots[i]), inner[i] if is_mixed else zero
-            f = outer[i] if is_grid else zero
-            if to_rows:
-                value = flat[at] + g * (flat[at + step] - flat[at]) if is_mixed else flat[at]
-                if is_grid:
-                    at += down
-                    value += f * (flat[at] + g * (flat[at + step] - flat[at]) - value)
-                by_row[i, 0] += value
-                continue
-            near, far = by_row[i, 0] * (one - f), by_row[i, 0] * f
-            flat[at] += near * (one - g)
-            if is_mixed:
-                flat[at + step] += near * g
-            if is_grid:
-                flat[at + down] += far * (one - g)
-                flat[at + down + step] += far * g
-        return
-    for i in range(len(slots)):
-        at, g = np.int64(slots[i]) * width, inner[i] if is_mixed else zero
-        f = outer[i] if is_grid else zero
-        for lane in range(0, width, _LANES):
-            row, near, far = i * width + lane, at + lane, at + lane + stride * width
-            if to_rows:
-                _add_lanes(by_row, row, table, near, (one - f) * (one - g))
-                if is_mixed:
-                    _add_lanes(by_row, row, table, near + width, (one - f) * g)
-                if is_grid:
-                    _add_lanes(by_row, row, table, far, f * (one - g))
-                    _add_lanes(by_row, row, table, far + width, f * g)
-            else:
-                _add_lanes(table, near, by_row, row, (one - f) * (one - g))
-                if is_mixed:
-                    _add_lanes(table, near + width, by_row, row, (one - f) * g)
-                if is_grid:
-                    _add_lanes(table, far, by_row, row, f * (one - g))
-                    _add_lanes(table, far + width, by_row, row, f * g)
+    transfer(*arguments)

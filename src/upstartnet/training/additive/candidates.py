@@ -89,7 +89,8 @@ class Candidates:
         sloped = self.factors["kind"] == terms.COLUMN
         self.factors["gap"][sloped] = np.nan
         self.values = factor_values(self.factors, self.reads, self.cells)
-        means, spreads, reach = standardise(self.values, sloped, self.families == LINE)
+        means, spreads, reach = np.repeat([[0.0], [1.0], [0.0]], len(self.values), axis=1)
+        standardise(self.values, sloped, self.families == LINE, means, spreads, reach)
         slopes = np.where(sloped, self.factors["slope"], 1)
         self.factors["origin"] += means / slopes
         self.factors["slope"] /= spreads
@@ -192,13 +193,17 @@ def _order(cells: np.ndarray) -> np.ndarray:
 
 @training_kernel
 def standardise(
-    values: np.ndarray, to_centre: np.ndarray, to_scale: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """In place, with 0 for a gap. Returns each factor's mean, its divisor and its reach.
+    values: np.ndarray,
+    to_centre: np.ndarray,
+    to_scale: np.ndarray,
+    means: np.ndarray,
+    spreads: np.ndarray,
+    reach: np.ndarray,
+) -> None:
+    """In place, with 0 for a gap. Fills in each factor's mean, its divisor and its reach.
 
     Centred, a product holds no main effect. A line gets about the spread of a 0/1 fact.
     """
-    means, spreads, reach = np.zeros(len(values)), np.ones(len(values)), np.zeros(len(values))
     for factor in range(len(values)):
         if not to_centre[factor]:
             continue
@@ -213,4 +218,3 @@ def standardise(
         for i in range(len(own)):
             own[i] = (own[i] - mean) * scale if own[i] == own[i] else np.float32(0.0)
         reach[factor] = max(means[factor], 1 - means[factor]) * scale
-    return means, spreads, reach

@@ -21,6 +21,14 @@ def _random_below(state: np.ndarray, bound: int) -> np.int64:
 
 
 @kernel
+def _clear(one: np.ndarray, other: np.ndarray) -> None:
+    for place in range(len(one)):
+        one[place] = 0.0
+    for place in range(len(other)):
+        other[place] = 0.0
+
+
+@kernel
 def _move_bin(
     first: int,
     links: np.ndarray,
@@ -65,6 +73,8 @@ def _best_test(
     state: np.ndarray,
     heads: np.ndarray,
     links: np.ndarray,
+    left: np.ndarray,
+    sums: np.ndarray,
 ) -> tuple[float, int, int]:
     """The purity, cut and gap side (-1 if there are no gaps) of one column's best test.
 
@@ -85,14 +95,14 @@ def _best_test(
         only = bins[_random_below(state, n_rows)]
     elif state[0] and highest > lowest:
         only = lowest + int(_random_below(state, highest - lowest))
-    left, sums = np.zeros(len(totals)), np.zeros(4)
+    _clear(left, sums)
     best, best_cut, best_gap = _NO_GAIN, 0, -1
     for gap in range(2 if has_gaps and not is_categorical else 1):
         if has_gaps and gap == 0:  # First the test "is missing", then gaps with the low values.
             _move_bin(heads[GAP_BIN], links, labels, weights, 1.0, totals, left, sums)
             best, best_gap = _purity(sums, total, total_squares, n_rows, fewest), 1
         if is_categorical or gap == 1:
-            left[:], sums[:] = 0.0, 0.0
+            _clear(left, sums)
         # A node may hold few of very many levels, so they are met through its rows.
         for step in range(n_rows if is_categorical else highest - lowest):
             cut = int(bins[step]) if is_categorical else lowest + step
@@ -139,6 +149,14 @@ def _name_sides(counts: np.ndarray, failing: int, passing: int) -> tuple[int, in
     return second, first
 
 
+def room_for(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.ndarray, ...]:
+    """Each row's side and its weight if outvoted there, then the search's scratch."""
+    # A kernel that allocated these would take a second longer to compile.
+    chains = np.full(1 << 16, -1, np.int32), np.empty(n_rows, np.int32), np.empty(n_rows, np.uint16)
+    sums = map(np.zeros, (n_classes, (2, n_classes), n_classes, 4))
+    return np.zeros(n_rows, np.int64), np.zeros(n_rows), *chains, np.arange(n_columns), *sums
+
+
 @kernel
 def find_splits(
     bins: np.ndarray,
@@ -147,21 +165,19 @@ def find_splits(
     labels: np.ndarray,
     weights: np.ndarray,
     bounds: np.ndarray,
-    n_classes: int,
     fewest: int,
     n_tried: int,
     state: np.ndarray,
     splits: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fill in each node's split. Return each row's side, and its weight if outvoted there."""
-    sides, errors = np.zeros(len(rows), np.int64), np.zeros(len(rows))
-    heads, links = np.full(1 << 16, -1, np.int32), np.empty(len(rows), np.int32)
-    own_bins, places = np.empty(len(rows), np.uint16), np.arange(len(bins))
-    totals, counts = np.zeros(n_classes), np.zeros((2, n_classes))
+    room: tuple[np.ndarray, ...],
+) -> None:
+    """Fill in each node's split, and the first two arrays of `room_for`."""
+    sides, errors, heads, links, own_bins, places, totals, counts, left, sums = room
     for node in range(len(splits)):
         split, begin, end = splits[node], bounds[node], bounds[node + 1]
         own_rows, own_labels, own_weights = rows[begin:end], labels[begin:end], weights[begin:end]
-        n_rows, is_mixed, totals[:], split["place"] = end - begin, False, 0.0, NO_TEST
+        n_rows, is_mixed, split["place"] = end - begin, False, NO_TEST
+        _clear(totals, sums)
         for i in range(n_rows):
             totals[own_labels[i]] += own_weights[i]
             is_mixed |= own_labels[i] != own_labels[0]
@@ -175,7 +191,7 @@ def find_splits(
                 own_bins[i] = bins[place, own_rows[i]]
             purity, cut, gap = _best_test(
                 own_bins[:n_rows], is_categorical[place], own_labels, own_weights, totals,
-                fewest, state, heads, links,
+                fewest, state, heads, links, left, sums,
             )  # fmt: skip
             if purity > max(best * (1 + 1e-12), 0.0):
                 best, split["place"], split["cut"], split["gap"] = purity, place, cut, gap
@@ -184,7 +200,8 @@ def find_splits(
                 break
         if split["place"] == NO_TEST:
             continue
-        counts[:], n_passing, place, cut = 0.0, 0, split["place"], split["cut"]
+        _clear(counts[0], counts[1])
+        n_passing, place, cut = 0, split["place"], split["cut"]
         for i in range(begin, end):
             cell = bins[place, rows[i]]
             if cell == GAP_BIN:
@@ -195,8 +212,10 @@ def find_splits(
             n_passing += sides[i]
         if split["gap"] < 0:  # A gap first seen in prediction follows the larger side.
             split["gap"] = 2 * n_passing > n_rows and not is_categorical[place]
-        failing, passing = int(np.argmax(counts[0])), int(np.argmax(counts[1]))
+        failing = passing = np.int64(0)  # A literal would compile `_name_sides` twice.
+        for label in range(len(totals)):
+            failing = label if counts[0, label] > counts[0, failing] else failing
+            passing = label if counts[1, label] > counts[1, passing] else passing
         for i in range(begin, end):
             errors[i] = weights[i] * (labels[i] != (passing if sides[i] else failing))
         split["failing_label"], split["passing_label"] = _name_sides(counts, failing, passing)
-    return sides, errors

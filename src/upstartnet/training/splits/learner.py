@@ -18,7 +18,7 @@ from upstartnet.training.grower import Level, LevelFit, Tree, grow
 from upstartnet.training.limits import Limits
 from upstartnet.training.rows import Sample
 from upstartnet.training.splits.bins import BinnedSample
-from upstartnet.training.splits.kernels import NO_TEST, SPLIT, find_splits
+from upstartnet.training.splits.kernels import NO_TEST, SPLIT, find_splits, room_for
 from upstartnet.workers import Workers
 
 _SLIGHTEST_ERROR = 1e-3  # Of an average row's weight: a class weighted to nothing is let go.
@@ -65,10 +65,12 @@ class SplitLearner:
     def fit_level(self, level: Level[Sample], workers: Workers) -> LevelFit[Sample]:
         sample, splits = level.sample, np.zeros(len(level), SPLIT)
         rows = frozen(sample.rows), frozen(sample.labels, np.int64), frozen(sample.weights, float)
-        branches, errors = find_splits(
-            self._bins, self._is_categorical, *rows, level.bounds, self._binned.table.n_classes,
-            self._fewest_rows, self._n_tried, self._state, splits,
+        room = room_for(len(sample), len(self._bins), self._binned.table.n_classes)
+        find_splits(
+            self._bins, self._is_categorical, *rows, level.bounds, self._fewest_rows,
+            self._n_tried, self._state, splits, room,
         )  # fmt: skip
+        branches, errors, *_ = room
         return LevelFit(splits, 2 * (splits["place"] != NO_TEST), branches, errors, sample)
 
 

@@ -21,6 +21,12 @@ def _chi_square(residual: float, curvature: float, total_curvature: float) -> fl
 
 
 @kernel
+def _clear(sums: np.ndarray) -> None:
+    for cut in range(len(sums)):
+        sums[cut, 0] = sums[cut, 1] = 0.0
+
+
+@kernel
 def _best_cut(sums: np.ndarray, total_curvature: float, mask: np.ndarray) -> float:
     """Mark the best bins above or below a cut, with or without the gaps, and give their score."""
     residual, curvature = 0.0, 0.0
@@ -57,9 +63,9 @@ def _best_cut(sums: np.ndarray, total_curvature: float, mask: np.ndarray) -> flo
 @kernel
 def _best_levels(sums: np.ndarray, total_curvature: float, mask: np.ndarray) -> float:
     """Mark the best set of levels, which are those of highest mean residual, and give its score."""
-    mask[:] = False
-    present, n_present = np.empty(len(sums), np.int64), 0
-    means = np.empty(len(sums))
+    for level in range(len(mask)):
+        mask[level] = False
+    present, means, n_present = np.empty(len(sums), np.int64), np.empty(len(sums), np.float64), 0
     for level in range(len(sums)):
         if sums[level, 1] > 0:
             place = n_present
@@ -101,15 +107,25 @@ def climb(
     `costs` of its columns. A condition must also add this `share` of the chi-square.
     `n_levels` is 0 for a numeric column.
     """
-    n_rows, n_slots, total = bins.shape[1], len(columns), curvatures.sum()
+    n_rows, n_slots, total = bins.shape[1], len(columns), 0.0
+    for row in range(n_rows):
+        total += curvatures[row]
     failures, culprits = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
     covered, trial = np.empty(n_rows, np.int64), np.empty(masks.shape[1], np.bool_)
     # A slot has the sums of the rows that pass all the others; a column, of those that pass all.
     sums = np.empty((n_slots + 1, masks.shape[1], 2))
-    best_mask, score = trial.copy(), 0.0
+    best_mask, slots, score = np.empty(len(trial), np.bool_), np.empty(n_slots, np.int64), 0.0
     for move in range(_MOST_MOVES + 1):
-        failures[:], sums[:] = 0, 0.0
-        used = np.flatnonzero(columns != UNUSED)
+        for row in range(n_rows):
+            failures[row] = 0
+        n_used = vacant = 0
+        for slot in range(n_slots):
+            _clear(sums[slot])
+            if columns[slot] != UNUSED:
+                slots[n_used] = slot
+                n_used += 1
+            vacant += n_used > slot  # The first slot without a condition.
+        used = slots[:n_used]
         for slot in used:
             cells, mask = bins[columns[slot]], masks[slot]
             for row in range(n_rows):
@@ -133,10 +149,13 @@ def climb(
         if len(used) > longest:
             best = -np.inf
         for slot in used:
-            without = _chi_square(sums[slot, :, 0].sum(), sums[slot, :, 1].sum(), total)
+            residual, curvature = 0.0, 0.0
+            for cut in range(sums.shape[1]):
+                residual, curvature = residual + sums[slot, cut, 0], curvature + sums[slot, cut, 1]
+            without = _chi_square(residual, curvature, total)
             gain = without * (1 + share) - score + costs[columns[slot]]
             if gain > best:
-                best, best_slot = gain, int(slot)
+                best, best_slot = gain, slot
         n_changes = 0 if best_slot >= 0 else len(used)
         n_additions = 0 if best_slot >= 0 or len(used) == longest else len(bins)
         for option in range(n_changes + n_additions):
@@ -144,9 +163,9 @@ def climb(
                 slot, column, cost = used[option], columns[used[option]], 0.0
                 own = sums[slot]
             else:
-                slot, column = np.argmin(columns), option - n_changes
+                slot, column = vacant, option - n_changes
                 own, cost = sums[n_slots], costs[column] + share * score
-                own[:] = 0.0
+                _clear(own)
                 for row in covered[:n_covered]:
                     own[bins[column, row], 0] += residuals[row]
                     own[bins[column, row], 1] += curvatures[row]
@@ -155,11 +174,13 @@ def climb(
             else:
                 gain = _best_cut(own, total, trial) - score - cost
             if gain > best:
-                best, best_slot, best_column = gain, int(slot), column
-                best_mask[:] = trial
+                best, best_slot, best_column = gain, slot, column
+                best_mask, trial = trial, best_mask
         if best_slot < 0 or move == _MOST_MOVES:
             break
-        columns[best_slot], masks[best_slot] = best_column, best_mask
+        columns[best_slot] = best_column
+        for cut in range(len(best_mask)):
+            masks[best_slot, cut] = best_mask[cut]
     for column in columns:
         score -= costs[column] if column != UNUSED else 0.0
     return score

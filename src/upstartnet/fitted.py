@@ -50,6 +50,8 @@ class Fitted:
     table_hash: str
     positive: int = field(default=1, kw_only=True)  # Of two classes, the one that is sought.
     scale: Scale | None = field(default=None, kw_only=True)  # Only a scorecard has one.
+    # Its training rows of each class: in all, and then in each slot of each table.
+    tallies: tuple[tuple[float, float], ...] = field(default=(), kw_only=True)
     # What the user required of the model, as sentences to show.
     constraints: tuple[str, ...] = field(default=(), kw_only=True)
     spread: Spread | None = field(default=None, kw_only=True)  # For a regression's intervals.

@@ -162,6 +162,20 @@ def test_sample_and_class_weights(frame, unseen):
     assert ours > np.mean(unseen[1] == "high") + 0.05
 
 
+def test_a_scorecard_keeps_its_scale_and_signs_and_counts_every_row(frame, unseen):
+    settings = {"monotonic_cst": {"a": 1}, "scale": (500, 1, 40), "positive": False}
+    model = DaskUpstartClassifier("scorecard", class_weight={True: 2, False: 1}, **settings)
+    X, y = split(spread(frame.assign(kind=frame["kind"] == "high")))
+    card = model.fit(X, y).to_local().scorecard()
+    assert (card.groupby("column")["rows"].sum() == len(frame)).all()
+    assert card["rate"][0] == pytest.approx((frame["kind"] != "high").mean())
+    assert (np.diff(card.query("column == 'a'")["points"][:-1]) < 0).all()
+    assert {"a", "b", "town"} <= set(card["column"])
+    chances = model.predict_proba(unseen[0])[:, 1]
+    points = 500 + 40 * np.log2(chances / (1 - chances))
+    np.testing.assert_allclose(points, points.round(), atol=1e-6)
+
+
 def test_a_table_that_fits_on_a_worker_gives_the_local_model(frame, unseen):
     small = frame.iloc[:1500]
     ours = DaskUpstartClassifier().fit(*split(spread(small, (700,))))

@@ -12,6 +12,7 @@ from upstartnet.cli.export import export
 from upstartnet.cli.fit import fit
 from upstartnet.cli.predict import predict
 from upstartnet.cli.report import report
+from upstartnet.cli.scorecard import scorecard
 from upstartnet.cli.show import show
 
 app = typer.Typer(
@@ -47,6 +48,7 @@ app.command()(as_command(fit))
 app.command()(as_command(predict))
 app.command()(as_command(evaluate))
 app.command()(as_command(show))
+app.command()(as_command(scorecard))
 app.command()(as_command(explain))
 app.command()(as_command(report))
 app.command()(as_command(export))

@@ -123,7 +123,8 @@ class Training:
         Option(help="A regression's loss; poisson suits counts, and gamma amounts above 0."),
     ] = None
     unit: Annotated[
-        Literal["auto", "linear", "curved", "sa", "ltu"], Option(help="How a node is trained.")
+        Literal["auto", "linear", "curved", "scorecard", "sa", "ltu"],
+        Option(help="How a node is trained."),
     ] = "auto"
     prune: Annotated[bool, Option(help="Keep only consultants that help on held-out rows.")] = True
     max_depth: Annotated[int | None, _option("N", "Deepest node; the root is 0.", min=0)] = None

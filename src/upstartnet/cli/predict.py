@@ -36,6 +36,7 @@ def predict(
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")
     ] = False,
+    points: Annotated[bool, Option("--points", help="Add a scorecard's total of points.")] = False,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy this column; repeatable.")
     ] = None,
@@ -61,6 +62,7 @@ def predict(
     """Predict each row of a table, in order."""
     from upstartnet import load
     from upstartnet.explain.reasons import Reasons
+    from upstartnet.explain.scorecard import scale_of
     from upstartnet.files.following import stream_features
     from upstartnet.files.labels import find_class
     from upstartnet.files.writing import table_writer
@@ -84,6 +86,7 @@ def predict(
     towards = None if positive is None else find_class(positive, classes, "--positive")
     cut = _cut(threshold, fitted.positive if towards is None else towards, classes)
     explainer = Reasons(fitted, reasons)
+    scale = scale_of(fitted) if points else None
     most_rows = max(_MOST_SHARES // len(classes), 1)
     batches = stream_features(data, reading.options, fitted.schema, fitted.target, None, most_rows)
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
@@ -94,6 +97,8 @@ def predict(
             else:
                 answers = _answers(model.predict_proba(features), classes, cut, probabilities)
                 said = answers["prediction"].indices.to_numpy()
+            if scale:
+                answers["points"] = scale.points(fitted.scores(fitted.schema.encode(features)))
             if reasons:
                 answers |= _reasons(explainer.of(features, said if towards is None else towards))
             write(_kept(cells, keep or (), list(answers)) | answers)

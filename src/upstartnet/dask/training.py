@@ -15,10 +15,9 @@ from upstartnet.estimators.single import completed
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
 from upstartnet.training.answers import Counted, branch_counts
-from upstartnet.training.fit import Training, train
+from upstartnet.training.fit import Chosen, Training, refitted, train
 from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
-from upstartnet.training.refit import Plan, finish
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.workers import Workers
 
@@ -29,15 +28,15 @@ def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]
     sample = table.sample(options.seed)
     trained = table.run(task(_choose, sample, shared(options), share), "draw")
     progress.advance(0.3)
-    if isinstance(trained, Plan):
-        trained = finish(trained, table)
+    if not isinstance(trained, Trained):
+        trained = refitted(trained, table)
     elif share < 1:
         trained = _recounted(table, trained, by_majority=options.unit != "sa")
     progress.advance(0.5)
     return table.run(task(_complete, sample, shared(trained), shared(demands), share)), trained
 
 
-def _choose(sample: Partition, options: Options, share: float) -> Plan | Trained:
+def _choose(sample: Partition, options: Options, share: float) -> Chosen | Trained:
     """`sample` has this `share` of the table's weight."""
     if share == 1:
         return train(*training_rows(sample.given), options, Workers())

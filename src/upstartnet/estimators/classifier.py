@@ -2,9 +2,14 @@
 
 from typing import Any
 
+import pandas as pd
+from sklearn.utils import Tags
+
 from upstartnet.estimators.base import BaseClassifier
 from upstartnet.estimators.constraints import USUAL_SCALE
 from upstartnet.estimators.single import SingleNetwork
+from upstartnet.explain.scorecard import scorecard_frame
+from upstartnet.fitted import fitted_of
 
 
 class UpstartClassifier(SingleNetwork, BaseClassifier):
@@ -15,12 +20,12 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
 
     Parameters
     ----------
-    unit : {"auto", "linear", "curved", "ltu", "sa"} or classifier, default="auto"
+    unit : {"auto", "linear", "curved", "scorecard", "ltu", "sa"} or classifier, default="auto"
         How a node is trained. "linear" is a regularised softmax on the columns; "curved" adds
         ramps, steps and products; "auto" takes curved nodes, or nodes that test one column or one
-        rule where they clearly do better on held-out rows. "ltu" and "sa" are the units of Fanguy
-        and Kubat. Any scikit-learn classifier also serves, but such a network cannot be saved or
-        exported.
+        rule where they clearly do better on held-out rows. "scorecard", for two classes, is one
+        node of banded columns with whole points. "ltu" and "sa" are the units of Fanguy and Kubat.
+        Any scikit-learn classifier also serves, but such a network cannot be saved or exported.
     prune : bool, default=True
         Keep only the consultants that help on rows that they did not train on.
     max_depth : int, default=None
@@ -118,3 +123,17 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def scorecard(self) -> pd.DataFrame:
+        """With `unit="scorecard"`, the lines whose points add up to a row's total.
+
+        The first is the base, and each other is a band of one column. The frame has `column`,
+        `band`, `points`, the training `rows`, and the `rate` of the positive class among them.
+        """
+        return scorecard_frame(fitted_of(self, "listed as a scorecard"))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        needs_two = self.monotonic_cst is not None or self.positive is not None
+        tags.classifier_tags.multi_class = not (needs_two or self.unit == "scorecard")
+        return tags

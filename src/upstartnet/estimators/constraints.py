@@ -15,11 +15,12 @@ from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.network.scale import Scale
 from upstartnet.table.schema import Schema
 from upstartnet.training.options import Constraints, Options
+from upstartnet.training.pruning import Trained
 
 USUAL_SCALE = (600, 50, 20)
 _MOST_TOGETHER = {"no_interactions": 1, "pairwise": 2}
 _OBEDIENT_UNITS = ("auto", "linear", "curved", "scorecard")
-_MOST_POINTS = 1e6  # Beyond this, the scores could not hold a total exactly.
+_MOST_POINTS = 10_000  # Far beyond this, the scores could not hold a total exactly.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Demands:
                     f"The unit {options.unit!r} cannot keep the promise of {name}. "
                     'Use "auto", "linear", "curved" or "scorecard".'
                 )
+        if options.unit == "scorecard" and options.limits.max_terms is not None:
+            raise InputError("A scorecard takes no max_terms. Limit its columns with max_effects.")
         signs = _signs(given["monotonic_cst"], schema)
         special = _special(given["special"], schema)
         most, together = _interactions(given["interaction_cst"], schema)
@@ -56,7 +59,10 @@ class Demands:
         options = replace(options, constraints=replace(stated, signs=turned), scale=scale)
         return cls(options, positive, tuple(_sentences(stated, schema, outcome)))
 
-    def noted_in(self, fitted: Fitted) -> Fitted:
+    def noted_in(self, fitted: Fitted, trained: Trained, class_weights: np.ndarray) -> Fitted:
+        if trained.tallies is not None:  # A band's rows and rate are the table's own.
+            tallies = trained.tallies / np.where(class_weights > 0, class_weights, 1)
+            fitted = replace(fitted, tallies=tuple(map(tuple, tallies.tolist())))
         scale = self.options.scale
         return replace(fitted, positive=self.positive, scale=scale, constraints=self.sentences)
 
@@ -161,8 +167,8 @@ def _scale(value: Any, unit: Any, positive: int) -> Scale | None:
     points, odds, doubling = map(float, numbers) if is_sound else (0.0, 0.0, 0.0)
     if not (abs(points) <= _MOST_POINTS and 0 < odds < math.inf and 1 <= doubling <= _MOST_POINTS):
         raise InputError(
-            "scale must be three numbers, such as (600, 50, 20): a total of up to a million "
-            "points, the odds above 0 that it stands for, and the points, from 1 to a million, "
+            "scale must be three numbers, such as (600, 50, 20): a total of up to 10,000 "
+            "points, the odds above 0 that it stands for, and the points, from 1 to 10,000, "
             f"that double them. It is {value!r}."
         )
     if unit == "scorecard":

@@ -25,7 +25,8 @@ def completed(
     given: TrainingInput, table: TrainingTable, trained: Trained, demands: Demands
 ) -> Fitted:
     """The whole record of a trained network. On Dask, the rows are those that chose it."""
-    fitted = demands.noted_in(given.record((trained.network,), np.ones(1)))
+    fitted = given.record((trained.network,), np.ones(1))
+    fitted = demands.noted_in(fitted, trained, given.class_weights)
     if fitted.is_regression and trained.draft is not None:
         fitted = replace(fitted, spread=fit_spread(table, trained.draft, demands.options))
     return measured(fitted, given.matrix, given.weights)

@@ -38,7 +38,9 @@ Write = Callable[[pa.Table], None]
 
 
 @contextmanager
-def table_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], None]]:
+def table_writer(
+    path: Path | None, sheet: str = "predictions"
+) -> Iterator[Callable[[dict[str, Any]], None]]:
     """Yield a function that takes the next rows as columns; None is CSV on standard output."""
     kind = None if path is None else format_by_name(path.name)
     with ExitStack() as stack:
@@ -50,7 +52,9 @@ def table_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], None]
             opener = _PACKERS.get(path.suffix.lower(), open)
             file = stack.enter_context(opener(stack.enter_context(replacing(path)), "wb"))
             if kind in ("parquet", "excel"):
-                write = stack.enter_context((_parquet if kind == "parquet" else _workbook)(file))
+                write = stack.enter_context(
+                    _parquet(file) if kind == "parquet" else _workbook(file, sheet)
+                )
             else:
                 write = _delimited(file, "\t" if kind == "tsv" else ",")
         yield lambda columns: write(pa.table(columns))
@@ -141,7 +145,7 @@ def _as_first_written(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArr
 
 
 @contextmanager
-def _workbook(file: IO[bytes]) -> Iterator[Write]:
+def _workbook(file: IO[bytes], title: str) -> Iterator[Write]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -149,7 +153,7 @@ def _workbook(file: IO[bytes]) -> Iterator[Write]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         settings = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": folder}
         book = Workbook(packed := io.BytesIO(), settings)
-        sheet, n_rows = book.add_worksheet("predictions"), 0
+        sheet, n_rows = book.add_worksheet(title), 0
 
         def write(table: pa.Table) -> None:
             nonlocal n_rows

@@ -32,6 +32,8 @@ def check_fitted(fitted: Fitted) -> None:
         require(is_card and isinstance(scale.positive, int), "the scale belongs to no scorecard")
         is_finite = math.isfinite(scale.offset) and 0 < scale.factor < math.inf
         require(is_finite and scale.positive == fitted.positive, "the scale is malformed")
+        n_slots = sum(table.values[0].size for table in fitted.networks[0].layer(0).tables)
+        require(len(fitted.tallies) in (0, 1 + n_slots), "the tallies do not match the bands")
     require(isinstance(fitted.table_hash, str), "the table's hash is not text")
     require(fitted.importances.shape == n_codes.shape, "the importances do not match the columns")
     require(np.isfinite(fitted.importances), "an importance is not finite")

@@ -117,6 +117,7 @@ def _header(saved: SavedModel) -> dict[str, Any]:
         "parameters": _each(value_to_json, saved.parameters),
         "positive": fitted.positive,
         "scale": fitted.scale and asdict(fitted.scale),
+        "tallies": fitted.tallies,
         "constraints": list(fitted.constraints),
         "target": fitted.target,
         "loss": fitted.loss,
@@ -155,6 +156,7 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
         classes=classes,
         positive=header.get("positive", 1),
         scale=None if header.get("scale") is None else Scale(**header["scale"]),
+        tallies=tuple((float(a), float(b)) for a, b in header.get("tallies", ())),
         constraints=tuple(header.get("constraints", ())),
         networks=tuple(
             _network(members, index, entry, len(classes)) for index, entry in enumerate(entries)

@@ -60,6 +60,14 @@ WILD_TARGET = 10
 SIZE_EFFECTS, SIZE_ROWS = 4, 4000  # The size of an error is noisy, so more would mostly cost time.
 LEAST_SIZE = 0.05  # Of the mean error, added to each, or rows that fit exactly would rule the fit.
 
+# Scorecards
+
+MOST_LINES, MOST_BANDS = 60, 8  # In the card, and for one column's values: a page that is read.
+BAND_SHARE = 0.02  # Of the rows, at the least.
+FINE_BANDS = 30  # That a number starts with.
+LINE_PRICE = 2.0  # Nats that a line must gain. From 1 to 3 the AUC is level, but less adds zigzags.
+BAND_VARIANCE = 0.4  # Of the prior on a band's log-odds.
+
 # Nodes of one test or rule, their pruning, and the committee
 
 DEPTH = 10  # Of the paper's units and wrapped classifiers, whose nodes have many branches.

@@ -12,13 +12,15 @@ from upstartnet.training.options import Constraints, Options
 from upstartnet.training.paper.learner import train_with_unit
 from upstartnet.training.pruning import Trained
 from upstartnet.training.refit import Plan, finish
-from upstartnet.training.rows import RowsInMemory, Sample, TrainingTable
+from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
+from upstartnet.training.scorecard.learner import Scorecard, choose_bands
 from upstartnet.training.selection import SplitSelection
 from upstartnet.training.validation import fold_numbers, folds_needed, shuffled, with_twin_groups
 from upstartnet.workers import Workers
 
 EFFECT_UNITS = ("auto", "linear", "curved")
-UNITS = (*EFFECT_UNITS, "ltu", "sa")
+UNITS = (*EFFECT_UNITS, "scorecard", "ltu", "sa")
+Chosen = Plan | Scorecard
 
 
 def train(table: TrainingTable, sample: Sample, options: Options, workers: Workers) -> Trained:
@@ -27,7 +29,11 @@ def train(table: TrainingTable, sample: Sample, options: Options, workers: Worke
     chosen = training.choose()
     if isinstance(chosen, Trained):
         return chosen
-    return finish(chosen, RowsInMemory(table.matrix, training.distinct, workers))
+    return refitted(chosen, RowsInMemory(table.matrix, training.distinct, workers))
+
+
+def refitted(chosen: Chosen, rows: Rows) -> Trained:
+    return finish(chosen, rows) if isinstance(chosen, Plan) else chosen.finish(rows)
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,11 @@ class Training:
     workers: Workers
     is_drawn: bool = False  # Whether `sample` is a draw from the rows that will finish the plan.
 
-    def choose(self) -> Plan | Trained:
-        """A network of effects that awaits `refit.finish`, or a finished one of another kind."""
+    def choose(self) -> Chosen | Trained:
+        """A network of effects that is yet to be `refitted`, or a finished one of another kind."""
         options = self.options
+        if options.unit == "scorecard":
+            return choose_bands(self._grouped, self.distinct, options, self.workers)
         if options.unit not in EFFECT_UNITS:
             folds = self.folds(config.COUNTED_FOLD_WORK) if options.prune else []
             rows = self.table, self.sample, folds
@@ -63,7 +71,7 @@ class Training:
 
     @cached_property
     def _grouped(self) -> TrainingTable:
-        if self.table.groups is None and self.options.unit in EFFECT_UNITS:
+        if self.table.groups is None and self.options.unit in (*EFFECT_UNITS, "scorecard"):
             return with_twin_groups(self.table, self.distinct)
         return self.table
 

@@ -36,6 +36,7 @@ class Trained:
     settings: dict[str, Any] = field(default_factory=dict)
     path: dict[str, np.ndarray] | None = None  # Columns nodes, weights, error and log_loss.
     draft: Draft | None = None
+    tallies: np.ndarray | None = None  # A scorecard's; see `Fitted`.
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,11 +78,15 @@ def finish(plan: Plan, rows: Rows) -> Trained:
         plan = replace(plan, nodes=(*plan.nodes[:first], *refitted, *plan.nodes[end:]))
     network = plan.network(plan.calibration)
     neurons = network.neurons.copy()
-    neurons["rows"], neurons["errors"] = rows.total(partial(_tallies, network, plan.scale is None))
+    neurons["rows"], neurons["errors"] = rows.total(
+        partial(branch_tallies, network, plan.scale is None)
+    )
     return Trained(replace(network, neurons=neurons), plan.settings, plan.path, plan.draft)
 
 
-def _tallies(network: Network, has_classes: bool, matrix: np.ndarray, sample: Sample) -> np.ndarray:
+def branch_tallies(
+    network: Network, has_classes: bool, matrix: np.ndarray, sample: Sample
+) -> np.ndarray:
     """For each neuron, the weight of the rows routed to it, and of those that it gets wrong."""
     tallies = np.zeros((2, len(network.neurons)))
     for visit in network.visits(matrix[sample.rows], np.arange(len(sample))):

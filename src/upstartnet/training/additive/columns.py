@@ -109,7 +109,7 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
         return Offer(factors, cuts=gaps)
     low, high = values[0], values[-1]
     if curved and menu.tables and not is_monotone:
-        usual = _usual_values(values, counts)
+        usual = usual_values(values, counts)
         special = np.delete(values, usual)
         factors.append((terms.level_factors(0, special), FLAG))
         values, counts = values[usual], counts[usual]
@@ -175,7 +175,7 @@ def between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     return np.where(middle < above, middle, below)
 
 
-def _usual_values(values: np.ndarray, counts: np.ndarray) -> slice:
+def usual_values(values: np.ndarray, counts: np.ndarray) -> slice:
     """All but codes such as 999 or -7: values at an end that repeat, far from their neighbours."""
 
     def n_special(values: np.ndarray, counts: np.ndarray) -> int:

@@ -1,0 +1,1 @@
+"""One node of banded columns, whose scores are whole points."""

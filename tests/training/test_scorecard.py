@@ -1,0 +1,190 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from shell import predicted, run
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.estimator_checks import check_estimator
+
+import upstartnet
+from upstartnet import UpstartClassifier
+from upstartnet.errors import InputError
+from upstartnet.training import config
+from upstartnet.training.options import Constraints
+from upstartnet.training.rows import RowsInMemory, Sample, TrainingTable
+from upstartnet.training.scorecard import learner
+from upstartnet.training.scorecard.bands import finest
+from upstartnet.training.scorecard.card import Card
+from upstartnet.workers import Workers
+
+
+def applicants(n_rows=6000, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "income": rng.lognormal(10, 0.5, n_rows),
+            "pdays": np.where(rng.random(n_rows) < 0.2, 999, rng.integers(0, 30, n_rows)),
+            "job": rng.choice(["cook", "clerk", "smith", "=pilot"], n_rows),
+            "opened": pd.Timestamp("2015") + pd.to_timedelta(rng.integers(0, 3000, n_rows), "D"),
+            "noise": rng.normal(size=n_rows),
+            "branch": rng.choice([f"b{k}" for k in range(25)], n_rows),
+        }
+    )
+    risk = 1.5 * (X["income"] <= 20_000) + np.where(X["pdays"] == 999, -1, X["pdays"] / 20) - 2
+    risk += X["job"].isin(["cook", "smith"]) + 1.0 * (X["opened"] > "2020")
+    X.loc[rng.random(n_rows) < 0.1, "income"] = np.nan
+    return X, pd.Series(np.where(rng.random(n_rows) < expit(risk), "Bad", "Good"), name="status")
+
+
+X, y = applicants()
+SETTINGS = {"positive": "Bad", "monotonic_cst": {"pdays": 1}, "special": {"pdays": [999, -1]}}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return UpstartClassifier("scorecard", **SETTINGS).fit(X, y)
+
+
+def is_in(band, cells):
+    """Read a band's name as a person would."""
+    value = pd.Timestamp if cells.dtype.kind == "M" else float
+    inside = cells.notna() & ~cells.isin([999, -1])
+    if limits := re.findall(r"(over|up to) ([^,]+)", band):
+        for side, edge in limits:
+            inside &= cells > value(edge) if side == "over" else cells <= value(edge)
+        return inside
+    names = band.split(", ")
+    listed = [float(name[5:]) if name.startswith("code ") else name for name in names]
+    others = ("(any other level)" in names) & inside & ~cells.isin(X[cells.name])
+    return cells.astype(object).isin(listed) | others | (cells.isna() & ("missing" in names))
+
+
+def added_up(card, rows):
+    total = np.full(len(rows), card["points"][0])
+    for column, lines in card[1:].groupby("column"):
+        taken = np.array([is_in(band, rows[column]) for band in lines["band"]])
+        assert (taken.sum(axis=0) == 1).all()
+        total += lines["points"].to_numpy() @ taken
+    return total
+
+
+def test_the_printed_points_are_the_model(model):
+    rows = applicants(500, seed=1)[0]
+    rows.loc[:3, "income"], rows.loc[:3, "pdays"] = [20_000, -1e300, 1e300, np.nan], [-1, 500, 0, 9]
+    rows.loc[:1, "job"], rows.loc[2, "opened"] = ["new", None], pd.NaT
+    total, chances = added_up(model.scorecard(), rows), model.predict_proba(rows)[:, 0]
+    assert_allclose((1 - chances) / chances, 50 * 2 ** ((total - 600) / 20), rtol=1e-9)
+    assert (pd.Series(chances).groupby(total).nunique() == 1).all()
+
+
+def test_planted_bands_are_found_and_noise_is_left_out(model):
+    card = model.scorecard()
+    assert list(card) == ["column", "band", "points", "rows", "rate"]
+    bands = card[1:].groupby("column")["band"].agg(list)
+    assert set(bands.index) == {"income", "pdays", "job", "opened"}
+    assert any(band.endswith("up to 20000") for band in bands["income"])
+    assert bands["pdays"][-2:] == ["code 999", "code -1, missing"]
+    assert any("over 2020-01-01" in band for band in bands["opened"])
+    assert any(band.startswith("cook, smith") for band in bands["job"])
+    assert (np.diff(card.query("column == 'pdays'")["points"][:-2]) < 0).all()
+
+
+def test_rows_and_rates_are_the_tables_own_under_any_weights():
+    weights = np.random.default_rng(0).integers(0, 3, len(X))
+    model = UpstartClassifier("scorecard", class_weight="balanced", **SETTINGS)
+    card = model.fit(X, y, weights).scorecard()
+    assert (card["rows"][0], card["rate"][0]) == pytest.approx(
+        (weights.sum(), np.average(y == "Bad", weights=weights))
+    )
+    for line in card[1:].query("rows > 0").itertuples():
+        own = weights * is_in(line.band, X[line.column])
+        assert (line.rows, line.rate) == pytest.approx((own.sum(), own @ (y == "Bad") / own.sum()))
+
+
+@pytest.mark.parametrize("scale", [(1000, 1, 2), (0, 0.01, 10_000)])
+def test_any_scale_and_a_budget_of_effects(scale):
+    model = UpstartClassifier("scorecard", scale=scale, max_effects=2).fit(X, y)
+    card, chances = model.scorecard(), model.predict_proba(X)[:, 1]
+    assert card["column"].nunique() - 1 == len(model.effects()) == 2
+    odds = scale[1] * 2 ** ((added_up(card, X) - scale[0]) / scale[2])
+    assert_allclose((1 - chances) / chances, odds, rtol=1e-6)
+
+
+def test_a_wide_table_gives_a_short_card_that_is_refitted_to_all_rows(monkeypatch):
+    monkeypatch.setattr(learner, "_SEARCHED_ROWS", 3000)
+    monkeypatch.setattr(learner, "_SEARCHED_COLUMNS", 24)
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(4000, 45))
+    labels = wide[:, 25:].sum(axis=1) + 6 * wide[:, 44] + rng.logistic(size=4000) > 0
+    card = UpstartClassifier("scorecard").fit(wide, labels).scorecard()
+    assert config.MOST_LINES - 5 < len(card) - 1 <= config.MOST_LINES
+    assert (card["column"][1], card["rows"][0]) == ("x44", 4000)
+    ordinary = card[1:].query("band != 'missing'")
+    assert ordinary["rows"].min() >= config.BAND_SHARE * 4000
+    assert ordinary["column"].value_counts().max() <= config.MOST_BANDS
+
+
+def test_a_card_agrees_with_ridge_logistic_regression_before_and_after_a_merge():
+    rng = np.random.default_rng(0)
+    matrix = rng.integers(0, 4, (3000, 2)).astype(float)
+    sample = Sample(
+        np.arange(3000), 1 * (rng.random(3000) < expit(matrix @ [0.2, -0.3])), np.ones(3000)
+    )
+    table, rows = (
+        TrainingTable(matrix, np.zeros(2, int), 2),
+        RowsInMemory(matrix, sample, Workers()),
+    )
+    card = Card([finest(table, sample, column, Constraints()) for column in (0, 1)], 1.0)
+    card.refit(rows)
+    for tolerance in (2e-3, 2e-2):
+        taken = [own[bands.of_rows(matrix, sample.rows)] for bands, own in card.places.items()]
+        design = np.eye(len(card.values))[taken].sum(axis=0)
+        naive = LogisticRegression(C=config.BAND_VARIANCE, tol=1e-8).fit(design, sample.labels)
+        scores = design @ card.values + card.values[0]
+        assert_allclose(scores, naive.decision_function(design), atol=tolerance)
+        card.merge(next(iter(card.places)), 1, 2)
+
+
+def test_related_rows_are_not_taken_for_separate_evidence():
+    rng, who = np.random.default_rng(0), np.arange(60).repeat(30)
+    visits = rng.normal(size=(60, 3))[who] + rng.normal(0, 0.01, (len(who), 3))
+    labels = rng.integers(0, 2, 60)[who]
+    alone, grouped = (
+        UpstartClassifier("scorecard").fit(visits, labels, groups=g) for g in (None, who)
+    )
+    assert len(grouped.scorecard()) < len(alone.scorecard()) / 2
+
+
+def test_the_commands_give_the_librarys_card_and_totals(model, tmp_path):
+    model.save(path := tmp_path / "card.upstart")
+    X[:200].to_csv(data := tmp_path / "new.csv", index=False)
+    card = upstartnet.load(path).scorecard()
+    pd.testing.assert_frame_equal(card, model.scorecard())
+    run("scorecard", path, "--output", tmp_path / "card.xlsx")
+    sheet = pd.read_excel(tmp_path / "card.xlsx", "scorecard", engine="calamine")
+    pd.testing.assert_frame_equal(sheet, card)
+    assert "code 999" in run("scorecard", path).stdout
+    assert run("scorecard", path, "-o", "-").stdout.startswith("column,band,points,rows,rate\n")
+    assert_array_equal(
+        predicted(path, data, "--points")["points"].astype(int), added_up(card, X[:200])
+    )
+    run("export", path, "--to", "sql", "--check", data)
+
+
+def test_what_is_no_scorecard_is_refused(tmp_path):
+    run("fit", "example:iris", "--unit", "sa", "-o", path := tmp_path / "iris.upstart")
+    for command in (["scorecard", path], ["predict", path, "example:iris", "--points"]):
+        assert "has no points" in run(*command, status=1).stderr
+    with pytest.raises(InputError, match="has 4 classes"):
+        UpstartClassifier("scorecard").fit(X, X["job"])
+    with pytest.raises(InputError, match="max_effects"):
+        UpstartClassifier("scorecard", max_terms=5).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learn_accepts_it():
+    results = check_estimator(UpstartClassifier("scorecard"), on_fail=None)
+    assert not [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]

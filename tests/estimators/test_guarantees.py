@@ -82,7 +82,8 @@ def test_raising_a_monotone_column_never_moves_the_answer_the_other_way(seed):
         rows[:, column] = np.tile(ladder, 100)
         X = framed(rows)
         answers = model.predict(X) if is_regression else model.predict_proba(X)[:, positive]
-        assert (sign * np.diff(answers.reshape(100, -1)) >= -1e-12).all()
+        rounding = 1e-13 * np.abs(answers).max()
+        assert (sign * np.diff(answers.reshape(100, -1)) >= -rounding).all()
 
 
 @pytest.mark.parametrize("settings", SETTINGS[:2])

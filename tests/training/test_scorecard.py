@@ -148,6 +148,13 @@ def test_a_card_agrees_with_ridge_logistic_regression_before_and_after_a_merge()
         card.merge(next(iter(card.places)), 1, 2)
 
 
+def test_a_column_of_nothing_but_codes_is_kept():
+    codes = np.where(y == "Bad", -7.0, -8.0)[:, None]
+    card = UpstartClassifier("scorecard", special=[-7, -8]).fit(codes, y).scorecard()[1:]
+    signs = dict(zip(card["band"], np.sign(card["points"]), strict=True))
+    assert signs == {"any value": 0, "code -8": -1, "code -7": 1, "missing": 0}
+
+
 def test_related_rows_are_not_taken_for_separate_evidence():
     rng, who = np.random.default_rng(0), np.arange(60).repeat(30)
     visits = rng.normal(size=(60, 3))[who] + rng.normal(0, 0.01, (len(who), 3))

@@ -56,7 +56,7 @@ class Card:
     def worth(self, bands: Bands) -> float:
         """The nats that dropping this column would lose."""
         own = self.places[bands]
-        if self.shares[own[: bands.n_ordinary]].sum() < config.BAND_SHARE:
+        if 0 < self.shares[own[: bands.n_ordinary]].sum() < config.BAND_SHARE:
             return -np.inf  # Not even one band could be filled.
         values, covariance = self.values[own], self.covariance[np.ix_(own, own)]
         return (

@@ -129,8 +129,7 @@ def _rounded(card: Card, scale: Scale) -> Layer:
     bias, tables = card.values[0], []
     for bands in sorted(card.places, key=card.worth, reverse=True):
         values, shares = card.values[card.places[bands]], card.shares[card.places[bands]]
-        points = np.rint((values - shares @ values) / point)
-        points[bands.n_ordinary :] *= shares[bands.n_ordinary :] > 0
+        points = np.rint((values - shares @ values) / point) * (shares > 0)
         bias += shares @ (values - points * point)
         if points.any():
             tables.append(bands.table(points * point + 0.0))

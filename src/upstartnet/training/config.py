@@ -57,8 +57,8 @@ WILD_TARGET = 10
 
 # A regression's intervals
 
-SIZE_EFFECTS, SIZE_ROWS = 4, 4000  # The size of an error is noisy, so more would mostly cost time.
-LEAST_SIZE = 0.05  # Of the mean error, added to each, or rows that fit exactly would rule the fit.
+SIZE_EFFECTS, SIZE_ROWS = 8, 4000  # The size of an error is noisy, so more would mostly cost time.
+LEAST_SIZE = 0.005  # Of the mean error, added to each, since the gamma loss takes no 0.
 
 # Scorecards
 

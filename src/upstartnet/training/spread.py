@@ -7,7 +7,7 @@ import numpy as np
 from upstartnet.compiling import frozen
 from upstartnet.network.spread import SHARES, Spread
 from upstartnet.training import config
-from upstartnet.training.fit import train
+from upstartnet.training.cumulative import choose_network
 from upstartnet.training.limits import Limits
 from upstartnet.training.options import Constraints, Options
 from upstartnet.training.pruning import Draft
@@ -39,10 +39,12 @@ def fit_spread(table: TrainingTable, draft: Draft, options: Options) -> Spread:
     limits = Limits(max_depth=0, max_effects=config.SIZE_EFFECTS)
     plain = Options("curved", False, limits, Constraints(most_together=1), "gamma", options.seed)
     sample = Sample(np.arange(len(own)), sizes, own.weights)
-    network = train(widened, sample, plain, Workers(silent=True)).network
+    no_folds = np.zeros(len(own), np.int8), 0  # A root alone has nothing to prune.
+    plan = choose_network(widened, sample, *no_folds, plain, Workers(silent=True), False)
 
     held, matrix, predictions = predicted(draft.held, _MOST_HELD_ROWS)
-    spread = Spread(network, SHARES, bool(min(draft.train.labels.min(), held.labels.min()) >= 0))
+    lowest = min(draft.train.labels.min(), draft.held.labels.min())
+    spread = Spread(plan.network(plan.calibration), SHARES, bool(lowest >= 0))
     errors = (held.labels - predictions) / spread.sizes(matrix, predictions)
     return replace(spread, quantiles=_quantiles(errors, held.weights))
 

@@ -9,20 +9,17 @@ from handmade import (
     N_CODES,
     corrections_of,
     dated_frame,
-    frame_of,
     model_of,
     of_tables,
     random_frame,
     random_tree,
     root_of,
-    tree_of,
 )
-from support import random_matrix, random_network
+from support import random_network
 
 from upstartnet.export import sql_query, to_sql
 from upstartnet.fitted import Scale
 from upstartnet.network import terms
-from upstartnet.network.layer import Layer
 from upstartnet.network.tables import HOUR, MONTH, WEEKDAY, Axis, Quantity
 from upstartnet.table.column import Column
 from upstartnet.table.schema import Schema
@@ -116,19 +113,6 @@ def test_corrections(assert_agrees, kind, n_classes):
     corrections = corrections_of(rng, 210, n_classes, 2) + corrections_of(rng, 2, n_classes, 120)
     model, X = model_of([network], N_CODES, corrections=corrections), random_frame(rng)
     assert_agrees(model, X)
-
-
-@everywhere
-def test_tests_of_a_set_of_levels(assert_agrees):
-    rng, trees = np.random.default_rng(9), []
-    for codes, with_gap in ([0, 2], False), ([1, 5], True), ([0, 1, 2, 3, 4, 5], False):
-        factors = [terms.level_factors(0, codes), *[terms.missing_factors(0)] * with_gap]
-        made = terms.as_terms(np.concatenate(factors))
-        weights = np.outer([0.0, 1], np.ones(len(made)))
-        layer = Layer(np.arange(2), made, weights, np.array([0.5, 0]), np.zeros(2))
-        trees.append(tree_of([layer], -1, rng.dirichlet([1, 1], 2)))
-    model = model_of(trees[:1], [6], corrections=tuple(trees))
-    assert_agrees(model, frame_of(random_matrix(rng, [6], 100), [6]))
 
 
 @pytest.mark.parametrize(("threshold", "positive"), [(0.2, None), (0.5, "class 000"), (1, None)])

@@ -133,15 +133,12 @@ class _Writer:
         tables["split_threshold"] += splits.threshold.tolist()
         targets = renumbered(splits.targets, first, sum(map(len, self.answers)))
         tables["split_target"] += targets.ravel().tolist()
-        for node in range(len(splits.column)):
-            tables["first_code"].append(len(tables["split_code"]))
-            tables["split_code"] += list(splits.levels.get(node, ()))
+        tables["split_level"] += (splits.level + 1).tolist()
         self.answers.append(answers)
         return (first + splits.roots).tolist()
 
     def _end_tables(self) -> None:
         tables, nodes = self.tables, self.plan.nodes
-        tables["first_code"].append(len(tables["split_code"]))
         tables["share"], tables["answer"] = _pooled(np.concatenate(self.answers).ravel())
         if nodes:
             c_nodes.end_nodes(tables)
@@ -160,7 +157,7 @@ class _Writer:
             "reading": "\n    ".join(text for key, text in readings.items() if key in sources),
             "add_tables": c_text.ADD_TABLES * bool(self.values["n_axes"]),
             "by_test": c_text.BY_TEST * any(node.test_factor for node in self.plan.nodes),
-            "or_among": c_text.OR_AMONG * bool(self.tables["split_code"]),
+            "or_level": c_text.OR_LEVEL * any(self.tables["split_level"]),
         }
 
     def _public_functions(self, scoring: Sequence[list[str]]) -> Iterator[tuple[str, str]]:

@@ -71,28 +71,13 @@ $real ${p}_level(int column, const char *text)
 }
 """
 
-AMONG = """\
-/* Whether x is among the ascending codes of a test. */
-static int ${p}_among($real x, int_fast32_t at)
-{
-    int_fast32_t low = ${p}_first_code[at], high = ${p}_first_code[at + 1];
-    while (low < high) {
-        const int_fast32_t middle = low + (high - low) / 2;
-        const $real code = ${p}_split_code[middle];
-        if (x == code) return 1;
-        if (x < code) high = middle; else low = middle + 1;
-    }
-    return 0;
-}
-"""
-
 SPLITS = """\
 /* Follows single tests from a root, and returns the answer at which the row ends. */
 static int_fast32_t ${p}_follow(const $real *row, int_fast32_t at)
 {
     do {
         const $real x = row[${p}_split_column[at]];
-        const int holds = (x > ${p}_split_threshold[at])$or_among;
+        const int holds = (x > ${p}_split_threshold[at])$or_level;
         at = ${p}_split_target[3 * at + (isnan(x) ? 2 : holds)];
     } while (at >= 0);
     return -1 - at;
@@ -319,7 +304,7 @@ static ptrdiff_t ${p}_descend(struct ${p}_walk *walk, ptrdiff_t at, int cumulati
 """
 ADD_TABLES = "${p}_add_tables(walk->row, at, sums);"
 BY_TEST = "${p}_test[at] ? value[${p}_test[at] - 1] > 0.5$f : "
-OR_AMONG = " | ${p}_among(x, at)"
+OR_LEVEL = " | ((${p}_split_level[at] > 0) & (x + 1 == ${p}_split_level[at]))"
 
 ADD_SOFTMAX = """\
 static void ${p}_add_softmax($real *scores, $real kept, $real even, $real vote, $real *total)
@@ -372,7 +357,6 @@ HELPERS = (
     TABLES,
     TOP,
     NODES,
-    AMONG,
     SPLITS,
     ADD_SOFTMAX,
     ADD_ANSWER,

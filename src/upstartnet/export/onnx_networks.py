@@ -13,8 +13,6 @@ from upstartnet.export.plan import Member, Plan, is_sloped
 from upstartnet.export.splits import Splits
 from upstartnet.network.terms import LEVEL, STEP
 
-_MOST_CODES = 1 << 32
-
 
 class Networks:
     """Adds the members of one plan to a graph, with one set of factor tables."""
@@ -60,24 +58,12 @@ class Networks:
         resting = np.repeat(size + np.arange(n_answers), 3)  # An answer leads to itself.
         targets = np.append(_past_nodes(splits.targets, size), resting)
         places = np.pad(np.searchsorted(self.plan.columns, splits.column), (0, n_answers))
-        keys = [n * _MOST_CODES + int(c) for n, codes in splits.levels.items() for c in codes]
+        levels = np.pad(np.where(splits.level < 0, np.nan, splits.level), (0, n_answers))
 
         def step(_: str, at: str) -> tuple[Any, list[Typed]]:
             x = g("GatherElements", cells, g.take(places, at))
             holds = g("Greater", x, g.take(np.pad(splits.threshold, (0, n_answers)), at))
-            outcome = g("Cast", holds, to=INT64)
-            if keys:
-                has_levels = g.take(np.isin(np.arange(size + n_answers), [*splits.levels]), at)
-                code = g("Where", g("And", has_levels, g("Equal", x, x)), x, 0.0)
-                among = g(
-                    "LabelEncoder",
-                    g("Add", g("Mul", at, _MOST_CODES), g("Cast", code, to=INT64)),
-                    domain="ai.onnx.ml",
-                    keys_int64s=keys,
-                    values_int64s=[1] * len(keys),
-                    default_int64=0,
-                )
-                outcome = g("Add", outcome, among)
+            outcome = g("Cast", g("Or", holds, g("Equal", x, g.take(levels, at))), to=INT64)
             at = g.take(targets, g("Add", g("Mul", at, 3), g("Where", g("IsNaN", x), 2, outcome)))
             return g("Less", g("ReduceMin", at, keepdims=0), size), [(at, INT64)]
 

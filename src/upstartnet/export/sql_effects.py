@@ -93,14 +93,12 @@ class Effects:
     def _keys(self, column: Column) -> Sequence[str] | Sequence[float]:
         return column.levels if column.holds == "text" else column.level_values
 
-    def is_among(self, index: int, codes: Sequence[float]) -> Sql:
-        """Whether a category has one of these codes; never for a gap."""
+    def is_level(self, index: int, code: float) -> Sql:
+        """Never true of a gap. The last code stands for all but the known levels."""
         keys, x = self._keys(self.columns[index]), self.cell(index)
-        if len(keys) in codes:  # That code stands for all but the known levels.
-            others = sorted(set(range(len(keys))) - set(codes))
-            tests = [self.dialect.among(x, [keys[k] for k in others], False)] if others else []
-            return join(exp.And, exp.Not(this=is_null(x)), *tests)
-        return self.dialect.among(x, [keys[int(code)] for code in codes])
+        if code < len(keys):
+            return self.dialect.among(x, [keys[int(code)]])
+        return join(exp.And, exp.Not(this=is_null(x)), self.dialect.among(x, keys, False))
 
     def is_above(self, index: int, threshold: float) -> Sql:
         x = self.cell(index)
@@ -123,7 +121,7 @@ class Effects:
         dialect, x = self.dialect, self.cell(index)
         when_missing = is_null(x), dialect.number(gap)
         if kind in (STEP, LEVEL):
-            test = self.is_among(index, [origin]) if kind == LEVEL else self.is_above(index, origin)
+            test = self.is_level(index, origin) if kind == LEVEL else self.is_above(index, origin)
             branches = [when_missing] * bool(gap) + [(test, whole(1))] * (origin < np.inf)
             return case(branches, dialect.exactly_double(0))
         held = x

@@ -51,8 +51,8 @@ class Trees:
             return result(node)
         splits, effects = self.splits, self.effects
         column, (fails, holds, gap) = splits.column[node], splits.targets[node].tolist()
-        if node in splits.levels:
-            test = effects.is_among(column, splits.levels[node].tolist())
+        if splits.level[node] >= 0:
+            test = effects.is_level(column, splits.level[node])
         else:
             test = effects.is_above(column, splits.threshold[node])
         is_gap = is_null(effects.cell(column))

@@ -102,7 +102,9 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
         : int(n_known < len(ordered) and len(ordered) - n_known < len(cells))
     ]
     ordered = ordered[:n_known].clip(-HALF_RANGE, HALF_RANGE)
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > _NARROWEST)
+    # 0.3 - 0.1 and 0.4 - 0.2 differ by rounding alone, and must not become two knots.
+    rounding = 1e-9 * np.abs(ordered) if quantity.other >= 0 else 0.0
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > _NARROWEST + rounding)
     values, counts = ordered[starts], np.diff(starts, append=n_known)
     factors = [(gaps, FLAG), (terms.level_factors(0, listed), FLAG)]
     if len(values) < 2:

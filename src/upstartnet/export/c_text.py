@@ -165,21 +165,23 @@ static $real ${p}_locate(const $real *row, ptrdiff_t axis, int_fast32_t *slot)
     const int_fast32_t first = ${p}_first_knot[axis], n_knots = ${p}_first_knot[axis + 1] - first;
     const int_fast32_t n_exact = ${p}_axis_n_exact[axis], first_exact = ${p}_first_exact[axis];
     int_fast32_t at = 0, size = ${p}_first_exact[axis + 1] - first_exact;
-    $real x = row[${p}_axis_column[axis]], low, high;
+    $real x = row[${p}_axis_column[axis]], low, high, fractions[2] = {0, 0};
     $reading
     if (isnan(x)) return *slot = n_knots + n_exact, 0;
     if (size) {
-        for (; size > 1; size -= size / 2)
-            at += (${p}_exact[first_exact + at + size / 2] <= x) * (size / 2);
+        for (; size > 1; size -= size >> 1)
+            at += -(${p}_exact[first_exact + at + (size >> 1)] <= x) & (size >> 1);
         if (${p}_exact[first_exact + at] == x) return *slot = n_knots + at, 0;
     } else if (n_exact && x >= 0 && x < ($real)n_exact && ($real)(int_fast32_t)x == x)
         return *slot = n_knots + (int_fast32_t)x, 0;
-    for (at = first, size = n_knots; size > 1; size -= size / 2)
-        at += (${p}_knot[at + size / 2] < x) * (size / 2);
-    *slot = at - first;
-    if (x <= ${p}_knot[first] || *slot == n_knots - 1) return 0;
+    if (n_knots == 1) return *slot = 0, 0;
+    /* Where a row lies is hard to guess, so nothing branches on it. */
+    for (at = first, size = n_knots - 1; size > 1; size -= size >> 1)
+        at += -(${p}_knot[at + (size >> 1)] < x) & (size >> 1);
     low = ${p}_knot[at], high = ${p}_knot[at + 1];
-    return (x - low) / (high - low);
+    *slot = at - first + (x > high);
+    fractions[1] = (x - low) / (high - low);
+    return fractions[(x > low) & (x <= high)];
 }
 
 static $real ${p}_mixed(int_fast32_t at, $real fraction)

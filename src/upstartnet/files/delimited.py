@@ -51,7 +51,7 @@ def read_delimited(source: Source, options: ReadOptions) -> Iterator[Cells]:
         for _ in islice(lines, parser.line - 1):
             pass
         while block := text.read(size) + next(lines, ""):
-            table, numbers = parser.parse(block.removesuffix("\n") + "\n", lines)
+            table, numbers = parser.parse(block if block.endswith("\n") else f"{block}\n", lines)
             where = locator(f"{source.name}, line", numbers)
             cells = Cells(table, source.name, where, source.share, parser.separator, options.header)
             yield replace(cells, row_names=parser.layout.row_names)

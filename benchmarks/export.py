@@ -23,7 +23,8 @@ from upstartnet.errors import InputError
 from upstartnet.export import checking, planned, to_c, to_onnx, to_sql
 from upstartnet.export.running import C_FLAGS, compile_c
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 
 TARGETS = ("ONNX", "C", "SQLite", "DuckDB")
 SETTINGS = [{}, {"max_terms": 64}, {"max_terms": 24, "max_nodes": 30}]

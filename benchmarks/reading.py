@@ -9,7 +9,8 @@ from pyarrow import csv
 
 from benchmarks.common import best_seconds, speed_table
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 
 
 def reading_seconds(repeats: int = 2) -> tuple[float, float]:

@@ -9,7 +9,8 @@ from sklearn.datasets import load_wine
 
 from upstartnet import UpstartClassifier, UpstartForestClassifier
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 
 HOSTILE = [
     "it's",

@@ -3,7 +3,8 @@ import pytest
 
 from upstartnet.errors import InputError
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 
 HEADER = "@relation r\n@attribute x numeric\n@attribute y {low,'very high'}\n@data\n"
 ROWS = "1.5,low\n?,'very high'\n0,low\n"

@@ -13,7 +13,8 @@ from upstartnet.files import delimited
 from upstartnet.files.batches import read_batches
 from upstartnet.files.cells import joined
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 from upstartnet.table.text import ReadingNote
 
 pytestmark = pytest.mark.filterwarnings("ignore::upstartnet.table.text.ReadingNote")
@@ -174,3 +175,13 @@ def test_parsing_straight_to_numbers_changes_nothing(read, late, monkeypatch):
     pd.testing.assert_frame_equal(read(content).features, whole.features, check_exact=True)
     quick = read(content.replace("3+", "3")).features
     pd.testing.assert_frame_equal(quick[["x", "big"]], whole.features[["x", "big"]])
+
+
+def test_line_ends_in_quotes_and_padded_gaps_stay_with_the_quick_parser(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 500)
+    monkeypatch.setattr(delimited._Parser, "_fitted", lambda *_: pytest.fail("parsed slowly"))
+    rows = "".join(f"{n}.5,{'ab'[n % 2]},note\n" for n in range(400))
+    content = f'x,kind,note\n0,a,"two\nlines"\n{rows} ,a,\n  ,b,\n'
+    assert read(content).features["x"].isna().sum() == 2
+    with pytest.raises(InputError, match="line 4: column 'x' has 'one'"):
+        read(content.replace("0.5", "one", 1))

@@ -14,7 +14,8 @@ from upstartnet.files import parquet, writing
 from upstartnet.files.batches import read_batches
 from upstartnet.files.following import read_features
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 from upstartnet.files.writing import table_writer
 from upstartnet.table.schema import Column, Schema
 
@@ -127,9 +128,10 @@ def test_svmlight(tmp_path):
     schema = Schema(tuple(Column(name, "number") for name in table.features), True)
     path.write_text("0 3:1 99:1\n")
     assert read_features(str(path), ReadOptions(), schema, "label").values.tolist() == [[0, 1, 0]]
-    path.write_text("0 3:1\n\n1 3:x\n")
-    with pytest.raises(InputError, match="line 3"):
-        read(path, target=None)
+    for row in ("1 3:x", "1 3:1 3:2", "1 -3:1", "x 3:1", "1 3"):
+        path.write_text(f"0 qid:7 3:1\n\n{row}\n")
+        with pytest.raises(InputError, match="line 3"):
+            read(path, target=None)
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.arff", "t.csv", "t.svm"])

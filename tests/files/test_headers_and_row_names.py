@@ -14,7 +14,8 @@ import upstartnet
 from upstartnet.errors import InputError
 from upstartnet.files.following import read_features
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.text import ReadingNote
 

@@ -16,7 +16,8 @@ from upstartnet.dask.survey import survey
 from upstartnet.errors import InputError
 from upstartnet.files.following import read_features
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Roles, read_training_table
+from upstartnet.files.reading import read_training_table
+from upstartnet.files.roles import Roles
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table
@@ -43,7 +44,7 @@ def encoded(schema, cells, dtype=None):
         (["$1,200", "$85", "NA"], [1200, 85, NAN]),
         (["($103.50)", "$1,092.00", "#DIV/0!"], [-103.5, 1092, NAN]),
         (["4,5", "1.234", "1.234,5"], [4.5, 1234, 1234.5]),
-        (["45%", "1.5 %", "#NULL!"], [0.45, 0.015, NAN]),
+        (["45%", "1.5 %", "#CALC!"], [0.45, 0.015, NAN]),
         (["05:30:00", "9:30", "26:00:30"], [5.5 * HOUR, 9.5 * HOUR, 26 * HOUR + 30]),
         (["12:15 AM", "3:30 p.m.", "3:30 PM GMT+8"], [HOUR / 4, 15.5 * HOUR, 7.5 * HOUR]),
         (["1 day, 2:00:00", "-1 days +23:00:00", "-0:30"], [26 * HOUR, -HOUR, -HOUR / 2]),

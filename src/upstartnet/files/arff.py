@@ -26,17 +26,11 @@ _VALUES = [
     re.compile(rf"(?:^|\s*[{ends}]\s*)({_QUOTED}|[^{ends}]*)(?=\s*(?:[{ends}]|$))")
     for ends in (",", r",\t", r",\s")
 ]
-_JAVA_FIELDS = {
-    "yy": "%y",
-    "MMM": "%b",
-    "MMMM": "%B",
-    "EEEE": "%A",
-    "y": "%Y",
-    "M": "%m",
-    "d": "%d",
+# A run of one letter in a Java date format, or else any run of that letter, as Python's field.
+_JAVA_RUNS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"}
+_JAVA_LETTERS = {
+    java: f"%{own}" for java, own in zip("yMdDEHhmsSazZX", "YmdjaHIMSfpzzz", strict=True)
 }
-_JAVA_FIELDS |= {"D": "%j", "E": "%a", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f"}
-_JAVA_FIELDS |= {"a": "%p", "z": "%z", "Z": "%z", "X": "%z"}
 
 
 class _Attribute(NamedTuple):
@@ -100,7 +94,7 @@ def _strptime_form(declared: str) -> str | None:
     """A Java date format as Python's, unless it has a field that Python lacks."""
 
     def field(found: re.Match[str]) -> str:
-        return _JAVA_FIELDS.get(found[0]) or _JAVA_FIELDS[found[2]] if found[2] else found[1]
+        return _JAVA_RUNS.get(found[0]) or _JAVA_LETTERS[found[2]] if found[2] else found[1]
 
     with suppress(KeyError):
         return re.sub(r"'([^']*)'|([A-Za-z])\2*", field, _unquoted(declared))

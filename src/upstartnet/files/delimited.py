@@ -139,6 +139,7 @@ class _Parser:
     usual_width: int  # More than the names, where rows end in a separator.
     options: ReadOptions
     line: int  # The next to be parsed.
+    noted: tuple[str, ...] = ()
 
     def parse(self, block: str, later_lines: Iterator[str]) -> tuple[pa.Table, Any]:
         """The rows that start in `block`, and the line of each."""
@@ -155,7 +156,7 @@ class _Parser:
             if len(names) > 1 or record.cells:
                 rows[record.line] = self._fitted(record)
             else:
-                note(f"{self.source}: skipped empty lines. If they are gaps, write them as ?.")
+                self._note(record, "skipped this empty line and any later one. Write a gap as ?.")
             if record.next_line >= end:
                 break
         self.line = record.next_line
@@ -187,6 +188,11 @@ class _Parser:
                     return table.select(keys[: len(names)]).rename_columns(names)
         return None
 
+    def _note(self, record: _Record, message: str) -> None:
+        if message not in self.noted:
+            self.noted += (message,)
+            note(f"{self.source}, line {record.line}: {message}")
+
     def _fitted(self, record: _Record) -> list[str]:
         """The row's cells, one for each name."""
         cells, width = record.cells, len(self.layout.names)
@@ -203,5 +209,5 @@ class _Parser:
                 f"a cell that holds {self.separator!r} needs quotes."
             )
         if len(cells) > self.usual_width:
-            note(f"{self.source}: ignored empty cells past the last column.")
+            self._note(record, "ignored empty cells past the last column.")
         return cells[:width]

@@ -1,6 +1,5 @@
-"""What scikit-learn loads: its example tables, and svmlight files."""
+"""The example tables of scikit-learn, and svmlight files."""
 
-import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from sklearn import datasets
+from sklearn.feature_extraction import DictVectorizer
 
 from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells, locator
@@ -43,47 +43,26 @@ def read_example(data: str) -> Cells:
 def read_svmlight(source: Source, options: ReadOptions) -> Iterator[Cells]:
     """Batches with a column for each index that occurs in them, and the labels as typed."""
     with source.text(options.encoding) as text:
-        rows = ((n, line) for n, line in enumerate(text, 1) if line.partition("#")[0].strip())
-        size = _FEWEST_SPARSE_ROWS
-        while batch := list(islice(rows, size)):
-            numbers, lines = zip(*batch, strict=True)
-            where = locator(f"{source.name}, line", numbers)
-            matrix = _sparse_rows(lines, where)
-            used = np.unique(matrix.indices)
-            narrowed = type(matrix)(
-                (matrix.data, used.searchsorted(matrix.indices), matrix.indptr),
-                shape=(len(lines), len(used)),
-            )
-            columns = {SPARSE_TARGET: pa.array(line.split(None, 1)[0] for line in lines)}
-            for index, values in zip(used, narrowed.toarray(order="F").T, strict=True):
-                columns[f"{SPARSE_PREFIX}{index}"] = pa.array(values)
-            table = pa.table(columns)
+        words = (line.partition("#")[0].split() for line in text)
+        rows, size = (row for row in enumerate(words, 1) if row[1]), _FEWEST_SPARSE_ROWS
+        while batch := dict(islice(rows, size)):
+            indexer = DictVectorizer(sparse=False)
+            matrix = indexer.fit_transform(_pairs(source, *row) for row in batch.items())
+            names = [SPARSE_TARGET, *(f"{SPARSE_PREFIX}{i}" for i in indexer.feature_names_)]
+            table = pa.table([[row[0] for row in batch.values()], *matrix.T], names)
+            where = locator(f"{source.name}, line", list(batch))
             yield Cells(table, source.name, where, source.share, target=SPARSE_TARGET, sparse=True)
-            size = min(max(_BATCH_CELLS // (len(used) + 1), _FEWEST_SPARSE_ROWS), 2 * size)
+            size = min(max(_BATCH_CELLS // len(names), _FEWEST_SPARSE_ROWS), 2 * size)
 
 
-def _sparse_rows(lines: tuple[str, ...], where: Callable[[int], str]) -> Any:
-    def load(text: str) -> Any:
-        return datasets.load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0]
-
-    with suppress(ValueError, OverflowError):
-        return load("".join(lines))
-    lines = tuple(map(_in_rising_order, lines))
-    try:
-        return load("".join(lines))
-    except (ValueError, OverflowError):
-        for row, line in enumerate(lines):
-            try:
-                load(line)
-            except (ValueError, OverflowError) as error:
-                raise InputError(
-                    f"{where(row)}: a row must be a numeric label and then index:value pairs, "
-                    f"each index once ({error})."
-                ) from None
-        raise
-
-
-def _in_rising_order(line: str) -> str:
-    label, *pairs = line.partition("#")[0].split()
-    pairs.sort(key=lambda pair: "" if pair.startswith("qid") else pair.partition(":")[0].zfill(20))
-    return " ".join([label, *pairs, "\n"])
+def _pairs(source: Source, line: int, words: list[str]) -> dict[int, float]:
+    with suppress(ValueError):
+        float(words[0])
+        pairs = [word.split(":") for word in words[1:] if not word.startswith("qid:")]
+        values = {int(index): float(value) for index, value in pairs}
+        if len(values) == len(pairs) and min(values, default=0) >= 0:
+            return values
+    raise InputError(
+        f"{source.name}, line {line}: a row must be a numeric label and then index:value pairs, "
+        "each index once."
+    )

@@ -12,6 +12,7 @@ from upstartnet.files.batches import read_batches
 from upstartnet.files.cells import Cells, joined
 from upstartnet.files.formats import SPARSE_PREFIX
 from upstartnet.files.options import ReadOptions
+from upstartnet.files.roles import Plan, Roles
 from upstartnet.files.sources import files_named
 from upstartnet.memory import require_dense_room, require_room
 from upstartnet.table.text import is_text
@@ -25,19 +26,18 @@ class _NotPlainError(Exception):
 
 
 def gather(
-    data: str,
-    options: ReadOptions,
-    guessed: Callable[[Cells], Collection[str]],
-    on_progress: Callable[[float], None],
+    data: str, options: ReadOptions, roles: Roles, on_progress: Callable[[float], None]
 ) -> tuple[Cells, Cells]:
     """The first batch as it was read, and all the rows.
 
-    In a long text file, those of the `guessed` columns that begin with plain numbers are kept as
+    In a long text file, the features that begin with plain numbers are kept as
     numbers, which saves most of the memory. If one proves to be anything else, all is read again.
     """
     batches = read_batches(data, options)
     first = next(batches)
-    names, typer = guessed(first), first.typer(options)
+    # A mistyped name does not wait for a long read. In a sparse file, more columns are to come.
+    plan = Plan.of(first.without_empty_end(), Roles(roles.target) if first.sparse else roles)
+    names, typer = [n for n in plan.features if n not in plan.categorical], first.typer(options)
     is_long_text = bool(first.separator) and first.share < _SHORT_FILE_SHARE
     can_reread = is_long_text and data != "-" and all(map(os.path.isfile, files_named(data)))
     if can_reread and typer.mark.certain == ".":

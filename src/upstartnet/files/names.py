@@ -3,10 +3,11 @@
 import difflib
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from upstartnet.errors import InputError
+from upstartnet.table.spellings import matched
 from upstartnet.table.text import listed
 
 
@@ -18,20 +19,13 @@ def numbered(place: int) -> str:
 def matches(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """The column for each wanted name that has one: itself, or its only respelling."""
     exact = set(wanted) & set(names)
-    alike, rivals = _by_key(set(names) - exact), _by_key(set(wanted) - exact)
-    respelled = {
-        group[0]: alike[key][0]
-        for key, group in rivals.items()
-        if len(group) == len(alike[key]) == 1
-    }
-    return {name: name for name in exact} | respelled
+    respelled = matched(set(wanted) - exact, set(names) - exact, _name_key)
+    claims = Counter(respelled.values())
+    return {name: name for name in exact} | {w: n for w, n in respelled.items() if claims[n] == 1}
 
 
-def _by_key(names: Iterable[str]) -> defaultdict[str, list[str]]:
-    groups = defaultdict(list)
-    for name in names:
-        groups[re.sub(r"[\s_.]+", "", unicodedata.normalize("NFKC", name).casefold())].append(name)
-    return groups
+def _name_key(name: str) -> str:
+    return re.sub(r"[\s_.]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def find_column(asked: str, names: Sequence[str], source: str, flag: str) -> str:

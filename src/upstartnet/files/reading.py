@@ -22,8 +22,6 @@ from upstartnet.table.targets import LOG_LOSS, suits_loss
 from upstartnet.table.text import as_text, listed, note
 from upstartnet.table.typer import Typer, counts_of
 
-__all__ = ["Roles", "Table", "read_training_table"]
-
 
 @dataclass(frozen=True)
 class Table:
@@ -63,13 +61,7 @@ def read_training_table(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Table:
     """Read all of DATA, or say early that it will not fit in memory."""
-
-    def guessed(first: Cells) -> list[str]:
-        # A mistyped name does not wait for a long read. In a sparse file, more columns are to come.
-        plan = Plan.of(first.without_empty_end(), Roles(roles.target) if first.sparse else roles)
-        return [name for name in plan.features if name not in plan.categorical]
-
-    first, cells = gather(data, roles.looking_in(options), guessed, on_progress)
+    first, cells = gather(data, roles.looking_in(options), roles, on_progress)
     cells = cells.without_empty_end()
     plan, typer = Plan.of(cells, roles), first.typer(options)
     has_label, texts = labelled(cells, plan.target, typer)
@@ -125,12 +117,10 @@ def labelled(
     if skipped := len(texts) - int(has_label.sum()):
         typed = as_text(cells.table[target].filter(~has_label)).unique().to_pylist()
         words = [word for word in typed if word not in (None, "", "?", *SHEET_ERRORS)]
-        hint = (
-            f" If {words[0]!r} is a class, list the real markers with --missing." if words else ""
-        )
+        hint = words and f" If {words[0]!r} is a class, list the real markers with --missing."
         note(
             f"Skipped {skipped:,} row{'s' * (skipped != 1)} with no label, "
-            f"starting at {cells.where(int(np.argmin(has_label)))}.{hint}"
+            f"starting at {cells.where(int(np.argmin(has_label)))}.{hint or ''}"
         )
     return has_label, texts[has_label]
 

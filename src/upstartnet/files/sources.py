@@ -12,7 +12,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -30,10 +30,7 @@ _FORMATS: dict[str, Format] = {
     ".arff": "arff",
 }
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, b"\xfd7zXZ": lzma}
-_ASK_FOR_ENCODING = (
-    "Name its encoding with --encoding: usually cp1252 for a CSV file from Excel on Windows, "
-    'and utf-16 for "Unicode text".'
-)
+_HIDDEN = re.compile(r"(^|/)([._]|~\$)")
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,10 @@ class Source:
         try:
             yield text
         except UnicodeError:
-            raise InputError(f"{self.name} is not {encoding} text. {_ASK_FOR_ENCODING}") from None
+            raise InputError(
+                f"{self.name} is not {encoding} text. Name its encoding with --encoding: usually "
+                'cp1252 for a CSV file from Excel on Windows, and utf-16 for "Unicode text".'
+            ) from None
         except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
             raise InputError(f"{self.name} is damaged or cut short: {error}") from None
         finally:
@@ -98,13 +98,9 @@ def _parts(match: str) -> set[str]:
 
 
 def _tables_in(folder: str) -> set[str]:
-    return {str(path) for path in Path(folder).rglob("*") if _is_part(path, Path(folder))}
-
-
-def _is_part(path: Path, folder: Path) -> bool:
-    hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-    is_notes = path.stem.lower() == "readme"
-    return path.is_file() and not hidden and not is_notes and format_by_name(path.name) is not None
+    paths = (path for path in Path(folder).rglob("*") if path.stem.lower() != "readme")
+    shown = (path for path in paths if not _HIDDEN.search(path.relative_to(folder).as_posix()))
+    return {str(path) for path in shown if path.is_file() and format_by_name(path.name)}
 
 
 @contextmanager
@@ -114,12 +110,9 @@ def opened(name: str) -> Iterator[Source]:
         with open(name, "rb") as file:
             yield Source(name, file)
         return
-    with TemporaryFile() as copy:
-        if name == "-":
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-        else:
-            with open(name, "rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
+    given = nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb")  # noqa: SIM115
+    with given as pipe, TemporaryFile() as copy:
+        shutil.copyfileobj(pipe, copy)
         copy.flush()
         yield Source("standard input" if name == "-" else name, copy)
 
@@ -141,8 +134,8 @@ def format_of(source: Source, encoding: str) -> Format:
         return named
     with source.text(encoding) as text:
         head = text.read(1 << 16)
-    if head.count("\0") > len(head) / 4:
-        raise InputError(f"{source.name} is not {encoding} text. {_ASK_FOR_ENCODING}")
+        if head.count("\0") > len(head) / 4:
+            raise UnicodeError
     lines = [line for line in map(str.strip, head.split("\n")) if line and line[0] not in "%#"]
     if lines and lines[0].lower().startswith("@relation"):
         return "arff"

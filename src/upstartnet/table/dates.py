@@ -7,18 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from dateutil.parser import parserinfo
 
 from upstartnet.errors import InputError
 from upstartnet.table.text import marks, matching
 from upstartnet.table.times import DAY, TIME_OF_DAY, microseconds
 
-# Spelled out because the standard library's names follow the locale.
-_MONTH_NAMES = "january february march april may june july august september october november"
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate([*_MONTH_NAMES.split(), "december"], start=1)
-    for spelling in (name, name[:3])
-} | {"sept": 9}
+_ENGLISH = parserinfo()  # The standard library's names of months follow the locale.
 _YEAR = r"(?:\d{4}|\d\d)"
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
@@ -32,7 +27,7 @@ _MOMENT = (
     rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>{'|'.join(_DAYS)}|{_MONTH})"
     rf"(?:(?:[t:]|,? +(?:at )?){TIME_OF_DAY})?$"
 )
-_EPOCH = date(1970, 1, 1).toordinal()
+_EPOCH = date(1970, 1, 1)
 _FIRST_SHORT_YEAR = 1969  # As in POSIX: 69 is 1969 and 68 is 2068.
 # With more impossible days than this, the cells are codes that only look like dates.
 _MOST_IMPOSSIBLE = 0.1
@@ -105,15 +100,13 @@ def _read_day(spelling: str, day_first: bool) -> int | None:
     digits, name = re.findall(r"\d+", spelling), re.search("[a-z]{3,}", spelling.lower())
     if len(digits) < 3:
         year, other, *_ = [*(digits if len(digits[0]) == 4 else digits[::-1]), 1]
-        month, day = (_MONTHS.get(name[0], 0), other) if name else (other, 1)
+        month, day = (_ENGLISH.month(name[0]) or 0, other) if name else (other, 1)
     elif len(digits[0]) == 4:
         year, month, day = digits
     else:
         day, month, year = digits if day_first else (digits[1], digits[0], digits[2])
     short = _FIRST_SHORT_YEAR + (int(year) - _FIRST_SHORT_YEAR) % 100
     try:
-        return (
-            date(int(year) if len(year) == 4 else short, int(month), int(day)).toordinal() - _EPOCH
-        )
+        return (date(int(year) if len(year) == 4 else short, int(month), int(day)) - _EPOCH).days
     except ValueError:
         return None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,7 @@ from upstartnet.errors import InputError
 from upstartnet.memory import require_dense_room
 from upstartnet.table.cells import Cells
 from upstartnet.table.dialect import TYPING, Typing
-from upstartnet.table.text import decoded
+from upstartnet.table.text import decoded, is_text
 
 # Up to this many rows, one array of objects is quicker to get than each column by its type.
 _FEW_ROWS = 8
@@ -67,7 +68,9 @@ def as_table(X: Any, for_fitting: bool = False) -> Table:
     if isinstance(X, pd.DataFrame):
         return _from_pandas(X, for_fitting)
     if sparse.issparse(X):
-        return _from_array(_densify(X))
+        _require_two_dimensions(X.shape)
+        require_dense_room("X", *X.shape)
+        return _from_array(X.astype(np.result_type(X.dtype, float), copy=False).toarray(order="C"))
     if not isinstance(X, np.ndarray | list | tuple):
         try:
             frame = nw.from_native(X, pass_through=True)
@@ -122,12 +125,6 @@ def _require_two_dimensions(shape: tuple[int, ...]) -> None:
         )
 
 
-def _densify(X: Any) -> np.ndarray:
-    _require_two_dimensions(X.shape)
-    require_dense_room("X", *X.shape)
-    return (X if X.dtype.kind == "c" else X.astype(np.float64, copy=False)).toarray(order="C")
-
-
 def _from_array(array: np.ndarray, labels: Sequence[Any] | None = None) -> Table:
     _require_two_dimensions(array.shape)
     if array.dtype.kind == "c":
@@ -142,11 +139,13 @@ def _from_array(array: np.ndarray, labels: Sequence[Any] | None = None) -> Table
 
 def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
     labels = frame.columns.tolist()
-    if len(frame) <= _FEW_ROWS and not for_fitting and (array := _few_rows(frame)) is not None:
-        # A common float type would round the longest integers, which may be levels.
-        if array.dtype.kind == "f" and (np.abs(array, dtype=np.float64) >= 2.0**53).any():
-            array = frame.to_numpy(object)
-        return _from_array(array, labels)
+    if len(frame) <= _FEW_ROWS and not for_fitting:
+        with suppress(NotImplementedError):  # pandas cannot work with Arrow's string views.
+            array = frame.to_numpy()
+            # A common float type would round the longest integers, which may be levels.
+            if array.dtype.kind == "f" and (np.abs(array, dtype=np.float64) >= 2.0**53).any():
+                array = frame.to_numpy(object)
+            return _from_array(array, labels)
     dtypes = frame.dtypes.tolist()
     require_dense_room("X", len(frame), sum(isinstance(d, pd.SparseDtype) for d in dtypes))
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
@@ -155,24 +154,12 @@ def _from_pandas(frame: pd.DataFrame, for_fitting: bool) -> Table:
     return Table(len(frame), labels, lambda place: _workable(frame.iloc[:, place]), numbers, typing)
 
 
-def _few_rows(frame: pd.DataFrame) -> np.ndarray | None:
-    try:
-        return frame.to_numpy()
-    except NotImplementedError:  # pandas cannot work with Arrow's string views.
-        return None
-
-
 def _workable(cells: pd.Series) -> pd.Series:
     """A pandas column, with those of Arrow's types changed that pandas mishandles."""
-    if isinstance(cells.dtype, pd.ArrowDtype):
-        kind = cells.dtype.pyarrow_dtype
-        if pa.types.is_dictionary(kind) or kind in (
-            pa.string(),
-            pa.large_string(),
-            pa.string_view(),
-        ):
-            return _from_arrow(cells.array.__arrow_array__())
-    return cells
+    if not isinstance(cells.dtype, pd.ArrowDtype):
+        return cells
+    column = cells.array.__arrow_array__()
+    return _from_arrow(column) if is_text(column) or pa.types.is_dictionary(column.type) else cells
 
 
 def _from_arrow(column: pa.ChunkedArray) -> pd.Series:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from upstartnet.table.text import note
 
@@ -23,12 +23,12 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def matched(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+def matched(found: Iterable[str], known: Iterable[str], *keys: Callable) -> dict[str, str]:
     """For each text in `found` that has one, the known text that it is or alone resembles."""
     exact, pending = set(known), set(found)
     pairs = {text: text for text in pending & exact}
     pending -= exact
-    for key in (spelling_key, _caseless, _unpadded):  # From the closest likeness to the loosest.
+    for key in keys or (spelling_key, _caseless, _unpadded):  # From closest likeness to loosest.
         alike = defaultdict(list)
         for text in exact if pending else ():
             alike[key(text)].append(text)

@@ -40,7 +40,7 @@ _MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not 
 _NEARLY_ALL = 0.95
 _SAMPLE = 1000
 _DIGIT = r"[\d\x{ff10}-\x{ff19}]"
-_WITH_UNIT = r"^[-+]?\d[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
+_WITH_UNIT = r"^[-+]?(?:0[.,]|[1-9])[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
 _AFTER_UNIT = r"^(?P<unit>[^\d.,]{1,4})\d[\d.,]*[.,]\d+$"  # Without a mark, it may be a code.
 _PADDED_CODE = r"^0\d{4,}$"  # As long as a postal code, and padded like one.
 
@@ -85,8 +85,7 @@ class Typer:
         if (plain := self.guess_plain(name, cells)) is not None:
             return self._checked(name, plain)
         text = self._distinct(name, cells)
-        given = Distinct(self._without_gaps(text.texts), text.places)
-        if (measured := self._guess_measured(name, given)) is not None:
+        if (measured := self._guess_measured(name, self._without_gaps(text))) is not None:
             return self._checked(name, measured[text.places])
         if not self.where:
             return None
@@ -106,8 +105,7 @@ class Typer:
             return self._checked(name, typed)
         if column.kind == "number" and (plain := self.plain(cells)) is not None:
             return self._checked(name, durations(plain) if column.holds == "times" else plain)
-        text = self._distinct(name, cells)
-        text = Distinct(self._without_gaps(text.texts), text.places)
+        text = self._without_gaps(self._distinct(name, cells))
         if column.kind == "date":
             if (dates := self._dates(name, text, column.day_first)) is not None:
                 return dates[text.places]
@@ -163,9 +161,11 @@ class Typer:
         usual = () if self.where else FRAME_MARKERS
         return (*self.rules.missing, *usual, *SHEET_ERRORS)
 
-    def _without_gaps(self, text: pa.Array) -> pa.Array:
-        lowered = pa.array(["nan", *map(str.lower, self._markers)])
-        return pc.if_else(pc.is_in(pc.utf8_lower(text), lowered), None, text)
+    def _without_gaps(self, text: Distinct) -> Distinct:
+        gaps = pc.is_in(
+            pc.utf8_lower(text.texts), pa.array(["nan", *map(str.lower, self._markers)])
+        )
+        return Distinct(pc.if_else(gaps, None, text.texts), text.places)
 
     def _distinct(self, name: str, cells: pa.ChunkedArray, kept: Collection[str] = ()) -> Distinct:
         """The cells as text, with null for what is a gap even among text."""
@@ -182,7 +182,7 @@ class Typer:
     def _are_levels(self, cells: pa.ChunkedArray) -> bool:
         """Whether a frame's text plainly is: it starts with words, or is a few whole numbers."""
         for part in (cells[:_SAMPLE], cells):
-            text = self._without_gaps(without(as_text(part.unique()), ())).drop_null()
+            text = self._without_gaps(Distinct.of(part, ())).texts.drop_null()
             if len(text) and not matching(text, _DIGIT).any():
                 return True
             if len(text) > _MOST_CODES or not matching(text, r"^-?\d+$").all():
@@ -316,10 +316,8 @@ class Typer:
 
     def _stray(self, name: str, text: Distinct, strays: np.ndarray, what: str) -> InputError:
         gap = "list it with --missing" if self.where else "leave it empty"
-        remedy = (
-            f"Mend it, or {gap} if it marks a gap. To train on levels, {self._for_levels(name)}."
-        )
-        return self._fault(name, *text.first(strays), f"which is not a {what}. {remedy}")
+        problem = f"which is not a {what}. Mend it, or {gap} if it marks a gap. To train on levels"
+        return self._fault(name, *text.first(strays), f"{problem}, {self._for_levels(name)}.")
 
     def _refuse(self, error: InputError) -> None:
         if self.where:

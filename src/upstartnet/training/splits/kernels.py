@@ -153,7 +153,7 @@ def room_for(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.ndarray, .
     """Each row's side and its weight if outvoted there, then the search's scratch."""
     # A kernel that allocated these would take a second longer to compile.
     chains = np.full(1 << 16, -1, np.int32), np.empty(n_rows, np.int32), np.empty(n_rows, np.uint16)
-    sums = map(np.zeros, (n_classes, (2, n_classes), n_classes, 4))
+    sums = np.zeros(n_classes), np.zeros((2, n_classes)), np.zeros(n_classes), np.zeros(4)
     return np.zeros(n_rows, np.int64), np.zeros(n_rows), *chains, np.arange(n_columns), *sums
 
 
@@ -212,7 +212,7 @@ def find_splits(
             n_passing += sides[i]
         if split["gap"] < 0:  # A gap first seen in prediction follows the larger side.
             split["gap"] = 2 * n_passing > n_rows and not is_categorical[place]
-        failing = passing = np.int64(0)  # A literal would compile `_name_sides` twice.
+        failing = passing = int(np.int64(0))  # A literal would compile `_name_sides` twice.
         for label in range(len(totals)):
             failing = label if counts[0, label] > counts[0, failing] else failing
             passing = label if counts[1, label] > counts[1, passing] else passing

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.errors import InputError
+from upstartnet.network.corrections import Corrections, scores_before
 from upstartnet.network.record import Network
 from upstartnet.network.scale import Scale
 from upstartnet.network.spread import Spread
@@ -57,14 +59,20 @@ class Fitted:
     spread: Spread | None = field(default=None, kw_only=True)  # For a regression's intervals.
     loss: str = LOG_LOSS
     corrections: tuple[Network, ...] = ()
+    # If corrections were asked for: how many were kept and what they bought, as in `settings_`.
+    correction_settings: Mapping[str, float] = field(default_factory=dict, kw_only=True)
+    readable_spread: Spread | None = field(default=None, kw_only=True)  # Without corrections.
     # `explain.measuring.measured` fills these and `importances`. A file of format 1 has none.
     effect_importances: tuple[np.ndarray, ...] = ()  # By network; empty unless it is cumulative.
     profiles: Mapping[int, Profile] = field(default_factory=dict)  # By column.
     readable_profiles: Mapping[int, Profile] = field(default_factory=dict)  # Without corrections.
 
     def without_corrections(self) -> "Fitted":
-        profiles = self.readable_profiles if self.corrections else self.profiles
-        return replace(self, corrections=(), profiles=profiles, readable_profiles={})
+        if not self.corrections:
+            return replace(self, correction_settings={})
+        alone = replace(self, profiles=self.readable_profiles, spread=self.readable_spread)
+        cleared: Any = {"readable_profiles": {}, "readable_spread": None, "correction_settings": {}}
+        return replace(alone, corrections=(), **cleared)
 
     @property
     def is_regression(self) -> bool:
@@ -76,13 +84,17 @@ class Fitted:
 
     def scores(self, matrix: np.ndarray) -> np.ndarray:
         """A single network's scores, or the logarithms of its answers, plus each correction's."""
-        network = self.networks[0]
-        scores, ends = network.descend(matrix)
-        if not network.cumulative:
-            scores = np.log(network.answers[network.neurons["answer"][ends]])
+        scores = scores_before(self.networks[0], matrix)
+        if self.flat_corrections is not None:
+            self.flat_corrections.add_to(scores, matrix)
+            return scores
         for correction in self.corrections:
             scores += correction.probabilities(matrix)
         return scores
+
+    @cached_property
+    def flat_corrections(self) -> Corrections | None:
+        return Corrections.of(self.corrections) if self.corrections else None
 
     def predictions(self, matrix: np.ndarray) -> np.ndarray:
         """A regression's number for each row."""

@@ -63,6 +63,13 @@ class Workers:
         """Start `task` if there are threads, and return a function that gets its result."""
         return task if self._pool is None else self._pool.submit(task).result
 
+    def between(self, start: float, end: float) -> "Workers":
+        """The same threads, for a part of the job that takes its progress from `start` to `end`."""
+        part, listener = Workers(self._pool, silent=True), self._listener
+        if listener is not None:
+            part._listener = lambda done: listener(start + done * (end - start))
+        return part
+
     def advance(self, share: float) -> None:
         """Count a further `share` of the whole job as done."""
         if self._listener is not None:

@@ -51,3 +51,10 @@ def test_a_target_outside_the_loss_is_named():
     X, y = da.ones((10, 2), chunks=5), da.from_array(7.0 - np.arange(10), 5)
     with pytest.raises(InputError, match=r"Partition 1: y is -1\.0 at position 3"):
         DaskUpstartRegressor("poisson").fit(X, y)
+
+
+def test_corrections_train_on_the_rows_of_one_worker(frame):
+    X, y = split(dd.from_pandas(frame, 3))
+    model = DaskUpstartRegressor(unit="linear", max_depth=0, corrections=10).fit(X, y)
+    assert 1000 < model.settings_["correction_rows"] < len(frame) / 2
+    assert model.score(X, y) > model.readable().score(X, y) + 0.03

@@ -17,6 +17,7 @@ from handmade import (
 )
 from support import random_network
 
+from upstartnet import UpstartClassifier
 from upstartnet.export import sql_query, to_sql
 from upstartnet.fitted import Scale
 from upstartnet.network import terms
@@ -158,3 +159,16 @@ def test_a_scorecard_is_one_plain_case_a_column():
       ELSE -3.0
     END AS points_x1
 """ in to_sql(scorecard_of(1), "data", "sqlite")
+
+
+@everywhere
+def test_fitted_corrections_with_special_codes(assert_agrees):
+    rng = np.random.default_rng(10)
+    X = pd.DataFrame({"x": rng.choice([-7, -0.5, 0, 1, 2.5, 999, np.nan], 400)})
+    X["shop"] = rng.choice([*"abc", None], 400)
+    y = X.x.isin([-7, 2.5, 999]) ^ (X.shop == "a")
+    model = UpstartClassifier("linear", max_depth=0, corrections=8, special=[-7, 2.5, 999])
+    tests = model.fit(X, y)._fitted.flat_corrections.tests
+    assert ((tests["kind"] == terms.LEVEL) & (tests["column"] == 0)).any()
+    assert_agrees(model, pd.concat([X, X.assign(x=X.x + 0.25)], ignore_index=True))
+    assert {"x = -7", "x = 2.5", "x = 999"} & set(model.weights()["term"])

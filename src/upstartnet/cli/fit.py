@@ -33,6 +33,12 @@ def fit(
     size = f"{counted(model.n_nodes_, 'node')}, {counted(model.n_weights_, 'weight')}"
     committee = f"{counted(training.networks, 'network')}, " if training.networks else ""
     results.print(printable(f"Saved {output}: {committee}{size}, depth {model.depth_}."))
+    if "corrections" in (settings := getattr(model, "settings_", {})):
+        from upstartnet.explain.wording import bought
+
+        results.print(bought(settings, getattr(model, "loss", "log_loss")))
+        if cluster.wanted and settings["corrections"]:
+            results.print(f"They trained on {counted(settings['correction_rows'], 'row')}.")
 
 
 def _fit_in_memory(data: str, target: str | None, training: Training, reading: Reading) -> Any:

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -134,6 +135,9 @@ class Training:
     max_nodes: Annotated[int | None, _option("N", "Most nodes in the network.", min=1)] = None
     max_terms: Annotated[int | None, _option("N", "Most terms in a node.", min=1)] = None
     max_effects: Annotated[int | None, _option("N", "Most effects in the model.", min=1)] = None
+    corrections: Annotated[
+        str, _option("auto|N", "Small trees that follow the network and mend its errors.")
+    ] = "0"
     increasing: Annotated[
         list[str] | None, _option("COLUMN", "More of it never lowers the answer; repeatable.")
     ] = None
@@ -174,10 +178,13 @@ class Training:
     def __post_init__(self) -> None:
         if self.networks is not None:
             self.refuse(
-                [*_ONE_NETWORK, *_DEMANDS], "--networks, whose members choose for themselves"
+                [*_ONE_NETWORK, "corrections", *_DEMANDS],
+                "--networks, whose members choose for themselves",
             )
         if self.task == "classification":
             self.refuse(["loss"], "--task classification")
+        if not re.fullmatch("auto|[0-9]{1,9}", self.corrections):
+            raise InputError(f"--corrections takes auto or a number, not {self.corrections!r}.")
         if self.together:
             self.refuse(["interactions"], "--together")
 
@@ -202,6 +209,7 @@ class Training:
         import upstartnet
 
         classes, own = table.classes, {name: getattr(self, name) for name in _ONE_NETWORK}
+        own["corrections"] = "auto" if self.corrections == "auto" else int(self.corrections)
         shared: dict[str, Any] = {
             "max_depth": self.max_depth,
             "max_terms": self.max_terms,

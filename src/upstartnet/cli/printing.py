@@ -9,6 +9,7 @@ import pandas as pd
 
 from upstartnet.cli.console import counted, print_table, printable, results, warn
 from upstartnet.cli.validation import Result
+from upstartnet.explain.wording import bought
 from upstartnet.scores import Scores
 from upstartnet.scores.cutoffs import Costs, Cutoff, Cutoffs
 from upstartnet.scores.drift import Drift
@@ -55,6 +56,7 @@ def print_json(result: Result, details: Details) -> None:
     whole = asdict(result.scores) | result.size | asdict(details)
     whole |= {"rows": result.rows, "tests": result.scores.rows, "method": result.method}
     whole["fold_rmses" if isinstance(result.scores, Errors) else "fold_accuracies"] = result.by_fold
+    whole |= result.corrections or {}
     print(json.dumps(whole, indent=2))
 
 
@@ -86,6 +88,9 @@ def _print_folds(result: Result, name: str, form: str) -> None:
         results.print(f"{name} by fold: {min(folds):{form}} to {max(folds):{form}}.")
     size = ", ".join(f"{name} {round(value, 1):,.10g}" for name, value in result.size.items())
     results.print(f"{'Mean size' if folds else 'Size'}: {size}.")
+    if result.corrections:
+        loss = getattr(result.scores, "loss", "log_loss")
+        results.print(bought(result.corrections, loss, "these rows"))
 
 
 def _print_classes(scores: Scores, result: Result) -> None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ class Result:
     tested: Tested
     periods: list[dict[str, Any]] = field(default_factory=list)  # Each ordered fold's summary.
     drift: list[Drift] = field(default_factory=list)  # From a saved model's training rows.
+    corrections: dict[str, float] | None = None  # What they bought, by the keys of `settings_`.
 
 
 def score_saved(model: Any, table: Table, positive: int | None) -> Result:
@@ -52,7 +53,26 @@ def score_saved(model: Any, table: Table, positive: int | None) -> Result:
     tested = Tested(rows, table.labels.to_numpy(), answers, classes, table.weights, positive)
     fitted, scores = fitted_of(model, "evaluated"), _scores(tested, table.loss)
     moved = drift(fitted, fitted.schema.encode_table(as_table(table.features), warn=False))
-    return Result("saved model", scores.rows, scores, [], _size(model), tested, drift=moved)
+    result = Result("saved model", scores.rows, scores, [], _size(model), tested, drift=moved)
+    if not fitted.corrections:
+        return result
+    alone = _answers(model.readable(), table.features, classes)
+    return _with_corrections(result, alone, len(fitted.corrections))
+
+
+def _with_corrections(result: Result, alone: np.ndarray, count: float) -> Result:
+    """`result`, compared with the answers of the readable network `alone`."""
+    tested, loss = result.tested, getattr(result.scores, "loss", LOG_LOSS)
+    key = {LOG_LOSS: LOG_LOSS, "squared_error": "rmse"}.get(loss, "deviance")
+    figures = {
+        "corrections": count,
+        "readable_loss": getattr(_scores(replace(tested, answers=alone), loss), key),
+        "corrected_loss": getattr(result.scores, key),
+    }
+    if loss == LOG_LOSS:
+        changed = alone.argmax(axis=1) != tested.answers.argmax(axis=1)
+        figures["changed_answers"] = float(np.average(changed, weights=tested.weights))
+    return replace(result, corrections=figures)
 
 
 def _answers(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
@@ -78,7 +98,7 @@ def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | No
     require_room_for_classes(len(codes) * folds.repeats, codes.max() + 1)
     weights = np.ones(len(codes)) if table.weights is None else table.weights
     tested: list[np.ndarray] = []
-    answers, by_fold, sizes = [], [], []
+    answers, by_fold, sizes, alone, counts = [], [], [], [], []
     with progress("Cross-validating") as advance:
 
         def advance_within_fold(share: float) -> None:
@@ -93,6 +113,9 @@ def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | No
             elif weights[test].any():
                 right = own.argmax(axis=1) == codes[test]
                 by_fold.append(float(np.average(right, weights=weights[test])))
+            if getattr(model, "corrections", 0):
+                alone.append(_answers(model.readable(), table.features.iloc[test], classes))
+                counts.append(model.settings_["corrections"])
             tested.append(test)
             answers.append(own)
             sizes.append(_size(model))
@@ -106,7 +129,8 @@ def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | No
         pooled[np.isin(rows, test)].summary(f"{test[0] + 1:,} to {test[-1] + 1:,}")
         for test in (tested if folds.ordered else ())
     ]
-    return Result(_method(folds, table), len(codes), scores, by_fold, size, pooled, periods)
+    result = Result(_method(folds, table), len(codes), scores, by_fold, size, pooled, periods)
+    return _with_corrections(result, np.vstack(alone), float(np.mean(counts))) if alone else result
 
 
 def _fitted_on(unfitted: Any, table: Table, rows: np.ndarray) -> Any:

@@ -47,7 +47,7 @@ def _choose(sample: Partition, options: Options, share: float) -> Chosen | Train
 
 def _complete(sample: Partition, trained: Trained, demands: Demands, share: float) -> Fitted:
     given = replace(sample.given, weights=sample.given.weights / share)
-    return completed(given, training_rows(given)[0], trained, demands)
+    return completed(given, training_rows(given), trained, demands, Workers())
 
 
 def _counts(network: Network, matrix: np.ndarray, sample: Sample) -> np.ndarray:

@@ -39,6 +39,9 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         The most distinct terms that a node may weigh, over all of its classes.
     max_effects : int, default=None
         The most effects in the whole model, which keeps the most useful. A test counts as one.
+    corrections : "auto" or int, default=0
+        Small trees of tests that follow the readable network and mend its errors. "auto" keeps
+        as many as help on held-out rows, which may be none. See `readable`.
     monotonic_cst : dict or list, default=None
         For a column, by name or position: 1 if raising it must never lower the probability of the
         positive class, -1 if that must never raise it, or 0. It holds for any row.
@@ -68,7 +71,8 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
     n_nodes_, depth_, n_weights_ : int
         The network's size; `n_weights_` counts non-zero weights, biases aside.
     settings_ : dict
-        The kind of node, the regularisation and the size that were chosen.
+        The kind of node, the regularisation and the size that were chosen, and what any
+        corrections bought.
     pruning_path_ : DataFrame
         Held-out `error` and `log_loss` against `nodes` and `weights`, from the root alone to this
         network. Absent with `prune=False`.
@@ -97,6 +101,7 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         max_nodes: int | None = None,
         max_terms: int | None = None,
         max_effects: int | None = None,
+        corrections: int | str = 0,
         monotonic_cst: Any = None,
         interaction_cst: Any = None,
         special: Any = None,
@@ -114,6 +119,7 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         self.max_nodes = max_nodes
         self.max_terms = max_terms
         self.max_effects = max_effects
+        self.corrections = corrections
         self.monotonic_cst = monotonic_cst
         self.interaction_cst = interaction_cst
         self.special = special

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state, get_tags
 from upstartnet.errors import InputError
 from upstartnet.training.limits import Limits
 
+MOST_CORRECTIONS = 10_000
 _CLASSIFIER_METHODS = ("fit", "predict", "get_params")
 
 
@@ -49,6 +50,22 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def corrections(value: Any, unit: Any) -> int | None:
+    """A number of corrections, or None for "auto"."""
+    is_count = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_count and 0 <= value <= MOST_CORRECTIONS) and not np.array_equal(value, "auto"):
+        raise InputError(
+            f'corrections must be "auto" or a whole number from 0 to {MOST_CORRECTIONS:,}, '
+            f"not {value!r}."
+        )
+    if value != 0 and (not isinstance(unit, str) or unit in ("scorecard", "ltu", "sa")):
+        reason = "The paper's units and wrapped classifiers name a class, and give no score to mend"
+        if unit == "scorecard":
+            reason = "A scorecard's points must add up to its whole answer"
+        raise InputError(f'{reason}, so corrections cannot follow. Use the unit "auto".')
+    return int(value) if is_count else None
 
 
 def optional_limit(name: str, value: Any, least: int) -> int | None:

@@ -31,6 +31,8 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
         "linear" allows only straight lines and levels. "auto" means "curved".
     prune, max_depth, max_nodes, max_terms, max_effects, interaction_cst, special, categorical
         As in `UpstartClassifier`.
+    corrections : "auto" or int, default=0
+        Small trees of tests that follow the readable network and mend its errors.
     monotonic_cst : dict or list, default=None
         1 where more of a column must never lower the prediction, and -1 where never raise it.
     random_state, n_jobs
@@ -61,6 +63,7 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
         max_nodes: int | None = None,
         max_terms: int | None = None,
         max_effects: int | None = None,
+        corrections: int | str = 0,
         monotonic_cst: Any = None,
         interaction_cst: Any = None,
         special: Any = None,
@@ -75,6 +78,7 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
         self.max_nodes = max_nodes
         self.max_terms = max_terms
         self.max_effects = max_effects
+        self.corrections = corrections
         self.monotonic_cst = monotonic_cst
         self.interaction_cst = interaction_cst
         self.special = special

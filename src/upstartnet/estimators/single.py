@@ -1,5 +1,6 @@
 """Fitting one network, whether it predicts a class or a number."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,19 +17,32 @@ from upstartnet.fitted import Fitted
 from upstartnet.training.fit import UNITS, train
 from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
-from upstartnet.training.rows import TrainingTable
-from upstartnet.training.spread import fit_spread
-from upstartnet.workers import single_threaded_blas, start_workers
+from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.spread import fit_spread, with_quantiles
+from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
 
 def completed(
-    given: TrainingInput, table: TrainingTable, trained: Trained, demands: Demands
+    given: TrainingInput,
+    rows: tuple[TrainingTable, Sample],
+    trained: Trained,
+    demands: Demands,
+    workers: Workers,
 ) -> Fitted:
     """The whole record of a trained network. On Dask, the rows are those that chose it."""
     fitted = given.record((trained.network,), np.ones(1))
     fitted = demands.noted_in(fitted, trained, given.class_weights)
     if fitted.is_regression and trained.draft is not None:
-        fitted = replace(fitted, spread=fit_spread(table, trained.draft, demands.options))
+        fitted = replace(fitted, spread=fit_spread(rows[0], trained.draft, demands.options))
+    if demands.options.corrections != 0:
+        from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
+
+        found = fit_corrections(*rows, trained, demands.options, workers)
+        fitted = replace(fitted, corrections=found.networks, correction_settings=found.settings)
+        if fitted.spread and trained.draft and found.held_amounts is not None:
+            held = rows[0], trained.draft, fitted.loss, found.held_amounts[:, 1]
+            spread = with_quantiles(fitted.spread, *held)
+            fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
     return measured(fitted, given.matrix, given.weights)
 
 
@@ -38,6 +52,7 @@ class SingleNetwork(BaseUpstart):
     unit: Any
     prune: bool
     max_terms: int | None
+    corrections: Any
     categorical: Any
     random_state: Any
 
@@ -51,13 +66,22 @@ class SingleNetwork(BaseUpstart):
             reading = class_weight, self.categorical, options.loss
             given = read_training_input(X, y, sample_weight, *reading)
             demands = Demands.of(self, options, given.schema, given.classes)
-            table, sample = training_rows(given, groups)
-            trained = train(table, sample, demands.options, workers)
-            self._adopt(completed(given, table, trained, demands))
+            rows, share = training_rows(given, groups), 1 if options.corrections == 0 else 0.3
+            trained = train(*rows, demands.options, workers.between(0, share))
+            self._adopt(completed(given, rows, trained, demands, workers.between(share, 1)))
         self._describe_choices(trained)
         return self
 
+    def readable(self) -> Self:
+        """The model without its corrections, equal to a fit with `corrections=0`."""
+        fitted, alone = self._record(), copy(self).set_params(corrections=0)
+        alone._adopt(fitted.without_corrections())
+        dropped = fitted.correction_settings
+        alone.settings_ = {k: v for k, v in self.settings_.items() if k not in dropped}
+        return alone
+
     def _options(self) -> Options:
+        corrections = parameters.corrections(self.corrections, self.unit)
         unit = parameters.unit(self.unit, UNITS)
         if not isinstance(unit, str) and self.max_terms is not None:
             raise InputError("max_terms applies to built-in units; limit the classifier itself.")
@@ -66,10 +90,12 @@ class SingleNetwork(BaseUpstart):
             prune=parameters.switch("prune", self.prune),
             limits=parameters.limits_of(self),
             seed=parameters.seed_from(self.random_state),
+            corrections=corrections,
         )
 
     def _describe_choices(self, trained: Trained) -> None:
         self.settings_ = {**trained.settings, "nodes": self.n_nodes_}
+        self.settings_ |= self._fitted.correction_settings
         if trained.path is not None:
             self.pruning_path_ = pd.DataFrame(trained.path)
         elif hasattr(self, "pruning_path_"):

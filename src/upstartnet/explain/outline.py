@@ -12,7 +12,15 @@ from rich.tree import Tree
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.rules import Rule
 from upstartnet.explain.sketch import column_lines, effect_lines
-from upstartnet.explain.wording import amount, counted, floor_note, number, printable, signed
+from upstartnet.explain.wording import (
+    amount,
+    bought,
+    counted,
+    floor_note,
+    number,
+    printable,
+    signed,
+)
 from upstartnet.fitted import Fitted
 
 LEADING_EFFECTS = 12
@@ -40,8 +48,10 @@ def summary(fitted: Fitted) -> str:
 
 
 def notes(fitted: Fitted) -> list[str]:
-    """What a reviewer must know of the model: its constraints and its scale."""
+    """What a reviewer must know of the model: its constraints, corrections and scale."""
     told = list(fitted.constraints)
+    if fitted.correction_settings:
+        told.append(bought(fitted.correction_settings, fitted.loss))
     if scale := fitted.scale:
         told.append(
             f"It is a scorecard: {scale.offset:.1f} points mean even odds, and every "

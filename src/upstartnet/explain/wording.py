@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -63,6 +64,21 @@ def floor_note(floor: float) -> str:
     if floor < 0.01:
         return ""
     return f"To allow for noisy labels, the classes share {floor:.0%} of the probability evenly."
+
+
+def bought(figures: Mapping[str, float], loss: str, rows: str = "held-out rows") -> str:
+    """What corrections did for the loss on these `rows`, from keys such as those of `settings_`."""
+    count = counted(figures["corrections"], "correction")
+    if not figures["corrections"]:
+        return "No corrections were kept: they did not clearly help."
+    if "readable_loss" not in figures:
+        return f"The rows were too few to measure what the {count} bought."
+    name = {"log_loss": "log loss", "squared_error": "RMSE"}.get(loss, f"{loss} deviance")
+    alone, corrected = (quantity(figures[f"{each}_loss"]) for each in ("readable", "corrected"))
+    told = f"On {rows}, the readable network alone has {name} {alone}; with {count}, {corrected}"
+    if "changed_answers" in figures:
+        told += f"; they change {percent(figures['changed_answers'], 1)} of the answers"
+    return f"{told}."
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 
 from upstartnet.fitted import RANGES, REGRESSION_LOSSES, Fitted
+from upstartnet.model_file.corrections import check_corrections
 from upstartnet.model_file.profiles import check_profiles
 from upstartnet.network.checks import are_shares, check_network, require
 from upstartnet.network.effects import effects_by_node
@@ -48,6 +49,7 @@ def check_fitted(fitted: Fitted) -> None:
         require(
             np.isfinite(np.concatenate(fitted.effect_importances)), "an importance is not finite"
         )
+    check_corrections(fitted)
     check_profiles(fitted)
 
 
@@ -55,7 +57,7 @@ def _check_regression(fitted: Fitted) -> None:
     require(fitted.loss in REGRESSION_LOSSES, "the loss is unknown")
     is_cumulative = all(network.cumulative for network in fitted.networks)
     require(is_cumulative and tuple(fitted.classes) == RANGES, "the network predicts no number")
-    if (spread := fitted.spread) is not None:
+    for spread in filter(None, (fitted.spread, fitted.readable_spread)):
         check_network(spread.network, np.append(fitted.schema.n_codes, 0), len(RANGES))
         quantiles = spread.quantiles
         require(quantiles.shape == SHARES.shape, "the errors' quantiles are too many or too few")

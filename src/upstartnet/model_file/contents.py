@@ -14,6 +14,7 @@ from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.model_file import tables
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.consistency import check_fitted
+from upstartnet.model_file.corrections import pack_corrections, unpack_corrections
 from upstartnet.model_file.profiles import pack_profiles, unpack_profiles
 from upstartnet.model_file.values import (
     array_from_json,
@@ -66,7 +67,8 @@ def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
         header = _header(saved)
         for name in _PROFILES:
             header[name], members[f"{name}.bin"] = pack_profiles(getattr(saved.fitted, name))
-        write_archive(path, header, members)
+        header["corrections"], packed = pack_corrections(saved.fitted)
+        write_archive(path, header, members | packed)
 
 
 def read_model(path: str | os.PathLike[str]) -> SavedModel:
@@ -170,6 +172,7 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
         effect_importances=tuple(np.array(own, np.float64) for own in effect_importances),
         **profiles,
     )
+    fitted = unpack_corrections(fitted, header.get("corrections"), members)
     settings, path = header["settings"], header["pruning_path"]
     return SavedModel(
         header["estimator"],

@@ -23,6 +23,17 @@ def check_network(network: Network, n_codes: np.ndarray, n_classes: int) -> None
     _check_tables(network, np.asarray(n_codes))
 
 
+def check_correction(network: Network, n_codes: np.ndarray, n_classes: int) -> None:
+    """The same for one that `Corrections` laid out. It may test a number for a special code."""
+    _check_arrays(network, n_classes)
+    _check_tree(network, n_classes)
+    tests = network.terms[:, 0].copy()
+    require(network.neurons["rows"] >= 0, "a branch has fewer than no rows")
+    is_number = np.isin(tests["column"], np.flatnonzero(n_codes == 0))
+    tests["kind"][is_number & (tests["kind"] == LEVEL)] = STEP
+    _check_factors(tests, n_codes)
+
+
 def require(condition: Any, fault: str) -> None:
     """Raise `InputError` with `fault` unless `condition` holds everywhere."""
     if not np.all(condition):

@@ -94,3 +94,13 @@ CURVED_EVERY = 12  # One member in so many has curved nodes, which take far long
 COLUMN_SHARE = 0.75  # That each curved member after the first may use, to make them unlike,
 FEWEST_COLUMNS_TO_SHARE = 12  # if there are so many that some can be spared.
 COLUMNS_TRIED = 1.5  # By a random test, times the root of their number; fewer makes trees larger.
+
+# Corrections
+
+# The depth and the most branches of each size that is tried, the largest first.
+CORRECTION_SIZES = ((14, 170), (8, 24), (3, 8))
+CORRECTION_REACH = 40.0  # Shrinkage times the most rounds; fewer rounds get longer steps.
+CORRECTION_PENALTY = 10.0  # The curvature that holds a branch's amount to 0: about 50 rows.
+CORRECTION_ROWS = 0.5  # The share that each correction chooses its tests on,
+CORRECTION_COLUMNS = 0.5  # and that each node tries. Both make corrections unlike, and quick.
+CORRECTION_EVIDENCE = 1.5  # Standard errors by which held-out loss must fall, or none is kept.

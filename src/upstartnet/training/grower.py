@@ -13,7 +13,17 @@ from upstartnet.compiling import kernel
 from upstartnet.training.rows import Sample
 from upstartnet.workers import Workers, stop_if_abandoned
 
-Rows = TypeVar("Rows", bound=Sample)
+
+class Ordered(Protocol):
+    """A `Sample`, or bare indices, which are quicker to reorder."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: Any, /) -> Any: ...
+
+
+Rows = TypeVar("Rows", bound=Ordered)
+Samples = TypeVar("Samples", bound=Sample)
 
 
 @dataclass(frozen=True)
@@ -62,15 +72,15 @@ class NodeFit(Generic[Rows]):
     is_final: bool = False
 
 
-class NodeLearner(ABC, Generic[Rows]):
+class NodeLearner(ABC, Generic[Samples]):
     """A learner that fits one node at a time, on several threads at once."""
 
     @abstractmethod
-    def fit_node(self, sample: Rows, depth: int, parent: Any) -> NodeFit[Rows] | None:
+    def fit_node(self, sample: Samples, depth: int, parent: Any) -> NodeFit[Samples] | None:
         """A node for these rows, or None to decline them."""
 
-    def fit_level(self, level: Level[Rows], workers: Workers) -> LevelFit[Rows]:
-        def fit(node: int) -> NodeFit[Rows]:
+    def fit_level(self, level: Level[Samples], workers: Workers) -> LevelFit[Samples]:
+        def fit(node: int) -> NodeFit[Samples]:
             sample = level.rows_of(node)
             declined = NodeFit(None, 0, np.zeros(len(sample), int), np.zeros(len(sample)), sample)
             return self.fit_node(sample, level.depth, level.parents[node]) or declined

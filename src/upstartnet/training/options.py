@@ -43,3 +43,4 @@ class Options:
     scale: Scale | None = field(default=None, kw_only=True)  # A scorecard's.
     loss: str = "log_loss"
     seed: int = 0
+    corrections: int | None = 0  # None leaves their number to held-out rows.

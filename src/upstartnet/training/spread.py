@@ -19,14 +19,8 @@ _MOST_HELD_ROWS = 50_000
 
 def fit_spread(table: TrainingTable, draft: Draft, options: Options) -> Spread:
     """Sizes come from the draft's errors on its own rows, and quantiles from the held-out ones."""
-
-    def predicted(sample: Sample, most: int) -> tuple[Sample, np.ndarray, np.ndarray]:
-        some = sample[:: -(-len(sample) // most)]
-        matrix = table.matrix[some.rows]
-        scores = draft.network.descend(matrix)[0][:, 1]
-        return some, matrix, scores if options.loss == "squared_error" else np.exp(scores)
-
-    own, matrix, predictions = predicted(draft.train, config.SIZE_ROWS)
+    own = draft.train[:: -(-len(draft.train) // config.SIZE_ROWS)]
+    matrix, predictions = _predicted(table, draft, own, options.loss)
     sizes = np.abs(own.labels - predictions)
     sizes += config.LEAST_SIZE * np.average(sizes, weights=own.weights) or 1.0
     widened = replace(
@@ -41,12 +35,28 @@ def fit_spread(table: TrainingTable, draft: Draft, options: Options) -> Spread:
     sample = Sample(np.arange(len(own)), sizes, own.weights)
     no_folds = np.zeros(len(own), np.int8), 0  # A root alone has nothing to prune.
     plan = choose_network(widened, sample, *no_folds, plain, Workers(silent=True), False)
-
-    held, matrix, predictions = predicted(draft.held, _MOST_HELD_ROWS)
     lowest = min(draft.train.labels.min(), draft.held.labels.min())
     spread = Spread(plan.network(plan.calibration), SHARES, bool(lowest >= 0))
+    return with_quantiles(spread, table, draft, options.loss, np.zeros(len(draft.held)))
+
+
+def with_quantiles(
+    spread: Spread, table: TrainingTable, draft: Draft, loss: str, added: np.ndarray
+) -> Spread:
+    """`spread` for a model that adds these amounts to the draft's held-out scores."""
+    some = slice(None, None, -(-len(draft.held) // _MOST_HELD_ROWS))
+    held = draft.held[some]
+    matrix, predictions = _predicted(table, draft, held, loss, added[some])
     errors = (held.labels - predictions) / spread.sizes(matrix, predictions)
     return replace(spread, quantiles=_quantiles(errors, held.weights))
+
+
+def _predicted(
+    table: TrainingTable, draft: Draft, sample: Sample, loss: str, added: np.ndarray | float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    matrix = table.matrix[sample.rows]
+    scores = draft.network.descend(matrix)[0][:, 1] + added
+    return matrix, scores if loss == "squared_error" else np.exp(scores)
 
 
 def _quantiles(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -16,38 +16,13 @@ from scipy.sparse import csr_array
 from upstartnet.compiling import frozen
 from upstartnet.network import terms
 from upstartnet.training import config
-from upstartnet.training.levels import MOST_LEVELS, commonest_levels
-from upstartnet.training.splits.bins import GAP_BIN, N_BINS, BinnedSample
+from upstartnet.training.splits.bins import GAP_BIN, N_BINS, BinnedSample, PooledSample
 from upstartnet.training.splits.learner import CompoundTest, SplitLearner
 from upstartnet.training.splits.rule_kernels import UNUSED, climb
 from upstartnet.workers import stop_if_abandoned
 
 _SEARCH_ROWS, _SEARCH_CELLS = 10_000, 500_000
 _N_SLOTS = 21  # The conditions that a rule may start from.
-
-
-@dataclass(frozen=True)
-class PooledSample(BinnedSample):
-    """A category's bins are its gaps, each of its `levels`, and last all other levels."""
-
-    levels: dict[int, np.ndarray]  # Codes, by the category's place.
-
-    @classmethod
-    def pooling(cls, binned: BinnedSample) -> "PooledSample":
-        bins, levels = binned.bins.copy(), {}
-        for place in np.flatnonzero(binned.is_categorical).tolist():
-            n_codes = binned.table.n_codes[binned.columns[place]]
-            codes = np.where(bins[place] == GAP_BIN, np.nan, bins[place] - 1.0)
-            kept = levels[place] = commonest_levels(codes, binned.sample.weights, n_codes)
-            pooled = np.full(n_codes + 1, len(kept) + 1)
-            pooled[np.append(GAP_BIN, kept + 1)] = np.arange(len(kept) + 1)
-            bins[place] = pooled[bins[place]]
-        return cls(binned.table, binned.sample, binned.columns, binned.edges, bins, levels)
-
-    @property
-    def n_levels(self) -> np.ndarray:
-        """For each place, its bins but for the gaps'; 0 for a number."""
-        return self.table.n_codes[self.columns].astype(np.int64).clip(max=MOST_LEVELS + 1)
 
 
 @dataclass(frozen=True)

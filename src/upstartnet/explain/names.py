@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from upstartnet.errors import InputError
-from upstartnet.explain.wording import ALL_DIGITS, DAY, position
+from upstartnet.explain.wording import ALL_DIGITS, DAY, number, position
 from upstartnet.fitted import Fitted
 from upstartnet.network.tables import CELL, DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY, Quantity
 from upstartnet.network.terms import COLUMN, LEVEL, MISSING, ONE, RAMP, STEP
@@ -159,7 +159,9 @@ class _Wording:
         if kind == MISSING:
             return f"{column.name} is {'missing' if holds else 'present'}"
         if kind == LEVEL:
-            text = f"{column.name} {'=' if holds else '!='} {level_name(column, int(origin))}"
+            is_code = column.kind != "category"  # A correction may test for a special code.
+            level = number(origin, 15) if is_code else level_name(column, int(origin))
+            text = f"{column.name} {'=' if holds else '!='} {level}"
         else:
             text = f"{column.name} {'>' if holds else '<='} {self._places[index][origin]}"
         return f"{text} or missing" if column.gaps and (gap > 0.5) == holds else text

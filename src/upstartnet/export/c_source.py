@@ -130,10 +130,11 @@ class _Writer:
         """Store decision trees, and return their roots."""
         tables, first = self.tables, len(self.tables["split_column"])
         tables["split_column"] += splits.column.tolist()
-        tables["split_threshold"] += splits.threshold.tolist()
+        is_level = ~np.isnan(splits.level)
+        tables["split_threshold"] += np.where(is_level, splits.level, splits.threshold).tolist()
         targets = renumbered(splits.targets, first, sum(map(len, self.answers)))
         tables["split_target"] += targets.ravel().tolist()
-        tables["split_level"] += (splits.level + 1).tolist()
+        tables["split_level"] += is_level.astype(int).tolist()
         self.answers.append(answers)
         return (first + splits.roots).tolist()
 

@@ -77,7 +77,7 @@ static int_fast32_t ${p}_follow(const $real *row, int_fast32_t at)
 {
     do {
         const $real x = row[${p}_split_column[at]];
-        const int holds = (x > ${p}_split_threshold[at])$or_level;
+        const int holds = ${or_level}x > ${p}_split_threshold[at];
         at = ${p}_split_target[3 * at + (isnan(x) ? 2 : holds)];
     } while (at >= 0);
     return -1 - at;
@@ -306,7 +306,7 @@ static ptrdiff_t ${p}_descend(struct ${p}_walk *walk, ptrdiff_t at, int cumulati
 """
 ADD_TABLES = "${p}_add_tables(walk->row, at, sums);"
 BY_TEST = "${p}_test[at] ? value[${p}_test[at] - 1] > 0.5$f : "
-OR_LEVEL = " | ((${p}_split_level[at] > 0) & (x + 1 == ${p}_split_level[at]))"
+OR_LEVEL = "${p}_split_level[at] ? x == ${p}_split_threshold[at] : "
 
 ADD_SOFTMAX = """\
 static void ${p}_add_softmax($real *scores, $real kept, $real even, $real vote, $real *total)

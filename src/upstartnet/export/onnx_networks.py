@@ -58,7 +58,7 @@ class Networks:
         resting = np.repeat(size + np.arange(n_answers), 3)  # An answer leads to itself.
         targets = np.append(_past_nodes(splits.targets, size), resting)
         places = np.pad(np.searchsorted(self.plan.columns, splits.column), (0, n_answers))
-        levels = np.pad(np.where(splits.level < 0, np.nan, splits.level), (0, n_answers))
+        levels = np.pad(splits.level, (0, n_answers))
 
         def step(_: str, at: str) -> tuple[Any, list[Typed]]:
             x = g("GatherElements", cells, g.take(places, at))

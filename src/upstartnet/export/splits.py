@@ -15,7 +15,7 @@ class Splits(NamedTuple):
     roots: np.ndarray
     column: np.ndarray
     threshold: np.ndarray  # The test is `x > threshold`,
-    level: np.ndarray  # or `x == level`, where that is not -1.
+    level: np.ndarray  # or `x == level`, which is NaN at other nodes.
     targets: np.ndarray  # (nodes, 3): if the test fails, if it holds, and for a gap.
 
 
@@ -52,7 +52,7 @@ def splits_of(network: Network, targets: np.ndarray, idle_column: int) -> Splits
         outcomes[:, outcome] = targets[best_first[nodes["first_neuron"]]]
     is_level = tests["kind"] == LEVEL
     threshold, level = np.where(is_level, np.inf, tests["origin"]), tests["origin"].copy()
-    level[~is_level] = -1
+    level[~is_level] = np.nan
     return Splits(np.zeros(1, np.int64), tests["column"], threshold, level, outcomes)
 
 

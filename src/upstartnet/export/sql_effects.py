@@ -96,6 +96,8 @@ class Effects:
     def is_level(self, index: int, code: float) -> Sql:
         """Never true of a gap. The last code stands for all but the known levels."""
         keys, x = self._keys(self.columns[index]), self.cell(index)
+        if self.columns[index].kind != "category":  # A number's special code.
+            return self.dialect.among(x, [float(code)])
         if code < len(keys):
             return self.dialect.among(x, [keys[int(code)]])
         return join(exp.And, exp.Not(this=is_null(x)), self.dialect.among(x, keys, False))

@@ -51,7 +51,7 @@ class Trees:
             return result(node)
         splits, effects = self.splits, self.effects
         column, (fails, holds, gap) = splits.column[node], splits.targets[node].tolist()
-        if splits.level[node] >= 0:
+        if not np.isnan(splits.level[node]):
             test = effects.is_level(column, splits.level[node])
         else:
             test = effects.is_above(column, splits.threshold[node])

@@ -37,7 +37,6 @@ JITTER = 0.1
 
 @dataclass(frozen=True)
 class Pass:
-    level: str
     purpose: str
     seconds: float
     bytes: int
@@ -79,7 +78,7 @@ def loopback_bytes() -> int:
 
 
 @contextmanager
-def after_each_pass(action: Callable[[str, str], None]) -> Iterator[None]:
+def after_each_pass(action: Callable[[str], None]) -> Iterator[None]:
     log, handler = logging.getLogger("upstartnet.dask"), logging.Handler()
     handler.emit = lambda record: action(*record.args)
     log.setLevel(logging.INFO)
@@ -90,19 +89,19 @@ def after_each_pass(action: Callable[[str, str], None]) -> Iterator[None]:
 
 def fit(files: list[str], victim: int | None = None) -> Fit:
     """Train on the current cluster; kill the process `victim` after the third pass."""
-    marks = [("", "", time.perf_counter(), loopback_bytes())]
+    marks = [("", time.perf_counter(), loopback_bytes())]
 
-    def mark(level: str, purpose: str) -> None:
-        marks.append((level, purpose, time.perf_counter(), loopback_bytes()))
+    def mark(purpose: str) -> None:
+        marks.append((purpose, time.perf_counter(), loopback_bytes()))
         if victim is not None and len(marks) == 4:
             os.kill(victim, signal.SIGKILL)
 
     with after_each_pass(mark):
         model = DaskUpstartClassifier().fit(*split(dd.read_parquet(files))).to_local()
     passes = [
-        Pass(*now[:2], now[2] - before[2], now[3] - before[3]) for before, now in pairwise(marks)
+        Pass(now[0], now[1] - before[1], now[2] - before[2]) for before, now in pairwise(marks)
     ]
-    seconds = time.perf_counter() - marks[0][2]
+    seconds = time.perf_counter() - marks[0][1]
     print(f"{len(files)} files: {len(passes)} passes, {seconds:.0f} s", file=sys.stderr)
     return Fit(model, seconds, passes)
 
@@ -156,34 +155,30 @@ def accuracy_rows(folder: Path, train: pd.DataFrame, test: pd.DataFrame) -> list
     return rows
 
 
-def level_rows(passes: list[Pass]) -> list[list[object]]:
-    levels = defaultdict(list)
+def pass_rows(passes: list[Pass]) -> list[list[object]]:
+    kinds = defaultdict(list)
     for each in passes:
-        levels[each.level].append(each)
+        kinds[each.purpose].append((each.seconds, each.bytes / 1e6))
     return [
-        [
-            name,
-            f"{len(own)}: {', '.join(each.purpose for each in own)}",
-            f"{sum(each.seconds for each in own):.0f}",
-            f"{sum(each.bytes for each in own if each.purpose == 'draw') / 1e6:,.0f}",
-            f"{sum(each.bytes for each in own if each.purpose != 'draw') / 1e6:,.0f}",
-        ]
-        for name, own in levels.items()
+        [purpose, len(own), *(f"{total:,.0f}" for total in np.sum(own, axis=0))]
+        for purpose, own in kinds.items()
     ]
 
 
 def billion_estimate(large: Fit, n_rows: int) -> str:
     times = BILLION / n_rows
     exchanged = sum(each.bytes for each in large.passes)
-    hours = 2 * large.seconds * times / 3600
+    drawing = sum(each.seconds for each in large.passes if each.purpose == "draw")
+    typical = (large.seconds - drawing) / (len(large.passes) - 1)
+    hours = 2 * typical * len(large.passes) * times / 3600
     estimate = (
         f"**This is an estimate, not a measurement.** With the same {len(large.passes)} passes, "
         f"partitions of the same size and the same time for a row, a billion rows would take about "
         f"{hours:.1f} hours of one core, or {60 * hours / 32:.0f} minutes on 32 if storage and the "
-        f"scheduler keep up. The passes would read {len(large.passes) * 28 * 8 / 1000:.1f} TB. "
-        "If all the traffic grew with the rows, as the samples do not, "
-        f"{exchanged * times / 1e9:.0f} GB would be exchanged. Each further level that so "
-        "many rows might support adds up to five passes, or a few more if a step overshoots."
+        "scheduler keep up, besides choosing the network on one worker. "
+        f"The passes would read {len(large.passes) * 28 * 8 / 1000:.1f} TB. "
+        "If all the traffic grew with the rows, as the sample does not, "
+        f"{exchanged * times / 1e9:.0f} GB would be exchanged."
     )
     return textwrap.fill(estimate, 100)
 
@@ -251,9 +246,9 @@ so it tests cost and holds little more to learn. It has {n_rows:,} rows by 28 co
 
 For {n_rows:,} rows. Bytes are all that crossed the machine's loopback interface, including
 Dask's own messages and any partitions that it moved to an idle worker. A draw's time includes
-choosing terms on the sample.
+choosing the network on the sample.
 
-{markdown_table(["Stage", "Passes", "Seconds", "MB, draw", "MB, others"], level_rows(large.passes))}
+{markdown_table(["Pass", "Times", "Seconds", "MB"], pass_rows(large.passes))}
 
 ## A billion rows
 

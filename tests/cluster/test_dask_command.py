@@ -59,10 +59,11 @@ def test_parquet_files_on_a_running_cluster(client, frame):
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_a_regression(client, frame, suffix):
     frame = frame.assign(kind=(frame.a + frame.b**2).where(frame.kind.notna()))
+    frame["shop"] = frame.index % 40
     for number, part in enumerate([frame[:900], frame[900:]]):
         getattr(part, f"to_{suffix}")(f"part{number}.{suffix}", index=False)
     where = ["--dask"] if suffix == "csv" else ["--scheduler", client.scheduler.address]
-    assert_same_as_plain_fit("part*", where, *QUICK)
+    assert_same_as_plain_fit("part*", where, *QUICK, "--group", "shop")
     assert type(upstartnet.load("m.upstart")) is upstartnet.UpstartRegressor
 
 

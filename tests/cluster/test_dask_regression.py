@@ -47,6 +47,16 @@ def test_constraints_outlast_the_refit(frame):
     assert len(model.effects()) <= 3
 
 
+def test_groups_are_held_out_as_in_a_local_fit(frame):
+    X, y = split(frame := frame[:900])
+    groups = frame.index.to_series() % 30
+    local = UpstartRegressor(max_depth=0).fit(X, y, groups=groups)
+    lazy = dd.from_pandas(frame.assign(shop=groups.astype(float)), 3)
+    model = DaskUpstartRegressor(max_depth=0).fit(lazy[[*X]], lazy.y, groups=lazy.shop)
+    assert_array_equal(model.predict_interval(X), local.predict_interval(X))
+    assert (local.predict_interval(X) != local.fit(X, y).predict_interval(X)).any()
+
+
 def test_a_target_outside_the_loss_is_named():
     X, y = da.ones((10, 2), chunks=5), da.from_array(7.0 - np.arange(10), 5)
     with pytest.raises(InputError, match=r"Partition 1: y is -1\.0 at position 3"):

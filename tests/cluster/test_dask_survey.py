@@ -44,7 +44,8 @@ def test_surveys_of_any_partitions_add_up_to_the_schema_of_the_whole(seed, monke
     weights = np.append(rng.integers(0, 3, N_ROWS - 1), 1.0) if seed else np.ones(N_ROWS)
     parts = np.split(np.arange(N_ROWS), np.sort([0, 1, *rng.integers(0, N_ROWS, 4)]))
     found = reduce(
-        operator.add, (survey((frame.iloc[p], y[p], weights[p]), 0, ["forced"]) for p in parts)
+        operator.add,
+        (survey((frame.iloc[p], y[p], weights[p], None), 0, ["forced"]) for p in parts),
     )
     expected = fit_schema(as_table(frame, for_fitting=True), weights, ["forced"])
     assert found.schema() == expected

@@ -9,7 +9,6 @@ from sklearn.tree import DecisionTreeClassifier
 import upstartnet
 from upstartnet import UpstartClassifier
 from upstartnet.errors import InputError
-from upstartnet.estimators.base import training_rows
 from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.export import to_c
@@ -82,8 +81,8 @@ def test_an_order_needs_two_classes(parameters):
 
 
 def test_groups_reach_training_and_are_checked():
-    codes = training_rows(GIVEN, X["job"])[0].groups
-    assert (np.unique(X["job"])[codes] == X["job"]).all()
+    codes = read_training_input(X, y, None, None, None, groups=X["job"]).rows()[0].groups
+    assert (pd.factorize(codes)[0] == pd.factorize(X["job"])[0]).all()
     for groups, message in ((X["job"][:5], "one group for each row"), (X["job"].shift(), "gap")):
         with pytest.raises(InputError, match=message):
             UpstartClassifier().fit(X, y, groups=groups)

@@ -32,6 +32,7 @@ FORMS = {
     "tabs": (HEADER + ROWS.replace(",", "\t")).replace("e x ", "e\tx\t"),
     "tabs and unquoted spaces": HEADER + ROWS.replace(",", "\t").replace("'", ""),
     "spaces": HEADER + ROWS.replace(",", "  "),
+    "stray commas": HEADER + "1.5,low,\n?,,'very high'\n,0, ,low,,\n",
     "sparse": HEADER + "{0 1.5}\n{ 0 ?, 1 'very high' }\n{}\n",
 }
 

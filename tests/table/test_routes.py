@@ -57,7 +57,7 @@ def test_text_is_read_alike_by_every_route(tmp_path, texts, values):
     frame, y = pd.DataFrame({"c": texts * 4}), np.arange(4 * len(texts)) % 2
     frame.assign(y=y).to_csv(path := tmp_path / "t.csv", index=False)
     table = read_training_table(str(path), ReadOptions(), Roles("y"))
-    parts = (survey((frame[at : at + 2], y[:2], None), 0, None) for at in range(0, len(y), 2))
+    parts = (survey((frame[at : at + 2], y[:2], None, None), 0, None) for at in range(0, len(y), 2))
     schemas = [schema_of(X) for X in (frame, frame.astype(object), pl.from_pandas(frame))]
     schemas += [schema_of(table.features_as_typed()), reduce(operator.add, parts).schema()]
     for schema in schemas:

@@ -37,18 +37,12 @@ def upstartnet(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Grow a classifier of a few readable nodes from a table.
+    """Grow a few readable nodes that predict a class or a number from a table.
 
     Try: upstartnet fit example:wine --output wine.upstart
     """
 
 
 # A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.
-app.command()(as_command(fit))
-app.command()(as_command(predict))
-app.command()(as_command(evaluate))
-app.command()(as_command(show))
-app.command()(as_command(scorecard))
-app.command()(as_command(explain))
-app.command()(as_command(report))
-app.command()(as_command(export))
+for command in (fit, predict, evaluate, show, scorecard, explain, report, export):
+    app.command()(as_command(command))

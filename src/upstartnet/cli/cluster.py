@@ -101,7 +101,6 @@ def fit_on_cluster(
     from upstartnet.dask.files import is_parquet, open_files
 
     training.refuse(["networks"], "--dask or --scheduler, which train one network")
-    training.refuse(["group"], "--dask or --scheduler, which hold out rows one by one")
     refuse_unit(training.unit)
     if not is_parquet(data, reading.options) and cluster.scheduler is not None:
         raise InputError(

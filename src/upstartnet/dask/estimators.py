@@ -1,7 +1,7 @@
 """The Upstart classifier and regressor for Dask frames and arrays."""
 
 from collections.abc import Callable
-from inspect import Parameter, signature
+from dataclasses import dataclass
 from typing import Any, Self
 
 import dask.array as da
@@ -23,18 +23,6 @@ from upstartnet.estimators.single import SingleNetwork
 from upstartnet.workers import single_threaded_blas
 
 
-def _taking_client(local: Callable[..., None]) -> Callable[..., None]:
-    """The constructor `local` with one parameter more. scikit-learn reads them by signature."""
-
-    def construct(self: Any, *given: Any, client: Client | None = None, **named: Any) -> None:
-        local(self, *given, **named)
-        self.client = client
-
-    own, added = signature(local), Parameter("client", Parameter.KEYWORD_ONLY, default=None)
-    construct.__signature__ = own.replace(parameters=[*own.parameters.values(), added])  # type: ignore[attr-defined]
-    return construct
-
-
 class _OnDask(SingleNetwork):
     """Goes before the local estimator, which it leaves to answer for tables in memory."""
 
@@ -46,12 +34,10 @@ class _OnDask(SingleNetwork):
         """The client that `fit` uses."""
         return self.client or default_client()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: None = None) -> Self:
-        """Grow the network. `y` and `sample_weight` must be partitioned as `X` is."""
-        if groups is not None:
-            raise InputError(f"Training on Dask takes no groups. Use {self._local.__name__}.")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the network. `y`, `sample_weight` and `groups` must be partitioned as `X` is."""
         refuse_unit(self._options().unit)
-        return self._fit_partitions(aligned_partitions(X, y, sample_weight))
+        return self._fit_partitions(aligned_partitions(X, y, sample_weight, groups))
 
     def _fit_partitions(self, parts: list[Recipe]) -> Self:
         options, class_weight = self._options(), getattr(self, "class_weight", None)
@@ -113,6 +99,7 @@ class _OnDask(SingleNetwork):
         return {**super().__getstate__(), "client": None}
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class DaskUpstartClassifier(_OnDask, UpstartClassifier):
     """An `UpstartClassifier` that learns from, and predicts for, Dask frames and arrays.
 
@@ -130,7 +117,7 @@ class DaskUpstartClassifier(_OnDask, UpstartClassifier):
     """
 
     _local = UpstartClassifier
-    __init__ = _taking_client(UpstartClassifier.__init__)
+    client: Client | None = None
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class: a lazy Dask array if `X` is a Dask frame or array."""
@@ -148,11 +135,12 @@ class DaskUpstartClassifier(_OnDask, UpstartClassifier):
         return float(right.sum() / weights.sum())
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class DaskUpstartRegressor(_OnDask, UpstartRegressor):
     """An `UpstartRegressor` for Dask frames and arrays, with a `client` as its classifier has."""
 
     _local = UpstartRegressor
-    __init__ = _taking_client(UpstartRegressor.__init__)
+    client: Client | None = None
 
     def predict(self, X: Any) -> Any:
         """The expected target of each row: a lazy Dask array if `X` is a Dask frame or array."""
@@ -192,7 +180,7 @@ def _answers(model: Any, method: str, X: Any, *arguments: Any) -> np.ndarray:
 
 
 def _tally(rows: Rows, model: Any, tally: Callable[..., Any]) -> tuple[float, ...] | None:
-    X, y, sample_weight = rows
+    X, y, sample_weight, _ = rows
     labels = label_values(y, X.shape[0])
     if not len(labels) or not (weights := partition_weights(sample_weight, len(labels))).any():
         return None

@@ -7,10 +7,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from upstartnet.dask.tasks import Rows
 from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import guess_features, guess_loss, read_targets, read_weights
+from upstartnet.files.reading import (
+    guess_features,
+    guess_loss,
+    read_groups,
+    read_targets,
+    read_weights,
+)
 from upstartnet.files.roles import Plan, Roles
 from upstartnet.table.column import Column
 from upstartnet.table.dialect import TYPING, Typing
@@ -49,8 +56,8 @@ class FileColumns:
         cells = cells if target in cells.names else cells.named_like(self.heading)
         return cells.typer(self.options).levels(target, cells.table[target])
 
-    def typed(self, cells: Cells) -> tuple[pd.DataFrame, Any, np.ndarray | None]:
-        """Of the rows that have a label: the features, its text or number, and any weights."""
+    def typed(self, cells: Cells) -> Rows:
+        """The rows that have a label, with a class still as its text."""
         labels = self.labels(cells)
         cells = cells.named_like(self.heading).keeping(labels.notna())
         typer = replace(cells.typer(self.options), day_first=dict(self.typing.day_first))
@@ -59,7 +66,8 @@ class FileColumns:
         features.attrs[TYPING] = self.typing
         if self.loss != LOG_LOSS:
             labels = read_targets(cells, typer, self.plan.target, self.loss)
-        return features, labels.dropna(), read_weights(cells, typer, self.plan.weight)
+        weights = read_weights(cells, typer, self.plan.weight)
+        return features, labels.dropna(), weights, read_groups(cells, typer, self.plan.group)
 
     def _follow(self, cells: Cells, typer: Typer, kind: Column) -> Any:
         name = kind.name

@@ -52,27 +52,13 @@ class RowGroups:
     def typed(self, columns: FileColumns) -> Rows:
         return columns.typed(self.cells(columns.options))
 
-    def count_labels(self, columns: FileColumns) -> Counter[str | None]:
+    def counted(self, columns: FileColumns) -> Counter[str | None]:
         return _counted(columns, self.cells(columns.options, columns.plan.target))
 
 
 @dataclass(frozen=True)
-class Copy:
-    """Rows of another format, typed once and kept in a temporary file."""
-
-    path: Path
-    counts: Counter[str | None]
-
-    def typed(self, columns: FileColumns) -> Rows:
-        return pd.read_pickle(self.path)
-
-    def count_labels(self, columns: FileColumns) -> Counter[str | None]:
-        return self.counts
-
-
-@dataclass(frozen=True)
 class FileTable:
-    """The labelled rows of DATA, as lazy features, labels and weights for each partition."""
+    """The labelled rows of DATA, as lazy `Rows` for each partition."""
 
     categorical: list[str]
     loss: str
@@ -100,22 +86,26 @@ def open_files(
     runs = _runs(read_batches(data, options))
     first = next(runs)
     columns = FileColumns.guess(first, options, roles)
-    plan, pieces = columns.plan, list[RowGroups | Copy]()
+    plan, once = columns.plan, shared(columns)
     if is_parquet(data, options):
-        pieces += [piece for name in files_named(data) for piece in _row_groups(data, name)]
-    else:
+        pieces = [shared(piece) for name in files_named(data) for piece in _row_groups(data, name)]
+        typed = [Recipe(RowGroups.typed, (piece, once)) for piece in pieces]
+        counts = client.compute(total([task(RowGroups.counted, p, once) for p in pieces])).result()
+    else:  # Any other format is typed once, into temporary files.
+        typed, counts = [], Counter()
         for number, run in enumerate(chain([first], runs)):
             pd.to_pickle(columns.typed(run), path := scratch / f"{number}.pickle")
-            pieces.append(Copy(path, _counted(columns, run)))
-    once, lazy = shared(columns), [shared(piece) for piece in pieces]
-    counts = client.compute(total([task(_count_labels, piece, once) for piece in lazy])).result()
+            typed.append(Recipe(pd.read_pickle, (path,)))
+            counts += _counted(columns, run)
     if skipped := counts.pop(None, 0):
         note(f"Skipped {skipped:,} row{'s' * (skipped != 1)} with no label.")
     if not counts.total():
         raise InputError(f"{data} has no labels in column {plan.target!r}.")
     classes = target_classes(first, plan, counts) if columns.loss == LOG_LOSS else {}
     forced, known = [name for name in plan.categorical if name in plan.features], shared(classes)
-    partitions = [Recipe(_read, (piece, once, known)) for piece in lazy]
+    partitions = [
+        part.then(_with_classes, known, plan.target) if classes else part for part in typed
+    ]
     distinct = sorted(set(classes.values()))
     return FileTable(forced, columns.loss, distinct, counts.total(), partitions, first.names)
 
@@ -153,10 +143,5 @@ def _counted(columns: FileColumns, cells: Cells) -> Counter[str | None]:
     return Counter(dict([*counts.items(), (None, int(labels.isna().sum()))]))
 
 
-def _count_labels(piece: RowGroups | Copy, columns: FileColumns) -> Counter[str | None]:
-    return piece.count_labels(columns)
-
-
-def _read(piece: RowGroups | Copy, columns: FileColumns, classes: dict[str, Any]) -> Rows:
-    features, labels, weights = piece.typed(columns)
-    return features, as_labels(labels, classes, columns.plan.target) if classes else labels, weights
+def _with_classes(rows: Rows, classes: dict[str, Any], target: str) -> Rows:
+    return rows[0], as_labels(rows[1], classes, target), *rows[2:]

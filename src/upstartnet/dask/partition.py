@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,13 @@ import pandas as pd
 from upstartnet.dask.survey import naming_partition, partition_weights
 from upstartnet.dask.tasks import Rows
 from upstartnet.errors import InputError
-from upstartnet.estimators.base import training_rows
 from upstartnet.estimators.inputs import TrainingInput
-from upstartnet.estimators.labels import label_values, read_targets
+from upstartnet.estimators.labels import label_values, read_groups, read_targets
 from upstartnet.fitted import LOG_LOSS
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.sources import as_table
 from upstartnet.training.rows import RowsInMemory, Sample
 from upstartnet.workers import Workers
-
-_BY_ROW = ("matrix", "labels", "weights")
 
 
 @dataclass(frozen=True)
@@ -28,14 +26,20 @@ class Partition:
     given: TrainingInput
     start: int = 0  # The number of its first row in the whole table.
 
+    @property
+    def by_row(self) -> dict[str, Any]:
+        """The fields of `given` that have an entry for each row."""
+        names = "matrix", "labels", "weights", "groups"
+        return {name: own for name in names if (own := getattr(self.given, name)) is not None}
+
     def __sizeof__(self) -> int:
         """Dask decides by this what to move and what to spill."""
-        return sum(getattr(self.given, name).nbytes for name in _BY_ROW)
+        return sum(array.nbytes for array in self.by_row.values())
 
 
 def encode(rows: Rows, number: int, heading: TrainingInput, lengths: tuple[int, ...]) -> Partition:
     """`heading` is the table without its rows."""
-    X, y, sample_weight = rows
+    X, y, sample_weight, groups = rows
     table, is_regression = as_table(X, for_fitting=True), heading.loss != LOG_LOSS
     with naming_partition(number):
         if is_regression:
@@ -45,16 +49,15 @@ def encode(rows: Rows, number: int, heading: TrainingInput, lengths: tuple[int, 
         if len(labels) != lengths[number] or not (is_regression or labels.min() >= 0):
             raise InputError("its rows changed during the fit. They must be the same at each read.")
         matrix = heading.schema.encode_table(table, warn=False)
-    weights, hashed = (
-        partition_weights(sample_weight, len(labels)),
-        table_hash(matrix, labels, heading.schema),
-    )
-    given = replace(heading, matrix=matrix, labels=labels, weights=weights, table_hash=hashed)
+        groups = read_groups(groups, len(labels))
+    weights = partition_weights(sample_weight, len(labels))
+    given = replace(heading, matrix=matrix, labels=labels, weights=weights, groups=groups)
+    given = replace(given, table_hash=table_hash(matrix, labels, heading.schema))
     return Partition(given, sum(lengths[:number]))
 
 
 def sums(partition: Partition, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
-    table, sample = training_rows(partition.given)
+    table, sample = partition.given.rows()
     return RowsInMemory(table.matrix, sample, Workers()).total(function)
 
 
@@ -65,19 +68,13 @@ def draw(partition: Partition, chances: np.ndarray, seed: int) -> Partition:
     # A hash of its content would take all of a million equal rows, or none.
     lots = np.random.Generator(np.random.PCG64(seed).advance(partition.start)).random(len(own))
     won = (lots < own) & (given.weights > 0)
-    weights = given.weights[won] * (chances.min() / own[won])
-    return Partition(
-        replace(given, matrix=given.matrix[won], labels=given.labels[won], weights=weights)
-    )
+    drawn = {name: array[won] for name, array in partition.by_row.items()}
+    drawn["weights"] *= chances.min() / own[won]
+    return Partition(replace(given, **drawn))
 
 
 def join(draws: Sequence[Partition]) -> Partition:
     """The drawn rows together, with the hash of all that they were drawn from."""
-    parts = [each.given for each in draws]
-    hashed = f"{sum(int(part.table_hash, 16) for part in parts) % 2**64:016x}"
-    matrix, labels, weights = (
-        np.concatenate([getattr(p, name) for p in parts]) for name in _BY_ROW
-    )
-    return Partition(
-        replace(parts[0], matrix=matrix, labels=labels, weights=weights, table_hash=hashed)
-    )
+    hashed = f"{sum(int(each.given.table_hash, 16) for each in draws) % 2**64:016x}"
+    whole = {name: np.concatenate([d.by_row[name] for d in draws]) for name in draws[0].by_row}
+    return Partition(replace(draws[0].given, **whole, table_hash=hashed))

@@ -176,7 +176,7 @@ def partition_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 def survey(rows: Rows, number: int, categorical: Any, loss: str = LOG_LOSS) -> Survey:
     """Check and summarise one partition."""
-    X, y, sample_weight = rows
+    X, y, sample_weight, _ = rows
     table = as_table(X, for_fitting=True)
     refuse_repeats(table.names, table.names)
     forced = forced_places(table, categorical)

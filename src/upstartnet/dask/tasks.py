@@ -13,7 +13,6 @@ from typing import Any
 from uuid import uuid4
 
 import dask.array as da
-import numpy as np
 import pyarrow as pa
 from dask.delayed import Delayed, delayed
 
@@ -22,7 +21,9 @@ from upstartnet.workers import single_threaded_blas
 
 _FAN_IN = 16
 
-Rows = tuple[Any, Any, Any]  # One partition of X, of y, and of sample_weight or None.
+Rows = tuple[
+    Any, Any, Any, Any
+]  # One partition of X, y, sample_weight or None, and groups or None.
 
 log = logging.getLogger("upstartnet.dask")
 
@@ -84,28 +85,27 @@ def total(parts: Sequence[Delayed]) -> Delayed:
     return parts[0]
 
 
-def aligned_partitions(X: Any, y: Any, sample_weight: Any) -> list[Recipe]:
-    """Each partition of `X`, with its labels and its weights or None."""
+def aligned_partitions(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> list[Recipe]:
+    """The `Rows` of each partition."""
     features = partitions_of("X", X)
-    labels = partitions_of("y", _cut_like(X, y))
-    weights: Sequence[Delayed | None] = [None] * len(features)
-    if sample_weight is not None:
-        weights = partitions_of("sample_weight", _cut_like(X, sample_weight))
-    for name, parts in (("y", labels), ("sample_weight", weights)):
-        if len(parts) != len(features):
+
+    def beside(name: str, column: Any) -> Sequence[Delayed | None]:
+        if column is None and name != "y":
+            return [None] * len(features)
+        # Arrays of known length need not come in the same chunks.
+        are_arrays = isinstance(X, da.Array) and isinstance(column, da.Array)
+        if are_arrays and column.ndim and X.shape[0] == column.shape[0]:
+            column = column.rechunk({0: X.chunks[0]})
+        if len(parts := partitions_of(name, column)) != len(features):
             raise InputError(
                 f"X has {len(features):,} partitions and {name} has {len(parts):,}. "
                 "Take them from one frame, after any persist(), or give both as arrays of known "
                 "length, with to_dask_array(lengths=True)."
             )
-    return [Recipe(unchanged, (rows,)) for rows in zip(features, labels, weights, strict=True)]
+        return parts
 
-
-def _cut_like(X: Any, column: Any) -> Any:
-    """Arrays of known length need not come in the same chunks."""
-    if isinstance(X, da.Array) and isinstance(column, da.Array) and X.shape[:1] == column.shape[:1]:
-        return column if np.isnan(X.shape[0]) else column.rechunk({0: X.chunks[0]})
-    return column
+    others = beside("y", y), beside("sample_weight", sample_weight), beside("groups", groups)
+    return [Recipe(unchanged, (rows,)) for rows in zip(features, *others, strict=True)]
 
 
 def partitions_of(name: str, collection: Any) -> list[Delayed]:
@@ -114,12 +114,8 @@ def partitions_of(name: str, collection: Any) -> list[Delayed]:
             f"{name} must be a Dask frame, series or array, not {type(collection).__name__}. "
             "For a table that is in memory, use UpstartClassifier or UpstartRegressor."
         )
+    if getattr(collection, "numblocks", ())[1:] not in ((), (1,)):  # Rows must be whole.
+        collection = collection.rechunk({1: -1})
     # Optimising would fuse the partitions of X and y differently, and read each file twice.
-    parts = _whole_rows(collection).to_delayed(optimize_graph=False)
+    parts = collection.to_delayed(optimize_graph=False)
     return parts if isinstance(parts, list) else parts.ravel().tolist()
-
-
-def _whole_rows(collection: Any) -> Any:
-    """`collection` with no row divided between chunks."""
-    is_divided = hasattr(collection, "numblocks") and collection.numblocks[1:] not in ((), (1,))
-    return collection.rechunk({1: -1}) if is_divided else collection

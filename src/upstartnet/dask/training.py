@@ -9,7 +9,6 @@ import numpy as np
 from upstartnet.dask.partition import Partition
 from upstartnet.dask.table import SpreadTable
 from upstartnet.dask.tasks import shared, task
-from upstartnet.estimators.base import training_rows
 from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.single import completed
 from upstartnet.fitted import Fitted
@@ -39,15 +38,15 @@ def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]
 def _choose(sample: Partition, options: Options, share: float) -> Chosen | Trained:
     """`sample` has this `share` of the table's weight."""
     if share == 1:
-        return train(*training_rows(sample.given), options, Workers())
+        return train(*sample.given.rows(), options, Workers())
     limits = replace(options.limits, min_errors=share * options.limits.min_errors)
     scaled = replace(options, limits=limits)
-    return Training(*training_rows(sample.given), scaled, Workers(), is_drawn=True).choose()
+    return Training(*sample.given.rows(), scaled, Workers(), is_drawn=True).choose()
 
 
 def _complete(sample: Partition, trained: Trained, demands: Demands, share: float) -> Fitted:
     given = replace(sample.given, weights=sample.given.weights / share)
-    return completed(given, training_rows(given), trained, demands, Workers())
+    return completed(given, given.rows(), trained, demands, Workers())
 
 
 def _counts(network: Network, matrix: np.ndarray, sample: Sample) -> np.ndarray:

@@ -9,32 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from upstartnet.compiling import frozen
-from upstartnet.estimators.inputs import TrainingInput
-from upstartnet.estimators.labels import read_groups
 from upstartnet.estimators.readable import ReadableMixin
 from upstartnet.fitted import Fitted
-from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.workers import pieces_of, start_workers
 
 _MOST_PROBABILITIES = 1 << 24  # Held at a time by `predict`, which may have thousands of classes.
-
-
-def training_rows(given: TrainingInput, groups: Any = None) -> tuple[TrainingTable, Sample]:
-    """The table, and those of its rows that have any weight."""
-    schema = given.schema
-    names = [column.name for column in schema.columns]
-    table = TrainingTable(
-        frozen(given.matrix),
-        schema.n_codes,
-        len(given.classes),
-        order=np.argsort(np.array(names, object)) if schema.named else None,
-        dates=tuple(index for index, column in enumerate(schema.columns) if column.kind == "date"),
-        groups=read_groups(groups, len(given.matrix)),
-    )
-    weights = given.weights * given.class_weights[given.strata]
-    rows = np.flatnonzero(weights > 0)
-    return table, Sample(rows, given.labels[rows], weights[rows])
 
 
 class BaseUpstart(ReadableMixin, BaseEstimator):

@@ -1,5 +1,6 @@
 """The single Upstart network as a scikit-learn classifier."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from upstartnet.explain.scorecard import scorecard_frame
 from upstartnet.fitted import fitted_of
 
 
+@dataclass(repr=False, eq=False)
 class UpstartClassifier(SingleNetwork, BaseClassifier):
     """A tree of a few readable nodes, each a consultant on one answer of its parent.
 
@@ -91,44 +93,24 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
     array([0, 0])
     """
 
-    def __init__(
-        self,
-        unit: Any = "auto",
-        *,
-        prune: bool = True,
-        max_depth: int | None = None,
-        min_errors: float = 0,
-        max_nodes: int | None = None,
-        max_terms: int | None = None,
-        max_effects: int | None = None,
-        corrections: int | str = 0,
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        special: Any = None,
-        positive: Any = None,
-        scale: Any = USUAL_SCALE,
-        categorical: Any = None,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.unit = unit
-        self.prune = prune
-        self.max_depth = max_depth
-        self.min_errors = min_errors
-        self.max_nodes = max_nodes
-        self.max_terms = max_terms
-        self.max_effects = max_effects
-        self.corrections = corrections
-        self.monotonic_cst = monotonic_cst
-        self.interaction_cst = interaction_cst
-        self.special = special
-        self.positive = positive
-        self.scale = scale
-        self.categorical = categorical
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    unit: Any = "auto"
+    _: KW_ONLY
+    prune: bool = True
+    max_depth: int | None = None
+    min_errors: float = 0
+    max_nodes: int | None = None
+    max_terms: int | None = None
+    max_effects: int | None = None
+    corrections: int | str = 0
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+    special: Any = None
+    positive: Any = None
+    scale: Any = USUAL_SCALE
+    categorical: Any = None
+    class_weight: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def scorecard(self) -> pd.DataFrame:
         """With `unit="scorecard"`, the lines whose points add up to a row's total.

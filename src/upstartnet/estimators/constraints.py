@@ -115,7 +115,7 @@ def _signs(value: Any, schema: Schema) -> dict[int, int]:
         if sign and column.kind == "category":
             raise InputError(
                 f"The column {column.name!r} is a category, whose levels have no order, so it "
-                "cannot be monotone. Give it as numbers, or leave it free."
+                "cannot be monotone. Give it as numbers (no and yes as 0 and 1), or leave it free."
             )
         if sign:
             signs[index] = int(float(sign))

@@ -1,10 +1,10 @@
 """A committee of Upstart networks as a scikit-learn classifier."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 from upstartnet.estimators import parameters
-from upstartnet.estimators.base import BaseClassifier, training_rows
+from upstartnet.estimators.base import BaseClassifier
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.explain.measuring import measured
 from upstartnet.network.record import Network
@@ -15,6 +15,7 @@ from upstartnet.training.rows import TrainingTable
 from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
 
+@dataclass(repr=False, eq=False)
 class UpstartForestClassifier(BaseClassifier):
     """Many randomised Upstart networks that vote: more accurate than one, and far larger.
 
@@ -36,26 +37,15 @@ class UpstartForestClassifier(BaseClassifier):
         Summed over the members; `depth_` is the greatest.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 36,
-        *,
-        max_depth: int | None = None,
-        min_errors: float = 0,
-        max_terms: int | None = None,
-        categorical: Any = None,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_errors = min_errors
-        self.max_terms = max_terms
-        self.categorical = categorical
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_estimators: int = 36
+    _: KW_ONLY
+    max_depth: int | None = None
+    min_errors: float = 0
+    max_terms: int | None = None
+    categorical: Any = None
+    class_weight: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the members. The arguments are those of `UpstartClassifier.fit`."""
@@ -63,8 +53,9 @@ class UpstartForestClassifier(BaseClassifier):
         seed = parameters.seed_from(self.random_state)
         options = Options(limits=parameters.limits_of(self), seed=seed)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
-            given = read_training_input(X, y, sample_weight, self.class_weight, self.categorical)
-            training = Training(*training_rows(given, groups), options, workers)
+            reading = self.class_weight, self.categorical
+            given = read_training_input(X, y, sample_weight, *reading, groups=groups)
+            training = Training(*given.rows(), options, workers)
 
             def fit_curved(table: TrainingTable, unit: str, seed: int) -> Network:
                 own = replace(options, unit=unit, seed=seed)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from upstartnet.compiling import frozen
 from upstartnet.errors import InputError
 from upstartnet.estimators.labels import (
     read_class_weights,
+    read_groups,
     read_labels,
     read_sample_weights,
     read_targets,
@@ -20,6 +22,7 @@ from upstartnet.table.hashing import table_hash
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table
+from upstartnet.training.rows import Sample, TrainingTable
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,27 @@ class TrainingInput:
     target: str | None
     table_hash: str = ""
     loss: str = LOG_LOSS
+    groups: np.ndarray | None = None  # An integer for each row.
 
     @property
     def strata(self) -> np.ndarray:
         """Each row's class; a regression's rows are all of the first."""
         return self.labels if self.loss == LOG_LOSS else np.zeros(len(self.labels), np.uint8)
+
+    def rows(self) -> tuple[TrainingTable, Sample]:
+        """The table, and those of its rows that have any weight."""
+        schema, columns = self.schema, self.schema.columns
+        table = TrainingTable(
+            frozen(self.matrix),
+            schema.n_codes,
+            len(self.classes),
+            order=np.argsort(np.array([c.name for c in columns], object)) if schema.named else None,
+            dates=tuple(index for index, column in enumerate(columns) if column.kind == "date"),
+            groups=self.groups,
+        )
+        weights = self.weights * self.class_weights[self.strata]
+        rows = np.flatnonzero(weights > 0)
+        return table, Sample(rows, self.labels[rows], weights[rows])
 
     def record(self, networks: tuple[Network, ...], votes: np.ndarray) -> Fitted:
         """Networks trained on this table, yet to be `measured`."""
@@ -48,7 +67,13 @@ class TrainingInput:
 
 
 def read_training_input(
-    X: Any, y: Any, sample_weight: Any, class_weight: Any, categorical: Any, loss: str = LOG_LOSS
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    class_weight: Any,
+    categorical: Any,
+    loss: str = LOG_LOSS,
+    groups: Any = None,
 ) -> TrainingInput:
     """Check and encode the arguments of `fit`."""
     table = as_table(X, for_fitting=True)
@@ -68,4 +93,5 @@ def read_training_input(
     schema = fit_schema(table, weights, categorical)
     matrix = schema.encode_table(table, warn=False)
     names = target_name(y), table_hash(matrix, labels, schema)
-    return TrainingInput(schema, matrix, classes, labels, weights, factors, *names, loss)
+    groups = read_groups(groups, table.n_rows)
+    return TrainingInput(schema, matrix, classes, labels, weights, factors, *names, loss, groups)

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from upstartnet.errors import InputError
-from upstartnet.table.cells import number_of
+from upstartnet.table.cells import distinct_values, level_of, number_of
 from upstartnet.table.column import MOST_CLASSES
 from upstartnet.table.sources import as_array
 from upstartnet.table.targets import suits_loss
@@ -67,7 +67,7 @@ def label_values(y: Any, n_rows: int) -> np.ndarray:
     if (missing := np.flatnonzero(pd.isna(values))).size:
         raise InputError(
             f"y has no label (NaN or None) in {len(missing):,} of its rows, the first at position "
-            f"{missing[0]}. Drop those rows, or give them a label."
+            f"{missing[0]}. Drop those rows, or fill them in."
         )
     return values
 
@@ -152,7 +152,7 @@ def read_sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
-    """A code for each row's group."""
+    """A hash of each row's group, which is the same in any partition and in any type of number."""
     if groups is None:
         return None
     values = as_array(groups, "groups")
@@ -161,10 +161,10 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
             f"groups has the shape {values.shape}, but X has {n_rows:,} rows. "
             "Give one group for each row."
         )
-    codes = pd.factorize(values.ravel(), sort=True)[0]
+    codes, distinct = distinct_values(values.ravel())
     if codes.min() < 0:
         raise InputError(f"groups has a gap at position {codes.argmin()}. Give each row a group.")
-    return codes
+    return pd.util.hash_array(np.array([level_of(value) for value in distinct], object))[codes]
 
 
 def read_class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:

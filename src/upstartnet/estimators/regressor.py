@@ -1,6 +1,6 @@
 """The single Upstart network as a scikit-learn regressor."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -16,6 +16,7 @@ from upstartnet.training.fit import EFFECT_UNITS
 from upstartnet.training.options import Options
 
 
+@dataclass(repr=False, eq=False)
 class UpstartRegressor(RegressorMixin, SingleNetwork):
     """A root of effects, with consultants for the rows where they mend its errors.
 
@@ -53,38 +54,21 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
     (3, 2)
     """
 
-    def __init__(
-        self,
-        loss: str = "squared_error",
-        *,
-        unit: str = "auto",
-        prune: bool = True,
-        max_depth: int | None = None,
-        max_nodes: int | None = None,
-        max_terms: int | None = None,
-        max_effects: int | None = None,
-        corrections: int | str = 0,
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        special: Any = None,
-        categorical: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.unit = unit
-        self.prune = prune
-        self.max_depth = max_depth
-        self.max_nodes = max_nodes
-        self.max_terms = max_terms
-        self.max_effects = max_effects
-        self.corrections = corrections
-        self.monotonic_cst = monotonic_cst
-        self.interaction_cst = interaction_cst
-        self.special = special
-        self.categorical = categorical
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    loss: str = "squared_error"
+    _: KW_ONLY
+    unit: str = "auto"
+    prune: bool = True
+    max_depth: int | None = None
+    max_nodes: int | None = None
+    max_terms: int | None = None
+    max_effects: int | None = None
+    corrections: int | str = 0
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+    special: Any = None
+    categorical: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _options(self) -> Options:
         parameters.choice("A regression's unit", self.unit, EFFECT_UNITS)

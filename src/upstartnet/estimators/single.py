@@ -9,7 +9,7 @@ import pandas as pd
 
 from upstartnet.errors import InputError
 from upstartnet.estimators import parameters
-from upstartnet.estimators.base import BaseUpstart, training_rows
+from upstartnet.estimators.base import BaseUpstart
 from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.inputs import TrainingInput, read_training_input
 from upstartnet.explain.measuring import measured
@@ -64,9 +64,9 @@ class SingleNetwork(BaseUpstart):
         options, class_weight = self._options(), getattr(self, "class_weight", None)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             reading = class_weight, self.categorical, options.loss
-            given = read_training_input(X, y, sample_weight, *reading)
+            given = read_training_input(X, y, sample_weight, *reading, groups)
             demands = Demands.of(self, options, given.schema, given.classes)
-            rows, share = training_rows(given, groups), 1 if options.corrections == 0 else 0.3
+            rows, share = given.rows(), 1 if options.corrections == 0 else 0.3
             trained = train(*rows, demands.options, workers.between(0, share))
             self._adopt(completed(given, rows, trained, demands, workers.between(share, 1)))
         self._describe_choices(trained)

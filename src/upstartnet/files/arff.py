@@ -151,5 +151,7 @@ def _texts(line: str, attributes: list[_Attribute]) -> list[str] | None:
         return texts if is_whole and not given else None
     if "'" not in line and '"' not in line and len(texts := line.split(",")) == len(attributes):
         return texts
-    readings = (form.findall(line) for form in _VALUES)
+    readings = [form.findall(line) for form in _VALUES]
+    # To Weka a run of commas is one, and a comma at the end is none.
+    readings += [[text for text in texts if text.strip()] for texts in readings]
     return next((texts for texts in readings if len(texts) == len(attributes)), None)

@@ -76,7 +76,7 @@ def read_training_table(
         features=pd.DataFrame(features, copy=False),
         labels=labels,
         weights=read_weights(cells, typer, plan.weight),
-        groups=_read_groups(cells, typer, plan.group),
+        groups=pd.factorize(read_groups(cells, typer, plan.group))[0] if plan.group else None,
         categorical=[name for name in plan.categorical if name in plan.features],
         set_aside=plan.set_aside,
         typing=typer.typing(),
@@ -171,9 +171,9 @@ def read_by(cells: Cells, typer: Typer, name: str | None, typed: Any) -> pd.Seri
     return pd.Series(values, name=name)
 
 
-def _read_groups(cells: Cells, typer: Typer, name: str | None) -> np.ndarray | None:
+def read_groups(cells: Cells, typer: Typer, name: str | None) -> pd.Categorical | None:
     if name is None:
         return None
     groups = typer.levels(name, cells.table[name])
     cells.require(name, groups.notna(), "but each row needs a group.")
-    return pd.factorize(groups)[0]
+    return groups

@@ -58,6 +58,23 @@ def test_whole_numbers_stay_classes_unless_the_task_is_named(frame):
     assert fit("--task", "regression")[1].loss == "squared_error"
 
 
+@pytest.mark.parametrize(
+    ("spell", "unit"), [("${:,.2f}".format, 1), (lambda n: f"{n // 60}:{n % 60:02}:00", 60)]
+)
+def test_prices_and_durations_are_numbers_too(frame, spell, unit):
+    frame.assign(y=frame.index.map(spell)).to_csv("a.csv", index=False)
+    assert fit()[1].predict(frame).mean() == pytest.approx(149.5 * unit, rel=0.01)
+    frame.assign(y=(frame.index % 25).map(spell)).to_csv("a.csv", index=False)
+    assert "--task regression" in fit()[0]
+
+
+def test_levels_are_no_remedy_for_a_target_or_a_weight(frame):
+    for flags in (["--target", "shop", "--task", "regression"], ["--weight", "shop"]):
+        output = fit(*flags, status=1)[0]
+        assert "which is not a number" in output
+        assert "--categorical" not in output
+
+
 def test_the_scores_are_those_of_scikit_learn(frame):
     flags = "--loss", "poisson", "--by", "shop", "--json"
     scores = json.loads(run("evaluate", "a.csv", *QUICK, *flags).stdout)

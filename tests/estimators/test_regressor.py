@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,13 @@ from sklearn.exceptions import NotFittedError
 import upstartnet
 from upstartnet import UpstartRegressor
 from upstartnet.errors import InputError
+from upstartnet.estimators.inputs import read_training_input
+from upstartnet.training.fit import train
+from upstartnet.training.options import Options
+from upstartnet.training.spread import fit_spread
+from upstartnet.workers import Workers
+
+LOSS = "squared_error"
 
 
 def made_up(n_rows, seed):
@@ -45,6 +53,18 @@ def test_intervals_cover_their_share_of_quiet_and_of_noisy_rows(model, unseen, c
     assert covered[is_noisy].mean() == pytest.approx(covered[~is_noisy].mean(), abs=0.05)
     assert (upper - lower)[is_noisy].mean() > 2 * (upper - lower)[~is_noisy].mean()
     assert_array_equal(model.predict(X).clip(lower, upper), model.predict(X))
+
+
+def test_intervals_follow_a_refit_that_changes_the_errors(unseen):
+    given = read_training_input(*made_up(5000, 0)[:2], None, None, None, LOSS)
+    table, sample = given.rows()
+    options = Options(loss=LOSS)
+    draft = train(table, sample, options, Workers()).draft
+    worse = train(table, sample, replace(options, unit="linear"), Workers()).network
+    matrix, y = given.schema.encode(unseen[0]), unseen[1]
+    spread = fit_spread(table, draft, worse, options)
+    lower, upper = spread.bounds(matrix, worse.descend(matrix)[0][:, 1], 0.8).T
+    assert y.between(lower, upper).mean() == pytest.approx(0.8, abs=0.04)
 
 
 def test_a_saved_or_pickled_model_gives_the_same_numbers(model, unseen, tmp_path):

@@ -38,8 +38,8 @@ def describe_table(table: Table, reading: Reading) -> None:
 
 def _target(table: Table) -> str:
     if table.loss != LOG_LOSS:
-        low, middle, high = np.quantile(table.labels, [0, 0.5, 1])
-        return f"runs from {low:.8g} to {high:.8g}, with median {middle:.8g}; loss {table.loss}."
+        low, middle, high = map(_number, np.quantile(table.labels, [0, 0.5, 1]))
+        return f"runs from {low} to {high}, with median {middle}; loss {table.loss}."
     counts = table.labels.value_counts()
     shown = [f"{label} ({rows:,})" for label, rows in counts.iloc[:_MOST_CLASSES_SHOWN].items()]
     more = ", ..." if len(counts) > len(shown) else ""
@@ -71,13 +71,17 @@ def _kind(column: Column) -> str:
 
 def _values(column: Column) -> str:
     if column.kind == "number":
-        return f"{column.low:.8g} to {column.high:.8g}"
+        return " to ".join(_number(end) for end in (column.low, column.high))
     if column.kind == "date":
         days = (np.datetime64(int(end // 86_400), "D") for end in (column.low, column.high))
         return " to ".join(map(str, days))
     if column.kind == "ignored":
         return column.reason
     return counted(len(column.levels), "level") + ", and rare ones pooled" * column.pooled
+
+
+def _number(value: float) -> str:
+    return f"{value:.15g}" if value % 1 == 0 else f"{value:.8g}"
 
 
 def warn_of_leaks(table: Table, schema: Schema | None = None) -> None:

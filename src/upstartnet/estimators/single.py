@@ -18,7 +18,7 @@ from upstartnet.training.fit import UNITS, train
 from upstartnet.training.options import Options
 from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.training.spread import fit_spread, with_quantiles
+from upstartnet.training.spread import error_quantiles, fit_spread
 from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
 
@@ -32,16 +32,17 @@ def completed(
     """The whole record of a trained network. On Dask, the rows are those that chose it."""
     fitted = given.record((trained.network,), np.ones(1))
     fitted = demands.noted_in(fitted, trained, given.class_weights)
-    if fitted.is_regression and trained.draft is not None:
-        fitted = replace(fitted, spread=fit_spread(rows[0], trained.draft, demands.options))
+    table, draft = rows[0], trained.draft
+    if fitted.is_regression and draft is not None:
+        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network, demands.options))
     if demands.options.corrections != 0:
         from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
 
         found = fit_corrections(*rows, trained, demands.options, workers)
         fitted = replace(fitted, corrections=found.networks, correction_settings=found.settings)
-        if fitted.spread and trained.draft and found.held_amounts is not None:
-            held = rows[0], trained.draft, fitted.loss, found.held_amounts[:, 1]
-            spread = with_quantiles(fitted.spread, *held)
+        if fitted.spread and draft and found.held_amounts is not None:
+            held = draft.network, draft.held, fitted.loss, found.held_amounts[:, 1]
+            spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
             fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
     return measured(fitted, given.matrix, given.weights)
 

@@ -11,7 +11,7 @@ from upstartnet.table.text import listed, note
 
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
-_WHOLE = re.compile(r"[-+]?\d+([.,]0+)?")
+_AMOUNT = re.compile(r"[-+($£€¥ ]*\d[\d.,: ]*[%)€]?")
 _MOST_FRACTIONS = _MOST_NUMBERED_CLASSES = 20
 _MOST_SPARSE_CLASSES = 30
 _FEWEST_ROWS_A_CLASS = 3
@@ -45,10 +45,10 @@ def are_measurements(distinct: Sequence[str], n_rows: int) -> bool:
 
 
 def note_many_numbers(distinct: Sequence[str], name: str) -> None:
-    """Speak up where a count is about to become classes."""
-    if len(distinct) > _MOST_NUMBERED_CLASSES and all(map(_WHOLE.fullmatch, distinct)):
+    """Speak up where a count, a price or a duration is about to become classes."""
+    if len(distinct) > _MOST_NUMBERED_CLASSES and all(map(_AMOUNT.fullmatch, distinct)):
         note(
-            f"The target {name!r} has {len(distinct):,} whole numbers, each taken as a class. To "
+            f"The target {name!r} has {len(distinct):,} numbers, each taken as a class. To "
             "predict it as a number, add --task regression; otherwise --task classification."
         )
 

@@ -15,8 +15,6 @@ from upstartnet.files.labels import are_measurements, note_many_numbers, trainin
 from upstartnet.files.layout import UNNAMED
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.roles import ROW_NAMES, Plan, Roles
-from upstartnet.table.cells import as_floats
-from upstartnet.table.column import Column
 from upstartnet.table.dialect import SHEET_ERRORS, TYPING, Typing
 from upstartnet.table.targets import LOG_LOSS, suits_loss
 from upstartnet.table.text import as_text, listed, note
@@ -133,11 +131,12 @@ def guess_loss(cells: Cells, plan: Plan, typer: Typer, texts: pd.Categorical) ->
     if not are_measurements(distinct, len(texts)):
         note_many_numbers(distinct, name)
         return LOG_LOSS
-    return "squared_error" if typer.guess(name, cells.table[name]).dtype.kind == "f" else LOG_LOSS
+    are_amounts = typer.guess(name, cells.table[name]).dtype.kind in "fm"
+    return "squared_error" if are_amounts else LOG_LOSS
 
 
 def read_targets(cells: Cells, typer: Typer, name: str, loss: str) -> pd.Series:
-    targets = as_floats(typer.follow(name, cells.table[name], Column(name, "number")))
+    targets = typer.amounts(name, cells.table[name])
     cells.require(name, *suits_loss(targets, loss))
     return pd.Series(targets, name=name)
 
@@ -158,7 +157,7 @@ def as_labels(texts: pd.Categorical, classes: Mapping[str, Any], name: str) -> p
 def read_weights(cells: Cells, typer: Typer, name: str | None) -> np.ndarray | None:
     if name is None:
         return None
-    weights = as_floats(typer.follow(name, cells.table[name], Column(name, "number")))
+    weights = typer.amounts(name, cells.table[name])
     cells.require(name, weights >= 0, "but a weight must be a number from 0 up.")
     return weights
 

@@ -32,6 +32,7 @@ class Readings(NamedTuple):
     def of(cls, text: pa.Array) -> "Readings":
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
         text = pc.replace_substring_regex(text, _BRACKETED, r"-\1\2\3")
+        text = pc.replace_substring_regex(text, r"^([\d.,]+)-$", r"-\1")  # As ledgers write it.
         scale = np.where(matching(text, "%$"), 100.0, 1.0)
         text = pc.replace_substring_regex(text, r"^([-+]?)\p{Sc} *| ?[%\p{Sc}]$", r"\1")
         closed_up = pc.replace_substring_regex(text, r"[ '\x{2019}]", "")

@@ -6,7 +6,7 @@ moments or durations as an array, and levels as a categorical.
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-from upstartnet.table.cells import durations
+from upstartnet.table.cells import as_floats, durations
 from upstartnet.table.column import BOOLEAN_LEVELS, Column
 from upstartnet.table.dates import look_like_dates, parse_dates
 from upstartnet.table.decimal_mark import Head, MarkContext
@@ -58,6 +58,7 @@ class Typer:
     where: Callable[[int], str] | None = None  # A row's file and line; None for a frame.
     separator: str = ""
     head: Head = tuple
+    offers_levels: bool = True  # As a remedy for text among numbers.
     day_first: dict[str, bool] = field(default_factory=dict)
     _has_decimal_commas: bool = False
     _with_new_levels: set[str] = field(default_factory=set)
@@ -119,6 +120,12 @@ class Typer:
         if (strays := np.isnan(values) & marks(text.texts.is_valid())).any():
             raise self._stray(name, text, strays, "time" if column.holds == "times" else "number")
         return self._checked(name, values[text.places])
+
+    def amounts(self, name: str, cells: pa.ChunkedArray) -> np.ndarray:
+        """A column that can only be numbers, such as a target. Durations are seconds."""
+        are_times = is_text(cells) and matching(as_text(cells[:_SAMPLE]), r"^[^-/]*\d:\d\d").any()
+        column = Column(name, "number", holds="times" if are_times else "numbers")
+        return as_floats(replace(self, offers_levels=False).follow(name, cells, column))
 
     def levels(
         self, name: str, cells: pa.ChunkedArray, kept: Collection[str] = ()
@@ -316,8 +323,9 @@ class Typer:
 
     def _stray(self, name: str, text: Distinct, strays: np.ndarray, what: str) -> InputError:
         gap = "list it with --missing" if self.where else "leave it empty"
-        problem = f"which is not a {what}. Mend it, or {gap} if it marks a gap. To train on levels"
-        return self._fault(name, *text.first(strays), f"{problem}, {self._for_levels(name)}.")
+        problem = f"which is not a {what}. Mend it, or {gap} if it marks a gap."
+        levels = f" To train on levels, {self._for_levels(name)}." if self.offers_levels else ""
+        return self._fault(name, *text.first(strays), problem + levels)
 
     def _refuse(self, error: InputError) -> None:
         if self.where:

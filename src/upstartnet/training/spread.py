@@ -1,10 +1,12 @@
 """Learning how far a regression misses: a split conformal interval with a size for each row."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from upstartnet.compiling import frozen
+from upstartnet.network.record import Network
 from upstartnet.network.spread import SHARES, Spread
 from upstartnet.training import config
 from upstartnet.training.cumulative import choose_network
@@ -14,13 +16,13 @@ from upstartnet.training.pruning import Draft
 from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
 from upstartnet.workers import Workers
 
-_MOST_HELD_ROWS = 50_000
+_MOST_ROWS = 20_000
 
 
-def fit_spread(table: TrainingTable, draft: Draft, options: Options) -> Spread:
-    """Sizes come from the draft's errors on its own rows, and quantiles from the held-out ones."""
-    own = draft.train[:: -(-len(draft.train) // config.SIZE_ROWS)]
-    matrix, predictions = _predicted(table, draft, own, options.loss)
+def fit_spread(table: TrainingTable, draft: Draft, final: Network, options: Options) -> Spread:
+    """Sizes come from the errors on training rows, and quantiles from the draft's held-out ones."""
+    own = draft.train[_at_most(config.SIZE_ROWS, draft.train)]
+    matrix, predictions = _predicted(table, final, own, options.loss)
     sizes = np.abs(own.labels - predictions)
     sizes += config.LEAST_SIZE * np.average(sizes, weights=own.weights) or 1.0
     widened = replace(
@@ -37,31 +39,45 @@ def fit_spread(table: TrainingTable, draft: Draft, options: Options) -> Spread:
     plan = choose_network(widened, sample, *no_folds, plain, Workers(silent=True), False)
     lowest = min(draft.train.labels.min(), draft.held.labels.min())
     spread = Spread(plan.network(plan.calibration), SHARES, bool(lowest >= 0))
-    return with_quantiles(spread, table, draft, options.loss, np.zeros(len(draft.held)))
+    # Refitting changes the errors. Rows that both networks trained on show by how much.
+    held, before, after = (
+        error_quantiles(spread, table, network, rows, options.loss)
+        for network, rows in (
+            (draft.network, draft.held),
+            (draft.network, draft.train),
+            (final, draft.train),
+        )
+    )
+    return replace(spread, quantiles=np.sort(held + after - before))
 
 
-def with_quantiles(
-    spread: Spread, table: TrainingTable, draft: Draft, loss: str, added: np.ndarray
-) -> Spread:
-    """`spread` for a model that adds these amounts to the draft's held-out scores."""
-    some = slice(None, None, -(-len(draft.held) // _MOST_HELD_ROWS))
-    held = draft.held[some]
-    matrix, predictions = _predicted(table, draft, held, loss, added[some])
-    errors = (held.labels - predictions) / spread.sizes(matrix, predictions)
-    return replace(spread, quantiles=_quantiles(errors, held.weights))
+def error_quantiles(
+    spread: Spread,
+    table: TrainingTable,
+    network: Network,
+    sample: Sample,
+    loss: str,
+    added: np.ndarray | None = None,
+) -> np.ndarray:
+    """Of errors over their sizes, with any amounts `added` to the network's scores."""
+    some = _at_most(_MOST_ROWS, sample)
+    sample, more = sample[some], 0.0 if added is None else added[some]
+    matrix, predictions = _predicted(table, network, sample, loss, more)
+    errors = (sample.labels - predictions) / spread.sizes(matrix, predictions)
+    # A new error falls below the k-th of n with chance k / (n + 1).
+    order = np.argsort(errors)
+    weights = sample.weights[order] / sample.weights.mean()
+    shares = (np.cumsum(weights) + (1 - weights) / 2) / (len(errors) + 1)
+    return np.interp(SHARES, shares, errors[order])
+
+
+def _at_most(n_rows: int, sample: Sample) -> slice:
+    return slice(None, None, -(-len(sample) // n_rows))
 
 
 def _predicted(
-    table: TrainingTable, draft: Draft, sample: Sample, loss: str, added: np.ndarray | float = 0.0
+    table: TrainingTable, network: Network, sample: Sample, loss: str, added: Any = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     matrix = table.matrix[sample.rows]
-    scores = draft.network.descend(matrix)[0][:, 1] + added
+    scores = network.descend(matrix)[0][:, 1] + added
     return matrix, scores if loss == "squared_error" else np.exp(scores)
-
-
-def _quantiles(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A new error falls below the k-th of n with chance k / (n + 1)."""
-    order = np.argsort(errors)
-    weights = weights[order] / weights.mean()
-    shares = (np.cumsum(weights) + (1 - weights) / 2) / (len(errors) + 1)
-    return np.interp(SHARES, shares, errors[order])

@@ -75,6 +75,21 @@ def test_levels_are_no_remedy_for_a_target_or_a_weight(frame):
         assert "--categorical" not in output
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_column_of_booleans_can_be_monotone(frame, suffix):
+    frame = frame.assign(big=frame.y > 4, small=(frame.y < 2).astype("boolean"))
+    frame.loc[3, "small"] = None
+    getattr(frame, f"to_{suffix}")(data := f"b.{suffix}", index=False)
+    model = fit("--increasing", "big,small", data=data)[1]
+    no, yes = (model.predict(frame.assign(big=value)) for value in (False, True))
+    assert (yes > no + 1).all()
+    assert_allclose(*(model.predict(frame.assign(small=value)) for value in (False, True)))
+    assert_allclose(model.predict(frame[:1].assign(big="yes")), yes[:1])
+    assert_allclose(predicted("m.upstart", data).prediction.astype(float), model.predict(frame))
+    for flags in (["sql"], ["sql", "--dialect", "duckdb"], ["onnx"]):
+        run("export", "m.upstart", "--check", data, "-o", "exported", "--to", *flags)
+
+
 def test_the_scores_are_those_of_scikit_learn(frame):
     flags = "--loss", "poisson", "--by", "shop", "--json"
     scores = json.loads(run("evaluate", "a.csv", *QUICK, *flags).stdout)

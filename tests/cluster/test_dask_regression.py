@@ -39,6 +39,7 @@ def test_it_is_as_good_as_a_local_fit_and_answers_lazily(frame, loss):
 
 
 def test_constraints_outlast_the_refit(frame):
+    frame = frame.assign(b=frame.b > 0)
     model = DaskUpstartRegressor(monotonic_cst={"a": -1, "b": 1}, max_effects=3)
     model = clone(model).fit(*split(dd.from_pandas(frame, 3)))
     for column, sign in model.monotonic_cst.items():

@@ -14,6 +14,7 @@ from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import label_values, read_groups, read_targets
 from upstartnet.fitted import LOG_LOSS
 from upstartnet.table.hashing import table_hash
+from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table
 from upstartnet.training.rows import RowsInMemory, Sample
 from upstartnet.workers import Workers
@@ -73,8 +74,8 @@ def draw(partition: Partition, chances: np.ndarray, seed: int) -> Partition:
     return Partition(replace(given, **drawn))
 
 
-def join(draws: Sequence[Partition]) -> Partition:
+def join(draws: Sequence[Partition], schema: Schema) -> Partition:
     """The drawn rows together, with the hash of all that they were drawn from."""
     hashed = f"{sum(int(each.given.table_hash, 16) for each in draws) % 2**64:016x}"
     whole = {name: np.concatenate([d.by_row[name] for d in draws]) for name in draws[0].by_row}
-    return Partition(replace(draws[0].given, **whole, table_hash=hashed))
+    return Partition(replace(draws[0].given, **whole, schema=schema, table_hash=hashed))

@@ -14,6 +14,7 @@ from upstartnet.dask.tasks import Recipe, log, shared, task, total, unchanged
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import read_class_weights
 from upstartnet.fitted import LOG_LOSS, RANGES
+from upstartnet.table.schema import Schema
 from upstartnet.training.rows import Sample
 
 # What one task may gather. It is fixed, so that the model does not depend on the cluster.
@@ -75,11 +76,11 @@ class SpreadTable:
         floors = _SHARE_FOR_RARE_CLASSES * size / len(rows) / np.maximum(rows, 1)
         return np.minimum(np.maximum(size / rows.sum(), floors), 1)
 
-    def sample(self, seed: int) -> Delayed:
+    def sample(self, seed: int, schema: Schema) -> Delayed:
         """The drawn rows, as one partition that some worker keeps."""
         chances = shared(self.chances)
         draws = [partition.task(draw, chances, seed) for partition in self.partitions]
-        return self.client.persist(task(join, draws))
+        return self.client.persist(task(join, draws, shared(schema)))
 
     def total(self, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
         once = shared(function)

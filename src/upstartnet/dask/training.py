@@ -24,7 +24,7 @@ from upstartnet.workers import Workers
 def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]:
     options, progress, share = demands.options, Workers(), float(table.chances.min())
     progress.advance(0.1)
-    sample = table.sample(options.seed)
+    sample = table.sample(options.seed, demands.schema)
     trained = table.run(task(_choose, sample, shared(options), share), "draw")
     progress.advance(0.3)
     if not isinstance(trained, Trained):

@@ -28,6 +28,7 @@ class Demands:
     """The `options` to train by, and what the trained model is to remember of them."""
 
     options: Options
+    schema: Schema  # In which a monotone column of booleans is a number.
     positive: int
     sentences: tuple[str, ...]
 
@@ -45,6 +46,8 @@ class Demands:
             raise InputError("A scorecard takes no max_terms. Limit its columns with max_effects.")
         signs = _signs(given["monotonic_cst"], schema)
         special = _special(given["special"], schema)
+        ordered = (c.in_order() if index in signs else c for index, c in enumerate(schema.columns))
+        schema = replace(schema, columns=tuple(ordered))
         most, together = _interactions(given["interaction_cst"], schema)
         label, labels = getattr(model, "positive", None), classes.tolist()
         asked = {"monotonic_cst": signs, "positive": label is not None}
@@ -57,7 +60,7 @@ class Demands:
         turned = {column: sign if positive else -sign for column, sign in signs.items()}
         scale = _scale(getattr(model, "scale", USUAL_SCALE), options.unit, positive)
         options = replace(options, constraints=replace(stated, signs=turned), scale=scale)
-        return cls(options, positive, tuple(_sentences(stated, schema, outcome)))
+        return cls(options, schema, positive, tuple(_sentences(stated, schema, outcome)))
 
     def noted_in(self, fitted: Fitted, trained: Trained, class_weights: np.ndarray) -> Fitted:
         if trained.tallies is not None:  # A band's rows and rate are the table's own.
@@ -112,10 +115,10 @@ def _signs(value: Any, schema: Schema) -> dict[int, int]:
         column = schema.columns[index := _column(asked, schema, "monotonic_cst")]
         if not isinstance(sign, Real) or sign not in (-1, 0, 1):
             raise InputError(f"monotonic_cst gives {column.name!r} {sign!r}. Use 1, -1 or 0.")
-        if sign and column.kind == "category":
+        if sign and column.in_order().kind == "category":
             raise InputError(
                 f"The column {column.name!r} is a category, whose levels have no order, so it "
-                "cannot be monotone. Give it as numbers (no and yes as 0 and 1), or leave it free."
+                "cannot be monotone. Give it as numbers or booleans, or leave it free."
             )
         if sign:
             signs[index] = int(float(sign))

@@ -67,6 +67,7 @@ class SingleNetwork(BaseUpstart):
             reading = class_weight, self.categorical, options.loss
             given = read_training_input(X, y, sample_weight, *reading, groups)
             demands = Demands.of(self, options, given.schema, given.classes)
+            given = replace(given, schema=demands.schema)
             rows, share = given.rows(), 1 if options.corrections == 0 else 0.3
             trained = train(*rows, demands.options, workers.between(0, share))
             self._adopt(completed(given, rows, trained, demands, workers.between(share, 1)))

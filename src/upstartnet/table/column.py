@@ -35,7 +35,8 @@ class Column:
 
     Python converts a cell of another type first, so that 1, 1.0 and "1" are always one level.
     A category has at least one level. A number or date column holds "text" if it was parsed.
-    A number column that holds "times" is the seconds of times of day or durations.
+    A number column that holds "times" is the seconds of times of day or durations, and one that
+    holds "booleans" is 0 for false and 1 for true.
     """
 
     name: str
@@ -86,18 +87,24 @@ class Column:
         """Each level by what is left of it without letter case and padding."""
         return {level.strip().casefold(): level for level in self.levels}
 
+    def in_order(self) -> "Column":
+        """A category of false and true as the number that its codes already are; else itself."""
+        if self.pooled or [level.lower() for level in self.levels] != ["false", "true"]:
+            return self
+        return Column(self.name, "number", high=1.0, gaps=self.gaps, holds="booleans")
+
     def level_by_truth(self, text: str) -> str | None:
         """In a column of yes and no, however spelled, the level that says the same as `text`."""
-        return self._levels_by_truth.get(_truth(text))
+        return self._levels_by_truth.get(truth_of(text))
 
     @cached_property
     def _levels_by_truth(self) -> dict[bool | None, str]:
-        levels = {_truth(level): level for level in self.levels}
+        levels = {truth_of(level): level for level in self.levels}
         is_flag = None not in levels and len(levels) == len(self.levels) == 2 and not self.pooled
         return levels if is_flag else {}
 
 
-def _truth(text: str) -> bool | None:
+def truth_of(text: str) -> bool | None:
     return _TRUTHS.get(text.strip().lower())
 
 

@@ -16,9 +16,9 @@ _WITH_POINT = r"^[-+]?(([1-9]\d{0,2}(,\d\d)*(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-
 _WITH_COMMA = r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$"
 _DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPACED = r"^[-+]?\d{1,3}([ '\x{2019}]\d{3})+([.,]\d+)?$"
-_BRACKETED = (
-    r"^(\p{Sc}?) *\( *(\p{Sc}? *[\d.,][^()]*?) *\)( ?[%\p{Sc}])?$"  # An accountant's minus.
-)
+# An accountant's minus. One that trails needs cents before it: 2- is a grade, and 60- a range.
+_BRACKETED = r"^(\p{Sc}?) *\( *(\p{Sc}? *[\d.,][^()]*?) *\)( ?[%\p{Sc}])?$"
+_LEDGER = r"^([\d.,]+[.,]\d\d)-$"
 _FIRST_CELLS = 256
 
 
@@ -32,7 +32,7 @@ class Readings(NamedTuple):
     def of(cls, text: pa.Array) -> "Readings":
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
         text = pc.replace_substring_regex(text, _BRACKETED, r"-\1\2\3")
-        text = pc.replace_substring_regex(text, r"^([\d.,]+)-$", r"-\1")  # As ledgers write it.
+        text = pc.replace_substring_regex(text, _LEDGER, r"-\1")
         scale = np.where(matching(text, "%$"), 100.0, 1.0)
         text = pc.replace_substring_regex(text, r"^([-+]?)\p{Sc} *| ?[%\p{Sc}]$", r"\1")
         closed_up = pc.replace_substring_regex(text, r"[ '\x{2019}]", "")

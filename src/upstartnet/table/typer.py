@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
 from upstartnet.table.cells import as_floats, durations
-from upstartnet.table.column import BOOLEAN_LEVELS, Column
+from upstartnet.table.column import BOOLEAN_LEVELS, Column, truth_of
 from upstartnet.table.dates import look_like_dates, parse_dates
 from upstartnet.table.decimal_mark import Head, MarkContext
 from upstartnet.table.dialect import (
@@ -117,6 +117,9 @@ class Typer:
         values = self._numbers(name, text, column)
         if column.holds == "times":
             values = durations(np.fmax(values, parse_times(text.texts, name)))
+        elif column.holds == "booleans":
+            truths = [truth_of(cell or "") for cell in text.texts.to_pylist()]
+            values = np.fmax(values, np.array(truths, np.float64))
         if (strays := np.isnan(values) & marks(text.texts.is_valid())).any():
             raise self._stray(name, text, strays, "time" if column.holds == "times" else "number")
         return self._checked(name, values[text.places])

@@ -172,7 +172,7 @@ def test_a_large_model_and_table_make_a_small_page(random_model):
     model, X, y = random_model(0, 60, n_rows=5000, n_nodes=500, most_terms=60)
     page = page_of(model, X, y)
     assert len(page.encode()) < 3e6
-    assert len(re.findall(" data-row=", page)) == 40
+    assert len(re.findall(" data-row=", page)) == 20
     assert "The 40 largest of 60 classes" in page
     assert "400 largest of 500 nodes" in page
 

@@ -2,6 +2,7 @@
 
 A result has a line for each row, with each column's contribution and then the base.
 A `blend` has a factor for each class, and the score shared out is the class scores times those.
+There is one blend for all rows, or one for each.
 """
 
 from collections.abc import Callable, Iterator
@@ -31,42 +32,32 @@ class Attribution:
     def towards(self, matrix: np.ndarray, labels: np.ndarray | int) -> np.ndarray:
         """To the score of one class, or of each row's own: see `ReadableMixin.contributions`."""
         if isinstance(labels, np.ndarray):
-            return _by_group(matrix, labels, lambda own, row: self.towards(own, int(labels[row])))
+            picked = labels[:, None] == np.arange(labels.max(initial=0) + 1)
+            return _by_class(matrix, picked, lambda rows, label: self.towards(matrix[rows], label))
         n_classes = len(self._fitted.classes)
         if not self.in_probability:
-            return self.of_scores(matrix, contrast(n_classes, labels))
+            blend = contrast(n_classes, labels)
+            parts = self.networks[0].of_scores(matrix, blend)
+            return parts + self.of_corrections(matrix, blend) if self._corrections else parts
         total = np.zeros((len(matrix), matrix.shape[1] + 1))
         for vote, network in zip(self._fitted.votes, self.networks, strict=True):
             total += vote * network.of_probability(matrix, labels)
         total[:, -1] -= 1 / n_classes
         return total
 
-    def of_scores(self, matrix: np.ndarray, blend: np.ndarray) -> np.ndarray:
-        """To a blend of `Fitted.scores`."""
-        parts = self.networks[0].of_scores(matrix, blend)
-        if self._corrections:
-            parts += self.of_corrections(matrix, blend)
-        return parts
-
     def of_corrections(self, matrix: np.ndarray, blend: np.ndarray) -> np.ndarray:
         total = np.zeros((len(matrix), matrix.shape[1] + 1))
         for each in self._corrections:
-            total += each.along_path(matrix, each.network.answers @ blend)
+            total += each.along_path(matrix, each.network.answers, blend)
         return total
 
-    @staticmethod
-    def by_blend(matrix: np.ndarray, blends: np.ndarray, share_out: Callable) -> np.ndarray:
-        """`share_out(matrix, blend)` for rows that each have one of a few blends."""
-        groups = np.unique(blends, axis=0, return_inverse=True)[1].ravel()
-        return _by_group(matrix, groups, lambda own, row: share_out(own, blends[row]))
 
-
-def _by_group(matrix: np.ndarray, groups: np.ndarray, share_out: Callable) -> np.ndarray:
-    """`share_out` takes the part of `matrix` in one group, and the first of those rows."""
-    parts = np.zeros((len(matrix), matrix.shape[1] + 1))
-    for group in np.unique(groups):
-        rows = np.flatnonzero(groups == group)
-        parts[rows] = share_out(matrix[rows], rows[0])
+def _by_class(matrix: np.ndarray, blends: np.ndarray, share_out: Callable) -> np.ndarray:
+    """The sum over classes of each row's factor times `share_out(rows, label)`."""
+    parts = np.zeros((len(blends), matrix.shape[1] + 1))
+    for label in np.flatnonzero(blends.any(axis=0)).tolist():
+        rows = np.flatnonzero(blends[:, label])
+        parts[rows] += blends[rows, label, None] * share_out(rows, label)
     return parts
 
 
@@ -76,6 +67,10 @@ class NetworkAttribution:
         self._centred: dict[int, Centred] = {}
         self._layers: dict[tuple[int, bytes], list[tuple[slice, Layer]]] = {}
 
+    @cached_property
+    def _units(self) -> np.ndarray:
+        return np.eye(self.network.n_classes)
+
     def centred(self, node: int) -> Centred:
         if node not in self._centred:
             self._centred[node] = centre(self._fitted, self.network, node)
@@ -84,15 +79,14 @@ class NetworkAttribution:
     def at_node(
         self, node: int, matrix: np.ndarray, rows: np.ndarray, blend: np.ndarray
     ) -> np.ndarray:
-        """What one node adds for `rows`, given one blend or one for each of them."""
+        """What one node adds for `rows`."""
+        if blend.ndim == 2:
+            units = self._units
+            return _by_class(
+                matrix, blend, lambda r, k: self.at_node(node, matrix, rows[r], units[k])
+            )
         centred, width = self.centred(node), matrix.shape[1]
         parts = np.zeros((len(rows), width + 1))
-        if blend.ndim == 2:
-            for label in centred.labels[blend[:, centred.labels].any(axis=0)]:
-                some, unit = blend[:, label] != 0, 1.0 * (np.arange(blend.shape[1]) == label)
-                own = self.at_node(node, matrix, rows[some], unit)
-                parts[some] += blend[some, label, None] * own
-            return parts
         if (key := (node, blend.tobytes())) not in self._layers:
             self._layers[key] = centred.by_column(blend, width)
         for columns, layer in self._layers[key]:
@@ -104,7 +98,7 @@ class NetworkAttribution:
         """To the last scores; a network that is not cumulative scores its answers' logarithms."""
         network = self.network
         if not network.cumulative:
-            return self.along_path(matrix, np.log(network.answers.clip(1e-300)) @ blend)
+            return self.along_path(matrix, np.log(network.answers.clip(1e-300)), blend)
         parts = self.at_node(0, matrix, np.arange(len(matrix)), blend)
         if network.n_nodes > 1:
             for node, rows, _ in self._passing(network.descend(matrix)[1], network.parents >= 0):
@@ -116,7 +110,7 @@ class NetworkAttribution:
         """Log-odds are rescaled to the change in probability from a typical row of the path."""
         network = self.network
         if not network.cumulative:
-            return self.along_path(matrix, network.answers[:, label])
+            return self.along_path(matrix, network.answers[:, [label]], np.ones(1))
         scores, ends = network.descend(matrix)
         typical = np.zeros_like(scores)
         for node, rows, _ in self._passing(ends, np.ones(network.n_nodes, bool)):
@@ -126,10 +120,15 @@ class NetworkAttribution:
         parts[:, -1] = network.probabilities_from(typical)[:, label]
         return parts
 
-    def along_path(self, matrix: np.ndarray, worth: np.ndarray) -> np.ndarray:
-        """Credit each node's columns with the change that it makes in the `worth` of the answer."""
+    def along_path(self, matrix: np.ndarray, answers: np.ndarray, blend: np.ndarray) -> np.ndarray:
+        """Credit each node's columns with the change that it makes in a blend of its `answers`."""
+        if blend.ndim == 2:
+            units = self._units
+            return _by_class(
+                matrix, blend, lambda r, k: self.along_path(matrix[r], answers, units[k])
+            )
         network, ends = self.network, self.network.descend(matrix)[1]
-        worth, root = worth[network.neurons["answer"]], network.neurons_of(0)
+        worth, root = (answers @ blend)[network.neurons["answer"]], network.neurons_of(0)
         mean = np.average(worth[: len(root)], weights=root["rows"] + 1e-300)
         changes = worth - np.append(worth, mean)[network.callers[network.owners]]
         first, last = self._column_spans
@@ -147,9 +146,9 @@ class NetworkAttribution:
             if rules := rules_of(network, node):
                 shares = deciding_tests(rules, matrix, rows)
             else:
-                blend, own = np.zeros(network.n_classes), worth[network.owners == node]
-                blend[network.neurons_of(node)["label"]] = own - own.mean()
-                pushes = self.at_node(node, matrix, rows, blend)
+                leads, own = np.zeros(network.n_classes), worth[network.owners == node]
+                leads[network.neurons_of(node)["label"]] = own - own.mean()
+                pushes = self.at_node(node, matrix, rows, leads)
                 shares = _shares_by_push(pushes * np.sign(changes[neurons, None]))
             parts[rows] += shares * changes[neurons, None]
         return parts

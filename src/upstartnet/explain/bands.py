@@ -9,6 +9,7 @@ from upstartnet.table.schema import Column
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _TAIL = 0.005  # The share of rows at each end of a number's range that its bands leave out.
 _MOST_SPECIAL = 4
+_EVERY_VALUE = 32  # Hours, or days of the month, keep each of theirs.
 _TIE_BINS, _TIE_ROWS = 8, 768
 _UNREAL = 0.3  # The share of made-up pairs of values from which two columns count as tied.
 
@@ -55,7 +56,7 @@ def number_bands(
         if ends.sum() <= _MOST_SPECIAL and (~ends).sum() > 2 * _MOST_SPECIAL:
             special, known = ends, np.repeat(values[~ends], counts[~ends])
     bands, rows = values[~special], counts[~special]
-    if len(bands) > most:
+    if len(bands) > max(most, _EVERY_VALUE):
         bands = _round_values(column, known, most)
         edges = np.searchsorted(known, bands[:-1] / 2 + bands[1:] / 2, side="right")
         rows = np.diff(edges, prepend=0, append=len(known))

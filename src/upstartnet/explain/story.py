@@ -139,6 +139,8 @@ def _sum_lines(step: Step, most_columns: int) -> list[str]:
     inherited = inherits(step)
     largest = max(abs(total) for _, total, _ in lines)
     form = "+z.3f" if step.probability is not None or 0.1 <= largest < 1e9 else "+z.3e"
+    if step.probability is None and 1e3 <= largest < 1e9:
+        form = "+z,.0f"
     rows = [
         [
             format(value, form)

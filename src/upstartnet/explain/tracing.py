@@ -72,8 +72,7 @@ def _node_by_node(fitted: Fitted, attribution: Attribution, matrix: np.ndarray) 
         steps = _blank_steps(every_row)
         steps["earlier"] = said
         blends = _judge_scores(fitted, fitted.scores(matrix), steps)
-        change = attribution.by_blend(matrix, blends, attribution.of_corrections)
-        before = attribution.by_blend(matrix, blends, own.of_scores)
+        before, change = own.of_scores(matrix, blends), attribution.of_corrections(matrix, blends)
         yield _piece(steps, sorted(weighed_columns(fitted)), before + change, change)
 
 

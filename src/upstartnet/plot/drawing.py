@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from upstartnet.explain.curves import MISSING, Curve
 from upstartnet.explain.diagram import FAINT, INK, RULE, class_colour, line_colours
 from upstartnet.explain.shapes import Grid
-from upstartnet.explain.wording import printable
+from upstartnet.explain.wording import number, printable
 from upstartnet.fitted import Fitted
 from upstartnet.plot.style import legend, on_axis
 
@@ -26,8 +26,8 @@ def unit_name(fitted: Fitted, curve: Curve) -> str:
     """What a curve's values are."""
     target = printable(fitted.target or "value", 32)
     if fitted.is_regression:
-        logged = "log of " if fitted.has_log_link else ""
-        return f"added to {logged}{target}" if curve.unit == "score" else f"predicted {target}"
+        change = "factor on" if fitted.has_log_link else "added to"
+        return f"{change if curve.unit == 'score' else 'predicted'} {target}"
     own = printable(fitted.classes[curve.labels[0]], 32)
     if curve.unit == "score" and curve.rival is not None:
         return f"towards {own}, away from {printable(fitted.classes[curve.rival], 32)}"
@@ -52,6 +52,8 @@ def draw_curve(ax: Axes, fitted: Fitted, curve: Curve, upright: bool = False) ->
         in_percent(ax.xaxis if across else ax.yaxis)
         top = min(curve.values.max() * 1.18, 1.1 if across else 1.02) or 1
         (ax.set_xlim if across else ax.set_ylim)(0, top)
+    elif curve.unit == "score" and fitted.has_log_link:
+        as_factors(ax.xaxis if across else ax.yaxis)
     elif curve.unit == "prediction" and not across:
         low, high = curve.values.min(), curve.values.max()
         room = (high - low) or abs(high) or 1
@@ -70,6 +72,10 @@ def name_lines(
 def in_percent(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+
+
+def as_factors(axis: Axis) -> None:
+    axis.set_major_formatter(lambda score, _: f"\N{MULTIPLICATION SIGN}{number(np.exp(score))}")
 
 
 def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
@@ -98,8 +104,6 @@ def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
     else:
         whole = bool((curve.places == np.round(curve.places)).all())
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
-        if 2e4 <= reach < 1e9:
-            ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     if curve.names:
         ticks = ax.get_xticks()
         ax.set_xticks(ticks[(ticks >= low - 0.04 * reach) & (ticks <= high - 0.07 * reach)])

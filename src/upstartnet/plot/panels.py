@@ -15,8 +15,8 @@ from upstartnet.explain.effects import OWN_CURVES, Listed, list_effects
 from upstartnet.explain.shapes import Grid, effect_shape
 from upstartnet.explain.wording import counted, percent, printable
 from upstartnet.fitted import Fitted, fitted_of
-from upstartnet.plot.drawing import MOST_LINES, draw_curve, draw_grid, unit_name
-from upstartnet.plot.style import finish, plain_texts
+from upstartnet.plot.drawing import MOST_LINES, as_factors, draw_curve, draw_grid, unit_name
+from upstartnet.plot.style import abbreviate, finish, plain_texts
 
 _PANEL_INCHES = 3.3, 2.7
 _MOST_LEVELS = 12
@@ -88,6 +88,7 @@ def draw_effect(
         bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
         bar.ax.tick_params(labelsize=8, labelcolor=FAINT, length=0)
         bar.outline.set_visible(False)
+        (as_factors if fitted.has_log_link else abbreviate)(bar.ax.yaxis)
         if not fitted.is_regression:
             bar.set_label(f"towards {printable(fitted.classes[shape.label], 20)}", size=8)
         finish(ax, title, *(printable(column.name, 28) for column in shape.columns))

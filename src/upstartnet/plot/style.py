@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
+from matplotlib.ticker import EngFormatter, ScalarFormatter
 
 from upstartnet.explain.cells import moments
 from upstartnet.explain.diagram import FAINT, INK, RULE
@@ -35,8 +37,18 @@ def finish(ax: Axes, title: str = "", across: str = "", up: str = "") -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(RULE)
     ax.tick_params(which="both", color=RULE, labelcolor=FAINT, labelsize=9)
+    abbreviate(ax.xaxis)
+    abbreviate(ax.yaxis)
     plain_texts(ax)
     return ax
+
+
+def abbreviate(axis: Axis) -> None:
+    """Write 250k and 1.5M, where matplotlib would put a power of ten in the corner."""
+    ends = axis.get_view_interval()
+    is_plain = isinstance(axis.get_major_formatter(), ScalarFormatter)
+    if is_plain and np.ptp(ends) >= 2e4 and np.abs(ends).max() < 1e9:
+        axis.set_major_formatter(EngFormatter(sep=""))
 
 
 def plain_texts(artist: Artist) -> None:

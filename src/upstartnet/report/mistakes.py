@@ -12,12 +12,12 @@ from upstartnet.explain.explanation import Explanation
 from upstartnet.explain.story import RowExplanation
 from upstartnet.explain.wording import counted, printable
 from upstartnet.report.scored import Scored
+from upstartnet.scores.groups import by_group
 from upstartnet.table.sources import as_table
 
-_MOST_MISTAKES = 40
+_MOST_MISTAKES = 20
 _MOST_CLASSES = 40
 _FEWEST_COLUMNS, _MOST_COLUMNS = 8, 30
-_BANDS = 10
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ def mistakes(scored: Scored) -> dict[str, Any]:
         errors = scored.answers[:, 0] - scored.actual
         wrong = np.flatnonzero(errors)
         listed = wrong[_in_turn(np.abs(errors[wrong]), errors[wrong] > 0)]
-        overview: dict[str, Any] = {"bands": _errors_by_band(scored, errors)}
+        rounded = [float(f"{said:.4g}") for said in scored.answers[:, 0].tolist()]
+        overview: dict[str, Any] = {"bands": by_group(scored.tested, pd.Series(rounded))}
     else:
         said = scored.answers.argmax(axis=1)
         wrong = np.flatnonzero(said != scored.actual)
@@ -55,16 +56,6 @@ def _in_turn(sizes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """The largest of each kind, then the second largest of each, and so on."""
     ranks = pd.Series(-sizes).groupby(kinds).rank(method="first")
     return np.lexsort((-sizes, ranks))[:_MOST_MISTAKES]
-
-
-def _errors_by_band(scored: Scored, errors: np.ndarray) -> list[dict[str, float]]:
-    """For bands of the prediction with about equal numbers of rows."""
-    predicted = scored.answers[:, 0]
-    frame = pd.DataFrame({"predicted": predicted, "actual": scored.actual, "miss": abs(errors)})
-    cuts = np.quantile(predicted, np.arange(1, _BANDS) / _BANDS)
-    bands = frame.groupby(np.searchsorted(cuts, predicted))
-    ends = bands["predicted"].agg(low="min", high="max", rows="size")
-    return ends.join(bands.mean()).to_dict("records")
 
 
 def _explained(scored: Scored, attribution: Attribution, listed: np.ndarray) -> list[Mistake]:
@@ -100,7 +91,5 @@ def _leading(pushes: np.ndarray, names: dict[int, str]) -> list[tuple[str, float
         count += 1
     lines = [(names[column], pushes[column]) for column in order[:count]]
     if rest := order[count:]:
-        lines.append(
-            (f"{counted(len(rest), 'smaller push', 'smaller pushes')}", pushes[rest].sum())
-        )
+        lines.append((counted(len(rest), "smaller push", "smaller pushes"), pushes[rest].sum()))
     return [*lines, ("where a typical row starts", pushes[-1])]

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
-from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from upstartnet.explain.bands import sample_rows
 from upstartnet.explain.diagram import FAINT, class_colour
 from upstartnet.plot.style import finish
 from upstartnet.report.charts import inline, new_chart, share_chart
 from upstartnet.report.scored import Scored
+from upstartnet.scores.errors import errors_of
 
 _BINS = 10
 _MOST_POINTS = 1000
@@ -19,14 +19,8 @@ _MOST_POINTS = 1000
 def quality(scored: Scored) -> dict[str, Any]:
     if not scored.fitted.is_regression:
         return {"scores": scored.scores, "chart": _calibration(scored)}
-    actual, predicted = scored.actual, scored.answers[:, 0]
-    constant = np.full(len(actual), actual.mean())
-    errors = {
-        name: (measure(actual, predicted), measure(actual, constant))
-        for name, measure in (("mae", mean_absolute_error), ("rmse", root_mean_squared_error))
-    }
-    explained = r2_score(actual, predicted) if np.ptp(actual) else None
-    return {"errors": errors, "explained": explained, "chart": _against_actual(scored)}
+    errors = errors_of(scored.actual, scored.answers[:, 0], scored.fitted.loss)
+    return {"errors": errors, "chart": _against_actual(scored)}
 
 
 def calibration_points(probabilities: np.ndarray, actual: np.ndarray, positive: int) -> np.ndarray:

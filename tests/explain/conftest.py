@@ -27,7 +27,8 @@ def model_of():
         if len(networks) > 1:
             model = upstartnet.UpstartForestClassifier()
         votes = np.full(len(networks), 1 / len(networks))
-        model._finish_fit(read_training_input(X, y, None, None, None), networks, votes)
+        given = read_training_input(X, y, None, None, None)
+        model._adopt(measured(given.record(networks, votes), given.matrix, given.weights))
         return model
 
     return make

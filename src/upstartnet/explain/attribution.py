@@ -33,7 +33,7 @@ class Attribution:
         """To the score of one class, or of each row's own: see `ReadableMixin.contributions`."""
         if isinstance(labels, np.ndarray):
             picked = labels[:, None] == np.arange(labels.max(initial=0) + 1)
-            return _by_class(matrix, picked, lambda rows, label: self.towards(matrix[rows], label))
+            return _by_class(matrix, picked, lambda r, b: self.towards(matrix[r], b.argmax()))
         n_classes = len(self._fitted.classes)
         if not self.in_probability:
             blend = contrast(n_classes, labels)
@@ -53,11 +53,11 @@ class Attribution:
 
 
 def _by_class(matrix: np.ndarray, blends: np.ndarray, share_out: Callable) -> np.ndarray:
-    """The sum over classes of each row's factor times `share_out(rows, label)`."""
-    parts = np.zeros((len(blends), matrix.shape[1] + 1))
-    for label in np.flatnonzero(blends.any(axis=0)).tolist():
+    """For a blend a row: it sums `share_out(rows, blend)` over the blends of one class alone."""
+    parts, labels = np.zeros((len(blends), matrix.shape[1] + 1)), np.arange(blends.shape[1])
+    for label in labels[blends.any(axis=0)]:
         rows = np.flatnonzero(blends[:, label])
-        parts[rows] += blends[rows, label, None] * share_out(rows, label)
+        parts[rows] += blends[rows, label, None] * share_out(rows, 1.0 * (labels == label))
     return parts
 
 
@@ -66,10 +66,6 @@ class NetworkAttribution:
         self._fitted, self.network = fitted, network
         self._centred: dict[int, Centred] = {}
         self._layers: dict[tuple[int, bytes], list[tuple[slice, Layer]]] = {}
-
-    @cached_property
-    def _units(self) -> np.ndarray:
-        return np.eye(self.network.n_classes)
 
     def centred(self, node: int) -> Centred:
         if node not in self._centred:
@@ -81,10 +77,7 @@ class NetworkAttribution:
     ) -> np.ndarray:
         """What one node adds for `rows`."""
         if blend.ndim == 2:
-            units = self._units
-            return _by_class(
-                matrix, blend, lambda r, k: self.at_node(node, matrix, rows[r], units[k])
-            )
+            return _by_class(matrix, blend, lambda r, b: self.at_node(node, matrix, rows[r], b))
         centred, width = self.centred(node), matrix.shape[1]
         parts = np.zeros((len(rows), width + 1))
         if (key := (node, blend.tobytes())) not in self._layers:
@@ -123,10 +116,7 @@ class NetworkAttribution:
     def along_path(self, matrix: np.ndarray, answers: np.ndarray, blend: np.ndarray) -> np.ndarray:
         """Credit each node's columns with the change that it makes in a blend of its `answers`."""
         if blend.ndim == 2:
-            units = self._units
-            return _by_class(
-                matrix, blend, lambda r, k: self.along_path(matrix[r], answers, units[k])
-            )
+            return _by_class(matrix, blend, lambda r, b: self.along_path(matrix[r], answers, b))
         network, ends = self.network, self.network.descend(matrix)[1]
         worth, root = (answers @ blend)[network.neurons["answer"]], network.neurons_of(0)
         mean = np.average(worth[: len(root)], weights=root["rows"] + 1e-300)

@@ -163,7 +163,7 @@ def _draw_bars(ax: Axes, curve: Curve, colours: list[str], upright: bool) -> lis
 def _name_ticks(ax: Axes, places: np.ndarray, names: list[str]) -> None:
     names = [printable(name, 16) for name in names]
     is_crowded = (max(map(len, names)) + 1) * len(names) > 32
-    slant = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    slant: Any = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(places, names, **slant)
 
 

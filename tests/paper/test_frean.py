@@ -53,7 +53,7 @@ def test_a_useless_trainer_still_ends_however_deep_it_goes():
     X = cube(11).astype(float)
     y = np.arange(len(X)) < 1100
     neurons = wiring.grow(X, y, lambda inputs, *_: np.zeros(inputs.shape[1]), 1, None)
-    assert max(wiring.depths(neurons)) == 1099
+    assert neurons[-1].depth == 1099
     assert (wiring.output(pickle.loads(pickle.dumps(neurons)), X) == y).all()
     assert len(wiring.describe(neurons, list("abcdefghijk"), "yes").splitlines()) == 1100
 

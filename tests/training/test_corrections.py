@@ -3,6 +3,7 @@
 import json
 import pickle
 import zipfile
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -152,6 +153,47 @@ def test_a_direction_holds_for_any_row_but_not_for_a_special_code(sign):
     rows = rows[rows.b > 0.5]
     coded, lowest = (sign * model.predict(rows.assign(days=days)) for days in (999, 0))
     assert np.mean(coded - lowest) < -1.4
+
+
+def drawn_model(seed, **demands):
+    """Of some loss, on a signal that turns and interacts in every column, whatever is demanded."""
+    rng = np.random.default_rng(seed)
+    cells = rng.normal(size=(900, 4)).round(rng.integers(3))
+    signal = np.sin(2 * cells @ rng.normal(size=(4, 3))).sum(axis=1) + cells.prod(axis=1).clip(
+        -2, 2
+    )
+    cells[rng.random(cells.shape) < 0.1 * (seed % 2)] = np.nan
+    kind, y, loss = [
+        (UpstartClassifier, signal > 0, {}),
+        (UpstartRegressor, signal, {}),
+        (UpstartRegressor, rng.poisson(np.exp(signal / 2)), {"loss": "poisson"}),
+    ][seed % 3]
+    model = kind(**PLAIN, **loss, **demands, corrections=12).fit(cells, y, rng.uniform(1, 3, 900))
+    assert model.settings_["corrections"] == 12
+    return lambda rows: model._fitted.scores(rows)[:, 1], cells
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_directions_hold_along_any_line(seed):
+    signs = np.random.default_rng(seed).permutation([1, -1, (-1) ** seed, 0])
+    score, cells = drawn_model(seed, monotonic_cst=signs.tolist())
+    for column, sign in enumerate(signs):
+        lines = np.tile(cells[:100], (161, 1, 1))
+        lines[:, :, column] = np.linspace(-4, 4, 161)[:, None]
+        rises = np.diff(score(lines.reshape(-1, 4)).reshape(161, 100), axis=0)
+        assert (sign * rises).min() >= -1e-12 if sign else rises.min() < -1e-3 < 1e-3 < rises.max()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_columns_that_may_not_act_together_add_up(seed):
+    order = np.random.default_rng(seed).permutation(4).tolist()
+    groups = [order[:2], order[1:3]]  # They overlap, and leave a column alone.
+    score, cells = drawn_model(seed, interaction_cst=groups)
+    for pair in combinations(range(4), 2):
+        swaps = [np.isin(range(4), some) for some in ([], pair[0], pair[1], pair)]
+        neither, one, other, both = (score(np.where(s, cells[::-1], cells)) for s in swaps)
+        is_allowed = any(set(pair) == set(group) for group in groups)
+        assert (abs(neither + both - one - other).max() > 1e-9) == is_allowed
 
 
 @pytest.mark.parametrize("allowed", ["no_interactions", "pairwise", [["a", "shop"], ["b", "c"]]])

@@ -58,6 +58,6 @@ def test_bins_count_the_edges_below():
     cells = np.append(np.random.default_rng(0).normal(size=1999), np.nan)
     sample = Sample(np.arange(2000), np.zeros(2000, int), np.ones(2000))
     binned = BinnedSample.of(TrainingTable(cells[:, None], N_CODES[:1], 1), sample)
-    expected = np.where(np.isnan(cells), 0, 1 + np.searchsorted(binned.edges[0], cells))
+    expected = np.where(np.isnan(cells), 0, 1 + np.searchsorted(binned.binning.origins[0], cells))
     assert_array_equal(binned.bins[0], expected)
     assert len(np.unique(expected)) == 257

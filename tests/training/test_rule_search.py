@@ -7,11 +7,12 @@ from support import random_matrix
 
 from upstartnet.compiling import frozen
 from upstartnet.network import terms
+from upstartnet.network.binning import N_BINS
 from upstartnet.network.layer import term_values
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits import rule_kernels as kernels
-from upstartnet.training.splits.bins import N_BINS, BinnedSample
-from upstartnet.training.splits.rules import PooledSample, Rule, find_rules
+from upstartnet.training.splits.bins import BinnedSample
+from upstartnet.training.splits.rules import Rule, find_rules
 
 N_LEVELS, WIDTH, COSTS = np.array([0, 4, 0, 0]), 7, np.array([1.0, 2.0, 1.0, 1.0])
 SHARE = 0.015
@@ -35,7 +36,7 @@ def every_mask(column):
 @pytest.mark.parametrize("longest", [1, 3])
 def test_a_climb_ends_where_no_single_move_gains(seed, longest):
     rng = np.random.default_rng(seed)
-    bins = frozen(rng.integers([[WIDTH], [5], [WIDTH], [WIDTH]], size=(4, 300), dtype=np.uint16))
+    bins = frozen(rng.integers([[WIDTH], [5], [WIDTH], [WIDTH]], size=(4, 300)), np.uint8)
     truths = ((bins[0] > 2) & (bins[1] % 2 == 1)) ^ (rng.random(300) < 0.2)
     curvatures = rng.uniform(0.1, 0.3, 300)
     residuals = truths - curvatures * truths.sum() / curvatures.sum()
@@ -74,7 +75,7 @@ def test_a_rule_as_a_weighted_sum_passes_the_same_rows(seed):
     masks = (np.arange(N_BINS) > rng.integers(200, size=(3, 1))) ^ (rng.random((3, 1)) < 0.5)
     masks[1] = rng.random(N_BINS) < 0.6
     masks[:, 0] = rng.random(3) < 0.5
-    test = Rule(np.arange(3), masks).as_test(PooledSample.pooling(binned))
+    test = Rule(np.arange(3), masks).as_test(BinnedSample.pooled(binned.table, binned.sample, {}))
     values = term_values(matrix, np.arange(400), terms.as_terms(test.factors))
     assert_array_equal(np.maximum(test.bias + test.weights @ values, 0), test.passes)
 

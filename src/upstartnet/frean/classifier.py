@@ -57,7 +57,7 @@ class FreanUpstartClassifier(ClassifierMixin, BaseEstimator):
         self._neurons = wiring.grow(inputs, targets, TRAINERS[self.unit], epochs, rng)
         self.classes_ = classes
         self.n_nodes_ = len(self._neurons)
-        self.depth_ = max(wiring.depths(self._neurons))
+        self.depth_ = self._neurons[-1].depth
         return self
 
     def predict(self, X: Any) -> np.ndarray:

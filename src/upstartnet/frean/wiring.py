@@ -21,6 +21,7 @@ class Neuron:
     parent: int  # An earlier neuron, or -1.
     link: float  # Negative if it mends its parent's wrongly ON rows, positive for wrongly OFF.
     errors: int  # On its own targets, before any consultant helps.
+    depth: int
 
 
 def grow(
@@ -56,7 +57,8 @@ def grow(
         for wrong, sign in (on & ~wanted, -1), (~on & wanted, 1):  # Table 1 of the paper.
             if wrong.any():
                 pending.append((np.flatnonzero(wrong), len(neurons), sign * overriding))
-        neurons.append(Neuron(weights, float(bias), parent, float(link), int((on != wanted).sum())))
+        errors, depth = int((on != wanted).sum()), neurons[parent].depth + 1 if neurons else 0
+        neurons.append(Neuron(weights, float(bias), parent, float(link), errors, depth))
     return neurons
 
 
@@ -70,20 +72,12 @@ def output(neurons: Sequence[Neuron], inputs: np.ndarray) -> np.ndarray:
     return on
 
 
-def depths(neurons: Sequence[Neuron]) -> list[int]:
-    """Each neuron's depth; the first is at 0."""
-    found: list[int] = []
-    for neuron in neurons:
-        found.append(0 if neuron.parent < 0 else found[neuron.parent] + 1)
-    return found
-
-
 def describe(neurons: Sequence[Neuron], names: Sequence[str], on_label: str) -> str:
     """The neurons as an indented tree, one to a line."""
     consultants: list[list[int]] = [[] for _ in neurons]
     for index, neuron in enumerate(neurons[1:], 1):
         consultants[neuron.parent].append(index)
-    lines, pending, indents = [], [0], depths(neurons)
+    lines, pending = [], [0]
     while pending:
         index = pending.pop()
         neuron = neurons[index]
@@ -94,7 +88,7 @@ def describe(neurons: Sequence[Neuron], names: Sequence[str], on_label: str) -> 
             if weight
         )
         lines.append(
-            f"{'  ' * indents[index]}{role if index else f'class {on_label}'}"
+            f"{'  ' * neuron.depth}{role if index else f'class {on_label}'}"
             f" if {neuron.bias + 0.0:.4g}{terms} > 0  [errors: {neuron.errors}]"
         )
         pending += reversed(consultants[index])

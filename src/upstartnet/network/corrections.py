@@ -1,7 +1,7 @@
-"""All of a model's corrections in three flat arrays, and a walk through them without branching.
+"""All of a model's corrections in three flat arrays, and the branch at which a row ends in each.
 
-Cells become unsigned keys that keep their order, with 0 for a gap. Every test is then whether a key
-lies in a range, which wraps around to 0 where gaps pass.
+Following a row down waits on memory at every step. It is several times quicker to put every row to
+every test: cells are bins of one byte, so that one instruction tests dozens of rows.
 """
 
 from collections.abc import Sequence
@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from upstartnet.compiling import Kernel, frozen, kernel
+from upstartnet.network.binning import MOST_ORIGINS, N_BINS, Binning
 from upstartnet.network.layer import NEURON
 from upstartnet.network.record import Network, lay_out_nodes
-from upstartnet.network.terms import FACTOR, LEVEL, STEP, as_terms
+from upstartnet.network.terms import FACTOR, LEVEL, MISSING, STEP, as_terms
 
 # A factor that is 0 or 1, then two of each: for the rows that fail it, and for those that pass.
 TEST = np.dtype(
@@ -26,11 +27,9 @@ TEST = np.dtype(
         ("rows", "<f8", 2),
     ]
 )
-# From a state, a row moves to `next`, or to the one after if `key - low <= span` without a sign.
-STATE = np.dtype([("column", "<u4"), ("next", "<u4"), ("low", "<u8"), ("span", "<u8")])
 FACTOR_FIELDS = ["kind", "gap", "column", "origin"]
-_BLOCK_ROWS, _MOST_PLAIN_WALKS = 256, 200_000
-_ALL_BITS = np.uint64(2**64 - 1)
+MOST_MARKED = 255  # Nodes in a correction whose ends can be told apart by a byte.
+_BLOCK_ROWS, _MOST_PLAIN_WALKS = 4096, 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,35 +74,51 @@ class Corrections:
 
     def add_to(self, scores: np.ndarray, matrix: np.ndarray) -> None:
         """Add each correction's answer in turn to C-ordered `scores`."""
-        columns, states, amounts = self._walk
-        if Kernel.any_loaded or len(matrix) * len(self.sizes) > _MOST_PLAIN_WALKS:
-            for first in range(0, len(matrix), 4 * _BLOCK_ROWS):
-                some = slice(first, first + 4 * _BLOCK_ROWS)
-                add_corrections(
-                    keys_of(matrix[some].take(columns, 1)), states, amounts, scores[some]
-                )
-            return
-        # A few rows are not worth loading Numba for.
-        keys, rows = keys_of(matrix[:, columns]), np.arange(len(matrix))
-        at, before = np.arange(len(amounts), len(states))[:, None], np.zeros(0)
-        while not np.array_equal(at, before):
-            state, before = states[at], at
-            at = state["next"] + (keys[rows, state["column"]] - state["low"] <= state["span"])
-        for ends in at:
-            scores += amounts[ends]
+        is_worth_numba = Kernel.any_loaded or len(matrix) * len(self.sizes) > _MOST_PLAIN_WALKS
+        for first in range(0, len(matrix), _BLOCK_ROWS):
+            rows = np.arange(first, min(first + _BLOCK_ROWS, len(matrix)))
+            own = scores[first : first + _BLOCK_ROWS]
+            if is_worth_numba and self._binned:
+                add_corrections(self._binned[0].bins(matrix, rows), *self._binned[1:], own)
+            else:
+                for ends in self._walked(matrix, rows):
+                    own += self.amounts[ends]
 
     @cached_property
-    def _walk(self) -> tuple[np.ndarray, ...]:
-        tests, roots = self.tests, np.cumsum(self.sizes) - self.sizes
-        columns, places = np.unique(tests["column"], return_inverse=True)
-        keys = keys_of(tests["origin"])
-        is_step, is_level = tests["kind"] == STEP, tests["kind"] == LEVEL
-        low = np.where(is_step, keys + 1, keys * is_level)
-        span = np.where(is_step, _ALL_BITS - low + tests["gap"], 0)
-        consultants = tests["consultants"]
-        consultants = np.where(consultants < 0, -1, consultants + roots.repeat(self.sizes)[:, None])
-        states = states_of(places, low, span, consultants.ravel(), roots)
-        return frozen(columns, np.int64), frozen(states), frozen(self.amounts, np.float64)
+    def _roots(self) -> np.ndarray:
+        return self.sizes.cumsum() - self.sizes
+
+    def _walked(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Each row's last branch in each correction, found by NumPy alone."""
+        roots, nodes = np.tile(self._roots.repeat(len(rows)), (2, 1))
+        ends, moving = np.empty_like(nodes), np.arange(len(nodes))
+        while len(moving):
+            kind, gap, column, origin = (self.tests[name][nodes] for name in FACTOR_FIELDS)
+            x = matrix[rows[moving % len(rows)], column]
+            passes = np.where(kind == STEP, x > origin, (x == origin) & (kind == LEVEL))
+            sides = np.where(np.isnan(x), gap, passes)
+            ends[moving], onward = 2 * nodes + sides, self.tests["consultants"][nodes, sides]
+            moving, nodes = moving[onward >= 0], (roots[moving] + onward)[onward >= 0]
+        return ends.reshape(-1, len(rows))
+
+    @cached_property
+    def _binned(self) -> tuple[Binning, np.ndarray, np.ndarray, np.ndarray] | None:
+        """None where bytes do not suffice, as in a file that another program wrote."""
+        tests, kinds, origins = self.tests, self.tests["kind"], self.tests["origin"]
+        keys, places = np.unique(2 * tests["column"] + (kinds == LEVEL), return_inverse=True)
+        cuts, read = np.zeros(len(tests), int), []
+        for place, key in enumerate(keys.tolist()):
+            own = (places == place) & (kinds != MISSING)
+            distinct, cuts[own] = np.unique(origins[own], return_inverse=True)
+            read.append((key // 2, distinct, key % 2))
+        if self.sizes.max() > MOST_MARKED or cuts.max() >= MOST_ORIGINS:
+            return None
+        callers, roots = np.full(len(tests), -1), self._roots.repeat(self.sizes)
+        nodes, sides = np.nonzero(tests["consultants"] >= 0)
+        called = roots[nodes] + tests["consultants"][nodes, sides]
+        callers[called] = 2 * (nodes - roots[nodes]) + sides
+        ranges = ranges_of(places, cuts + (kinds != MISSING), tests["gap"], kinds == STEP, callers)
+        return Binning.of(read), ranges, frozen(self.sizes, int), frozen(self.amounts, float)
 
 
 def scores_before(network: Network, matrix: np.ndarray) -> np.ndarray:
@@ -123,62 +138,48 @@ def _spelled(tests: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return neurons.ravel(), as_terms(factors), np.tile([0.0, 1.0], len(tests))
 
 
-def states_of(
-    places: np.ndarray,
-    low: np.ndarray,
-    span: np.ndarray,
-    consultants: np.ndarray,
-    roots: np.ndarray,
+def ranges_of(
+    places: np.ndarray, cuts: np.ndarray, gaps: np.ndarray, is_step: np.ndarray, callers: np.ndarray
 ) -> np.ndarray:
-    """A state for each branch, then for each root. A last branch leads to itself."""
-    nodes = np.append(consultants, roots)
-    states, stays = np.zeros(len(nodes), STATE), np.flatnonzero(nodes < 0)
-    states["column"], states["next"] = places[nodes], 2 * nodes
-    states["low"], states["span"] = low[nodes], span[nodes]
-    states["next"][stays], states["span"][stays] = stays - 1, _ALL_BITS  # State 0 wraps around.
-    return states
+    """For each node: a place, the first bin that passes, how many more do, and the calling branch.
 
-
-def keys_of(cells: np.ndarray) -> np.ndarray:
-    """Integers in the order of `cells`; a gap's is 0."""
-    bits = (cells + 0.0).view(np.int64)  # One spelling of zero.
-    keys = (bits ^ (bits >> 63 | np.int64(-(2**63)))).view(np.uint64)
-    keys[np.isnan(cells)] = 0
-    return keys
+    A step passes the bins above its cut, and wraps around to the gaps' bin if they pass too.
+    """
+    spans = (N_BINS - 2 - cuts + gaps) * is_step
+    return frozen(np.column_stack([places, cuts + is_step, spans, callers]), np.int32)
 
 
 @kernel
-def _walk(keys: np.ndarray, states: np.ndarray, start: int, at: np.ndarray) -> None:
-    """Move all rows one step at a time: their lookups overlap, and nothing is mispredicted."""
-    at[:] = start
-    moved = np.uint32(1)
-    while moved:
-        moved = np.uint32(0)
-        for row in range(len(keys)):
-            state = states[at[row]]
-            beyond = keys.dtype.type(keys[row, state["column"]] - state["low"])
-            reached = np.uint32(state["next"] + np.uint32(beyond <= state["span"]))
-            moved |= reached ^ at[row]
-            at[row] = reached
+def _find_ends(bins: np.ndarray, first: int, ranges: np.ndarray, ends: np.ndarray) -> None:
+    """A row bears the mark of the last node whose test it passed, which tells where it is."""
+    marks, branch_marks = np.zeros(len(ends), np.uint8), np.zeros(2 * len(ranges) + 1, np.uint8)
+    lasts, start = np.empty(len(ranges) + 1, np.uint32), np.uint64(first)
+    for node in range(len(ranges)):
+        place, low, span = ranges[node, 0], np.uint8(ranges[node, 1]), np.uint8(ranges[node, 2])
+        old, new = branch_marks[ranges[node, 3]], np.uint8(node + 1)
+        branch_marks[2 * node], branch_marks[2 * node + 1] = old, new
+        lasts[old], lasts[new] = 2 * node, 2 * node + 1
+        for row in range(np.uint64(len(marks))):
+            passes = (marks[row] == old) & (np.uint8(bins[place, start + row] - low) <= span)
+            marks[row] = max(marks[row], np.uint8(new * passes))
+    for row in range(len(marks)):
+        ends[row] = lasts[marks[row]]
 
 
 @kernel
-def walk_bins(bins: np.ndarray, states: np.ndarray, ends: np.ndarray) -> None:
-    """Each row's last branch in one correction, in training, where a key is a bin of one byte."""
-    for first in range(0, len(bins), _BLOCK_ROWS):
-        block = slice(first, first + _BLOCK_ROWS)
-        _walk(bins[block], states, len(states) - 1, ends[block])
+def find_ends(bins: np.ndarray, first: int, ranges: np.ndarray, ends: np.ndarray) -> None:
+    """Fill in the last branch, in one correction, of the rows from `first` on."""
+    _find_ends(bins, first, ranges, ends)
 
 
 @kernel
 def add_corrections(
-    keys: np.ndarray, states: np.ndarray, amounts: np.ndarray, scores: np.ndarray
+    bins: np.ndarray, ranges: np.ndarray, sizes: np.ndarray, amounts: np.ndarray, scores: np.ndarray
 ) -> None:
-    for first in range(0, len(keys), _BLOCK_ROWS):
-        block, own = keys[first : first + _BLOCK_ROWS], scores[first:]
-        ends = np.empty(len(block), np.uint32)
-        for root in range(len(amounts), len(states)):
-            _walk(block, states, root, ends)
-            for label in range(own.shape[1]):
-                for row in range(len(block)):
-                    own[row, label] += amounts[ends[row], label]
+    ends, root = np.empty(len(scores), np.uint32), 0
+    for size in sizes:
+        _find_ends(bins, np.int64(0), ranges[root : root + size], ends)
+        own, root = amounts[2 * root :], root + size
+        for label in range(scores.shape[1]):
+            for row in range(len(scores)):
+                scores[row, label] += own[ends[row], label]

@@ -97,10 +97,15 @@ COLUMNS_TRIED = 1.5  # By a random test, times the root of their number; fewer m
 
 # Corrections
 
-# The depth and the most branches of each size that is tried, the largest first.
-CORRECTION_SIZES = ((14, 170), (8, 24), (3, 8))
-CORRECTION_REACH = 40.0  # Shrinkage times the most rounds; fewer rounds get longer steps.
+# The depth and the usual branches of each size that is tried, the largest first.
+CORRECTION_SIZES = ((14, 128), (8, 24), (3, 8))
+CORRECTION_RATE = 0.1  # The shrinkage, unless the rows are so many that rounds must be few:
+CORRECTION_REACH = 40.0  # it is then this much over their number.
 CORRECTION_PENALTY = 10.0  # The curvature that holds a branch's amount to 0: about 50 rows.
 CORRECTION_ROWS = 0.5  # The share that each correction chooses its tests on,
-CORRECTION_COLUMNS = 0.5  # and that each node tries. Both make corrections unlike, and quick.
+CORRECTION_COLUMNS = (
+    0.75  # and its share of the columns, of which each node tries that share again.
+)
+CORRECTION_SLOTS = 64  # Into which a correction merges a number's bins.
+CORRECTION_FEWEST = 16  # Drawn rows that are worth no further test.
 CORRECTION_EVIDENCE = 1.5  # Standard errors by which held-out loss must fall, or none is kept.

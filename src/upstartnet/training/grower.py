@@ -52,6 +52,8 @@ class LevelFit(Generic[Rows]):
     errors: np.ndarray  # For each row, weighted. A branch needs some to get a consultant.
     sample: Rows  # The same rows as they go on, with any new scores.
     is_final: np.ndarray | None = None  # For each node: whether it is to get no consultants.
+    # A learner that keeps the rows itself may list other things in their place, with these bounds.
+    bounds: np.ndarray | None = None
 
 
 class Learner(Protocol[Rows]):
@@ -143,15 +145,19 @@ def grow(
         if level.depth >= max_depth:
             break
         is_open = accepted if fit.is_final is None else accepted & ~fit.is_final
-        firsts = np.append(0, np.cumsum(fit.n_branches))
+        firsts = _starts(fit.n_branches)
         by_row = np.asarray(fit.branches, np.int64), fit.errors
-        consulted, bounds, order = partition(
-            level.bounds, firsts, is_open, *by_row, float(min_errors)
-        )
+        bounds = level.bounds if fit.bounds is None else fit.bounds
+        consulted, bounds, order = partition(bounds, firsts, is_open, *by_row, float(min_errors))
         parents = fit.nodes.repeat(fit.n_branches)[consulted]
         level = Level(fit.sample[order], bounds, level.depth + 1, parents)
-        callers, first_branch = first_branch + np.flatnonzero(consulted), first_branch + firsts[-1]
+        callers, first_branch = first_branch + consulted.nonzero()[0], first_branch + firsts[-1]
     return Tree(*map(np.concatenate, zip(*grown, strict=True)))
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    """Where each part begins, and last where all end."""
+    return np.concatenate(([0], sizes)).cumsum()
 
 
 def partition(
@@ -163,13 +169,13 @@ def partition(
     min_errors: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which branches get a consultant, the consultants' bounds, and their rows in stable order."""
-    node_sizes, n_branches = np.diff(bounds), np.diff(firsts)
+    node_sizes, n_branches = bounds[1:] - bounds[:-1], firsts[1:] - firsts[:-1]
     spare = firsts[-1]  # For the rows of the nodes that are not open.
     taken = np.where(is_open.repeat(node_sizes), firsts[:-1].repeat(node_sizes) + branches, spare)
     sizes, totals = (np.bincount(taken, each, spare + 1)[:-1] for each in (None, errors))
     # A consultant that got all of its parent's rows would face the same problem forever.
     consulted = (totals > min_errors) & (sizes > 0) & (sizes < node_sizes.repeat(n_branches))
-    new_bounds, places = np.append(0, sizes[consulted].cumsum()), np.full(spare + 1, -1)
+    new_bounds, places = _starts(sizes[consulted]), np.full(spare + 1, -1)
     places[:-1][consulted] = new_bounds[:-1]
     deal_rows(taken, places, order := np.empty(new_bounds[-1], np.int64))
     return consulted, new_bounds, order

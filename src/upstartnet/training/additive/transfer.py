@@ -1,38 +1,10 @@
 """The kernel between a block's table and its rows. It imports Numba, so it is imported late."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from upstartnet.compiling import training_kernel
 from upstartnet.training.additive.blocks import LANES
-
-
-@intrinsic
-def _add_lanes(context: Any, target: Any, to: Any, source: Any, start: Any, factor: Any) -> Any:
-    """`target.flat[to:][:4] += factor * source.flat[start:][:4]`, which LLVM will not vectorise."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes = ir.VectorType(ir.FloatType(), LANES)
-
-        def address(place: int) -> Any:
-            array = context.make_array(signature.args[place])(context, builder, arguments[place])
-            return builder.bitcast(
-                builder.gep(array.data, [arguments[place + 1]]), lanes.as_pointer()
-            )
-
-        factors = ir.Constant(lanes, ir.Undefined)
-        for lane in range(LANES):
-            factors = builder.insert_element(
-                factors, arguments[4], ir.Constant(ir.IntType(32), lane)
-            )
-        added = builder.fmul(factors, builder.load(address(2), align=4))
-        builder.store(builder.fadd(builder.load(address(0), align=4), added), address(0), align=4)
-
-    return types.void(target, types.int64, source, types.int64, types.float32), generate
+from upstartnet.training.lanes import add_lanes
 
 
 @training_kernel
@@ -74,16 +46,16 @@ def transfer(
         for lane in range(0, width, LANES):
             row, near, far = i * width + lane, at + lane, at + lane + stride * width
             if to_rows:
-                _add_lanes(by_row, row, table, near, (one - f) * (one - g))
+                add_lanes(by_row, row, table, near, (one - f) * (one - g), LANES)
                 if is_mixed:
-                    _add_lanes(by_row, row, table, near + width, (one - f) * g)
+                    add_lanes(by_row, row, table, near + width, (one - f) * g, LANES)
                 if is_grid:
-                    _add_lanes(by_row, row, table, far, f * (one - g))
-                    _add_lanes(by_row, row, table, far + width, f * g)
+                    add_lanes(by_row, row, table, far, f * (one - g), LANES)
+                    add_lanes(by_row, row, table, far + width, f * g, LANES)
             else:
-                _add_lanes(table, near, by_row, row, (one - f) * (one - g))
+                add_lanes(table, near, by_row, row, (one - f) * (one - g), LANES)
                 if is_mixed:
-                    _add_lanes(table, near + width, by_row, row, (one - f) * g)
+                    add_lanes(table, near + width, by_row, row, (one - f) * g, LANES)
                 if is_grid:
-                    _add_lanes(table, far, by_row, row, f * (one - g))
-                    _add_lanes(table, far + width, by_row, row, f * g)
+                    add_lanes(table, far, by_row, row, f * (one - g), LANES)
+                    add_lanes(table, far + width, by_row, row, f * g, LANES)

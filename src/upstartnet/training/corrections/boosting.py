@@ -1,48 +1,43 @@
 """Adding corrections one at a time to a network's scores."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from upstartnet.compiling import frozen
-from upstartnet.network.corrections import scores_before, states_of, walk_bins
+from upstartnet.network.corrections import find_ends, ranges_of, scores_before
 from upstartnet.network.record import Network
 from upstartnet.training import config
 from upstartnet.training.calibration import TargetScale
-from upstartnet.training.corrections.bins import ByteBins
 from upstartnet.training.corrections.kernels import add_amounts, draw_rows, fit_amounts
 from upstartnet.training.corrections.learner import CorrectionLearner
-from upstartnet.training.grower import Tree, grow
+from upstartnet.training.grower import Tree
 from upstartnet.training.loss import POWERS, Deviance, LogLoss, Loss
 from upstartnet.training.options import Options
-from upstartnet.training.rows import Sample, ScoredSample, TrainingTable
+from upstartnet.training.rows import ScoredSample
+from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.training.validation import evidence_scale
 from upstartnet.workers import Workers, pieces_of
 
-_MOST_DRAWN, _FEWEST_SPLIT = 100_000, 16  # Rows.
-_MOST_SEARCHED = 8  # Classes that choose one correction's tests; its amounts are for all.
-_ROW_CURVATURE = 0.2  # A regression's row counts as much as a doubtful one of two classes.
+_MOST_DRAWN = 100_000  # Rows.
+_MOST_SEARCHED = 7  # Classes that choose one correction's tests; its amounts are for all.
+_ROW_CURVATURE = 0.4  # Of a regression's row, which tells more than a doubtful label's 0.25.
 
 
 @dataclass(frozen=True)
 class Problem:
     """Rows with the scores that a network gives them, in the units of training."""
 
-    binned: ByteBins
+    binned: BinnedSample
     sample: ScoredSample
     loss: Loss
     scale: TargetScale | None
 
     @classmethod
-    def of(
-        cls,
-        table: TrainingTable,
-        sample: Sample,
-        binned: ByteBins,
-        network: Network,
-        options: Options,
-        workers: Workers,
-    ) -> "Problem":
+    def of(cls, binned: BinnedSample, network: Network, options: Options, workers: Workers) -> Self:
+        table, sample = binned.table, binned.sample
+
         def score(piece: slice) -> np.ndarray:
             return scores_before(network, table.matrix[sample.rows[piece]])
 
@@ -82,8 +77,8 @@ class Booster:
         self, problem: Problem, n_train: int, rate: float, options: Options, workers: Workers
     ) -> None:
         self._problem, self._n_train, self._rate = problem, n_train, rate
-        self._constraints, self._workers = options.constraints, workers
-        self._rng = np.random.default_rng([options.seed, n_train])
+        self._rng, self._workers = np.random.default_rng([options.seed, n_train]), workers
+        self._learner = CorrectionLearner(problem.binned, options.constraints, self._rng)
         sample, free = problem.sample, problem.free
         self._pieces = [slice(p.start, min(p.stop, n_train)) for p in pieces_of(n_train)]
         self._first_held = len(self._pieces)
@@ -113,10 +108,10 @@ class Booster:
 
     def refit(self, tree: Tree) -> None:
         """Add a correction with these tests, and with amounts that are fitted here."""
-        bins, ends = self._problem.binned.bins, self._ends
-        tests = tree.nodes["place"], tree.nodes["low"], tree.nodes["span"]
-        states = frozen(states_of(*tests, tree.consultants, np.zeros(1, np.int64)))
-        self._workers.map(lambda p: walk_bins(bins[p], states, ends[p]), self._pieces)
+        binned, ends = self._problem.binned, self._ends
+        place, cut, gap = tree.nodes["place"], tree.nodes["cut"], tree.nodes["gap"]
+        ranges = ranges_of(place, cut, gap, (cut > 0) & ~binned.is_categorical[place], tree.callers)
+        self._workers.map(lambda p: find_ends(binned.bins, p.start, ranges, ends[p]), self._pieces)
         steps, rows = fit_amounts(
             ends[: self._n_train], self._gradient, self._curvature,
             frozen(self._problem.sample.weights), tree.callers, frozen(tree.nodes["sign"]),
@@ -126,17 +121,16 @@ class Booster:
         self.held_loss = self._move(amounts)
         self.corrections.append(Correction(tree, amounts, rows))
 
-    def extend(self, depth: int, n_branches: int) -> None:
+    def extend(self, size: tuple[int, int]) -> None:
         """Grow and add one correction, unless the columns that its root tries offer nothing."""
-        binned, n_train, rng = self._problem.binned, self._n_train, self._rng
+        n_train, rng = self._n_train, self._rng
         searched = rng.permutation(self.own.shape[1])[:_MOST_SEARCHED]
-        count = min(max(config.CORRECTION_ROWS * n_train, 4.0 * _FEWEST_SPLIT), float(_MOST_DRAWN))
+        count = min(
+            max(config.CORRECTION_ROWS * n_train, 4.0 * config.CORRECTION_FEWEST),
+            float(_MOST_DRAWN),
+        )
         slopes = self._gradient[:n_train], self._curvature[:n_train]
         rows, lanes = draw_rows(*slopes, rng.random(n_train, np.float32), count, searched)
-        bins = frozen(binned.bins.take(rows, axis=0))
-        learner = CorrectionLearner(binned, self._constraints, bins, lanes, len(searched), rng)
-        # Every row counts as an error, so a branch is divided until it has its share of the rows.
-        fewest = max(len(rows) / n_branches, _FEWEST_SPLIT)
-        tree = grow(learner, np.arange(len(rows)), depth - 1, fewest, self._workers)
+        tree = self._learner.tree(rows, lanes, size, self._workers)
         if len(tree.nodes):
             self.refit(tree)

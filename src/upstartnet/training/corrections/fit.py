@@ -12,18 +12,20 @@ import numpy as np
 from upstartnet.network.corrections import FACTOR_FIELDS, TEST, Corrections
 from upstartnet.network.record import Network
 from upstartnet.training import config
-from upstartnet.training.corrections.bins import ByteBins
 from upstartnet.training.corrections.boosting import Booster, Correction, Problem
 from upstartnet.training.fit import Training, train
 from upstartnet.training.loss import POWERS
 from upstartnet.training.options import Options
 from upstartnet.training.pruning import Draft, Trained
 from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers
 
-# All trials together have as many rounds as visit so many rows, within bounds.
-_ROW_VISITS, _ROUNDS, _PATIENCE = 40_000_000, (100, 400), 20
+# A trial has as many rounds as visit so many rows, within bounds.
+_ROW_VISITS, _ROUNDS = 20_000_000, (60, 1000)
+_PATIENCE, _SLIGHTEST_GAIN = 30, 0.0005  # So many rounds must save this share of the loss.
 _LONGEST_RATE = 0.5
+_FAR_ENOUGH = 10.0  # Shrinkage times rounds. A size that helps for so long is not too large.
 _TRIED_SHARE = 1 - 1 / config.N_FOLDS  # More rows bear more corrections.
 _TRIAL_PROGRESS = 0.7
 
@@ -55,11 +57,11 @@ def fit_corrections(
     if draft is None and count is None:
         return Corrected()
     rows = training.distinct if draft is None else _joined(draft.train, draft.held)
-    binned = ByteBins.of(table, rows, options.constraints)
+    binned = BinnedSample.pooled(table, rows, options.constraints.special)
     settings: dict[str, Any] = {}
     trial = Trial(config.CORRECTION_SIZES[-1], min(1 / (count or 1), _LONGEST_RATE), [])
     if draft is not None:
-        problem = Problem.of(table, rows, binned, draft.network, options, workers)
+        problem = Problem.of(binned, draft.network, options, workers)
         trial = _search(problem, len(draft.train), options, workers.between(0, _TRIAL_PROGRESS))
         assert trial.own is not None
         added = problem.widened(trial.own)
@@ -68,13 +70,13 @@ def fit_corrections(
         settings = _bought(problem, added, draft.held, options.loss)
         count = count or int(np.ceil(len(trial.corrections) / _TRIED_SHARE))
     assert count is not None
-    problem = Problem.of(table, rows, binned, trained.network, options, workers)
+    problem = Problem.of(binned, trained.network, options, workers)
     booster = Booster(problem, len(rows), trial.rate, options, workers)
     for step in range(2 * count):  # A round may add nothing.
         if step < len(trial.corrections):
             booster.refit(trial.corrections[step].tree)
         elif len(booster.corrections) < count:
-            booster.extend(*trial.size)
+            booster.extend(trial.size)
         workers.between(_TRIAL_PROGRESS, 1).advance((step + 1) / count)
     if not booster.corrections:
         return Corrected()
@@ -103,34 +105,38 @@ def _joined(first: Sample, second: Sample) -> Sample:
 
 
 def _search(problem: Problem, n_train: int, options: Options, workers: Workers) -> Trial:
-    """Large corrections that overfit soon stop, and leave their rounds to smaller ones."""
-    left = n_rounds = int(np.clip(_ROW_VISITS / n_train, *_ROUNDS))
+    """Large corrections that soon overfit give way to smaller ones, as long as those do better."""
+    n_rounds = int(np.clip(_ROW_VISITS / n_train, *_ROUNDS))
     count = int(np.ceil((options.corrections or 0) * _TRIED_SHARE))
 
-    def run(size: tuple[int, int], rate: float, most: int, stops_early: bool) -> tuple[Trial, int]:
+    def run(size: tuple[int, int], rate: float, most: int, stops_early: bool) -> Trial:
         booster = Booster(problem, n_train, rate, options, workers)
-        best, best_round = Trial(size, rate, [], booster.held_loss, booster.own[n_train:].copy()), 0
+        best = Trial(size, rate, [], booster.held_loss, booster.own[n_train:].copy())
+        lowest = [best.loss]
         for done in range(1, most + 1):
-            booster.extend(*size)
+            booster.extend(size)
             workers.advance(1 / (n_rounds + count))
             if booster.held_loss < best.loss or not stops_early:
                 found = booster.corrections.copy(), booster.held_loss, booster.own[n_train:].copy()
-                best, best_round = Trial(size, rate, *found), done
-            elif done - best_round >= _PATIENCE:
+                best = Trial(size, rate, *found)
+            lowest.append(best.loss)
+            is_stalled = best.loss >= (1 - _SLIGHTEST_GAIN) * lowest[max(done - _PATIENCE, 0)]
+            if stops_early and done >= _PATIENCE and is_stalled:
                 break
-        return best, done
+        return best
 
     trials: list[Trial] = []
+    rate = max(config.CORRECTION_RATE, config.CORRECTION_REACH / n_rounds)
     for size in config.CORRECTION_SIZES:
-        if left > _PATIENCE:
-            trial, spent = run(size, config.CORRECTION_REACH / n_rounds, left, True)
-            trials, left = [trial, *trials], left - spent
+        trials.insert(0, run(size, rate, n_rounds, True))
+        if len(trials[0].corrections) * rate > _FAR_ENOUGH or trials[0].loss > trials[-1].loss:
+            break
     best = min(trials, key=lambda trial: trial.loss)
     if not count:
         return best
     # The number that was asked for goes as far in all as the best number did.
     rate = best.rate * max(len(best.corrections), 1) / count
-    return run(best.size, min(rate, _LONGEST_RATE), count, False)[0]
+    return run(best.size, min(rate, _LONGEST_RATE), count, False)
 
 
 def _clearly_helps(problem: Problem, added: np.ndarray, groups: np.ndarray | None) -> bool:

@@ -1,52 +1,16 @@
 """Histograms of the loss's derivatives, the tests that they suggest, and each branch's amount."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from upstartnet.compiling import kernel, training_kernel
+from upstartnet.training.lanes import add_lanes
 
-# A row passes if its bin at `place`, less `low`, is at most `span` in a byte that wraps around.
-# `sign` is how the passing side must compare with the other, and `path` belongs to the learner.
-SPLIT = np.dtype([(name, "<i8") for name in ("place", "low", "span", "sign", "path")])
+# The first three are as for any one-test node, and `sign` is how the passing side must compare
+# with the other.
+SPLIT = np.dtype([(name, "<i8") for name in ("place", "cut", "gap", "sign")])
 NO_TEST = -1
-LANES = 8
-_ROWS_A_SLOT, _FEWEST_SLOTS = 16, 16  # A small node merges bins, or scanning would be all its work.
 _CURVATURE_SHARE = 0.2  # So that a row that is fitted exactly may still be drawn.
 _LONGEST_STEP = 8.0  # Under a log link, a Newton step towards a wild target overshoots.
-# Row `width + shift` merges bins `width` at a time, but leaves the gaps' bin alone.
-_MERGED = np.array(
-    [
-        np.append(0, 1 + (np.arange(255) + shift) // width)
-        for width in (1, 2, 4, 8, 16, 32)
-        for shift in range(width)
-    ],
-    np.uint8,
-)[np.maximum(np.arange(64) - 1, 0)]
-
-
-def _lanes_added(_: Any, target: Any, at: Any, source: Any, start: Any, count: Any) -> Any:
-    """Add `count` singles by one instruction, which Numba does not find by itself."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), count.literal_value).as_pointer()
-        arrays = (
-            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2)
-        )
-        total, more = (
-            builder.bitcast(builder.gep(array.data, [index]), vector)
-            for array, index in zip(arrays, values[1:4:2], strict=True)
-        )
-        added = builder.fadd(builder.load(total, align=4), builder.load(more, align=4))
-        builder.store(added, total, align=4)
-
-    return types.void(target, types.intp, source, types.intp, count), generate
-
-
-_add_lanes: Any = intrinsic(prefer_literal=True)(_lanes_added)
 
 
 @training_kernel
@@ -55,7 +19,7 @@ def draw_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """About `count` rows, the badly fitted more often, and lanes of their derivatives by `free`.
 
-    Each gradient is followed by its curvature. Both are divided by the row's chance.
+    The lanes are a 1, then each gradient and its curvature, divided by the row's chance.
     """
     sizes, bends = np.zeros(len(gradient), np.float32), np.zeros(len(gradient), np.float32)
     for k in range(gradient.shape[1]):
@@ -68,112 +32,139 @@ def draw_rows(
     for row in range(len(sizes)):
         rows[n_drawn] = row
         n_drawn += draws[row] < sizes[row]
-    width = 2 if len(free) == 1 else -(-2 * len(free) // LANES) * LANES
-    lanes = np.zeros((n_drawn, width), np.float32)
+    lanes = np.zeros((n_drawn, 4 if len(free) < 2 else 8 if len(free) < 4 else 16), np.float32)
     for i in range(n_drawn):
         scale = np.float32(1.0) / min(sizes[rows[i]], np.float32(1.0))
+        lanes[i, 0] = 1
         for k in range(len(free)):
-            lanes[i, 2 * k] = scale * gradient[rows[i], free[k]]
-            lanes[i, 2 * k + 1] = scale * curvature[rows[i], free[k]]
+            lanes[i, 2 * k + 2] = scale * curvature[rows[i], free[k]]
+            lanes[i, 2 * k + 1] = scale * gradient[rows[i], free[k]]
     return rows[:n_drawn], lanes
 
 
 @kernel
-def _fill(
-    bins: np.ndarray, lanes: np.ndarray, rows: np.ndarray, tried: np.ndarray, sums: np.ndarray
+def gather_slots(
+    bins: np.ndarray, rows: np.ndarray, places: np.ndarray, merged: np.ndarray
+) -> np.ndarray:
+    """Some rows and places of `bins`, each as its slot in that place's line of `merged`."""
+    slots = np.empty((len(rows), len(places)), np.uint8)
+    for first in range(0, len(rows), 256):  # So few rows stay in the cache for every place.
+        some, own = rows[first : first + 256], slots[first:]
+        for j in range(len(places)):
+            for i in range(len(some)):
+                own[i, j] = merged[j, bins[places[j], np.uint64(some[i])]]
+    return slots
+
+
+@kernel
+def fill_histogram(
+    slots: np.ndarray, firsts: np.ndarray, lanes: np.ndarray, rows: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add rows to histograms. A line of `tried` is a place, a row of `_MERGED`, a first slot."""
-    width = lanes.shape[1]
+    """Sum the lanes of `rows` by slot. Each place's slots begin at its line `firsts` of `sums`."""
+    width, one = lanes.shape[1], np.float32(1)
+    sums.ravel()[:] = 0
     for row in rows:
-        cells = bins[row]
-        if width == 2:
-            for i in range(len(tried)):
-                slot = tried[i, 2] + _MERGED[tried[i, 1], cells[tried[i, 0]]]
-                _add_lanes(sums, 2 * slot, lanes, 2 * row, 2)
-            continue
-        for lane in range(0, width, LANES):
-            for i in range(len(tried)):
-                slot = tried[i, 2] + _MERGED[tried[i, 1], cells[tried[i, 0]]]
-                _add_lanes(sums, slot * width + lane, lanes, row * width + lane, LANES)
+        for j in range(slots.shape[1]):
+            slot = firsts[j] + slots[row, j]
+            if width == 4:
+                add_lanes(sums, 4 * slot, lanes, 4 * row, one, 4)
+            elif width == 8:
+                add_lanes(sums, 8 * slot, lanes, 8 * row, one, 8)
+            else:
+                add_lanes(sums, 16 * slot, lanes, 16 * row, one, 16)
 
 
 @training_kernel
 def _gain(left: np.ndarray, total: np.ndarray, sign: int) -> float:
     """Twice the fall in loss if `left` and the rest each take a step; 0 if against `sign`."""
     gain = rise = 0.0
-    for lane in range(0, len(left), 2):
-        g, h = left[lane], left[lane + 1]
-        other_g, other_h = total[lane] - g, max(total[lane + 1] - h, 0.0)
+    for k in range(len(left) // 2):
+        g, h = left[2 * k + 1], max(left[2 * k + 2], 0.0)
+        other_g, other_h = total[2 * k + 1] - g, max(total[2 * k + 2] - h, 0.0)
         step, other_step = -g / (h + 1), -other_g / (other_h + 1)
         gain, rise = gain - g * step - other_g * other_step, other_step - step
     return gain if sign * rise >= 0 else 0.0
 
 
 @training_kernel
-def find_tests(
-    bins: np.ndarray,
+def _best_test(
+    sums: np.ndarray, firsts: np.ndarray, kinds: np.ndarray, tried: np.ndarray, split: np.void
+) -> None:
+    total, left = np.zeros(sums.shape[1] - 1), np.empty(sums.shape[1] - 1)
+    for slot in range(firsts[1]):
+        for lane in range(len(total)):
+            total[lane] += sums[slot, lane]
+    best = _gain(total, total, 0) * 1.0001 + 1e-6
+    for j in range(len(tried)):
+        first, are_levels, has_gaps = firsts[j], kinds[j, 0], sums[firsts[j], 0] > 0
+        for gaps_pass in range(0 if not tried[j] else 2 if has_gaps and not are_levels else 1):
+            for lane in range(len(left)):
+                left[lane] = 0.0
+            for slot in range(gaps_pass, firsts[j + 1] - first - 1):
+                at = np.uint64(first + slot)
+                if sums[at, 0] == 0:
+                    continue
+                for lane in range(len(left)):
+                    left[lane] = sums[at, lane] + (0.0 if are_levels else left[lane])
+                sign = kinds[j, 1] if slot else 0  # Gaps are outside the order.
+                gain = _gain(left, total, sign)
+                if gain > best and left[0] < total[0]:
+                    best, split["place"], split["cut"], split["sign"] = gain, j, slot, sign
+                    # A gap first met in prediction joins the larger side.
+                    split["gap"] = gaps_pass if has_gaps else int(2 * left[0] < total[0])
+
+
+@training_kernel
+def divide_nodes(
+    slots: np.ndarray,
+    firsts: np.ndarray,
     lanes: np.ndarray,
     rows: np.ndarray,
-    bounds: np.ndarray,
-    places: np.ndarray,
+    histograms: np.ndarray,
+    kinds: np.ndarray,
+    spans: np.ndarray,
     draws: np.ndarray,
-    n_free: int,
+    share: float,
+    fewest: float,
+    first: int,
     splits: np.ndarray,
-    sides: np.ndarray,
+    branches: np.ndarray,
+    nodes: np.ndarray,
 ) -> None:
-    """Fill in each node's best test, and its rows' sides.
+    """Give some `nodes` of a level their best tests, and part their spans of `rows` in place.
 
-    A line of `places` has a number of bins, how many of them are levels (0 for a number), and a
-    sign. A node tries the places whose `draws` are under 1, which also shift its merged bins.
+    A node tries the places whose `draws` are under `share`, or else the lowest that is finite.
+    A span is a beginning, an end and a histogram. The smaller of a node's `branches` is summed in a
+    new one, and the larger is what remains of the node's own. `kinds` says of each place whether it
+    has levels, and its sign.
     """
-    width, merged = lanes.shape[1], _MERGED
-    sums = np.zeros((256 * len(places), width), np.float32)
-    tried = np.empty((len(places) + 1, 3), np.uint32)
-    total, left = np.empty(2 * n_free), np.empty(2 * n_free)
-    for node in range(len(splits)):
-        own, split = rows[bounds[node] : bounds[node + 1]], splits[node]
-        n_tried = n_slots = 0
-        for place in range(len(places)):
-            if draws[node, place] < 1:
-                n_bins, step = places[place, 0], 1
-                while not places[place, 1] and n_bins > step * max(
-                    len(own) // _ROWS_A_SLOT, _FEWEST_SLOTS
-                ):
-                    step *= 2
-                merging = step + int(draws[node, place] * step)
-                tried[n_tried, 0], tried[n_tried, 1], tried[n_tried, 2] = place, merging, n_slots
-                n_tried, n_slots = n_tried + 1, n_slots + merged[merging, n_bins - 1] + 1
-        tried[n_tried, 2], sums[:n_slots], total[:] = n_slots, 0.0, 0.0
-        _fill(bins, lanes, own, tried[:n_tried], sums)
-        for slot in range(tried[min(n_tried, 1), 2]):
-            for lane in range(len(total)):
-                total[lane] += sums[slot, lane]
-        best, chosen, best_slot, gap = _gain(total, total, 0) * 1.0001 + 1e-6, -1, 0, 0
-        for i in range(n_tried):
-            first, end = int(tried[i, 2]), int(tried[i + 1, 2])
-            n_levels, sign = places[tried[i, 0], 1], places[tried[i, 0], 2]
-            for gaps_pass in range(2 if sums[first, 1] > 0 and not n_levels else 1):
-                left[:] = 0.0
-                for slot in range(first + gaps_pass, first + n_levels + 1 if n_levels else end - 1):
-                    if sums[slot, 1] > 0:
-                        for lane in range(len(left)):
-                            left[lane] = sums[slot, lane] + (0.0 if n_levels else left[lane])
-                        gain = _gain(left, total, sign if slot > first else 0)
-                        if gain > best:
-                            best, chosen, best_slot = gain, i, slot - first
-                            is_larger = 2 * left[1] < total[1]  # For gaps first met in prediction.
-                            gap = gaps_pass if sums[first, 1] > 0 else int(is_larger)
-        if chosen < 0:
-            split["place"] = NO_TEST
+    spare = np.empty(len(rows), rows.dtype)
+    for node in nodes:
+        (begin, end, own), split, limit = spans[node], splits[node], 1.0
+        for draw in draws[node]:
+            limit = min(limit, max(draw, share))
+        _best_test(histograms[own], firsts, kinds, draws[node] <= limit, split)
+        if split["place"] == NO_TEST:
             continue
-        place, low, span, sign = int(tried[chosen, 0]), best_slot, 0, 0
-        if best_slot and not places[place, 1]:
-            while merged[tried[chosen, 1], low] <= best_slot:
-                low += 1
-            span, sign = 255 - low + gap, places[place, 2]
-        split["place"], split["low"], split["span"], split["sign"] = place, low, span, sign
-        for i in range(len(own)):
-            sides[bounds[node] + i] = np.uint8(bins[own[i], place] - low) <= span
+        place, low, span = np.uint64(split["place"]), split["cut"], 0
+        if low and not kinds[place, 0]:
+            low, span = low + 1, 254 - low + split["gap"]  # A byte wraps around to the gaps' slot.
+        middle, n_passing = np.uint64(begin), np.uint64(0)
+        for i in range(np.uint64(begin), np.uint64(end)):
+            row = rows[middle] = spare[n_passing] = rows[i]
+            passes = np.uint64(np.uint8(slots[row, place] - low) <= span)
+            middle, n_passing = middle + np.uint64(1) - passes, n_passing + passes
+        for i in range(n_passing):
+            rows[middle + i] = spare[i]
+        sides, small = branches[2 * node :], int(2 * n_passing < end - begin)
+        sides[0, 0], sides[0, 1], sides[1, 0], sides[1, 1] = begin, middle, middle, end
+        sides[small, 2], sides[1 - small, 2] = first + node + 1, own
+        if sides[1 - small, 1] - sides[1 - small, 0] > fewest:
+            part, rest = histograms[sides[small, 2]], histograms[own].ravel()
+            fill_histogram(slots, firsts, lanes, rows[sides[small, 0] : sides[small, 1]], part)
+            flat = part.ravel()
+            for i in range(len(flat)):
+                rest[i] -= flat[i]
 
 
 @kernel

@@ -1,71 +1,110 @@
 """The learner whose nodes make the one test that most lowers the loss, to second order."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from upstartnet.compiling import frozen
+from upstartnet.network.binning import GAP_BIN, N_BINS
+from upstartnet.network.corrections import MOST_MARKED
 from upstartnet.training import config
-from upstartnet.training.corrections.bins import ByteBins
-from upstartnet.training.corrections.kernels import NO_TEST, SPLIT, find_tests
-from upstartnet.training.grower import Level, LevelFit
+from upstartnet.training.corrections.kernels import (
+    NO_TEST,
+    SPLIT,
+    divide_nodes,
+    fill_histogram,
+    gather_slots,
+)
+from upstartnet.training.grower import Level, LevelFit, Tree, grow
 from upstartnet.training.options import Constraints
+from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers
 
-_TASK_CELLS = 1 << 18  # Fewer are not worth a thread.
+_FEWEST_PLACES, _MOST_PLACES = 4, 256
+_TASK_CELLS, _MOST_TASKS = 1 << 18, 8  # Fewer cells are not worth a thread.
 
 
-class Paths:
-    """Numbers the sets of columns that paths have tested, and knows what each may test next."""
-
-    def __init__(self, columns: np.ndarray, constraints: Constraints) -> None:
-        self._columns, self._constraints = columns.tolist(), constraints
-        self._used: list[frozenset[int]] = [frozenset()]
-        self._numbers = {self._used[0]: 0}
-        self.allowed = [np.ones(len(columns), bool)]
-
-    def after(self, path: int, place: int) -> int:
-        used = self._used[path] | {self._columns[place]}
-        if used not in self._numbers:
-            self._numbers[used] = len(self._used)
-            self._used.append(used)
-            allows = self._constraints.allows
-            self.allowed.append(np.array([allows(used | {column}) for column in self._columns]))
-        return self._numbers[used]
-
-
-@dataclass(frozen=True)
 class CorrectionLearner:
-    """Its rows are indices into `bins` and `lanes`, and its nodes are `SPLIT` records."""
+    """Grows one correction at a time. While it grows, a node is a number, in the order met.
 
-    binned: ByteBins
-    constraints: Constraints
-    bins: np.ndarray
-    lanes: np.ndarray
-    n_free: int
-    rng: np.random.Generator
+    The rows stay in one array that is parted in place, so the grower is given a span for each node.
+    """
 
-    @cached_property
-    def _paths(self) -> Paths:
-        return Paths(self.binned.columns, self.constraints)
+    def __init__(
+        self, binned: BinnedSample, constraints: Constraints, rng: np.random.Generator
+    ) -> None:
+        self._binned, self._constraints, self._rng = binned, constraints, rng
+        signs = [constraints.signs.get(column, 0) for column in binned.binning.columns.tolist()]
+        self._kinds = np.column_stack([binned.is_categorical, signs * ~binned.is_categorical])
+        self._n_bins = (binned.binning.origins < np.inf).sum(axis=1) + 2
+        self._memory = np.empty(0, np.float32)  # Kept, since fresh pages cost more than the sums.
+
+    def tree(
+        self, rows: np.ndarray, lanes: np.ndarray, size: tuple[int, int], workers: Workers
+    ) -> Tree:
+        """For these rows of the sample. `size` is the depth, and about how many branches end."""
+        self._depth, self._fewest = size[0] - 1, max(len(rows) / size[1], config.CORRECTION_FEWEST)
+        self._places, merged, firsts = self._draw_places()
+        n_sums = (1 + MOST_MARKED) * firsts[-1] * lanes.shape[1]  # The root's, and each node's.
+        if n_sums > len(self._memory):
+            self._memory = np.empty(n_sums, np.float32)
+        histograms = self._memory[:n_sums].reshape(-1, firsts[-1], lanes.shape[1])
+        slots = gather_slots(self._binned.bins, rows, self._places, merged)
+        cells = slots, firsts, lanes, np.arange(len(rows), dtype=np.uint32)
+        fill_histogram(*cells, histograms[0])
+        self._shared = *cells, histograms, self._kinds[self._places]
+        self._n_tasks = min(slots.size // _TASK_CELLS + 1, _MOST_TASKS)
+        self._draws = self._rng.random((MOST_MARKED, len(self._places)), np.float32)
+        self._splits, self._n_nodes = np.zeros(2 * MOST_MARKED + 1, SPLIT), 0
+        self._splits["place"], self._paths = NO_TEST, [frozenset[int]()]
+        # Every row counts as an error, so a branch is divided until it has its share of the rows.
+        tree = grow(self, np.array([[0, len(rows), 0]]), self._depth, self._fewest, workers)
+        splits = self._splits[tree.nodes]
+        place, cut = splits["place"], splits["cut"]  # From slots back to bins.
+        cut[:], place[:] = (merged[place] <= cut[:, None]).sum(axis=1) - 1, self._places[place]
+        return replace(tree, nodes=splits)
+
+    def _draw_places(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some places, the slot of each of their bins, and where each one's slots begin.
+
+        A number's bins are merged from a random start, so that every cut has its turn.
+        """
+        count = round(config.CORRECTION_COLUMNS * len(self._kinds))
+        places = self._rng.permutation(len(self._kinds))
+        places = np.sort(places[: min(max(count, _FEWEST_PLACES), _MOST_PLACES)])
+        n_bins = self._n_bins[places]
+        widths = np.where(self._kinds[places, 0], 1, -(-n_bins // config.CORRECTION_SLOTS))[:, None]
+        merged = (np.arange(N_BINS) + widths - 1 + self._rng.integers(widths)) // widths
+        merged[:, 0] = GAP_BIN
+        n_slots = merged[np.arange(len(places)), n_bins - 1] + 1
+        return places, merged.astype(np.uint8), np.append(0, n_slots.cumsum())
+
+    def _forbid(self, parents: np.ndarray, draws: np.ndarray) -> None:
+        """Rule out each place that may not act together with the columns tested above it."""
+        columns, allows = (
+            self._binned.binning.columns[self._places].tolist(),
+            self._constraints.allows,
+        )
+        paths = [self._paths[node] | {columns[self._splits["place"][node]]} for node in parents]
+        self._paths += paths
+        allowed = {path: [allows(path | {column}) for column in columns] for path in set(paths)}
+        for own, path in zip(draws, paths, strict=False):
+            own[np.logical_not(allowed[path])] = np.inf
 
     def fit_level(self, level: Level[np.ndarray], workers: Workers) -> LevelFit[np.ndarray]:
-        rows, bounds, places = frozen(level.sample), level.bounds, self.binned.places
-        splits, sides = np.zeros(len(level), SPLIT), np.zeros(len(rows), np.int64)
-        draws = self.rng.random((len(level), len(places)))
-        if self.constraints.limits_pairs and level.depth:
-            splits["path"] = [self._paths.after(*each) for each in level.parents[["path", "place"]]]
-            draws[~np.array([self._paths.allowed[path] for path in splits["path"]])] = np.inf
-        # A node tries some of the columns that it may use, and at least one.
-        least = draws.min(axis=1, keepdims=True).clip(max=1)
-        draws /= np.maximum(config.CORRECTION_COLUMNS, 1.01 * least)
-
-        def find(nodes: slice) -> None:
-            own = bounds[nodes.start : nodes.stop + 1], places, draws[nodes], self.n_free
-            find_tests(self.bins, self.lanes, rows, *own, splits[nodes], sides)
-
-        n_tasks = min(len(level), len(rows) * len(places) // _TASK_CELLS + 1, 8)
-        edges = [len(level) * task // n_tasks for task in range(n_tasks + 1)]
-        workers.map(find, map(slice, edges, edges[1:]))
-        return LevelFit(splits, 2 * (splits["place"] != NO_TEST), sides, np.ones(len(rows)), rows)
+        first, count = self._n_nodes, len(level)
+        self._n_nodes += count
+        splits, branches = self._splits[first : first + count], np.zeros((2 * count, 3), np.int64)
+        draws = self._draws[first : first + count]  # Any nodes beyond these are declined.
+        if level.depth and self._constraints.limits_pairs:
+            self._forbid(level.parents, draws)
+        fewest = float(self._fewest) if level.depth < self._depth else np.inf
+        own = level.sample, draws, config.CORRECTION_COLUMNS, fewest, first, splits, branches
+        tasks = np.arange(len(draws))
+        workers.map(
+            lambda task: divide_nodes(*self._shared, *own, tasks[task :: self._n_tasks].copy()),
+            range(min(self._n_tasks, len(draws))),
+        )
+        order = np.arange(2 * count + 1)
+        by_branch = order[:-1] % 2, branches[:, 1] - branches[:, 0], branches
+        n_branches = 2 * (splits["place"] != NO_TEST)
+        return LevelFit(first + order[:count], n_branches, *by_branch, bounds=order[::2])

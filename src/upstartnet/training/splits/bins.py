@@ -1,55 +1,28 @@
 """A sample's cells as bins, between which a test may cut."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from upstartnet.compiling import frozen, kernel
 from upstartnet.network import terms
-from upstartnet.training.levels import MOST_LEVELS, commonest_levels
+from upstartnet.network.binning import GAP_BIN, MOST_ORIGINS, Binning
+from upstartnet.training.levels import commonest_levels
 from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
 
-GAP_BIN = 0
-_N_EDGES = 255
-N_BINS = _N_EDGES + 2  # Of a number, with one for gaps. A category has one for each level.
 _ROWS_FOR_EDGES = 20_000
-_CHUNK_CELLS = 1 << 24
 
 
-def _edges(cells: np.ndarray, most: int) -> np.ndarray:
+def _edges(cells: np.ndarray) -> np.ndarray:
     """Thresholds midway between neighbouring values: all of them, or some at even quantiles."""
     cells = np.sort(cells[~np.isnan(cells)])
     rises = np.flatnonzero(cells[1:] > cells[:-1])
-    if len(rises) > most:
-        wanted = np.linspace(0, rises[-1], most + 1)[1:]
+    if len(rises) > MOST_ORIGINS:
+        wanted = np.linspace(0, rises[-1], MOST_ORIGINS + 1)[1:]
         rises = rises[np.unique(np.searchsorted(rises, wanted))]
     below, above = cells[rises], cells[rises + 1]
     middle = below / 2 + above / 2
-    padding = np.full(_N_EDGES - len(rises), np.inf)
-    return np.append(np.where(middle < above, middle, below), padding)
-
-
-@kernel
-def fill_bins(
-    matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, edges: np.ndarray, bins: np.ndarray
-) -> None:
-    """`bins[column, row]` is 1 + the number of `edges` below the cell, or 0 for a gap.
-
-    Each row of `edges` is 255 ascending values, padded with infinity, or NaN for level codes.
-    """
-    for i in range(len(rows)):
-        for place in range(len(columns)):
-            x = matrix[rows[i], columns[place]]
-            if np.isnan(x):
-                bins[place, i] = GAP_BIN
-            elif np.isnan(edges[place, 0]):
-                bins[place, i] = 1 + int(x)
-            else:
-                below, step = 0, 128
-                while step:
-                    below += step if x > edges[place, below + step - 1] else 0
-                    step >>= 1
-                bins[place, i] = 1 + below
+    return np.where(middle < above, middle, below)
 
 
 @dataclass(frozen=True)
@@ -58,60 +31,47 @@ class BinnedSample:
 
     table: TrainingTable
     sample: Sample
-    columns: np.ndarray  # The table's column at each place in `edges` and `bins`.
-    edges: np.ndarray
-    bins: np.ndarray
+    binning: Binning
+    bins: np.ndarray  # (places, rows).
+    is_pooled: bool = True  # If not, every level has a bin, which is 1 more than its code.
 
     @classmethod
-    def of(cls, table: TrainingTable, sample: Sample, n_edges: int = _N_EDGES) -> "BinnedSample":
-        columns = table.columns
-        edges = np.full((len(columns), _N_EDGES), np.nan)
-        spread_rows = sample.rows[:: -(-len(sample) // _ROWS_FOR_EDGES)]
-        for place in np.flatnonzero(table.n_codes[columns] == NUMERIC):
-            edges[place] = _edges(table.matrix[spread_rows, columns[place]], n_edges)
-        matrix, rows = frozen(table.matrix), frozen(sample.rows)
-        bins = np.empty((len(columns), len(sample)), np.uint16)
-        width = max(_CHUNK_CELLS // len(sample), 1)
-        for start in range(0, len(columns), width):
-            part = slice(start, start + width)
-            fill_bins(matrix, rows, columns[part], edges[part], bins[part])
-        return cls(table, sample, columns, edges, bins)
+    def pooled(
+        cls, table: TrainingTable, sample: Sample, special: Mapping[int, tuple[float, ...]]
+    ) -> "BinnedSample":
+        """A byte a cell. A number's `special` codes get a place of their own, as levels."""
+        places, spread_rows = [], sample.rows[:: -(-len(sample) // _ROWS_FOR_EDGES)]
+        for column in table.columns.tolist():
+            if table.n_codes[column] == NUMERIC:
+                places.append((column, _edges(table.matrix[spread_rows, column]), False))
+            else:
+                codes = table.matrix[sample.rows, column]
+                levels = commonest_levels(codes, sample.weights, table.n_codes[column])
+                places.append((column, levels[:MOST_ORIGINS], True))
+            if special.get(column):
+                places.append((column, np.sort(special[column])[:MOST_ORIGINS], True))
+        binning = Binning.of(places)
+        return cls(table, sample, binning, binning.bins(table.matrix, sample.rows))
+
+    @classmethod
+    def of(cls, table: TrainingTable, sample: Sample) -> "BinnedSample":
+        pooled = cls.pooled(table, sample, {})
+        bins = pooled.bins.astype(np.uint16)
+        for place in np.flatnonzero(pooled.binning.n_levels == MOST_ORIGINS):
+            codes = table.matrix[sample.rows, pooled.binning.columns[place]]
+            bins[place] = np.nan_to_num(codes + 1, nan=GAP_BIN)
+        return cls(table, sample, pooled.binning, bins, False)
 
     @property
     def is_categorical(self) -> np.ndarray:
-        return self.table.n_codes[self.columns] != NUMERIC
+        return self.binning.n_levels > 0
 
     def factors(self, splits: np.ndarray) -> np.ndarray:
         """The same tests as `splits` make of bins, made of cells."""
         place, cut = splits["place"], splits["cut"]
-        column = self.columns[place]
-        threshold = self.edges[place, np.clip(cut - 1, 0, _N_EDGES - 1)]
-        tests = terms.step_factors(column, threshold, splits["gap"])
-        is_level, is_gap = self.is_categorical[place], cut == GAP_BIN
-        tests[is_level] = terms.level_factors(column[is_level], cut[is_level] - 1)
-        tests[is_gap] = terms.missing_factors(column[is_gap])
-        return tests
-
-
-@dataclass(frozen=True)
-class PooledSample(BinnedSample):
-    """A category's bins are its gaps, each of its `levels`, and last all other levels."""
-
-    levels: dict[int, np.ndarray]  # Codes, by the category's place.
-
-    @classmethod
-    def pooling(cls, binned: BinnedSample) -> "PooledSample":
-        bins, levels = binned.bins.copy(), {}
-        for place in np.flatnonzero(binned.is_categorical).tolist():
-            n_codes = binned.table.n_codes[binned.columns[place]]
-            codes = np.where(bins[place] == GAP_BIN, np.nan, bins[place] - 1.0)
-            kept = levels[place] = commonest_levels(codes, binned.sample.weights, n_codes)
-            pooled = np.full(n_codes + 1, len(kept) + 1)
-            pooled[np.append(GAP_BIN, kept + 1)] = np.arange(len(kept) + 1)
-            bins[place] = pooled[bins[place]]
-        return cls(binned.table, binned.sample, binned.columns, binned.edges, bins, levels)
-
-    @property
-    def n_levels(self) -> np.ndarray:
-        """For each place, its bins but for the gaps'; 0 for a number."""
-        return self.table.n_codes[self.columns].astype(np.int64).clip(max=MOST_LEVELS + 1)
+        column = self.binning.columns[place]
+        origin = self.binning.origins[place, np.clip(cut - 1, 0, MOST_ORIGINS)]
+        levels = terms.level_factors(column, origin if self.is_pooled else cut - 1)
+        steps = terms.step_factors(column, origin, splits["gap"])
+        tests = np.where(self.is_categorical[place], levels, steps)
+        return np.where(cut == GAP_BIN, terms.missing_factors(column), tests)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from upstartnet.compiling import kernel
-from upstartnet.training.splits.bins import GAP_BIN
+from upstartnet.network.binning import GAP_BIN
 
 # A row passes if its bin at `place` is above `cut`, or equals it in a categorical column or if
 # `cut` is the gaps' bin. A gap passes if `gap` is 1.

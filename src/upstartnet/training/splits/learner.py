@@ -50,7 +50,7 @@ class SplitLearner:
         self._binned, self._fewest_rows, bins = binned, fewest_rows, binned.bins
         if compounds:
             bins = np.vstack([bins, *(test.passes + np.uint16(1) for test in compounds)])
-        self._bins = frozen(bins)
+        self._bins = frozen(bins, np.uint16)
         self._is_categorical = np.pad(binned.is_categorical, (0, len(compounds)))
         n_random = int(np.ceil(config.COLUMNS_TRIED * np.sqrt(len(bins))))
         self._n_tried = len(bins) if seed is None else n_random
@@ -108,7 +108,7 @@ def _sums(
     binned: BinnedSample, splits: np.ndarray, compounds: Sequence[CompoundTest]
 ) -> tuple[np.ndarray, ...]:
     """Each node's number of factors, all the factors and their weights, and each one's bias."""
-    numbers = splits["place"] - len(binned.columns)
+    numbers = splits["place"] - len(binned.bins)
     is_single = numbers < 0
     used = [compounds[number] for number in numbers[~is_single]]
     sizes, bias = np.ones(len(splits), int), np.zeros(len(splits))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from upstartnet.compiling import kernel
-from upstartnet.training.splits.bins import GAP_BIN
+from upstartnet.network.binning import GAP_BIN
 
 UNUSED = -1  # The column of a slot that holds no condition.
 _MOST_MOVES = 24

@@ -15,8 +15,9 @@ from scipy.sparse import csr_array
 
 from upstartnet.compiling import frozen
 from upstartnet.network import terms
+from upstartnet.network.binning import GAP_BIN, N_BINS
 from upstartnet.training import config
-from upstartnet.training.splits.bins import GAP_BIN, N_BINS, BinnedSample, PooledSample
+from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.training.splits.learner import CompoundTest, SplitLearner
 from upstartnet.training.splits.rule_kernels import UNUSED, climb
 from upstartnet.workers import stop_if_abandoned
@@ -50,7 +51,7 @@ class Rule:
             ]
         return Rule(*map(np.array, zip(*conditions, strict=True)))
 
-    def as_test(self, binned: PooledSample) -> CompoundTest:
+    def as_test(self, binned: BinnedSample) -> CompoundTest:
         conditions = [
             _condition(binned, *each) for each in zip(self.places, self.masks, strict=True)
         ]
@@ -60,26 +61,24 @@ class Rule:
         return CompoundTest(np.concatenate(factors), weights, bias, self.holds(binned.bins))
 
 
-def _condition(binned: PooledSample, place: int, mask: np.ndarray) -> tuple[np.ndarray, bool]:
+def _condition(binned: BinnedSample, place: int, mask: np.ndarray) -> tuple[np.ndarray, bool]:
     """Factors of which one is on if the condition holds, or, if it is negated, if it fails."""
-    column = binned.columns[place]
-    codes = binned.levels.get(place)
+    column, origins = binned.binning.columns[place], binned.binning.origins[place]
+    codes = origins[: binned.binning.n_levels[place]]
     negated, on = bool(mask[1]), mask ^ mask[1]
-    if codes is not None:  # The shorter list, which leaves out what training has not seen.
+    if len(codes):  # The shorter list, which leaves out what training has not seen.
         seen = np.bincount(binned.bins[place], minlength=len(mask)) > 0
         negated = bool(np.sum(mask & seen) > seen.sum() / 2)
         if seen[len(codes) + 1]:  # The pooled levels are too many to list.
             negated = bool(mask[len(codes) + 1])
         on = (mask ^ negated) & seen
     gaps = terms.missing_factors(column)[: int(on[GAP_BIN])]
-    if codes is not None:
+    if len(codes):
         levels = terms.level_factors(column, codes[on[1 : len(codes) + 1]])
         return np.concatenate([levels, gaps]), negated
     if not on[1:].any():
         return gaps, negated
-    return terms.step_factors(
-        column, binned.edges[place, on[1:].argmax() - 1], on[GAP_BIN]
-    ), negated
+    return terms.step_factors(column, origins[on[1:].argmax() - 1], on[GAP_BIN]), negated
 
 
 class _Seeds:
@@ -128,10 +127,10 @@ class _Seeds:
         return path
 
 
-def _search(binned: PooledSample, longest: int) -> Iterator[Rule]:
+def _search(binned: BinnedSample, longest: int) -> Iterator[Rule]:
     """Rules that each explain some of what the earlier ones leave."""
     sample, bins = binned.sample, frozen(binned.bins)
-    n_levels = binned.n_levels
+    n_levels = binned.table.n_codes[binned.binning.columns].astype(int).clip(max=N_BINS - 1)
     costs = float(config.CONDITION_PENALTY) + n_levels
     shares = sample.weights / sample.weights.sum()
     weights = shares / (shares @ shares)  # They add up to the effective number of rows.
@@ -162,11 +161,11 @@ def _search(binned: PooledSample, longest: int) -> Iterator[Rule]:
 
 def find_rules(binned: BinnedSample, max_terms: int | None) -> list[CompoundTest]:
     """Tests of several terms that are worth offering."""
-    if not len(binned.columns):
+    if not len(binned.bins):
         return []
-    n_rows = min(_SEARCH_ROWS, max(_SEARCH_CELLS // len(binned.columns), _SEARCH_ROWS // 10))
+    n_rows = min(_SEARCH_ROWS, max(_SEARCH_CELLS // len(binned.bins), _SEARCH_ROWS // 10))
     some = slice(None, None, -(-len(binned.sample) // n_rows))
-    pooled = PooledSample.pooling(binned)
+    pooled = BinnedSample.pooled(binned.table, binned.sample, {})
     searched = replace(pooled, sample=pooled.sample[some], bins=pooled.bins[:, some].copy())
     rules = _search(searched, min(config.MOST_CONDITIONS, max_terms or config.MOST_CONDITIONS))
     tests = (rule.as_test(pooled) for rule in rules)

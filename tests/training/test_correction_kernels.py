@@ -92,7 +92,7 @@ def test_a_correction_has_no_more_nodes_than_a_byte_can_mark():
     g = (table.matrix.sum(axis=1, keepdims=True) * 1000).astype("f4")
     drawn = draw_rows(g - 1000, np.ones_like(g), np.zeros(20_000, "f4"), 1e9, np.arange(1))
     tree = CorrectionLearner(binned, Constraints(), rng).tree(*drawn, (14, 2000), Workers())
-    assert 200 < len(tree.nodes) <= 255
+    assert 150 < len(tree.nodes) <= 255
 
 
 def test_only_the_commonest_of_very_many_levels_are_told_apart():

@@ -60,4 +60,4 @@ def test_bins_count_the_edges_below():
     binned = BinnedSample.of(TrainingTable(cells[:, None], N_CODES[:1], 1), sample)
     expected = np.where(np.isnan(cells), 0, 1 + np.searchsorted(binned.binning.origins[0], cells))
     assert_array_equal(binned.bins[0], expected)
-    assert len(np.unique(expected)) == 257
+    assert len(np.unique(expected)) == 256

@@ -108,4 +108,4 @@ CORRECTION_COLUMNS = (
 )
 CORRECTION_SLOTS = 64  # Into which a correction merges a number's bins.
 CORRECTION_FEWEST = 16  # Drawn rows that are worth no further test.
-CORRECTION_EVIDENCE = 1.5  # Standard errors by which held-out loss must fall, or none is kept.
+CORRECTION_EVIDENCE = 2.0  # Standard errors by which held-out loss must fall, or none is kept.

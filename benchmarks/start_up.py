@@ -4,12 +4,14 @@ python -m benchmarks.start_up Telco-Customer-Churn.csv Churn
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import upstartnet
 from benchmarks.common import machine, markdown_table
 
 
@@ -32,6 +34,7 @@ def main() -> None:
     parser.add_argument("target")
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
+    compileall.compile_dir(Path(upstartnet.__file__).parent, quiet=1)  # As pip does.
     imports = process_seconds(["-c", "import sklearn.tree, pandas"], given.repeats + 1)
     rows = [("`import sklearn.tree, pandas`", f"{imports:.2f}", "1")]
     with TemporaryDirectory() as folder:

@@ -257,9 +257,6 @@ def test_published_files_keep_their_rows(shared_data, tmp_path):
     for entry in entries:
         path, (reading, target) = shared_data / "raw" / entry["file"], raw_arguments(entry)
         fit = "fit", path, *reading, *target, "-o", tmp_path / "model", *QUICK
-        if entry["file"] == "chronic_kidney_disease.arff":
-            assert "line 99" in run(*fit, status=1).stderr
-            continue
         run(*fit)
         assert len(predicted(tmp_path / "model", path, *reading)) == int(entry["rows"])
         scored = run("evaluate", path, *reading, *target, "--folds", 2, "--json", *QUICK)

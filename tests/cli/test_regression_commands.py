@@ -69,8 +69,13 @@ def test_prices_and_durations_are_numbers_too(frame, spell, unit):
 
 
 def test_levels_are_no_remedy_for_a_target_or_a_weight(frame):
-    for flags in (["--target", "shop", "--task", "regression"], ["--weight", "shop"]):
-        output = fit(*flags, status=1)[0]
+    frame.assign(y=frame.y.astype(object).where(frame.index != 7, "ask")).to_csv("b.csv")
+    for data, *flags in (
+        ["a.csv", "--target", "shop", "--task", "regression"],
+        ["a.csv", "--weight", "shop"],
+        ["b.csv"],
+    ):
+        output = fit(*flags, data=data, status=1)[0]
         assert "which is not a number" in output
         assert "--categorical" not in output
 

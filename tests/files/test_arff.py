@@ -32,7 +32,6 @@ FORMS = {
     "tabs": (HEADER + ROWS.replace(",", "\t")).replace("e x ", "e\tx\t"),
     "tabs and unquoted spaces": HEADER + ROWS.replace(",", "\t").replace("'", ""),
     "spaces": HEADER + ROWS.replace(",", "  "),
-    "stray commas": HEADER + "1.5,low,\n?,,'very high'\n,0, ,low,,\n",
     "sparse": HEADER + "{0 1.5}\n{ 0 ?, 1 'very high' }\n{}\n",
 }
 
@@ -89,3 +88,10 @@ def test_a_dates_declared_format(read, form, text, moment):
 def test_faults_are_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_stray_commas_are_passed_over_aloud(read):
+    with pytest.warns(UserWarning, match="t.arff: passed over commas"):
+        table = read(HEADER + "1.5,low,\n?,,'very high'\n,0, ,low,,\n")
+    assert table.features.equals(read(HEADER + ROWS).features)
+    assert table.labels.tolist() == ["low", "very high", "low"]

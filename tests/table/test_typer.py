@@ -106,7 +106,7 @@ def test_markers():
     assert follow(["NA", "?"], region).dropna().tolist() == ["NA"]
 
 
-@pytest.mark.parametrize("stray", ["unknown", "-", "(3.5", "3.5-", "9:30", "inf", "1e999"])
+@pytest.mark.parametrize("stray", ["unknown", "-", "(3.5", "35-", "9:30", "inf", "1e999"])
 def test_a_stray_among_measurements_is_refused(stray):
     with pytest.raises(InputError, match="line 42: column 'x' has"):
         guess([*MEASURES, stray])
@@ -145,6 +145,9 @@ def test_dates():
     assert follow(["NA"], Column("x", "date")).isna().all()
     with pytest.raises(InputError, match="--date-order"):
         follow(["03/04/2024"], Column("x", "date"))
+    with pytest.raises(InputError, match=r"line 4: .*'0000-00-00' is not one.*--missing"):
+        guess(["2024-01-01", "2024-01-02", "0000-00-00"])
+    assert pd.isna(guess(["2024-01-01", "0000-00-00"], missing=("0000-00-00",))[1])
     with pytest.raises(InputError, match="line 3: column 'x' has '45370'"):
         follow(["2024-01-01", "45370"], Column("x", "date"))
     with pytest.raises(InputError, match="line 10: column 'x' has 'soon', which is not a date"):

@@ -6,10 +6,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
-
+from upstartnet.cli.command import flag, switch
 from upstartnet.cli.console import counted, progress, reporting_to, say
 from upstartnet.cli.options import Reading, Training, checked_jobs
 from upstartnet.cli.tables import announce_guess
@@ -35,12 +34,8 @@ _SETTINGS = {
 class Cluster:
     """Where to train."""
 
-    dask: Annotated[
-        bool, Option("--dask", help="Train on a local Dask cluster: for tables larger than memory.")
-    ] = False
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Train on the Dask cluster at this address.")
-    ] = None
+    dask: bool = switch("--dask", "Train on a local Dask cluster: for tables larger than memory.")
+    scheduler: str | None = flag("ADDRESS", "Train on the Dask cluster at this address.")
 
     @property
     def wanted(self) -> bool:

@@ -7,8 +7,8 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
-from typing import Any, NoReturn, get_type_hints
+from dataclasses import field, fields, is_dataclass
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -16,10 +16,20 @@ from upstartnet.cli.console import announcing_compilation, say, warn
 from upstartnet.errors import UpstartError
 
 
+def flag(metavar: str | None, help: str, *names: str, default: Any = None, **limits: Any) -> Any:
+    """A field of a dataclass that a command takes as a parameter; Typer sees it as an option."""
+    option = typer.Option(*names, metavar=metavar, help=help, **limits)
+    return field(default=default, metadata={"option": option})
+
+
+def switch(name: str, help: str) -> Any:
+    return flag(None, help, name, default=False)
+
+
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Wrap `function` for Typer, which sees a dataclass parameter as one option for each field."""
-    hints = get_type_hints(function, include_extras=True)
-    groups = {name: hint for name, hint in hints.items() if _is_group(hint)}
+    """Wrap `function` for Typer, with each dataclass parameter spread into its `flag`s."""
+    own = inspect.signature(function, eval_str=True).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
 
     @functools.wraps(function)
     def command(**given: Any) -> None:
@@ -28,24 +38,14 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
                 given[name] = group(**{f.name: given.pop(f.name) for f in fields(group)})
             function(**given)
 
-    parameters = [
-        parameter
-        for owner in (function, *groups.values())
-        for parameter in _keyword_parameters(owner)
-        if parameter.name not in groups
-    ]
+    kind = inspect.Parameter.KEYWORD_ONLY
+    parameters = [p.replace(kind=kind) for p in own if p.name not in groups]
+    for each in (each for group in groups.values() for each in fields(group)):
+        hint = Annotated[each.type, each.metadata["option"]]  # type: ignore[name-defined]
+        parameters.append(inspect.Parameter(each.name, kind, default=each.default, annotation=hint))
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
-
-
-def _is_group(hint: Any) -> bool:
-    return isinstance(hint, type) and is_dataclass(hint)
-
-
-def _keyword_parameters(owner: Callable[..., Any]) -> Iterator[inspect.Parameter]:
-    for parameter in inspect.signature(owner, eval_str=True).parameters.values():
-        yield parameter.replace(kind=parameter.KEYWORD_ONLY)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from upstartnet.cli.command import flag, switch
 from upstartnet.errors import InputError
 from upstartnet.files.options import Format, ReadOptions
 from upstartnet.table.dialect import USUAL_MARKERS, DateOrder
@@ -18,25 +19,18 @@ if TYPE_CHECKING:
     from upstartnet.files.roles import Roles
     from upstartnet.scores.cutoffs import Costs
 
-Data = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help="A file, a folder, a quoted glob, - for standard input, or example:wine "
-        "(also iris, digits, breast-cancer, diabetes).",
-    ),
-]
+Task = Literal["classification", "regression"]
+Loss = Literal["squared_error", "poisson", "gamma"]
+Unit = Literal["auto", "linear", "curved", "scorecard", "sa", "ltu"]
+_LOSS_OF_TASK = {None: None, "classification": "log_loss", "regression": "squared_error"}
+_DATA_HELP = (
+    "A file, a folder, a quoted glob, - for standard input, or example:wine "
+    "(also iris, digits, breast-cancer, diabetes)."
+)
+_TARGET_HELP = "The column to predict: its name, its number from 1, first or last."
+Data = Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file written by fit.")]
-Target = Annotated[
-    str | None,
-    Option(
-        "--target",
-        "-t",
-        metavar="COLUMN",
-        help="The column to predict: its name, its number from 1, first or last.",
-    ),
-]
-Jobs = Annotated[int, Option(metavar="N", help="Threads to use; -1 for every core.")]
+Target = Annotated[str | None, Option("--target", "-t", metavar="COLUMN", help=_TARGET_HELP)]
 By = Annotated[
     str | None, Option(metavar="COLUMN", help="Also score each level, band or period of this.")
 ]
@@ -48,35 +42,24 @@ CostAlarm = Annotated[
 ]
 
 
-def _option(metavar: str, help: str, **settings: Any) -> Any:
-    return Option(metavar=metavar, help=help, **settings)
-
-
 @dataclass(frozen=True)
 class Reading:
     """How to read DATA. A command that takes this as a parameter gets each field as a flag."""
 
-    format: Annotated[Format | None, Option(help="The format, if the name does not tell.")] = None
-    encoding: Annotated[str, _option("NAME", "Text encoding, such as cp1252 or utf-16.")] = "utf-8"
-    separator: Annotated[str | None, _option("CHAR", "What divides cells; or tab, or space.")] = (
-        None
+    format: Format | None = flag(None, "The format, if the name does not tell.")
+    encoding: str = flag("NAME", "Text encoding, such as cp1252 or utf-16.", default="utf-8")
+    separator: str | None = flag("CHAR", "What divides cells; or tab, or space.")
+    decimal: str | None = flag("CHAR", "The decimal mark: a point or a comma.")
+    date_order: DateOrder | None = flag(None, "How to read 01/02/2024.")
+    sheet: str | None = flag("NAME", "A workbook's sheet, by name or from 1.")
+    no_header: bool = switch("--no-header", "The first row is data.")
+    header_rows: int | None = flag("N", "Rows of header; the first has the names.", min=1, max=100)
+    skip_lines: int | None = flag("N", "Lines above the table.", min=0)
+    missing: list[str] | None = flag(
+        "TEXT",
+        "What marks a gap besides an empty cell; repeat it, or list with commas. "
+        f"Replaces the usual {' '.join(USUAL_MARKERS)}. A model keeps its list.",
     )
-    decimal: Annotated[str | None, _option("CHAR", "The decimal mark: a point or a comma.")] = None
-    date_order: Annotated[DateOrder | None, Option(help="How to read 01/02/2024.")] = None
-    sheet: Annotated[str | None, _option("NAME", "A workbook's sheet, by name or from 1.")] = None
-    no_header: Annotated[bool, Option("--no-header", help="The first row is data.")] = False
-    header_rows: Annotated[
-        int | None, _option("N", "Rows of header; the first names the columns.", min=1, max=100)
-    ] = None
-    skip_lines: Annotated[int | None, _option("N", "Lines above the table.", min=0)] = None
-    missing: Annotated[
-        list[str] | None,
-        _option(
-            "TEXT",
-            "What marks a gap besides an empty cell; repeat it, or list with commas. "
-            f"Replaces the usual {' '.join(USUAL_MARKERS)}. A model keeps its list.",
-        ),
-    ] = None
 
     @property
     def options(self) -> ReadOptions:
@@ -115,72 +98,37 @@ def _checked_encoding(name: str) -> str:
 class Training:
     """What to learn from and how, for `fit` and `evaluate`."""
 
-    task: Annotated[
-        Literal["classification", "regression"] | None,
-        Option(help="To predict a class or a number; else the target's values decide."),
-    ] = None
-    loss: Annotated[
-        Literal["squared_error", "poisson", "gamma"] | None,
-        Option(help="A regression's loss; poisson suits counts, and gamma amounts above 0."),
-    ] = None
-    unit: Annotated[
-        Literal["auto", "linear", "curved", "scorecard", "sa", "ltu"],
-        Option(help="How a node is trained."),
-    ] = "auto"
-    prune: Annotated[bool, Option(help="Keep only consultants that help on held-out rows.")] = True
-    max_depth: Annotated[int | None, _option("N", "Deepest node; the root is 0.", min=0)] = None
-    min_errors: Annotated[
-        float, _option("N", "A consultant needs more errors than this to mend.", min=0)
-    ] = 0
-    max_nodes: Annotated[int | None, _option("N", "Most nodes in the network.", min=1)] = None
-    max_terms: Annotated[int | None, _option("N", "Most terms in a node.", min=1)] = None
-    max_effects: Annotated[int | None, _option("N", "Most effects in the model.", min=1)] = None
-    corrections: Annotated[
-        str, _option("auto|N", "Small trees that follow the network and mend its errors.")
-    ] = "0"
-    increasing: Annotated[
-        list[str] | None, _option("COLUMN", "More of it never lowers the answer; repeatable.")
-    ] = None
-    decreasing: Annotated[
-        list[str] | None, _option("COLUMN", "More of it never raises the answer; repeatable.")
-    ] = None
-    special: Annotated[
-        list[str] | None,
-        _option("COLUMN=CODES", "Numbers outside the order: pdays=999, or -7,-8 for all columns."),
-    ] = None
-    interactions: Annotated[
-        Literal["none", "pairwise"] | None, Option(help="How many columns may act together.")
-    ] = None
-    together: Annotated[
-        list[str] | None, _option("A,B", "Columns that may act only with each other; repeatable.")
-    ] = None
-    positive: Annotated[
-        str | None, _option("LABEL", "Of two classes, the one sought; else the later in order.")
-    ] = None
-    scale: Annotated[
-        str | None, _option("600,50,20", "A scorecard's points, their odds, and what doubles them.")
-    ] = None
-    networks: Annotated[int | None, _option("N", "Train a committee of N networks.", min=1)] = None
-    class_weight: Annotated[
-        str | None, _option("WEIGHTS", "balanced, or a list such as yes=5,no=1.")
-    ] = None
-    weight: Annotated[str | None, _option("COLUMN", "The column of row weights.")] = None
-    group: Annotated[
-        str | None, _option("COLUMN", "Keep rows that share this value in one fold.")
-    ] = None
-    categorical: Annotated[
-        list[str] | None, _option("COLUMN", "Read this column as levels; repeatable.")
-    ] = None
-    ignore: Annotated[list[str] | None, _option("COLUMN", "Drop this column; repeatable.")] = None
-    seed: Annotated[int, _option("N", "The random seed.", min=0, max=2**32 - 1)] = 0
-    jobs: Jobs = -1
+    task: Task | None = flag(None, "To predict a class or a number; else the target decides.")
+    loss: Loss | None = flag(None, "For a regression; poisson suits counts, and gamma amounts.")
+    unit: Unit = flag(None, "How a node is trained.", default="auto")
+    prune: bool = flag(None, "Keep only consultants that help on held-out rows.", default=True)
+    max_depth: int | None = flag("N", "Deepest node; the root is 0.", min=0)
+    min_errors: float = flag("N", "A consultant needs more errors than this.", default=0, min=0)
+    max_nodes: int | None = flag("N", "Most nodes in the network.", min=1)
+    max_terms: int | None = flag("N", "Most terms in a node.", min=1)
+    max_effects: int | None = flag("N", "Most effects in the model.", min=1)
+    corrections: str = flag("auto|N", "Small trees that mend the network's errors.", default="0")
+    increasing: list[str] | None = flag("COLUMN", "More never lowers the answer; repeatable.")
+    decreasing: list[str] | None = flag("COLUMN", "More never raises the answer; repeatable.")
+    special: list[str] | None = flag(
+        "COLUMN=CODES", "Numbers outside the order: pdays=999, or -7,-8 for all columns."
+    )
+    interactions: Literal["none", "pairwise"] | None = flag(None, "Most columns that act together.")
+    together: list[str] | None = flag("A,B", "Columns that act only with each other; repeatable.")
+    positive: str | None = flag("LABEL", "Of two classes, the one sought; else the later in order.")
+    scale: str | None = flag("600,50,20", "Scorecard points, their odds, and what doubles them.")
+    networks: int | None = flag("N", "Train a committee of N networks.", min=1)
+    class_weight: str | None = flag("WEIGHTS", "balanced, or a list such as yes=5,no=1.")
+    weight: str | None = flag("COLUMN", "The column of row weights.")
+    group: str | None = flag("COLUMN", "Keep rows that share this value in one fold.")
+    categorical: list[str] | None = flag("COLUMN", "Read this column as levels; repeatable.")
+    ignore: list[str] | None = flag("COLUMN", "Drop this column; repeatable.")
+    seed: int = flag("N", "The random seed.", default=0, min=0, max=2**32 - 1)
+    jobs: int = flag("N", "Threads to use; -1 for every core.", default=-1)
 
     def __post_init__(self) -> None:
         if self.networks is not None:
-            self.refuse(
-                [*_ONE_NETWORK, "corrections", *_DEMANDS],
-                "--networks, whose members choose for themselves",
-            )
+            self.refuse(_ONE_NETWORK + _DEMANDS, "--networks, whose members choose for themselves")
         if self.task == "classification":
             self.refuse(["loss"], "--task classification")
         if not re.fullmatch("auto|[0-9]{1,9}", self.corrections):
@@ -192,17 +140,16 @@ class Training:
         """Stop if any of these options is set, since it would have no effect beside `other`."""
         for name in names:
             if getattr(self, name) != getattr(Training, name):
-                flag = "no-prune" if name == "prune" else name.replace("_", "-")
-                raise InputError(f"--{flag} cannot be used with {other}.")
+                given = "no-prune" if name == "prune" else name.replace("_", "-")
+                raise InputError(f"--{given} cannot be used with {other}.")
 
     def roles(self, target: str | None, by: str | None = None) -> "Roles":
         from upstartnet.files.roles import Roles
 
-        loss = self.loss or {"classification": "log_loss", "regression": "squared_error"}.get(
-            self.task or ""
-        )
         listed = self.ignore or (), self.categorical or ()
-        return Roles(target, self.weight, self.group, *listed, by, loss)
+        return Roles(
+            target, self.weight, self.group, *listed, by, self.loss or _LOSS_OF_TASK[self.task]
+        )
 
     def estimator(self, table: Any) -> Any:
         """The unfitted model for a table's `loss`, `classes`, `categorical` columns and `names`."""
@@ -234,10 +181,8 @@ class Training:
         def columns(asked: Sequence[str] | None, flag: str) -> list[str]:
             return find_columns(asked or (), names, "the table", flag)
 
-        rising, falling = (
-            columns(self.increasing, "--increasing"),
-            columns(self.decreasing, "--decreasing"),
-        )
+        rising = columns(self.increasing, "--increasing")
+        falling = columns(self.decreasing, "--decreasing")
         if both := set(rising) & set(falling):
             raise InputError(f"{min(both)!r} cannot be both --increasing and --decreasing.")
         special: dict[str, list[float]] = {}
@@ -273,7 +218,7 @@ class Training:
         return weights
 
 
-_ONE_NETWORK = ("unit", "prune", "max_nodes", "max_effects")
+_ONE_NETWORK = ("unit", "prune", "max_nodes", "max_effects", "corrections")
 _FOR_CLASSES = ("networks", "class_weight", "min_errors", "positive", "scale")
 _DEMANDS = ("increasing", "decreasing", "special", "interactions", "together", "scale")
 

@@ -1,6 +1,5 @@
 """The Upstart classifier and regressor for Dask frames and arrays."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -59,9 +58,7 @@ class _OnDask(SingleNetwork):
         """The same model as an `UpstartClassifier` or `UpstartRegressor`, which needs no Dask."""
         local = self._local(**self._local_parameters())
         local._adopt(self._record())
-        local.settings_ = dict(self.settings_)
-        if hasattr(self, "pruning_path_"):
-            local.pruning_path_ = self.pruning_path_.copy()
+        local._adopt_choices(dict(self.settings_), getattr(self, "pruning_path_", None))
         return local
 
     def _answer(self, method: str, X: Any, *arguments: Any) -> Any:
@@ -78,15 +75,21 @@ class _OnDask(SingleNetwork):
         ]
         return da.concatenate(blocks, allow_unknown_chunksizes=True)
 
-    def _tallies(self, tally: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> np.ndarray:
-        """A column for each partition that has weight: that weight, and then its `tally`."""
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy or R squared, summed on the workers if `X` is a Dask frame or array."""
+        if not is_dask_collection(X):
+            return float(super().score(X, y, sample_weight))
         model = shared(self.to_local().set_params(n_jobs=None))
-        parts = [
-            part.task(_tally, model, tally) for part in aligned_partitions(X, y, sample_weight)
-        ]
+        parts = [part.task(_tally, model) for part in aligned_partitions(X, y, sample_weight)]
         if not (tallies := list(filter(None, task(list, parts).compute(scheduler=self.client)))):
             raise InputError("X has no rows with any weight, so there is nothing to score.")
-        return np.array(tallies).T
+        weights, errors, means, within = np.array(tallies).T
+        scatter = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
+        return float(1 - errors.sum() / scatter if scatter else not errors.any())
+
+    def predict(self, X: Any) -> Any:
+        """Each row's label or expected target: a lazy Dask array if `X` is lazy."""
+        return self._answer("predict", X)
 
     def _local_parameters(self) -> dict[str, Any]:
         return {k: v for k, v in self.get_params(deep=False).items() if k != "client"}
@@ -123,17 +126,6 @@ class DaskUpstartClassifier(_OnDask, UpstartClassifier):
         """The probability of each class: a lazy Dask array if `X` is a Dask frame or array."""
         return self._answer("predict_proba", X)
 
-    def predict(self, X: Any) -> Any:
-        """The most probable label of each row: a lazy Dask array if `X` is lazy."""
-        return self._answer("predict", X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, summed on the workers if `X` is a Dask frame or array."""
-        if not is_dask_collection(X):
-            return float(super().score(X, y, sample_weight))
-        weights, right = self._tallies(_hits, X, y, sample_weight)
-        return float(right.sum() / weights.sum())
-
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class DaskUpstartRegressor(_OnDask, UpstartRegressor):
@@ -142,34 +134,19 @@ class DaskUpstartRegressor(_OnDask, UpstartRegressor):
     _local = UpstartRegressor
     client: Client | None = None
 
-    def predict(self, X: Any) -> Any:
-        """The expected target of each row: a lazy Dask array if `X` is a Dask frame or array."""
-        return self._answer("predict", X)
-
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """A lower and an upper bound for each row: a lazy Dask array if `X` is lazy."""
         return self._answer("predict_interval", X, coverage)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared, summed on the workers if `X` is a Dask frame or array."""
-        if not is_dask_collection(X):
-            return float(super().score(X, y, sample_weight))
-        weights, means, within, errors = self._tallies(_squares, X, y, sample_weight)
-        scatter = within.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
-        return float(1 - errors.sum() / scatter if scatter else not errors.any())
-
 
 def refuse_unit(unit: Any) -> None:
     """Stop if nodes of this kind need all their rows in one place."""
-    if not isinstance(unit, str):
-        reason = "A wrapped classifier needs all of a node's rows in one process"
-    elif unit == "ltu":
-        reason = 'The unit "ltu" updates its weights after each row, in sequence'
-    else:
-        return
-    raise InputError(
-        f'{reason}, so it cannot be trained on Dask. Use "auto", "linear" or "curved".'
-    )
+    if not isinstance(unit, str) or unit == "ltu":
+        who = 'The unit "ltu"' if unit == "ltu" else "A wrapped classifier"
+        raise InputError(
+            f"{who} needs all of a node's rows in one process, so it cannot be trained on Dask. "
+            'Use "auto", "linear" or "curved".'
+        )
 
 
 def _answers(model: Any, method: str, X: Any, *arguments: Any) -> np.ndarray:
@@ -179,20 +156,14 @@ def _answers(model: Any, method: str, X: Any, *arguments: Any) -> np.ndarray:
     )
 
 
-def _tally(rows: Rows, model: Any, tally: Callable[..., Any]) -> tuple[float, ...] | None:
+def _tally(rows: Rows, model: Any) -> tuple[float, ...] | None:
+    """A partition's weight, its errors, its mean target, and the errors that would score 0."""
     X, y, sample_weight, _ = rows
     labels = label_values(y, X.shape[0])
     if not len(labels) or not (weights := partition_weights(sample_weight, len(labels))).any():
         return None
-    return weights.sum(), *tally(labels, model.predict(X), weights)
-
-
-def _hits(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> tuple[float]:
-    return (weights @ (predicted == labels),)
-
-
-def _squares(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> tuple[float, ...]:
-    """The mean target, and the sums of squares about it and about the predictions."""
+    if isinstance(model, UpstartClassifier):
+        return weights.sum(), weights @ (model.predict(X) != labels), 0.0, weights.sum()
     targets = read_targets(labels, len(labels), "squared_error")
-    mean = np.average(targets, weights=weights)
-    return mean, weights @ (targets - mean) ** 2, weights @ (targets - predicted) ** 2
+    errors, mean = weights @ (targets - model.predict(X)) ** 2, np.average(targets, weights=weights)
+    return weights.sum(), errors, mean, weights @ (targets - mean) ** 2

@@ -77,5 +77,5 @@ def draw(partition: Partition, chances: np.ndarray, seed: int) -> Partition:
 def join(draws: Sequence[Partition], schema: Schema) -> Partition:
     """The drawn rows together, with the hash of all that they were drawn from."""
     hashed = f"{sum(int(each.given.table_hash, 16) for each in draws) % 2**64:016x}"
-    whole = {name: np.concatenate([d.by_row[name] for d in draws]) for name in draws[0].by_row}
+    whole: Any = {name: np.concatenate([d.by_row[name] for d in draws]) for name in draws[0].by_row}
     return Partition(replace(draws[0].given, **whole, schema=schema, table_hash=hashed))

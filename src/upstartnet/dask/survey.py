@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -116,11 +116,9 @@ class Survey:
             columns = tuple(a + b for a, b in zip(self.columns, other.columns, strict=True))
         first = self if self.names else other
         counted = [each.labels for each in (self, other) if each.labels is not None]
-        return Survey(
-            self.lengths + other.lengths, first.names, first.named, first.typing, first.target,
-            columns, _by_label(pd.concat(counted)) if counted else None,
-            self.whole_weights and other.whole_weights,
-        )  # fmt: skip
+        labels = _by_label(pd.concat(counted)) if counted else None
+        lengths, whole = self.lengths + other.lengths, self.whole_weights and other.whole_weights
+        return replace(first, lengths=lengths, columns=columns, labels=labels, whole_weights=whole)
 
     def classes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sorted classes, with the number and the weight of their rows."""

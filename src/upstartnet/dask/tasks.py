@@ -21,9 +21,8 @@ from upstartnet.workers import single_threaded_blas
 
 _FAN_IN = 16
 
-Rows = tuple[
-    Any, Any, Any, Any
-]  # One partition of X, y, sample_weight or None, and groups or None.
+# One partition of X, y, sample_weight or None, and groups or None.
+Rows = tuple[Any, Any, Any, Any]
 
 log = logging.getLogger("upstartnet.dask")
 

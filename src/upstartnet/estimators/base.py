@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -26,15 +27,22 @@ class BaseUpstart(ReadableMixin, BaseEstimator):
         self._fitted = fitted
         columns = fitted.schema.columns
         self.n_features_in_ = len(columns)
+        self.__dict__.pop("feature_names_in_", None)
         if fitted.schema.named:
             self.feature_names_in_ = np.array([column.name for column in columns], dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
         self.ignored_columns_ = {c.name: c.reason for c in columns if c.kind == "ignored"}
         self.feature_importances_ = fitted.importances
         self.n_nodes_ = sum(network.n_nodes for network in fitted.networks)
         self.n_weights_ = sum(network.n_weights for network in fitted.networks)
         self.depth_ = max(int(network.depths.max()) for network in fitted.networks)
+
+    def _adopt_choices(self, settings: Any, path: Any) -> None:
+        """Take on `settings_` and `pruning_path_`; one that is None is absent."""
+        self.__dict__.pop("pruning_path_", None)
+        if settings is not None:
+            self.settings_ = settings
+        if path is not None:
+            self.pruning_path_ = pd.DataFrame(path, copy=True)
 
     def _record(self) -> Fitted:
         if not hasattr(self, "_fitted"):  # The full check would double a single row's latency.

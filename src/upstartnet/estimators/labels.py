@@ -44,26 +44,31 @@ def read_targets(y: Any, n_rows: int, loss: str) -> np.ndarray:
     """A regression's number for each row, as float64."""
     values = label_values(y, n_rows)
     if values.dtype.kind not in "fiub":
-        numbers = [number_of(value) for value in values]
-        if None in numbers:
-            raise InputError(
-                f"y has {str(values[numbers.index(None)])[:80]!r} at position "
-                f"{numbers.index(None)}, which is not a number. Convert y to numbers or, if it "
-                "holds classes, use UpstartClassifier."
-            )
-        values = np.array(numbers)
+        numbers = np.array([number_of(value) for value in values])
+        remedy = "Convert y to numbers or, if it holds classes, use UpstartClassifier."
+        _require("y", values, ~pd.isna(numbers), f"which is not a number. {remedy}")
+        values = numbers
     targets = values.astype(np.float64)
-    suits, problem = suits_loss(targets, loss)
-    if not suits.all():
-        raise InputError(f"y is {targets[suits.argmin()]} at position {suits.argmin()}, {problem}")
+    _require("y", targets, *suits_loss(targets, loss))
     return targets
+
+
+def _require(name: str, values: np.ndarray, is_sound: np.ndarray, problem: str) -> None:
+    """Refuse the first value that is not sound; `problem` follows its position."""
+    if not is_sound.all():
+        value = values[place := is_sound.argmin()]
+        shown = value if isinstance(value, Real) else repr(str(value)[:80])
+        raise InputError(f"{name} is {shown} at position {place}, {problem}")
 
 
 def label_values(y: Any, n_rows: int) -> np.ndarray:
     """`y` as an array with one label, and no gap, for each row."""
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    values = _one_per_row(y, n_rows)
+    values = _one_per_row("y", "label", y, n_rows)
+    if values.dtype.kind == "c":
+        raise InputError("Complex data not supported as labels. Use text or whole numbers.")
+    values = values if values.ndim == 1 else column_or_1d(values, warn=True)
     if (missing := np.flatnonzero(pd.isna(values))).size:
         raise InputError(
             f"y has no label (NaN or None) in {len(missing):,} of its rows, the first at position "
@@ -79,21 +84,19 @@ def target_name(y: Any) -> str | None:
     return None if name is None or name == "" else str(name)
 
 
-def _one_per_row(y: Any, n_rows: int) -> np.ndarray:
-    values = None if sparse.issparse(y) else as_array(y, "y")
-    if values is None or values.ndim == 0 or values.shape[1:] not in ((), (1,)):
+def _one_per_row(name: str, noun: str, given: Any, n_rows: int) -> np.ndarray:
+    values = given if sparse.issparse(given) else as_array(given, name)
+    if sparse.issparse(given) or values.ndim == 0 or values.shape[1:] not in ((), (1,)):
         raise InputError(
-            "y should be a 1d array with one label for each row, but its shape is "
-            f"{y.shape if values is None else values.shape}. Pass a single column of labels."
+            f"{name} should be a 1d array with one {noun} for each row, but its shape is "
+            f"{values.shape}. Pass a single column."
         )
-    if values.dtype.kind == "c":
-        raise InputError("Complex data not supported as labels. Use text or whole numbers.")
     if len(values) != n_rows:
         raise InputError(
-            f"X and y have inconsistent numbers of samples: {n_rows:,} rows and {len(values):,} "
-            "labels. Give one label for each row."
+            f"X and {name} have inconsistent numbers of samples: {n_rows:,} rows and "
+            f"{len(values):,} {noun}s. Give one {noun} for each row."
         )
-    return values if values.ndim == 1 else column_or_1d(values, warn=True)
+    return values
 
 
 def _with_own_type(distinct: np.ndarray) -> np.ndarray:
@@ -136,17 +139,10 @@ def read_sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         weights = np.asarray(sample_weight).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"sample_weight must hold numbers: {error}.") from None
-    if weights.shape not in ((), (n_rows,)):
-        raise InputError(
-            f"sample_weight has the shape {weights.shape}, but X has {n_rows:,} rows. "
-            "Give one weight for each row."
-        )
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
-    if (bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))).size:
-        raise InputError(
-            f"sample_weight is {weights[bad[0]]} at position {bad[0]}. "
-            "Weights must be finite and not negative."
-        )
+    weights = _one_per_row("sample_weight", "weight", weights, n_rows).ravel()
+    is_sound = np.isfinite(weights) & (weights >= 0)
+    _require("sample_weight", weights, is_sound, "but weights must be finite and not negative.")
     _require_usable_total(weights, "sample_weight")
     return weights
 
@@ -155,15 +151,9 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     """A hash of each row's group, which is the same in any partition and in any type of number."""
     if groups is None:
         return None
-    values = as_array(groups, "groups")
-    if values.shape not in ((n_rows,), (n_rows, 1)):
-        raise InputError(
-            f"groups has the shape {values.shape}, but X has {n_rows:,} rows. "
-            "Give one group for each row."
-        )
-    codes, distinct = distinct_values(values.ravel())
-    if codes.min() < 0:
-        raise InputError(f"groups has a gap at position {codes.argmin()}. Give each row a group.")
+    values = _one_per_row("groups", "group", groups, n_rows).ravel()
+    codes, distinct = distinct_values(values)
+    _require("groups", values, codes >= 0, "which is a gap. Give each row a group.")
     return pd.util.hash_array(np.array([level_of(value) for value in distinct], object))[codes]
 
 
@@ -207,7 +197,6 @@ def _require_usable_total(weights: np.ndarray, name: str) -> None:
         total = weights.sum()
     if total == 0:
         raise InputError(f"With this {name}, every row's weight is zero. Give some rows more.")
-    if total < _LEAST_TOTAL_WEIGHT:
-        raise InputError(f"With this {name}, the total weight underflows. Scale the weights up.")
-    if not np.isfinite(total):
-        raise InputError(f"With this {name}, the total weight overflows. Scale the weights down.")
+    if not _LEAST_TOTAL_WEIGHT <= total < np.inf:
+        fault = "underflows. Scale the weights up" if total < 1 else "overflows. Scale them down"
+        raise InputError(f"With this {name}, the total weight {fault}.")

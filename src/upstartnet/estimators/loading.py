@@ -36,10 +36,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     parameters = _known_parameters(saved.estimator, saved.parameters)
     model = getattr(upstartnet, saved.estimator)(**parameters)
     model._adopt(saved.fitted)
-    if saved.settings is not None:
-        model.settings_ = saved.settings
-    if saved.pruning_path is not None:
-        model.pruning_path_ = saved.pruning_path
+    model._adopt_choices(saved.settings, saved.pruning_path)
     return model
 
 

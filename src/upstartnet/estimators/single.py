@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from upstartnet.errors import InputError
 from upstartnet.estimators import parameters
@@ -96,9 +95,5 @@ class SingleNetwork(BaseUpstart):
         )
 
     def _describe_choices(self, trained: Trained) -> None:
-        self.settings_ = {**trained.settings, "nodes": self.n_nodes_}
-        self.settings_ |= self._fitted.correction_settings
-        if trained.path is not None:
-            self.pruning_path_ = pd.DataFrame(trained.path)
-        elif hasattr(self, "pruning_path_"):
-            del self.pruning_path_
+        settings = {**trained.settings, "nodes": self.n_nodes_, **self._fitted.correction_settings}
+        self._adopt_choices(settings, trained.path)

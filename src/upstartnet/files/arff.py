@@ -13,6 +13,7 @@ from upstartnet.files.cells import Cells, locator
 from upstartnet.files.layout import require_distinct
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.sources import Source
+from upstartnet.table.text import note
 from upstartnet.table.times import ZONES
 
 _WEIGHT = "{weight}"
@@ -127,7 +128,7 @@ def _row(where: str, line: str, attributes: list[_Attribute]) -> list[Any]:
     """The row's values, and then its weight or None."""
     weighted = _WEIGHTED.fullmatch(line) if line.endswith("}") else None
     line, weight = weighted.groups() if weighted else (line, None)
-    if (texts := _texts(line, attributes)) is None:
+    if (texts := _texts(where, line, attributes)) is None:
         raise InputError(f"{where}: this row does not have one value for each attribute. Mend it.")
     row = []
     for attribute, text in zip(attributes, texts, strict=True):
@@ -143,7 +144,7 @@ def _row(where: str, line: str, attributes: list[_Attribute]) -> list[Any]:
     return [*row, weight]
 
 
-def _texts(line: str, attributes: list[_Attribute]) -> list[str] | None:
+def _texts(where: str, line: str, attributes: list[_Attribute]) -> list[str] | None:
     if line.startswith("{") and line.endswith("}"):
         given = {int(place): text for place, text in _SPARSE_VALUE.findall(line[1:-1].strip())}
         is_whole = not _SPARSE_VALUE.sub("", line[1:-1].strip())
@@ -152,6 +153,10 @@ def _texts(line: str, attributes: list[_Attribute]) -> list[str] | None:
     if "'" not in line and '"' not in line and len(texts := line.split(",")) == len(attributes):
         return texts
     readings = [form.findall(line) for form in _VALUES]
-    # To Weka a run of commas is one, and a comma at the end is none.
-    readings += [[text for text in texts if text.strip()] for texts in readings]
-    return next((texts for texts in readings if len(texts) == len(attributes)), None)
+    if whole := [texts for texts in readings if len(texts) == len(attributes)]:
+        return whole[0]
+    for texts in readings:  # To Weka a run of commas is one, and a comma at the end is none.
+        if len(filled := [text for text in texts if text.strip()]) == len(attributes):
+            note(f"{where.rpartition(', ')[0]}: passed over commas with no value between them.")
+            return filled
+    return None

@@ -131,8 +131,8 @@ def guess_loss(cells: Cells, plan: Plan, typer: Typer, texts: pd.Categorical) ->
     if not are_measurements(distinct, len(texts)):
         note_many_numbers(distinct, name)
         return LOG_LOSS
-    are_amounts = typer.guess(name, cells.table[name]).dtype.kind in "fm"
-    return "squared_error" if are_amounts else LOG_LOSS
+    values = replace(typer, offers_levels=False).guess(name, cells.table[name])
+    return "squared_error" if values.dtype.kind in "fm" else LOG_LOSS
 
 
 def read_targets(cells: Cells, typer: Typer, name: str, loss: str) -> pd.Series:

@@ -33,6 +33,14 @@ _FIRST_SHORT_YEAR = 1969  # As in POSIX: 69 is 1969 and 68 is 2068.
 _MOST_IMPOSSIBLE = 0.1
 
 
+class DayError(InputError):
+    """A day that cannot be read; `spelled` is as its cells have it."""
+
+    def __init__(self, message: str, spelled: str = "") -> None:
+        super().__init__(message)
+        self.spelled = spelled
+
+
 class Dates(NamedTuple):
     """A column of moments."""
 
@@ -82,16 +90,18 @@ def _read_days(
             pairs = zip(spellings, readings[True], readings[False], strict=True)
             doubtful = next(day for day, one, other in pairs if one != other)
             if "." not in doubtful:  # Those who write 03.04.2020 put the day first.
-                raise InputError(
+                raise DayError(
                     f"Column {column!r} has dates like {doubtful!r}, and none shows whether the "
-                    "day or the month comes first. Write them as year-month-day (2020-04-03)."
+                    "day or the month comes first. Write them as year-month-day (2020-04-03).",
+                    doubtful,
                 )
     days = readings[bool(day_first)]
     if None in days:
         order = {True: " with the day first", False: " with the month first", None: ""}[day_first]
-        raise InputError(
+        raise DayError(
             f"Column {column!r} holds dates{order}, but {spellings[days.index(None)]!r} is not "
-            "one. Correct it, or write the dates as year-month-day (2020-04-03)."
+            "one. Correct it, or write the dates as year-month-day (2020-04-03).",
+            spellings[days.index(None)],
         )
     return np.array(days, np.int64), day_first
 

@@ -16,9 +16,9 @@ _WITH_POINT = r"^[-+]?(([1-9]\d{0,2}(,\d\d)*(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-
 _WITH_COMMA = r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$"
 _DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPACED = r"^[-+]?\d{1,3}([ '\x{2019}]\d{3})+([.,]\d+)?$"
-# An accountant's minus. One that trails needs cents before it: 2- is a grade, and 60- a range.
+# An accountant's minus. One that trails needs decimals before it: 2- is a grade, and 60- a range.
 _BRACKETED = r"^(\p{Sc}?) *\( *(\p{Sc}? *[\d.,][^()]*?) *\)( ?[%\p{Sc}])?$"
-_LEDGER = r"^([\d.,]+[.,]\d\d)-$"
+_LEDGER = r"^([\d.,]+[.,]\d+)-$"
 _FIRST_CELLS = 256
 
 

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from upstartnet.errors import InputError
 from upstartnet.table.cells import as_floats, durations
 from upstartnet.table.column import BOOLEAN_LEVELS, Column, truth_of
-from upstartnet.table.dates import look_like_dates, parse_dates
+from upstartnet.table.dates import DayError, look_like_dates, parse_dates
 from upstartnet.table.decimal_mark import Head, MarkContext
 from upstartnet.table.dialect import (
     FRAME_MARKERS,
@@ -293,12 +293,12 @@ class Typer:
         day_first = asked == "day-first" if asked else self.day_first.get(name, trained)
         try:
             dates = parse_dates(text.texts, name, day_first)
-        except InputError as error:
+        except DayError as error:
             if not self.where:
                 raise
-            source = self.where(0).rpartition(", ")[0]
-            hint = "--date-order day-first or month-first gives the order."
-            raise InputError(f"{source}: {error} {hint}") from None
+            row, _ = text.first(marks(pc.match_substring(text.texts, error.spelled)))
+            hint = "--date-order day-first or month-first gives the order, and --missing any gap."
+            raise InputError(f"{self.where(row)}: {error} {hint}") from None
         if dates is not None and dates.day_first is not None:
             self.day_first[name] = dates.day_first
         return None if dates is None else dates.times

@@ -1,0 +1,84 @@
+"""The columns that `predict` writes."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from upstartnet.cli.console import say
+from upstartnet.cli.predict import Asked
+from upstartnet.errors import InputError
+from upstartnet.explain.reasons import Reasons
+from upstartnet.explain.scorecard import scale_of
+from upstartnet.files.cells import Cells
+from upstartnet.files.labels import find_class
+from upstartnet.files.names import find_columns
+from upstartnet.files.writing import labels_column
+from upstartnet.fitted import fitted_of
+from upstartnet.table.text import as_text, is_text
+
+
+class Answers:
+    def __init__(self, model: Any, asked: Asked) -> None:
+        self.model, self.asked, self.fitted = model, asked, fitted_of(model, "used on a file")
+        self.classes, self.towards = self.fitted.classes.tolist(), None
+        self._check()
+        if asked.positive is not None:
+            self.towards = find_class(asked.positive, self.classes, "--positive")
+        self.positive = self.fitted.positive if self.towards is None else self.towards
+        if asked.threshold is not None:
+            label = self.classes[self.positive]
+            say(f"Answering {label!r} where its probability is at least {asked.threshold:g}.")
+        self.reasons = Reasons(self.fitted, asked.reasons)
+        self.scale = scale_of(self.fitted) if asked.points else None
+
+    def _check(self) -> None:
+        asked, has_cut = self.asked, self.asked.threshold is not None
+        if self.fitted.is_regression and (asked.probabilities or has_cut or asked.positive):
+            raise InputError(
+                "--probabilities, --threshold and --positive are for classes, and this model "
+                "predicts a number. For its uncertainty, add --interval 0.9."
+            )
+        if asked.interval is not None and not self.fitted.is_regression:
+            raise InputError("--interval is for a regression. For classes, add --probabilities.")
+        if asked.positive is not None and not has_cut and not asked.reasons:
+            raise InputError("--positive names the class for --threshold or --reasons. Add one.")
+        if not 0 <= (asked.threshold or 0) <= 1:
+            raise InputError("--threshold takes a probability from 0 to 1.")
+        if has_cut and len(self.classes) != 2:
+            raise InputError(
+                f"--threshold is for two classes, and this model has {len(self.classes)}. "
+                "Use --probabilities to apply a rule of your own."
+            )
+
+    def columns(self, features: Any, cells: Cells) -> dict[str, Any]:
+        """For a batch of `features`, and the `cells` that they were read from."""
+        fitted, kept = self.fitted, {}
+        said, columns = (self._numbers if fitted.is_regression else self._labels)(features)
+        if self.scale:
+            columns["points"] = self.scale.points(fitted.scores(fitted.schema.encode(features)))
+        if self.asked.reasons:
+            texts = self.reasons.of(features, said if self.towards is None else self.towards)
+            columns |= {f"reason_{n}": pa.array(own, pa.string()) for n, own in enumerate(texts, 1)}
+        for name in find_columns(self.asked.keep or (), cells.names, cells.source, "--keep"):
+            if name in columns:
+                raise InputError(f"--keep {name}: the output has a column of that name. Rename it.")
+            kept[name] = as_text(own) if is_text(own := cells.table[name]) else own
+        return kept | columns
+
+    def _numbers(self, features: Any) -> tuple[Any, dict[str, Any]]:
+        columns = {"prediction": self.model.predict(features)}
+        if (coverage := self.asked.interval) is not None:
+            columns["lower"], columns["upper"] = self.model.predict_interval(features, coverage).T
+        return 1, columns
+
+    def _labels(self, features: Any) -> tuple[Any, dict[str, Any]]:
+        shares, positive = self.model.predict_proba(features), self.positive
+        if self.asked.threshold is None:
+            said = shares.argmax(axis=1)
+        else:
+            said = np.where(shares[:, positive] >= self.asked.threshold, positive, 1 - positive)
+        columns = {"prediction": pa.DictionaryArray.from_arrays(said, labels_column(self.classes))}
+        if self.asked.probabilities:
+            columns |= {f"probability_{c}": shares[:, k] for k, c in enumerate(self.classes)}
+        return said, columns

@@ -8,7 +8,7 @@ from shell import run
 from sklearn import metrics
 
 import upstartnet
-from upstartnet.scores import groups
+from upstartnet.scores import groups, tested
 from upstartnet.scores.cutoffs import Costs, Sweep
 
 
@@ -18,35 +18,38 @@ def test_cutoffs_agree_with_flagging_rows_one_threshold_at_a_time(seed):
     chances = rng.beta(1, 3, 300).round(1 + seed % 3)  # Ties, some of them on a threshold.
     truth, weights = rng.random(300) < chances, rng.integers(0, 4, 300)
     costs = Costs(*rng.choice([0.0, 1, 7], 2))
-    found = Sweep.of(truth, chances, weights).cutoffs("yes", costs)
+    answers = np.column_stack([1 - chances, chances])
+    found = Sweep.of(tested.Tested(np.arange(300), truth, answers, [0, 1], weights, 1)).cutoffs(
+        costs
+    )
     chances, truth = chances.repeat(weights), truth.repeat(weights)
 
     def cost(threshold):
         flagged = chances >= threshold
         return np.mean(costs.miss * (truth & ~flagged) + costs.alarm * (flagged & ~truth))
 
-    assert found.ks == pytest.approx(ks_2samp(chances[truth], chances[~truth]).statistic)
-    assert found.best.cost == pytest.approx(min(map(cost, [*np.unique(chances), 2])))
-    for each in [*found.thresholds, found.best]:
-        flagged = chances >= each.threshold
-        expected = flagged.mean(), flagged[truth].mean(), cost(each.threshold)
-        assert (each.flagged, each.recall, each.cost) == pytest.approx(expected)
+    assert found["ks"] == pytest.approx(ks_2samp(chances[truth], chances[~truth]).statistic)
+    assert found["best"]["cost"] == pytest.approx(min(map(cost, [*np.unique(chances), 2])))
+    for each in [*found["thresholds"], found["best"]]:
+        flagged = chances >= each["threshold"]
+        expected = flagged.mean(), flagged[truth].mean(), cost(each["threshold"])
+        assert (each["flagged"], each["recall"], each["cost"]) == pytest.approx(expected)
         precision = truth[flagged].mean() if flagged.any() else None
-        assert each.precision == pytest.approx(precision)
-        assert each.lift == pytest.approx(precision and precision / truth.mean())
+        assert each["precision"] == pytest.approx(precision)
+        assert each["lift"] == pytest.approx(precision and precision / truth.mean())
 
 
 def test_a_regression_is_summed_up_by_its_errors():
     actual, weights = np.array([1.0, 3, 5, 9]), np.array([1.0, 1, 1, 0])
-    tested = groups.Tested(np.arange(4), actual, np.full((4, 1), 2.0), None, weights)
-    first, second, weightless = groups.by_group(tested, pd.Series([1.5, 1.5, 2, np.nan]))
+    rows = tested.Tested(np.arange(4), actual, np.full((4, 1), 2.0), [], weights)
+    first, second, weightless = groups.by_group(rows, pd.Series([1.5, 1.5, 2, np.nan]))
     assert (first["group"], first["mean_actual"], first["rmse"], second["mae"]) == ("1.5", 2, 1, 3)
     assert weightless == {"group": "(missing)", "rows": 1, "too_small": True}
 
 
 def test_the_rarest_of_many_levels_are_pooled():
-    tested = groups.Tested(np.arange(300), np.ones(300), np.ones((300, 1)), None)
-    found = groups.by_group(tested, pd.Series([f"n{row % 250}" for row in range(300)]))
+    rows = tested.Tested(np.arange(300), np.ones(300), np.ones((300, 1)), [], np.ones(300))
+    found = groups.by_group(rows, pd.Series([f"n{row % 250}" for row in range(300)]))
     assert (len(found), found[-1]["group"], found[-1]["rows"]) == (201, "(50 rarer levels)", 50)
 
 

@@ -130,6 +130,24 @@ def test_without_profiles_the_roots_own_curves_are_told_and_called_so(model_of):
     ]
 
 
+def test_a_flat_stretch_is_not_drawn_as_a_curve(model_of):
+    X = pd.DataFrame({"days": [*range(20), *[999] * 80]})
+    made = terms.as_terms(terms.step_factors(0, 500))
+    layer = Layer(np.arange(2), made, np.array([[0.0], [-2.0]]), np.zeros(2), np.zeros(2))
+    model = model_of(X, np.arange(100) % 2, Network.from_layers([layer], np.zeros((0, 2)), True))
+    assert "   days  for 1  50% from 0 to 19, 12% if 999" in outline(model._fitted, None, 1, 0)
+
+
+def test_a_term_that_few_rows_have_is_not_among_the_strongest(model_of):
+    X = pd.DataFrame({"rare": np.arange(1000.0), "common": np.arange(1000.0) % 100})
+    made = terms.as_terms(terms.step_factors([0, 1], [990, 50]))
+    layer = Layer(np.arange(2), made, np.array([[0.0, 0.0], [3.0, 1.0]]), np.zeros(2), np.zeros(2))
+    model = model_of(X, np.arange(1000) % 2, Network.from_layers([layer], np.zeros((0, 2)), True))
+    branches = Branches(model._fitted, 0, 1)
+    assert branches.leading_terms(0, 1) == ([("common > 50", 1.0, "1")], 2)
+    assert [text[0] for text in diagram.lay_out(branches)[0].texts[2:]] == ["common", "rare"]
+
+
 @pytest.mark.parametrize("limit", [1, 20, 3000])
 def test_every_node_is_shown_or_counted(random_model, limit):
     model, _, _ = random_model(0, 4, n_nodes=1500 if limit < 100 else 60)
@@ -143,11 +161,11 @@ def test_every_node_is_shown_or_counted(random_model, limit):
 def test_neither_cards_nor_the_links_of_two_parents_overlap(random_model, seed):
     model, _, _ = random_model(seed, 5, n_nodes=80)
     cards = diagram.lay_out(Branches(model._fitted, 0, 80))
-    assert len({(card.x, card.y) for card in cards.values()}) == 80
+    assert len({(card.x, card.y) for card in cards}) == 80
     owners = {}
-    for card in list(cards.values())[1:]:
-        for y in range(cards[card.parent].y, card.y + 1, diagram.DOWN):
-            assert owners.setdefault((card.x, y), card.parent) == card.parent
+    for start, *_, end in (card.link for card in cards[1:]):
+        for y in range(start[1], end[1] + 1, diagram.DOWN):
+            assert owners.setdefault((start[0], y), start) == start
 
 
 def test_a_notebook_shows_the_network_with_its_text_as_text(random_model, awkward):
@@ -157,7 +175,7 @@ def test_a_notebook_shows_the_network_with_its_text_as_text(random_model, awkwar
     assert model._repr_html_().endswith(html)
     page = ElementTree.fromstring(html)
     assert len(page.findall(".//g")) == 12
-    assert set(awkward) <= set(page.itertext())
+    assert all(name in "".join(page.itertext()) for name in awkward)
     assert "data-node" not in UpstartClassifier()._repr_html_()
     with config_context(display="text"):
         assert list(model._repr_mimebundle_()) == ["text/plain"]

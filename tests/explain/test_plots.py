@@ -150,6 +150,19 @@ def test_effects_get_a_panel_each_in_order_and_on_one_scale(varied, shape):
     )
 
 
+def test_panels_have_round_factors_and_names_that_differ(varied):
+    model = varied(3, loss="poisson", n_nodes=1)[0]
+    schema = model._fitted.schema
+    names = [f"Curricular units of term {n} (approved)" for n in range(4)]
+    columns = tuple(replace(c, name=name) for c, name in zip(schema.columns, names, strict=True))
+    model._adopt(replace(model._fitted, schema=replace(schema, columns=columns)))
+    figure = plot.effects(model, max_effects=4, figure=Figure((10, 9)))
+    for ax, name in zip(figure.axes, model.effects()["effect"], strict=False):
+        assert ax.get_title("left").replace("\n", " ").startswith(name)
+    factors = np.exp(next(ax for ax in figure.axes if not ax.collections).get_yticks())
+    np.testing.assert_allclose(factors, [float(f"{factor:.2g}") for factor in factors])
+
+
 def test_regions_are_coloured_by_the_class_predicted_there(ax):
     days = pd.date_range("2020-01-01", periods=100)
     X = pd.DataFrame({"day": days, "noise": np.arange(100) % 7})

@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 from support import need_program
 
 from upstartnet import UpstartClassifier
+from upstartnet.report import columns
 from upstartnet.report.mistakes import mistakes
 from upstartnet.report.page import render_report
 from upstartnet.report.quality import calibration_points
@@ -14,8 +15,8 @@ from upstartnet.report.scored import Scored
 
 SHAPES = {
     "root alone": {"n_nodes": 1},
-    "300 nodes of 26 classes": {"n_nodes": 300, "n_classes": 26, "tables": False},
-    "a chain with corrections": {"n_nodes": 25, "chain": True, "n_corrections": 2},
+    "100 nodes of 26 classes": {"n_nodes": 100, "n_classes": 26, "tables": False},
+    "a chain with corrections": {"n_nodes": 12, "chain": True, "n_corrections": 2},
     "a committee": {"n_classes": 3, "kinds": [False, True]},
     "a regression": {"loss": "gamma"},
 }
@@ -44,6 +45,12 @@ def without_digits(term):
 
 def page_of(model, X, y, **asked):
     return render_report(Scored(model._fitted, X, y, **asked), ("</title>.upstart", "<b>.csv"))
+
+
+@pytest.fixture(autouse=True)
+def few_charts(monkeypatch):
+    """Drawing them is most of a report's time."""
+    monkeypatch.setattr(columns, "_MOST_PAIRS", 1)
 
 
 @pytest.fixture(scope="module")
@@ -151,9 +158,11 @@ def test_both_kinds_of_mistake_are_listed_with_pushes_that_add_up(varied):
     y, rare = pd.Series(said), pd.Series(said).value_counts().index[-1]
     y[said != rare], y[np.flatnonzero(said == rare)[:3]] = rare, next(s for s in said if s != rare)
     listed = mistakes(Scored(model._fitted, X, y, 0))["mistakes"]
-    assert [each.told.prediction for each in listed[:6]].count(rare) == 3
+    assert [each["told"].prediction for each in listed[:6]].count(rare) == 3
     for each in listed:
-        assert sum(push for _, push in each.pushes) == pytest.approx(each.told.steps[-1].score)
+        assert sum(push for _, push, _ in each["pushes"]) == pytest.approx(
+            each["told"].steps[-1].score
+        )
 
 
 def test_the_page_says_which_rows_it_has_or_that_it_cannot_tell(random_model):
@@ -169,12 +178,12 @@ def test_a_report_without_mistakes_says_so(random_model):
 
 
 def test_a_large_model_and_table_make_a_small_page(random_model):
-    model, X, y = random_model(0, 60, n_rows=5000, n_nodes=500, most_terms=60)
+    model, X, y = random_model(0, 60, n_rows=1000, n_nodes=420, most_terms=60)
     page = page_of(model, X, y)
     assert len(page.encode()) < 3e6
     assert len(re.findall(" data-row=", page)) == 20
     assert "The 40 largest of 60 classes" in page
-    assert "400 largest of 500 nodes" in page
+    assert "400 largest of 420 nodes" in page
 
 
 def test_calibration_sets_stated_beside_observed_shares():

@@ -30,14 +30,14 @@ def model():
 
 
 def drift_in(model, X):
-    return {each.column: each for each in drift(model._fitted, model._fitted.schema.encode(X))}
+    return {each["column"]: each for each in drift(model._fitted, model._fitted.schema.encode(X))}
 
 
 @pytest.mark.parametrize("n_rows", [1, 15, 60, 2000])
 def test_rows_like_those_of_training_have_not_drifted(model, n_rows):
     for seed in range(1, 11):
         found = drift_in(model, loans(n_rows, seed)[0]).values()
-        assert {each.verdict for each in found} <= {"steady", "too few rows"}
+        assert {each["verdict"] for each in found} <= {"steady", "too few rows"}
 
 
 def test_the_index_is_that_of_the_textbook(model):
@@ -45,10 +45,10 @@ def test_the_index_is_that_of_the_textbook(model):
     X["job"] = np.resize(["<b>clerk", "cook", "pilot"], len(X))
     old, new = (own.job.value_counts(normalize=True) for own in (trained, X))
     found = drift_in(model, X.assign(income=X.income + 0.4))
-    assert found["job"].psi == pytest.approx(((new - old) * np.log(new / old)).sum())
+    assert found["job"]["psi"] == pytest.approx(((new - old) * np.log(new / old)).sum())
     # For a normal column it is the square of the shift, less a little for the bins.
-    assert found["income"].psi == pytest.approx(0.4**2, abs=0.04)
-    assert [each.verdict for each in found.values()] == ["drifted", "shifted", "steady"]
+    assert found["income"]["psi"] == pytest.approx(0.4**2, abs=0.04)
+    assert [each["verdict"] for each in found.values()] == ["drifted", "shifted", "steady"]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -56,7 +56,7 @@ def test_the_index_is_that_of_the_textbook(model):
 def test_new_gaps_and_levels_are_drift(model, column, value):
     X = loans(1000, 1)[0]
     X.loc[::5, column] = value
-    assert drift_in(model, X)[column].verdict == "drifted"
+    assert drift_in(model, X)[column]["verdict"] == "drifted"
 
 
 def test_the_report_agrees_with_evaluate(model, tmp_path):

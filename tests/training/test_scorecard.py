@@ -181,9 +181,32 @@ def test_the_commands_give_the_librarys_card_and_totals(model, tmp_path):
     run("export", path, "--to", "sql", "--check", data)
 
 
+def test_reasons_and_stories_are_in_the_cards_own_points(model, tmp_path):
+    model.save(path := tmp_path / "card.upstart")
+    X[:60].assign(y=y[:60]).to_csv(data := tmp_path / "new.csv", index=False)
+    card, stories = model.scorecard(), model.explain(X[:60])
+    for name, own in card[1:].groupby("column"):
+        expected = added_up(pd.concat([card[:1], own]), X[:60]) - card["points"][0]
+        assert_array_equal([story.points[name] for story in stories], expected)
+    assert_array_equal([sum(story.points.values()) for story in stories], added_up(card, X[:60]))
+    assert str(stories[0]).endswith(f" {added_up(card, X[:1])[0]}  points")
+    worst = predicted(path, data, "--reasons", 1, "--positive", SETTINGS["positive"])["reason_1"]
+    for reason, story in zip(worst, stories, strict=True):
+        lost = min(story.points.values())
+        assert f" ({lost} point" in reason if lost < 0 else not reason
+    run("report", path, data, "--target", "y", "-o", page := tmp_path / "card.html")
+    for text in (run("show", path).stdout, page.read_text("utf-8")):
+        assert all(band in text for band in card["band"])
+
+
 def test_what_is_no_scorecard_is_refused(tmp_path):
     run("fit", "example:iris", "--unit", "sa", "-o", path := tmp_path / "iris.upstart")
-    for command in (["scorecard", path], ["predict", path, "example:iris", "--points"]):
+    run("fit", "example:diabetes", "--unit", "linear", "-o", number := tmp_path / "number.upstart")
+    for command in (
+        ["scorecard", path],
+        ["scorecard", number],
+        ["predict", path, "example:iris", "--points"],
+    ):
         assert "has no points" in run(*command, status=1).stderr
     with pytest.raises(InputError, match="has 4 classes"):
         UpstartClassifier("scorecard").fit(X, X["job"])

@@ -1,5 +1,6 @@
 """`upstartnet evaluate`."""
 
+import json
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
@@ -45,7 +46,7 @@ def evaluate(
 ) -> None:
     """Cross-validate on a table, or score a saved model."""
     from upstartnet import load
-    from upstartnet.cli.printing import Details, print_json, print_scores
+    from upstartnet.cli.printing import print_scores
     from upstartnet.cli.survey import warn_of_leaks
     from upstartnet.cli.validation import Folds, cross_validate, score_saved
     from upstartnet.fitted import fitted_of
@@ -62,7 +63,7 @@ def evaluate(
         classes = [] if fitted.is_regression else fitted.classes.tolist()
         positive = checked_positive(classes, training.positive, costs, fitted.positive)
         table = labelled_table_for(saved, data, reading, target, training.weight, by)
-        result = score_saved(saved, table, positive)
+        told = score_saved(saved, table, positive, costs)
     else:
         if ordered and (repeats > 1 or group is not None):
             raise InputError("--ordered has one way to split, so it takes no --repeats or --group.")
@@ -70,5 +71,8 @@ def evaluate(
         positive = checked_positive(table.classes, training.positive, costs)
         unfitted = training.estimator(table)
         warn_of_leaks(table)
-        result = cross_validate(unfitted, table, plan, positive)
-    (print_json if as_json else print_scores)(result, Details.of(result, table.by, costs))
+        told = cross_validate(unfitted, table, plan, positive, costs)
+    if as_json:
+        print(json.dumps(told, indent=2))
+    else:
+        print_scores(told)

@@ -46,7 +46,6 @@ def report(
     for module in ("jinja2", "matplotlib"):  # Before a long read.
         require(module, "plot")
     from upstartnet import load
-    from upstartnet.explain.outline import notes
     from upstartnet.fitted import fitted_of
     from upstartnet.report.page import render_report
     from upstartnet.report.scored import Scored
@@ -62,7 +61,7 @@ def report(
         table = labelled_table_for(estimator, data, reading, target, by=by)
         names = model.name, "standard input" if data == "-" else Path(data).name or data
         with progress("Scoring", known_length=False):
-            given = table.features, table.labels, network, table.by, costs, notes(fitted)
-            page = render_report(Scored(fitted, *given), names)
+            scored = Scored(fitted, table.features, table.labels, network, table.by, costs)
+            page = render_report(scored, names)
         scratch.write_text(page, encoding="utf-8", errors="replace")
     say(f"Wrote {output}.")

@@ -26,16 +26,14 @@ def scorecard(
     import pyarrow as pa
 
     from upstartnet import load
-    from upstartnet.explain.wording import amount
+    from upstartnet.explain.figures import tabulated
+    from upstartnet.explain.scorecard import scorecard_frame
     from upstartnet.files.writing import table_writer
+    from upstartnet.fitted import fitted_of
 
-    card = load(model).scorecard()
+    card = scorecard_frame(fitted_of(load(model), "listed"))
     if output is None:
-        lines = [
-            (column, band, points, amount(rows), f"{rate:.1%}" if rows else "-")
-            for column, band, points, rows, rate in card.itertuples(index=False)
-        ]
-        print_table(results, list(card), lines, "<<>>>")
+        print_table(results, *tabulated(card.to_dict("records")))
         return
     if path := None if output == Path("-") else output:
         check_output(path, model)

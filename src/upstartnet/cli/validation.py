@@ -1,8 +1,9 @@
 """Scoring a model on rows that it did not train on."""
 
+import statistics
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from upstartnet.errors import InputError
 from upstartnet.files.reading import Table
 from upstartnet.fitted import fitted_of
 from upstartnet.memory import require_room_for_classes
-from upstartnet.scores import Scores, score
-from upstartnet.scores.drift import Drift, drift
-from upstartnet.scores.errors import Errors, errors_of
-from upstartnet.scores.groups import Tested
+from upstartnet.scores.cutoffs import Costs, Sweep
+from upstartnet.scores.drift import drift
+from upstartnet.scores.groups import by_group, summary
+from upstartnet.scores.tested import Tested
 from upstartnet.table.sources import as_table
 from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.text import listed
@@ -33,104 +34,96 @@ class Folds:
     seed: int
 
 
-@dataclass(frozen=True)
-class Result:
-    method: str
-    rows: int  # Those with a label, each counted once.
-    scores: Scores | Errors  # Over every test of every row.
-    by_fold: list[float]  # Each one's accuracy, or its RMSE.
-    size: dict[str, float]  # The mean over the folds.
-    tested: Tested
-    periods: list[dict[str, Any]] = field(default_factory=list)  # Each ordered fold's summary.
-    drift: list[Drift] = field(default_factory=list)  # From a saved model's training rows.
-    corrections: dict[str, float] | None = None  # What they bought, by the keys of `settings_`.
-
-
-def score_saved(model: Any, table: Table, positive: int | None) -> Result:
-    classes, rows = getattr(model, "classes_", None), np.arange(len(table.labels))
-    require_room_for_classes(len(rows), 1 if classes is None else len(classes))
-    answers = _answers(model, table.features, classes)
-    tested = Tested(rows, table.labels.to_numpy(), answers, classes, table.weights, positive)
-    fitted, scores = fitted_of(model, "evaluated"), _scores(tested, table.loss)
+def score_saved(
+    model: Any, table: Table, positive: int | None, costs: Costs | None
+) -> dict[str, Any]:
+    """The keys of `evaluate --json`, as `cross_validate` gives them too."""
+    fitted, rows = fitted_of(model, "evaluated"), np.arange(len(table.labels))
+    classes = [] if fitted.is_regression else fitted.classes.tolist()
+    require_room_for_classes(len(rows), len(classes) or 1)
+    told, _ = _tried([(model, rows)], table, classes, positive, costs)
     moved = drift(fitted, fitted.schema.encode_table(as_table(table.features), warn=False))
-    result = Result("saved model", scores.rows, scores, [], _size(model), tested, drift=moved)
-    if not fitted.corrections:
-        return result
-    alone = _answers(model.readable(), table.features, classes)
-    return _with_corrections(result, alone, len(fitted.corrections))
+    told |= {"method": "saved model", "periods": None, "drift": moved or None}
+    return told | {"fold_accuracies" if classes else "fold_rmses": []}
 
 
-def _with_corrections(result: Result, alone: np.ndarray, count: float) -> Result:
-    """`result`, compared with the answers of the readable network `alone`."""
-    tested, loss = result.tested, getattr(result.scores, "loss", LOG_LOSS)
-    key = {LOG_LOSS: LOG_LOSS, "squared_error": "rmse"}.get(loss, "deviance")
-    figures = {
-        "corrections": count,
-        "readable_loss": getattr(_scores(replace(tested, answers=alone), loss), key),
-        "corrected_loss": getattr(result.scores, key),
-    }
-    if loss == LOG_LOSS:
-        changed = alone.argmax(axis=1) != tested.answers.argmax(axis=1)
-        figures["changed_answers"] = float(np.average(changed, weights=tested.weights))
-    return replace(result, corrections=figures)
-
-
-def _answers(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
-    if classes is None:
-        return model.predict(X)[:, None]
-    shares = np.zeros((len(X), len(classes)))  # A fold may lack a rare class.
-    shares[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(X)
-    return shares
-
-
-def _scores(tested: Tested, loss: str) -> Scores | Errors:
-    if tested.classes is None:
-        return errors_of(tested.labels, tested.answers[:, 0], loss, tested.weights)
-    return score(tested.labels, tested.answers, tested.classes, tested.weights)
-
-
-def cross_validate(unfitted: Any, table: Table, folds: Folds, positive: int | None) -> Result:
-    labels = table.labels.to_numpy()
-    classes, codes = None, np.zeros(len(labels), np.int64)
+def cross_validate(
+    unfitted: Any, table: Table, folds: Folds, positive: int | None, costs: Costs | None
+) -> dict[str, Any]:
+    classes, codes = np.zeros(0), np.zeros(len(table.labels), np.int64)
     if table.loss == LOG_LOSS:
-        classes, codes = np.unique(labels, return_inverse=True)
+        classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
     _check_folds(folds, classes, codes, table.groups)
     require_room_for_classes(len(codes) * folds.repeats, codes.max() + 1)
-    weights = np.ones(len(codes)) if table.weights is None else table.weights
-    tested: list[np.ndarray] = []
-    answers, by_fold, sizes, alone, counts = [], [], [], [], []
+    trials = _trials(unfitted, table, folds, codes)
+    told, parts = _tried(trials, table, classes.tolist(), positive, costs)
+    kind = "ordered " if folds.ordered else "" if table.groups is None else "grouped "
+    told["method"] = f"{folds.count} {kind}folds" + f" x {folds.repeats}" * (folds.repeats > 1)
+    name, key = ("fold_accuracies", "accuracy") if len(classes) else ("fold_rmses", "rmse")
+    told[name] = [part.scores[key] for part in parts if part.weights.any()]
+    periods = (summary(f"{p.rows[0] + 1:,} to {p.rows[-1] + 1:,}", p) for p in parts)
+    return told | {"periods": list(periods) if folds.ordered else None, "drift": None}
+
+
+def _trials(
+    unfitted: Any, table: Table, folds: Folds, codes: np.ndarray
+) -> Iterator[tuple[Any, np.ndarray]]:
+    """Each fold's model, and the rows to test it on."""
     with progress("Cross-validating") as advance:
 
         def advance_within_fold(share: float) -> None:
-            advance((len(tested) + share) / (folds.count * folds.repeats))
+            advance((done + share) / (folds.count * folds.repeats))
 
-        for train, test in _splits(folds, codes, table.groups):
+        for done, (train, test) in enumerate(_splits(folds, codes, table.groups)):  # noqa: B007
             with reporting_to(advance_within_fold):
                 model = _fitted_on(unfitted, table, train)
-            own = _answers(model, table.features.iloc[test], classes)
-            if weights[test].any() and classes is None:
-                by_fold.append(errors_of(labels[test], own[:, 0], table.loss, weights[test]).rmse)
-            elif weights[test].any():
-                right = own.argmax(axis=1) == codes[test]
-                by_fold.append(float(np.average(right, weights=weights[test])))
-            if getattr(model, "corrections", 0):
-                alone.append(_answers(model.readable(), table.features.iloc[test], classes))
-                counts.append(model.settings_["corrections"])
-            tested.append(test)
-            answers.append(own)
-            sizes.append(_size(model))
-            advance_within_fold(0)
-    rows = np.concatenate(tested)
-    given = None if table.weights is None else weights[rows]
-    pooled = Tested(rows, labels[rows], np.vstack(answers), classes, given, positive)
-    scores = _scores(pooled, table.loss)
-    size = {name: float(np.mean([each[name] for each in sizes])) for name in sizes[0]}
-    periods = [
-        pooled[np.isin(rows, test)].summary(f"{test[0] + 1:,} to {test[-1] + 1:,}")
-        for test in (tested if folds.ordered else ())
-    ]
-    result = Result(_method(folds, table), len(codes), scores, by_fold, size, pooled, periods)
-    return _with_corrections(result, np.vstack(alone), float(np.mean(counts))) if alone else result
+            advance_within_fold(1)
+            yield model, test
+
+
+def _tried(
+    trials: Iterable[tuple[Any, np.ndarray]],
+    table: Table,
+    classes: list[Any],
+    positive: int | None,
+    costs: Costs | None,
+) -> tuple[dict[str, Any], list[Tested]]:
+    """What is told of all the trials' answers together, and each one's own."""
+    tests, answers, alone, sizes = [], [], [], []
+    for model, rows in trials:
+        tests.append(rows)
+        answers.append(_answers(model, table.features.iloc[rows], classes))
+        sizes.append({"nodes": model.n_nodes_, "depth": model.depth_, "weights": model.n_weights_})
+        if getattr(model, "corrections", 0):
+            alone.append(_answers(model.readable(), table.features.iloc[rows], classes))
+            sizes[-1]["corrections"] = len(fitted_of(model, "evaluated").corrections)
+    rows, labels = np.concatenate(tests), table.labels.to_numpy()
+    weights = np.ones(len(rows), int) if table.weights is None else table.weights[rows]
+    pooled = Tested(rows, labels[rows], np.vstack(answers), classes, weights, positive, table.loss)
+    told = {"rows": len(labels), "tests": len(rows), **pooled.scores}
+    told |= {key: statistics.mean(each[key] for each in sizes) for key in sizes[0]}
+    if alone:
+        key = {LOG_LOSS: LOG_LOSS, "squared_error": "rmse"}.get(table.loss, "deviance")
+        readable = replace(pooled, answers=np.vstack(alone))
+        told |= {"readable_loss": readable.scores[key], "corrected_loss": told[key]}
+        if classes:
+            changed = readable.answers.argmax(axis=1) != pooled.answers.argmax(axis=1)
+            told["changed_answers"] = pooled.mean(changed)
+    if (sweep := Sweep.of(pooled)) is None and costs:
+        warn("Only one class occurs in these rows, so no threshold can be costed.")
+    told |= {"cutoffs": sweep and sweep.cutoffs(costs), "by": None, "groups": None}
+    if table.by is not None:
+        told |= {"by": str(table.by.name), "groups": by_group(pooled, table.by)}
+    places = np.split(np.arange(len(rows)), np.cumsum(list(map(len, tests)))[:-1])
+    return told, [pooled[own] for own in places]
+
+
+def _answers(model: Any, X: Any, classes: list[Any]) -> np.ndarray:
+    if not classes:
+        return model.predict(X)[:, None]
+    shares = np.zeros((len(X), len(classes)))  # A fold may lack a rare class.
+    shares[:, list(map(classes.index, model.classes_.tolist()))] = model.predict_proba(X)
+    return shares
 
 
 def _fitted_on(unfitted: Any, table: Table, rows: np.ndarray) -> Any:
@@ -141,24 +134,15 @@ def _fitted_on(unfitted: Any, table: Table, rows: np.ndarray) -> Any:
     return model.fit(table.features.iloc[rows], labels, weights, groups)
 
 
-def _size(model: Any) -> dict[str, float]:
-    return {"nodes": model.n_nodes_, "depth": model.depth_, "weights": model.n_weights_}
-
-
-def _method(folds: Folds, table: Table) -> str:
-    kind = "ordered " if folds.ordered else "" if table.groups is None else "grouped "
-    return f"{folds.count} {kind}folds" + (f" x {folds.repeats}" if folds.repeats > 1 else "")
-
-
 def _check_folds(
-    folds: Folds, classes: np.ndarray | None, codes: np.ndarray, groups: np.ndarray | None
+    folds: Folds, classes: np.ndarray, codes: np.ndarray, groups: np.ndarray | None
 ) -> None:
     units, noun = (len(codes), "row") if groups is None else (len(np.unique(groups)), "group")
     if folds.count + folds.ordered > units:
         raise InputError(
             f"{folds.count} folds are too many for {counted(units, noun)}. Lower --folds."
         )
-    if classes is not None and (rare := classes[np.bincount(codes) < folds.count].tolist()):
+    if len(classes) and (rare := classes[np.bincount(codes) < folds.count].tolist()):
         warn(f"Some classes have fewer rows than folds, so their scores are rough: {listed(rare)}.")
 
 

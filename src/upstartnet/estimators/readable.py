@@ -1,26 +1,25 @@
 """The methods by which a fitted estimator shows its reasons."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from upstartnet.errors import InputError
+from upstartnet.explain.effects import effect_frame
+from upstartnet.explain.explanation import Explanation
+from upstartnet.explain.frames import contribution_frame, profile_frame, shap_explanation
+from upstartnet.explain.weights import weight_frame
 from upstartnet.fitted import fitted_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from upstartnet.explain.explanation import Explanation
 
 
 class ReadableMixin:
     """Goes before `BaseEstimator`, whose notebook display it extends."""
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any) -> Explanation:
         """For each row: its path, what each node said, and each column's contribution."""
-        from upstartnet.explain.explanation import Explanation
-
         return Explanation(fitted_of(self, "explained"), X)
 
-    def contributions(self, X: Any, towards: Any = None) -> "pd.DataFrame":
+    def contributions(self, X: Any, towards: Any = None) -> pd.DataFrame:
         """How far each column pushes each row towards one class.
 
         The frame has a line for each row, a column for each input column, and last `base`
@@ -40,17 +39,13 @@ class ReadableMixin:
             One of `classes_`; of two, by default the model's `positive`, or else the second.
             A regression takes none.
         """
-        from upstartnet.explain.frames import contribution_frame
-
         return contribution_frame(fitted_of(self, "explained"), X, towards)
 
     def to_shap(self, X: Any, towards: Any = None) -> Any:
         """`contributions` as a `shap.Explanation`, for SHAP's own plots. It needs `shap`."""
-        from upstartnet.explain.frames import shap_explanation
-
         return shap_explanation(fitted_of(self, "explained"), X, towards)
 
-    def profile(self, column: str | int, X: Any = None) -> "pd.DataFrame":
+    def profile(self, column: str | int, X: Any = None) -> pd.DataFrame:
         """The whole model's mean probability over real rows, with `column` set to each band.
 
         The frame has `band` (a level, a value or a gap), `class`, `chance`, and the `rows` at or
@@ -65,30 +60,24 @@ class ReadableMixin:
             The rows to average over. Without them, it is what the fit measured on a sample of
             its own, for up to 50 levels. A file of format 1 needs `X`.
         """
-        from upstartnet.explain.frames import profile_frame
-
         return profile_frame(fitted_of(self, "profiled"), column, X)
 
-    def effects(self) -> "pd.DataFrame":
+    def effects(self) -> pd.DataFrame:
         """One line for each effect, the most important first; a test or rule counts as one.
 
         The columns are `node`, `effect`, `columns` (a tuple of names), `kind`, `importance`
         (these sum to 1) and `weights` (how many it has). A committee adds `network`.
         Corrections are not listed.
         """
-        from upstartnet.explain.effects import effect_frame
-
         return effect_frame(fitted_of(self, "listed by effect"))
 
-    def weights(self, bias: bool = False) -> "pd.DataFrame":
+    def weights(self, bias: bool = False) -> pd.DataFrame:
         """The non-zero weights, with columns `node`, `class`, `term` and `weight`.
 
         Terms are in the table's own names and units. With `bias`, each neuron also has a term
         "bias". A committee, or a model with corrections, adds `network`; a regression has no
         `class`.
         """
-        from upstartnet.explain.weights import weight_frame
-
         return weight_frame(fitted_of(self, "listed by weight"), bias)
 
     def _repr_mimebundle_(self, **settings: Any) -> dict[str, str]:

@@ -30,6 +30,11 @@ def evenly(ordered: np.ndarray, count: int) -> np.ndarray:
     return ordered[(2 * np.arange(count) + 1) * len(ordered) // (2 * count)]
 
 
+def between(low: float, high: float, count: int) -> np.ndarray:
+    """Evenly spaced values, even where `high - low` would overflow."""
+    return 2 * np.linspace(low / 2, high / 2, count)
+
+
 def level_bands(counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The commonest codes in order, and their rows; the last of `counts` is the gaps'."""
     commonest = np.argsort(-counts[:-1], kind="stable")[:most]
@@ -72,8 +77,7 @@ def _round_values(column: Column, known: np.ndarray, most: int) -> np.ndarray:
     quantiles = known[places]
     if quantiles[0] == quantiles[-1]:
         quantiles[[0, -1]] = known[[0, -1]]
-    shares = np.linspace(0, 1, n_even + 2)[1:-1]
-    even = quantiles[0] * (1 - shares) + quantiles[-1] * shares
+    even = between(quantiles[0], quantiles[-1], n_even + 2)[1:-1]
     nearby = np.minimum(np.searchsorted(known, even), len(known) - 1)
     values = np.unique(np.append(quantiles, known[nearby]))
     halves = np.diff(values / 2)

@@ -1,13 +1,12 @@
 """A network's shape: what each node did in training, and which nodes there is room to show."""
 
 import heapq
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
 from upstartnet.errors import InputError
-from upstartnet.explain.centring import column_shares, factor_columns
+from upstartnet.explain.effects import Listed, effects_in
 from upstartnet.explain.importances import term_strengths
 from upstartnet.explain.names import condition, term_names, unit_scales
 from upstartnet.explain.rules import Rule, all_of, rules_of
@@ -24,15 +23,6 @@ def class_named(network: Network, neuron: int) -> int:
     return int(network.answers[network.neurons["answer"][neuron]].argmax())
 
 
-@dataclass(frozen=True)
-class WeightedTerm:
-    """A term with its largest weight, in the user's units, and the class that has it."""
-
-    name: str
-    weight: float
-    label: int
-
-
 class Branches:
     """One network of a model, cut down to the `max_nodes` nodes that saw the most rows."""
 
@@ -41,6 +31,7 @@ class Branches:
             size = counted(len(fitted.networks), "network")
             raise InputError(f"There is no network {index}: the model has {size}, numbered from 0.")
         self.fitted, self.schema, self.network = fitted, fitted.schema, fitted.networks[index]
+        self.index = index
         self.labels = [printable(label, 32) for label in fitted.classes.tolist()]
         neurons, firsts = self.network.neurons, self.network.nodes["first_neuron"]
         self.rows = np.add.reduceat(neurons["rows"], firsts)
@@ -109,49 +100,39 @@ class Branches:
         """Whether these are two rules for one class, which only divide the rows for later nodes."""
         return len(rules) == 2 and len({class_named(self.network, r.neuron) for r in rules}) == 1
 
-    def n_terms(self, node: int) -> int:
-        layer = self.network.layer(node)
-        spelled = (table.increments.any(axis=0).ravel()[1:] for table in layer.tables)
-        return int(sum(weighed.sum() for weighed in (layer.weights.any(axis=0), *spelled)))
+    def effects_at(self, node: int) -> list[Listed]:
+        """The most important first."""
+        return sorted((e for e in self._effects if e.node == node), key=lambda e: -e.importance)
 
-    def leading_columns(self, node: int) -> list[int]:
-        """The columns that the node weighs, the strongest first."""
-        layer, width = self.network.layer(node), len(self.schema.columns)
-        owners, totals = factor_columns(layer.terms).ravel(), np.zeros(width)
-        totals += np.bincount(owners, self._strengths_at(node).repeat(2) / 2, width)
-        for table in layer.tables:
-            shares = reduce(np.multiply.outer, [axis.shares for axis in table.axes]).ravel()
-            values = table.values.reshape(len(table.values), -1)
-            values = values - (values @ shares)[:, None]
-            totals += column_shares(table, width) * np.sqrt(values.var(axis=0) @ shares)
-        return np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)].tolist()
-
-    def leading_terms(self, node: int, count: int) -> list[WeightedTerm]:
+    def leading_terms(self, node: int, count: int) -> tuple[list[tuple[str, float, str]], int]:
+        """The strongest terms, each with its largest weight and that one's class; and how many."""
+        first = self.network.nodes["first_term"][node]
         layer = self.network.layer(node)
         names = [np.array(term_names(layer.terms, self.schema), object)]
         blocks = [layer.weights * unit_scales(layer.terms, self.schema)]
-        strengths = [self._strengths_at(node)]
-        for table in layer.tables if count else ():
+        strengths = [self._strengths[first : first + len(layer.terms)]]
+        for table in layer.tables:
             spelled, increments = table_terms(table, self.schema)
             names.append(spelled[1:])
             blocks.append(increments[:, 1:])
             strengths.append((increments.std(axis=0) * term_spreads(table))[1:])
         weights, order = np.hstack(blocks), np.argsort(-np.concatenate(strengths), kind="stable")
-        order = order[weights[:, order].any(axis=0)][:count]
+        weighed = weights[:, order].any(axis=0)
+        order = order[weighed][:count]
         # Of two opposite weights, the later class's is shown, so that its name stays the same.
         sizes = np.abs(weights[::-1, order])
         places = len(weights) - 1 - (sizes >= sizes.max(axis=0) * (1 - 1e-7)).argmax(axis=0)
         shown = map(printable, np.concatenate(names)[order])
-        fields = weights[places, order].tolist(), layer.labels[places].tolist()
-        return list(map(WeightedTerm, shown, *fields))
+        labels = [self.labels[label] for label in layer.labels[places]]
+        return list(zip(shown, weights[places, order], labels, strict=True)), int(weighed.sum())
 
-    def _strengths_at(self, node: int) -> np.ndarray:
-        _, _, first, n_terms, _ = self.network.nodes[node].item()
-        return self._strengths[first : first + n_terms]
+    @cached_property
+    def _effects(self) -> list[Listed]:
+        return effects_in(self.fitted, self.index)
 
     @cached_property
     def _strengths(self) -> np.ndarray:
-        return term_strengths(self.network, self.schema)
+        return term_strengths(self.network, self.fitted)
 
     @cached_property
     def _sizes(self) -> list[int]:

@@ -15,25 +15,29 @@ from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
 from upstartnet.network.tables import Quantity, Table
 from upstartnet.network.terms import FACTOR, LEVEL, MISSING, ONE, STEP, as_terms
-from upstartnet.table.schema import Schema
 
 Key = tuple[Quantity, ...]  # What a part is about, in order, as in `Effect.quantities`.
 _BLOCK_COLUMNS = 64
 
 
-def references(terms: np.ndarray, cumulative: bool, schema: Schema) -> np.ndarray:
-    """The value of each factor on a typical row, as far as the network knows it."""
+def references(terms: np.ndarray, cumulative: bool, fitted: Fitted) -> np.ndarray:
+    """The value of each factor on a typical row, as far as the model knows it."""
     kinds = terms["kind"]
     typical = terms["gap"].copy()  # Training fills a gap with about the factor's mean.
     typical[kinds == ONE] = 1.0
     if not cumulative:  # A rule sends gaps to whichever side suits them.
         typical[kinds == STEP] = 0.5
     missing, levels = terms[kinds == MISSING], terms[kinds == LEVEL]
-    columns = schema.columns
+    columns = fitted.schema.columns
     typical[kinds == MISSING] = [columns[index].gaps for index in missing["column"].tolist()]
     typical[kinds == LEVEL] = [
         columns[index].shares[int(code)] for index, code in levels[["column", "origin"]].tolist()
     ]
+    # A step gives gaps a side and not its mean, which only the profile's rows can tell.
+    for place in map(tuple, np.argwhere((kinds == STEP) & cumulative)):
+        if profile := fitted.profiles.get((step := terms[place])["column"]):
+            passing = np.where(np.isnan(profile.bands), step["gap"], profile.bands > step["origin"])
+            typical[place] = np.average(passing, weights=profile.rows + 1e-300)
     return typical
 
 
@@ -117,17 +121,12 @@ def centre(fitted: Fitted, network: Network, node: int) -> Centred:
     layer = network.layer(node)
     weighed = layer.weights.any(axis=0)
     terms, weights = layer.terms[weighed], layer.weights[:, weighed]
-    typical = references(terms, network.cumulative, fitted.schema)
-    # A step gives gaps a side and not its mean, which only the profile's rows can tell.
-    for place in map(tuple, np.argwhere((terms["kind"] == STEP) & network.cumulative)):
-        if profile := fitted.profiles.get((step := terms[place])["column"]):
-            passing = np.where(np.isnan(profile.bands), step["gap"], profile.bands > step["origin"])
-            typical[place] = np.average(passing, weights=profile.rows + 1e-300)
-    parts, bias = _term_parts(terms, weights, typical)
+    parts, bias = _term_parts(terms, weights, references(terms, network.cumulative, fitted))
     bias += layer.bias
     tables = []
     for table in layer.tables:
-        own, mean = _table_parts(table)
+        # A scorecard's parts stay its own points, which already average about zero.
+        own, mean = ([table], 0.0) if fitted.scale else _table_parts(table)
         tables += [(part, tuple(sorted(table.quantities))) for part in own]
         bias += mean
     parent = network.parents[node]

@@ -10,9 +10,7 @@ from upstartnet.explain.branches import Branches
 from upstartnet.explain.wording import printable
 
 # In pixels, for text of about 12.
-CARD_WIDTH, CARD_HEIGHT, ACROSS, DOWN, MARGIN, PADDING = 232, 78, 276, 92, 8, 14
-BASELINES = (19, 36, 53, 68)
-_CARD_LETTERS = 34
+CARD_WIDTH, CARD_HEIGHT, _ACROSS, DOWN, _MARGIN, _PADDING = 232, 78, 276, 92, 8, 14
 INK, FAINT, RULE, LINK = "#1d2733", "#5f6c7b", "#d5dbe3", "#c3ccd7"
 _CLASS_COLOURS = (
     *("#3d74b8", "#e2803a", "#3a9a78", "#c4506a", "#8465b5"),
@@ -39,20 +37,17 @@ class Card:
     """One node. `x` and `y` are its top left corner, with `y` growing downwards."""
 
     node: int
-    parent: int  # -1 for the root.
     x: int
     y: int
     colour: str  # Of the class whose consultant it is.
-    thickness: float  # Of the link from its parent.
-    title: str
-    record: str
-    details: list[str]
-    hidden: str  # How many nodes below it are left out, if any.
+    link: list[tuple[int, int]]  # From its parent, by two corners.
+    thickness: float
+    texts: list[tuple[str, int, int, float, str, int]]  # With x, y, size, colour and boldness.
 
 
-def lay_out(branches: Branches) -> dict[int, Card]:
-    """Cards by node. Depth runs rightwards, and each card is as high as the links leave room."""
-    cards = {}
+def lay_out(branches: Branches) -> list[Card]:
+    """Root first. Depth runs rightwards, and each card is as high as the links leave room."""
+    cards = []
     free: dict[int, int] = defaultdict(int)  # The first empty line at each depth.
     pending = [(0, 0)]
     while pending:
@@ -61,47 +56,33 @@ def lay_out(branches: Branches) -> dict[int, Card]:
         below = [other for other in branches.consultants(node) if other in branches.shown]
         line = max(parent_line, free[depth], free[depth + 1] if below else 0)
         free[depth] = line + 1
-        cards[node] = _card(branches, node, line)
+        x, y = _MARGIN + _ACROSS * depth, _MARGIN + DOWN * line
+        left, end = x - _ACROSS + CARD_WIDTH, y + CARD_HEIGHT // 2
+        start = end - DOWN * (line - parent_line)
+        link = [(left, start), (left + 18, start), (left + 18, end), (x, end)]
+        colour = class_colour(branches.checks(node)) if node else INK
+        thickness = round(1.2 + 6 * float(branches.rows[node] / (branches.rows.max() or 1)), 1)
+        cards.append(Card(node, x, y, colour, link, thickness, _texts(branches, node)))
         pending += [(other, line) for other in reversed(below)]
     return cards
 
 
-def extent(cards: dict[int, Card]) -> tuple[int, int]:
+def extent(cards: list[Card]) -> tuple[int, int]:
     """The picture's width and height."""
-    return (
-        max(card.x for card in cards.values()) + CARD_WIDTH + MARGIN,
-        max(card.y for card in cards.values()) + CARD_HEIGHT + MARGIN,
-    )
+    right, bottom = max(card.x for card in cards), max(card.y for card in cards)
+    return right + CARD_WIDTH + _MARGIN, bottom + CARD_HEIGHT + _MARGIN
 
 
-def link(parent: Card, card: Card) -> list[tuple[float, float]]:
-    """A start, two rounded corners of three points each, and an end."""
-    left, right = parent.x + CARD_WIDTH, card.x
-    top, bottom = parent.y + CARD_HEIGHT / 2, card.y + CARD_HEIGHT / 2
-    middle, bend = (left + right) / 2 - 4, min(14.0, (bottom - top) / 2)
+def _texts(branches: Branches, node: int) -> list[tuple[str, int, int, float, str, int]]:
+    hidden = branches.hidden_under(branches.consultants(node))  # Nodes below that are not drawn.
+    title = _fitting(f"Node {node} · {_role(branches, node)}", 21 if hidden else 27, "checks ")
+    details = zip(_details(branches, node), (53, 68), strict=False)
     return [
-        (left, top),
-        *((middle - bend, top), (middle, top), (middle, top + bend)),
-        *((middle, bottom - bend), (middle, bottom), (middle + bend, bottom)),
-        (right, bottom),
+        (title, _PADDING, 19, 11.5, INK, 700),
+        (_fitting(branches.training(node), 37, " errors"), _PADDING, 36, 10, FAINT, 400),
+        *((_fitting(text, 34), _PADDING, y, 11, INK, 400) for text, y in details),
+        *[(f"+{hidden:,}", CARD_WIDTH - 16 - 7 * len(f"{hidden:,}"), 19, 10, FAINT, 400)][:hidden],
     ]
-
-
-def _card(branches: Branches, node: int, line: int) -> Card:
-    hidden = branches.hidden_under(branches.consultants(node))
-    title = f"Node {node} · {_role(branches, node)}"
-    return Card(
-        node=node,
-        parent=int(branches.network.parents[node]),
-        x=MARGIN + ACROSS * int(branches.network.depths[node]),
-        y=MARGIN + DOWN * line,
-        colour=class_colour(branches.checks(node)) if node else INK,
-        thickness=round(1.2 + 6 * float(branches.rows[node] / (branches.rows.max() or 1)), 1),
-        title=_fitting(title, 22 if hidden else 27, spare="checks "),
-        record=_fitting(branches.training(node), 37, spare=" errors"),
-        details=[_fitting(text, _CARD_LETTERS) for text in _details(branches, node)],
-        hidden=f"+{hidden:,}" if hidden else "",
-    )
 
 
 def _role(branches: Branches, node: int) -> str:
@@ -121,8 +102,7 @@ def _details(branches: Branches, node: int) -> list[str]:
             return ["a rule on", ", ".join(names)]
         lines = branches.rule_lines(rules)
         return lines if len(lines) <= 2 else [lines[0], f"and {len(lines) - 1} more rules"]
-    columns = [printable(branches.schema.columns[i].name) for i in branches.leading_columns(node)]
-    return columns[:2] or ["no terms"]
+    return [printable(effect.name) for effect in branches.effects_at(node)[:2]] or ["no terms"]
 
 
 def _fitting(text: str, letters: int, spare: str = "") -> str:

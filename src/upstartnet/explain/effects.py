@@ -1,6 +1,7 @@
 """The list of a model's effects."""
 
-from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,7 @@ _KINDS = {DIFFERENCE: "difference", RATIO: "ratio"}
 _KINDS |= {HOUR: "hour", WEEKDAY: "weekday", MONTH: "month"}
 
 
-@dataclass
-class Listed:
+class Listed(NamedTuple):
     network: int
     node: int
     name: str
@@ -38,16 +38,10 @@ class Listed:
 
 def list_effects(fitted: Fitted) -> list[Listed]:
     """Every effect of the networks, the most important first."""
-    listed = []
-    for index, vote in enumerate(fitted.votes):
-        own = _effects_in(fitted, index)
-        shares = vote * as_shares(np.array([effect.importance for effect in own]))
-        for effect, share in zip(own, shares.tolist(), strict=True):
-            effect.importance = share
-        listed += own
-    total = sum(effect.importance for effect in listed) or 1.0
-    for effect in listed:
-        effect.importance /= total
+    owns = [effects_in(fitted, index) for index in range(len(fitted.networks))]
+    shares = [as_shares(np.array([effect.importance for effect in own])) for own in owns]
+    shares = as_shares(np.concatenate(list(map(np.multiply, shares, fitted.votes)))).tolist()
+    listed = [e._replace(importance=share) for e, share in zip(chain(*owns), shares, strict=True)]
     return sorted(listed, key=lambda effect: -effect.importance)
 
 
@@ -66,11 +60,11 @@ def effect_frame(fitted: Fitted) -> pd.DataFrame:
     return frame if len(fitted.networks) > 1 else frame.drop(columns="network")
 
 
-def _effects_in(fitted: Fitted, index: int) -> list[Listed]:
+def effects_in(fitted: Fitted, index: int) -> list[Listed]:
     network, schema = fitted.networks[index], fitted.schema
     if not network.cumulative and _has_one_test_a_node(network):
-        return _tests_in(network, index, schema)
-    sizes = (term_strengths if network.cumulative else term_gains)(network, schema)
+        return _tests_in(network, index, fitted)
+    sizes = (term_strengths if network.cumulative else term_gains)(network, fitted)
     listed = []
     for node, first in enumerate(network.nodes["first_term"].tolist()):
         layer = network.layer(node)
@@ -81,12 +75,11 @@ def _effects_in(fitted: Fitted, index: int) -> list[Listed]:
             n_weights += sum(table.n_weights for table in effect.tables)
             size = reach * sizes[first + effect.terms].sum()
             listed.append(Listed(index, node, name, effect.quantities, kind, size, int(n_weights)))
-    if network.cumulative:
-        stored = fitted.effect_importances
-        measured = stored[index] if stored else _by_column_importance(listed, fitted.importances)
-        for each, importance in zip(listed, measured, strict=True):
-            each.importance = importance
-    return listed
+    if not network.cumulative:
+        return listed
+    stored = fitted.effect_importances
+    measured = stored[index] if stored else _by_column_importance(listed, fitted.importances)
+    return [each._replace(importance=size) for each, size in zip(listed, measured, strict=True)]
 
 
 def _has_one_test_a_node(network: Network) -> bool:
@@ -95,17 +88,17 @@ def _has_one_test_a_node(network: Network) -> bool:
     return network.nodes["n_terms"].max() <= 1 and bool(is_test.all())
 
 
-def _tests_in(network: Network, index: int, schema: Schema) -> list[Listed]:
+def _tests_in(network: Network, index: int, fitted: Fitted) -> list[Listed]:
     """Spares a tree of many thousand nodes the reading of each."""
     nodes = np.flatnonzero(network.nodes["n_terms"])
     owners = np.repeat(np.arange(len(nodes)), network.nodes["n_neurons"][nodes])
     counts = np.bincount(owners, network.weights != 0, len(nodes)).astype(np.int64)
-    fields = nodes, network.terms["column"][:, 0], term_gains(network, schema), counts
+    arrays = nodes, network.terms["column"][:, 0], term_gains(network, fitted), counts
+    fields = [each.tolist() for each in arrays]
+    names = term_names(network.terms, fitted.schema)
     return [
         Listed(index, node, name, (Quantity(column),), "test", gain, count)
-        for name, node, column, gain, count in zip(
-            term_names(network.terms, schema), *(each.tolist() for each in fields), strict=True
-        )
+        for name, node, column, gain, count in zip(names, *fields, strict=True)
         if count
     ]
 

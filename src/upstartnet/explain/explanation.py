@@ -12,6 +12,7 @@ from upstartnet.errors import InputError
 from upstartnet.explain.branches import class_named
 from upstartnet.explain.cells import cells_of
 from upstartnet.explain.rules import Condition, reason, rules_of
+from upstartnet.explain.scorecard import points_for
 from upstartnet.explain.story import Contribution, RowExplanation, Step
 from upstartnet.explain.tracing import NOBODY, trace
 from upstartnet.explain.wording import counted
@@ -31,16 +32,15 @@ class Explanation:
         table = as_table(X) if only_row is None else _one_row(as_table(X), only_row)
         matrix = fitted.schema.encode_table(table)
         self._one_step = one_step or len(fitted.networks) > 1
-        traced = trace(fitted, matrix, self._one_step)
-        self._fitted, self._steps, self._parts = fitted, traced.steps, traced.parts
+        self._fitted, (self._steps, self._parts) = fitted, trace(fitted, matrix, self._one_step)
         self._matrix = matrix.copy()  # It may be the user's own array.
-        self._first_steps = np.searchsorted(traced.steps["row"], np.arange(len(matrix) + 1))
-        self._first_parts = np.append(0, np.cumsum(traced.steps["n_parts"]))
+        self._first_steps = np.searchsorted(self._steps["row"], np.arange(len(matrix) + 1))
+        self._first_parts = np.append(0, np.cumsum(self._steps["n_parts"]))
         # Indexing these with NOBODY gives None.
         self._labels = np.array([*fitted.classes.tolist(), None], dtype=object)
         self._names = np.array([*(c.name for c in fitted.schema.columns), None], dtype=object)
         self._cells = np.full((len(matrix), len(self._names)), None)
-        for index in np.setdiff1d(traced.parts["column"], NOBODY):
+        for index in np.setdiff1d(self._parts["column"], NOBODY):
             column = fitted.schema.columns[index]
             self._cells[:, index] = cells_of(column, matrix[:, index], table, index)
 
@@ -57,7 +57,14 @@ class Explanation:
         steps = [self._step(index) for index in range(*self._first_steps[row : row + 2])]
         path = [step.node for step in steps if step.node is not None]
         floor = 0.0 if self._one_step else float(self._fitted.networks[0].floor)
-        return RowExplanation(row, steps[-1].said, steps[-1].probability, path, steps, floor)
+        last, points = steps[-1], None
+        if scale := self._fitted.scale:
+            said = self._steps["said"][self._first_steps[row]]
+            points = {"(base)": int(scale.points(self._fitted.networks[0].layer(0).bias[None])[0])}
+            points |= {
+                p.column: points_for(scale, p.contribution, said) for p in last.contributions
+            }
+        return RowExplanation(row, last.said, last.probability, path, steps, floor, points)
 
     def __repr__(self) -> str:
         told = [repr(self[row]) for row in range(min(len(self), _PRINTED_ROWS))]

@@ -9,11 +9,7 @@ from upstartnet.fitted import Fitted
 from upstartnet.network.effects import effects_of
 from upstartnet.network.layer import term_values
 from upstartnet.network.record import Network
-from upstartnet.network.terms import COLUMN, ONE, STEP
-from upstartnet.table.schema import Schema
-
-_RAMP_VARIANCE = 0.15  # About that of a ramp between two quantiles.
-_STEP_VARIANCE = 0.25  # That of a step at the median.
+from upstartnet.network.terms import COLUMN, ONE
 
 
 def as_shares(sizes: np.ndarray) -> np.ndarray:
@@ -62,17 +58,17 @@ def _sums(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
     return csr_array(marks, shape=(len(groups), n_groups)).T @ values
 
 
-def column_gains(network: Network, schema: Schema) -> np.ndarray:
+def column_gains(network: Network, fitted: Fitted) -> np.ndarray:
     """For a network that is not cumulative: the fall in Gini impurity owed to each column."""
-    columns, gains = factor_columns(network.terms).ravel(), term_gains(network, schema)
-    return np.bincount(columns, gains.repeat(2), len(schema.columns)).astype(np.float64)
+    columns, gains = factor_columns(network.terms).ravel(), term_gains(network, fitted)
+    return np.bincount(columns, gains.repeat(2), len(fitted.schema.columns)).astype(np.float64)
 
 
-def term_gains(network: Network, schema: Schema) -> np.ndarray:
+def term_gains(network: Network, fitted: Fitted) -> np.ndarray:
     """Each node's fall in impurity, shared among its terms by their strengths."""
     owners = np.repeat(np.arange(network.n_nodes), network.nodes["n_terms"])
     one_term_each = network.nodes["n_terms"].max() <= 1
-    strengths = np.ones(len(owners)) if one_term_each else term_strengths(network, schema)
+    strengths = np.ones(len(owners)) if one_term_each else term_strengths(network, fitted)
     totals = np.bincount(owners, strengths, network.n_nodes)[owners]
     return _purity_gains(network)[owners] * strengths / np.where(totals > 0, totals, 1)
 
@@ -86,7 +82,7 @@ def weight_places(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return places, nodes["first_neuron"] + neuron, nodes["first_term"] + term
 
 
-def term_strengths(network: Network, schema: Schema) -> np.ndarray:
+def term_strengths(network: Network, fitted: Fitted) -> np.ndarray:
     """Roughly how far each term of the network moves its node's scores apart."""
     places, _, terms = weight_places(network)
     weights, n_terms = network.weights[places], len(network.terms)
@@ -95,12 +91,13 @@ def term_strengths(network: Network, schema: Schema) -> np.ndarray:
         n_neurons[:] = network.n_classes
     means = np.bincount(terms, weights, n_terms) / n_neurons
     variances = np.bincount(terms, weights**2, n_terms) / n_neurons - means**2
-    kinds, typical = network.terms["kind"], references(network.terms, network.cumulative, schema)
-    standardised = (kinds == ONE) | ((kinds == COLUMN) & (typical <= 0.002))
-    spreads = np.where(standardised, 1.0, np.maximum(typical * (1 - typical), 0.002))
     # A column is scaled to a standard deviation of 1, or else to a range of 1, as a ramp is.
-    reach = (network.terms["high"] / 2 - network.terms["low"] / 2) * network.terms["slope"]
-    spreads[np.isclose(reach, 0.5)], spreads[kinds == STEP] = _RAMP_VARIANCE, _STEP_VARIANCE
+    factors, shares = network.terms, references(network.terms, network.cumulative, fitted)
+    is_ramp = np.isclose((factors["high"] / 2 - factors["low"] / 2) * factors["slope"], 0.5)
+    ramps = factors[is_ramp]
+    shares[is_ramp] += (ramps["origin"] - ramps["low"]) * ramps["slope"]
+    standardised = np.isin(factors["kind"], (ONE, COLUMN)) & ~is_ramp
+    spreads = np.where(standardised, 1.0, np.maximum(shares * (1 - shares), 0.002))
     return np.sqrt(np.maximum(variances, 0) * spreads.prod(axis=1))
 
 

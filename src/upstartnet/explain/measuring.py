@@ -26,7 +26,7 @@ def measured(fitted: Fitted, matrix: np.ndarray, weights: np.ndarray) -> Fitted:
         if network.cumulative:
             of_columns, of_effects = mean_pulls(fitted, network, pulled)
         else:
-            of_columns, of_effects = column_gains(network, fitted.schema), np.zeros(0)
+            of_columns, of_effects = column_gains(network, fitted), np.zeros(0)
         columns += vote * as_shares(of_columns)
         effects.append(as_shares(of_effects))
     fitted = replace(fitted, importances=as_shares(columns), effect_importances=tuple(effects))

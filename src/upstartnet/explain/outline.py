@@ -10,20 +10,13 @@ from rich.text import Text
 from rich.tree import Tree
 
 from upstartnet.explain.branches import Branches
+from upstartnet.explain.figures import tabulated
 from upstartnet.explain.rules import Rule
-from upstartnet.explain.sketch import column_lines, effect_lines
-from upstartnet.explain.wording import (
-    amount,
-    bought,
-    counted,
-    floor_note,
-    number,
-    printable,
-    signed,
-)
+from upstartnet.explain.scorecard import scorecard_lines
+from upstartnet.explain.sketch import aligned, column_lines, effect_lines
+from upstartnet.explain.wording import amount, bought, counted, floor_note, printable, signed
 from upstartnet.fitted import Fitted
 
-LEADING_EFFECTS = 12
 _ENDLESS = 1_000_000  # Columns of text: a line of the tree is never folded.
 # A line of the tree, and the node whose lines hang from it.
 _Entry = tuple[str, int | None]
@@ -55,7 +48,7 @@ def notes(fitted: Fitted) -> list[str]:
     if scale := fitted.scale:
         told.append(
             f"It is a scorecard: {scale.offset:.1f} points mean even odds, and every "
-            f"{number(scale.factor * math.log(2))} more double the odds against "
+            f"{scale.factor * math.log(2):.6g} more double the odds against "
             f"{fitted.classes[scale.positive]}."
         )
     return list(map(printable, told))
@@ -66,7 +59,7 @@ def outline(
     network: int | None,
     max_nodes: int,
     max_terms: int,
-    max_effects: int = LEADING_EFFECTS,
+    max_effects: int = 12,
     every_level: bool = False,
 ) -> Iterator[str]:
     """The lines of `upstartnet show`: effects, columns, then a tree or a committee's members."""
@@ -118,19 +111,14 @@ def _tree(branches: Branches, max_terms: int) -> list[str]:
 
 
 def _term_lines(branches: Branches, node: int, count: int) -> list[str]:
-    terms = branches.leading_terms(node, count)
-    weights = [signed(term.weight) for term in terms]
+    if count and branches.fitted.tallies:
+        headings, rows, sides = tabulated(scorecard_lines(branches.fitted))
+        return aligned([headings, *rows], sides)
+    terms, n_terms = branches.leading_terms(node, count)
     named = not branches.fitted.is_regression
-    labels = [f" for {branches.labels[term.label]}" * named for term in terms]
-    widths = [max(map(len, texts), default=0) for texts in (weights, labels)]
-    lines = [
-        f"{weight:>{widths[0]}}{label:<{widths[1]}}  {term.name}"
-        for weight, label, term in zip(weights, labels, terms, strict=True)
-    ]
-    rest = branches.n_terms(node) - len(terms)
-    if rest and lines:
-        lines.append(f"and {counted(rest, 'more term')}")
-    return lines
+    lines = aligned([(signed(w), f"for {label}" * named, name) for name, w, label in terms], "><<")
+    rest = n_terms - len(terms)
+    return lines + [f"and {counted(rest, 'more term')}"] * bool(rest and lines)
 
 
 def _consultant_entries(branches: Branches, node: int) -> list[_Entry]:

@@ -59,11 +59,21 @@ def weighed_columns(fitted: Fitted) -> set[int]:
     return columns
 
 
-def exact_values(fitted: Fitted, index: int) -> np.ndarray:
-    tables = (table for n in fitted.networks for own in n.tables.values() for table in own)
-    quantity = Quantity(index)
-    own = [axis.exact for table in tables for axis in table.axes if axis.quantity == quantity]
-    return np.unique(np.concatenate([[], *own]))
+def _bands(
+    fitted: Fitted, index: int, cells: np.ndarray, stored: bool
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """For `stored` ones, the schema tells the shares of levels better than a sample's cells."""
+    column, most = fitted.schema.columns[index], _STORED_BANDS if stored else _GIVEN_BANDS
+    if column.kind != "category":
+        tables = (table for n in fitted.networks for own in n.tables.values() for table in own)
+        exact = [a.exact for table in tables for a in table.axes if a.quantity == Quantity(index)]
+        return number_bands(column, cells, np.concatenate([[], *exact]), most[0])
+    if stored:
+        return level_bands(np.array([*column.shares, column.gaps]) * len(cells), most[1])
+    gap = len(column.levels) + 1
+    return level_bands(
+        np.bincount(np.nan_to_num(cells, nan=gap).astype(int), None, gap + 1), most[1]
+    )
 
 
 @sparing_kernels()
@@ -77,19 +87,12 @@ def stored_profiles(
     ordered, profiles = sample[_in_order(given)], {}
     claims = np.sqrt(fitted.importances[columns] + 0.002) * np.isin(columns, list(weighed))
     for index, claim in zip(columns, claims / (claims.sum() or 1), strict=True):
-        column = fitted.schema.columns[index]
-        if column.kind == "category":
-            shares = np.array([*column.shares, column.gaps])
-            bands, rows, n_special = level_bands(shares, _STORED_BANDS[1])
-        else:
-            exact = exact_values(fitted, index)
-            bands, rows, n_special = number_bands(column, sample[:, index], exact, _STORED_BANDS[0])
-            rows = rows / len(sample)
+        bands, rows, n_special = _bands(fitted, index, sample[:, index], stored=True)
         if index in weighed:
             means = _estimate(fitted, ordered, index, bands, rows.argmax(), int(budget * claim))
         else:
             means = np.tile(given.mean(axis=0), (len(bands), 1))
-        rows = np.diff(np.rint(np.cumsum(rows) * n_rows), prepend=0)
+        rows = np.diff(np.rint(np.cumsum(rows) * (n_rows / len(sample))), prepend=0)
         profiles[index] = Profile(bands, rows, means, n_special, ties.get(index, -1))
     return profiles
 
@@ -104,14 +107,7 @@ def given_profiles(
     sample = matrix[sample_rows(np.ones(len(matrix)), 4096)]
     ties, profiles = closest_ties(sample, related, fitted.schema.n_codes), {}
     for index in columns:
-        column, cells = fitted.schema.columns[index], matrix[:, index]
-        if column.kind == "category":
-            gap = len(column.levels) + 1
-            counts = np.bincount(np.nan_to_num(cells, nan=gap).astype(np.int64), minlength=gap + 1)
-            bands, rows, n_special = level_bands(counts, _GIVEN_BANDS[1])
-        else:
-            exact = exact_values(fitted, index)
-            bands, rows, n_special = number_bands(column, cells, exact, _GIVEN_BANDS[0])
+        bands, rows, n_special = _bands(fitted, index, matrix[:, index], stored=False)
         if len(matrix) * len(bands) <= budget:
             means = _means(fitted, matrix, index, bands)
         else:

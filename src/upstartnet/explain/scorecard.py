@@ -43,6 +43,15 @@ def scorecard_frame(fitted: Fitted) -> pd.DataFrame:
     return frame.assign(rows=counted, rate=by_class[scale.positive] / rows)
 
 
+def scorecard_lines(fitted: Fitted) -> list[dict]:
+    return scorecard_frame(fitted).to_dict("records")
+
+
+def points_for(scale: Scale, log_odds: float, label: int) -> int:
+    """The points that add `log_odds` to those of the class `label`."""
+    return round(log_odds * scale.factor * (-1 if label == scale.positive else 1))
+
+
 def _bands(column: Column, axis: Axis, points: np.ndarray) -> Iterator[tuple[str, list[int]]]:
     """Each band's name and slots. Any cell whatever is in exactly one."""
     n_knots, outside = len(axis.knots), {axis.n_slots - 1: "missing"}

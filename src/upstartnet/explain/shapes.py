@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upstartnet.explain.bands import evenly
+from upstartnet.explain.bands import between, evenly
 from upstartnet.explain.centring import Centred, Key, centre, scoring_nodes
 from upstartnet.explain.curves import Curve, n_places, point_name
 from upstartnet.explain.effects import Listed
@@ -191,7 +191,7 @@ def _points(fitted: Fitted, quantity: Quantity, links: list[Centred], bends: boo
         shares = profile.rows / (profile.rows.sum() or 1)
     else:
         count = 2 if bends else _MOST_CELLS
-        values = np.append(_between(column.low, column.high, count), [np.nan] * (column.gaps > 0))
+        values = np.append(between(column.low, column.high, count), [np.nan] * (column.gaps > 0))
         shares = np.zeros(len(values))
     if count <= 2 and shares.any() and quantity.source == CELL:
         return _Points(column, values, shares)
@@ -214,13 +214,8 @@ def _bends(quantity: Quantity, links: list[Centred], low: float, high: float) ->
         jumps.append(terms["origin"][terms["kind"] == STEP])
         knots += [sloped["low"], sloped["high"]]
         if terms["kind"].all(axis=1).any():  # A product within one column is no straight line.
-            knots.append(_between(low, high, _SMOOTH_POINTS))
+            knots.append(between(low, high, _SMOOTH_POINTS))
     return np.concatenate([[], *knots, *jumps, *(np.nextafter(own, np.inf) for own in jumps)])
-
-
-def _between(low: float, high: float, count: int) -> np.ndarray:
-    shares = np.linspace(0, 1, count)
-    return low * (1 - shares) + high * shares
 
 
 def _cells(points: _Points) -> _Points:

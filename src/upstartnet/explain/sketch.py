@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
+from upstartnet.explain.bands import between
 from upstartnet.explain.curves import Curve, profile_curve
 from upstartnet.explain.effects import OWN_CURVES, Listed, list_effects
 from upstartnet.explain.profiles import by_importance
@@ -34,7 +35,7 @@ def effect_lines(fitted: Fitted, network: int | None, count: int) -> Iterator[st
         )
         for effect in effects[:count]
     ]
-    yield from ("", "Effects, by importance:", *_aligned(rows))
+    yield from ("", "Effects, by importance:", *aligned(rows, "><<<", "   "))
     if rest := effects[count:]:
         share = percent(sum(effect.importance for effect in rest)).rjust(4)
         yield f"   {share}  {counted(len(rest), 'more effect')}"
@@ -56,7 +57,7 @@ def column_lines(fitted: Fitted, network: int, count: int, every_level: bool) ->
         columns = [c for rank, c in enumerate(columns) if rank < count or kinds[c] == "category"]
     rows: list[Sequence[str]] = []
     for index in columns if every_level else columns[:count]:
-        name, profile = printable(fitted.schema.columns[index].name, 28), fitted.profiles.get(index)
+        name, profile = printable(fitted.schema.columns[index].name, 48), fitted.profiles.get(index)
         curve = profile and profile_curve(fitted, index, profile)
         if curve:
             rows += _rows(fitted, name, curve, every_level)
@@ -69,21 +70,22 @@ def column_lines(fitted: Fitted, network: int, count: int, every_level: bool) ->
             if curve or not own.is_flat:
                 rows += _rows(fitted, "" if curve else name, own, every_level)
         if profile and profile.tied_to >= 0:
-            other = printable(fitted.schema.columns[profile.tied_to].name, 28)
+            other = printable(fitted.schema.columns[profile.tied_to].name, 48)
             rows.append(("", "", f"(tied to {other}: few real rows differ in one alone)"))
     if rows:
         answer = "prediction" if fitted.is_regression else "chance"
         heading = f"The mean {answer} over the training rows, with one column set to each value:"
         if not fitted.profiles:
             heading = f"What each column adds to the score at node 0. {OWN_CURVES}"
-        yield from ("", heading, *_aligned(rows))
+        yield from ("", heading, *aligned(rows, "<<<", "   "))
 
 
 def _rows(fitted: Fitted, name: str, curve: Curve, every_level: bool) -> Iterator[Sequence[str]]:
     curve = curve.leading(_MOST_CLASSES, None)
     for line, label in enumerate(curve.labels):
         own = curve.at(np.arange(len(curve.shares)), np.array([line]))
-        own = own.leading(1, None if every_level else _MOST_LEVELS).ranked()
+        is_short = every_level or len(own.names) <= _MOST_LEVELS + 1
+        own = own.leading(1, None if is_short else _MOST_LEVELS).ranked()
         values = own.values[0, len(own.places) :]
         told = [
             f"{curve.text(value)} if {level if every_level else printable(level, 28)}"
@@ -102,18 +104,24 @@ def _rows(fitted: Fitted, name: str, curve: Curve, every_level: bool) -> Iterato
 
 def _shape(curve: Curve) -> str:
     places, values = curve.places, curve.values[0, : len(curve.places)]
-    shares = np.linspace(0, 1, _N_BARS)
-    heights = np.interp(places[0] * (1 - shares) + places[-1] * shares, places, values)
+    first, last = curve.place_text(places[0]), curve.place_text(places[-1])
+    if (low := curve.text(values.min())) == (high := curve.text(values.max())):
+        return f"{low} from {first} to {last}"
+    heights = np.interp(between(places[0], places[-1], _N_BARS), places, values)
     steps = np.interp(heights, (values.min(), values.max()), (0, len(_BARS) - 1))
     bars = "".join(_BARS[round(step)] for step in steps)
-    reach = f"between {curve.text(values.min())} and {curve.text(values.max())}"
-    return f"{curve.place_text(places[0])} {bars} {curve.place_text(places[-1])}  {reach}"
+    return f"{first} {bars} {last}  between {low} and {high}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(cell_len, texts)) for texts in zip(*rows, strict=True)][:-1]
-    for *first, last in rows:
-        padded = [
-            set_cell_size(text, size) for text, size in zip(first, widths, strict=True) if size
+def aligned(rows: Sequence[Sequence[str]], sides: str, indent: str = "") -> list[str]:
+    """Columns of text, each at its side, "<" or ">". An empty column takes no room."""
+    widths, lines = [max(map(cell_len, texts)) for texts in zip(*rows, strict=True)], []
+    for row in rows:
+        rooms = [
+            width - cell_len(text) + len(text) for text, width in zip(row, widths, strict=True)
         ]
-        yield "   " + "  ".join([*padded, last])
+        cells = (
+            f"{t:{side}{room}}" for t, side, room in zip(row, sides, rooms, strict=True) if room
+        )
+        lines.append(indent + "  ".join(cells).rstrip())
+    return lines

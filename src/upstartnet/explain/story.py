@@ -50,6 +50,7 @@ class RowExplanation:
     path: list[int]
     steps: list[Step]
     floor: float  # The share of probability that the network spreads evenly over the classes.
+    points: dict[str, int] | None = None  # A scorecard's, for "(base)" and for each column.
 
     def __repr__(self) -> str:
         return tell(self)
@@ -62,7 +63,9 @@ def tell(row: RowExplanation, most_columns: int = LEADING_COLUMNS) -> str:
         if step.rule is None or step is row.steps[0]:
             lines.append("")
         lines.append(headline(step) + grounds(step))
-        if step.rule is None:
+        if row.points:
+            lines += _point_lines(step, row.points)
+        elif step.rule is None:
             lines += _sum_lines(step, most_columns)
     if note := floor_note(row.floor):
         lines += ["", note]
@@ -131,6 +134,12 @@ def inherits(step: Step) -> bool:
     return step.bias != step.bias_change or any(
         part.contribution != part.change for part in step.contributions
     )
+
+
+def _point_lines(step: Step, points: dict[str, int]) -> list[str]:
+    """Every line of the card that the row is on, so that a person can check the total."""
+    lines = [f"{points[p.column]:+9}  {finding(p.column, p.value)}" for p in step.contributions]
+    return [*lines, f"{points['(base)']:9}  base", f"  ={sum(points.values()):6}  points"]
 
 
 def _sum_lines(step: Step, most_columns: int) -> list[str]:

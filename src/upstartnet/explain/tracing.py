@@ -1,15 +1,13 @@
 """Following rows through a model, keeping what each node said and why."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from upstartnet.explain.attribution import Attribution, NetworkAttribution
+from upstartnet.explain.attribution import Attribution
 from upstartnet.explain.centring import scoring_nodes
 from upstartnet.explain.profiles import weighed_columns
 from upstartnet.fitted import Fitted
-from upstartnet.network.record import Network, Visit
 
 STEP = np.dtype(
     [(name, "<i8") for name in ("row", "node", "neuron", "said", "rival", "earlier", "n_parts")]
@@ -21,16 +19,11 @@ _CHUNK_CELLS = 1 << 20
 _Piece = tuple[np.ndarray, np.ndarray]  # Steps, and their `(steps, parts)` array.
 
 
-@dataclass(frozen=True)
-class Trace:
-    """One step for each row at each node, by row and then by depth, and each step's parts."""
+def trace(fitted: Fitted, matrix: np.ndarray, one_step: bool) -> tuple[np.ndarray, np.ndarray]:
+    """One step for each row at each node, by row and then by depth, and each step's parts.
 
-    steps: np.ndarray
-    parts: np.ndarray
-
-
-def trace(fitted: Fitted, matrix: np.ndarray, one_step: bool) -> Trace:
-    """A step's score is the lead of the class said over its rival; `one_step`'s, a probability."""
+    A step's score is the lead of the class said over its rival; `one_step`'s, a probability.
+    """
     attribution, pieces = Attribution(fitted), []
     size = max(_CHUNK_CELLS // (matrix.shape[1] + len(fitted.classes)), 1)
     for start in range(0, len(matrix), size):
@@ -40,10 +33,8 @@ def trace(fitted: Fitted, matrix: np.ndarray, one_step: bool) -> Trace:
             pieces.append((steps, parts.ravel()))
     steps = np.concatenate([np.zeros(0, STEP), *(piece[0] for piece in pieces)])
     parts = np.concatenate([np.zeros(0, PART), *(piece[1] for piece in pieces)])
-    part_rows = np.repeat(steps["row"], steps["n_parts"])
-    return Trace(
-        steps[np.argsort(steps["row"], kind="stable")], parts[np.argsort(part_rows, kind="stable")]
-    )
+    parts = parts[np.argsort(np.repeat(steps["row"], steps["n_parts"]), kind="stable")]
+    return steps[np.argsort(steps["row"], kind="stable")], parts
 
 
 def _as_a_whole(fitted: Fitted, attribution: Attribution, matrix: np.ndarray) -> Iterator[_Piece]:
@@ -62,16 +53,15 @@ def _node_by_node(fitted: Fitted, attribution: Attribution, matrix: np.ndarray) 
         steps = _blank_steps(visit.rows)
         steps["node"], steps["neuron"] = visit.node, visit.neurons
         steps["earlier"] = said[visit.rows]
-        if network.cumulative:
-            blends = _judge_scores(fitted, visit.scores, steps)
-        else:
-            blends = _judge_neurons(network, visit, steps)
+        blends, chain = _judge(fitted, visit.scores, steps), scoring_nodes(network, visit.node)
         said[visit.rows] = steps["said"]
-        yield _explain_visit(own, matrix, visit, steps, blends)
+        added = [own.at_node(node, matrix, visit.rows, blends) for node in chain]
+        columns = np.unique(np.concatenate([own.centred(node).columns for node in chain]))
+        yield _piece(steps, columns.tolist(), np.sum(added, axis=0), added[-1])
     if fitted.corrections:
         steps = _blank_steps(every_row)
         steps["earlier"] = said
-        blends = _judge_scores(fitted, fitted.scores(matrix), steps)
+        blends = _judge(fitted, fitted.scores(matrix), steps)
         before, change = own.of_scores(matrix, blends), attribution.of_corrections(matrix, blends)
         yield _piece(steps, sorted(weighed_columns(fitted)), before + change, change)
 
@@ -94,40 +84,19 @@ def _piece(steps: np.ndarray, columns: list[int], total: np.ndarray, change: np.
     return steps, parts
 
 
-def _explain_visit(
-    own: NetworkAttribution, matrix: np.ndarray, visit: Visit, steps: np.ndarray, blends: np.ndarray
-) -> _Piece:
-    chain = scoring_nodes(own.network, visit.node)
-    added = [own.at_node(node, matrix, visit.rows, blends) for node in chain]
-    columns = np.unique(np.concatenate([own.centred(node).columns for node in chain]))
-    return _piece(steps, columns.tolist(), np.sum(added, axis=0), added[-1])
-
-
-def _judge_scores(fitted: Fitted, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _judge(fitted: Fitted, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Fill in what is said and against what; return that contrast as a blend of the scores."""
     if fitted.is_regression:
         steps["said"], steps["probability"], steps["score"] = 1, np.nan, scores[:, 1]
         return np.tile([0.0, 1.0], (len(steps), 1))
-    probabilities = fitted.networks[0].probabilities_from(scores.copy())
-    everyone = np.ones(scores.shape[1], bool)
-    return _judge(scores, everyone, probabilities, probabilities.argmax(axis=1), steps)
-
-
-def _judge_neurons(network: Network, visit: Visit, steps: np.ndarray) -> np.ndarray:
-    neurons = network.neurons[visit.neurons]
-    present = np.isin(np.arange(network.n_classes), network.neurons_of(visit.node)["label"])
-    probabilities = network.answers[neurons["answer"]]
-    return _judge(visit.scores, present, probabilities, neurons["label"], steps)
-
-
-def _judge(
-    scores: np.ndarray,
-    present: np.ndarray,
-    probabilities: np.ndarray,
-    winners: np.ndarray,
-    steps: np.ndarray,
-) -> np.ndarray:
-    each, contenders = np.arange(len(steps)), np.where(present, scores, -np.inf)
+    network, each, contenders = fitted.networks[0], np.arange(len(steps)), scores.copy()
+    if network.cumulative or steps["node"][0] == NOBODY:
+        probabilities = network.probabilities_from(scores.copy())
+        winners = probabilities.argmax(axis=1)
+    else:
+        neurons, present = network.neurons[steps["neuron"]], network.neurons_of(steps["node"][0])
+        probabilities, winners = network.answers[neurons["answer"]], neurons["label"]
+        contenders[:, np.setdiff1d(range(network.n_classes), present["label"])] = -np.inf
     steps["said"], steps["probability"] = probabilities.argmax(axis=1), probabilities.max(axis=1)
     contenders[each, winners] = -np.inf
     contested = np.isfinite(contenders).any(axis=1)

@@ -50,7 +50,7 @@ def contributions(
         before = np.subtract(totals, changes)
         marks = ax.plot(before, places, "|", color=INK, ms=11, mew=1.5)
         name = "this step" if step.node is None else f"node {step.node}"
-        legend(ax, marks, [f"before {name}"], inside=True)
+        legend(ax, marks, [f"before {name}"])
     ax.axvline(0, color=FAINT, lw=0.8)
     ax.set_yticks(places, [printable(name, 40) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
@@ -72,7 +72,7 @@ def pruning_path(model: Any, *, ax: Axes | None = None) -> Axes:
     marker = "o" if len(path) <= _LOGARITHMIC_FROM else ""
     ax.plot(path["nodes"], path["error"], color=class_colour(0), lw=2, marker=marker, ms=4)
     kept = ax.axvline(model.n_nodes_, color=class_colour(1), lw=1.2, ls="--")
-    legend(ax, [kept], [f"kept: {counted(model.n_nodes_, 'node')}"], inside=True)
+    legend(ax, [kept], [f"kept: {counted(model.n_nodes_, 'node')}"])
     if path["nodes"].max() > _LOGARITHMIC_FROM:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(ScalarFormatter())

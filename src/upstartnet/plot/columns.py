@@ -12,8 +12,8 @@ from upstartnet.explain.profiles import profile_of
 from upstartnet.explain.shapes import node_curve
 from upstartnet.explain.wording import counted, printable
 from upstartnet.fitted import fitted_of
-from upstartnet.plot.drawing import MOST_LINES, draw_curve, name_lines, unit_name
-from upstartnet.plot.style import axes, finish, legend
+from upstartnet.plot.drawing import MOST_LINES, draw_alone
+from upstartnet.plot.style import axes
 
 _MOST_LEVELS = 16
 
@@ -36,14 +36,13 @@ def curve(
     index, at_node = find_column(fitted.schema, column), node is not None or network is not None
     if at_node and X is not None:
         raise InputError("A node's own curve does not depend on X. Pass X, or node, but not both.")
-    title = name = printable(fitted.schema.columns[index].name, 48)
+    title = printable(fitted.schema.columns[index].name, 48)
     if profile := None if at_node else profile_of(fitted, index, X):
         drawn = profile_curve(fitted, index, profile, X is None)
         drawn = drawn.leading(MOST_LINES, _MOST_LEVELS).ranked()
         if profile.tied_to >= 0:
-            title += (
-                f", which is tied to {printable(fitted.schema.columns[profile.tied_to].name, 32)}"
-            )
+            other = printable(fitted.schema.columns[profile.tied_to].name, 32)
+            title += f", which is tied to {other}"
     else:
         node, branches = node or 0, Branches(fitted, network or 0, 1)
         if not 0 <= node < branches.network.n_nodes:
@@ -52,17 +51,12 @@ def curve(
         drawn = node_curve(fitted, network or 0, node, index).leading(MOST_LINES, _MOST_LEVELS)
         title += f" at node {node}" + f" of network {network or 0}" * (len(fitted.networks) > 1)
         if drawn.is_flat:
-            weighed = index in branches.leading_columns(node)
+            weighed = any(
+                index in q.columns for e in branches.effects_at(node) for q in e.quantities
+            )
             title += ", only in products" if weighed else ", which does not weigh it"
     if drawn.n_hidden and not drawn.is_flat:
         title += f" ({len(drawn.names)} of {len(drawn.names) + drawn.n_hidden:,} levels)"
     if not (profile or at_node):
         title += "\nThe node's own curve; pass X for the whole model's."
-    ax = axes(ax)
-    handles = draw_curve(ax, fitted, drawn)
-    if len(handles) > len(drawn.labels):
-        legend(ax, handles, [f"node {node}", "its parent"], inside=True)
-    else:
-        name_lines(ax, fitted, drawn, handles)
-    unit = unit_name(fitted, drawn)
-    return finish(ax, title, *((name, unit) if len(drawn.places) else (unit, "")))
+    return draw_alone(axes(ax), fitted, drawn, title)

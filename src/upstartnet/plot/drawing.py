@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import Locator, LogLocator, MaxNLocator
 
 from upstartnet.explain.curves import MISSING, Curve
 from upstartnet.explain.diagram import FAINT, INK, RULE, class_colour, line_colours
 from upstartnet.explain.shapes import Grid
 from upstartnet.explain.wording import number, printable
 from upstartnet.fitted import Fitted
-from upstartnet.plot.style import legend, on_axis
+from upstartnet.plot.style import finish, name_classes, on_axis
 
 MOST_LINES = 6
 _HISTOGRAM_BARS, _HISTOGRAM_HEIGHT, _HISTOGRAM_COLOUR = 24, 0.2, "#dfe4ea"
@@ -39,8 +39,8 @@ def unit_name(fitted: Fitted, curve: Curve) -> str:
     return f"chance of {both if fitted.target and len(both) <= 26 else f'“{own}”'}"
 
 
-def draw_curve(ax: Axes, fitted: Fitted, curve: Curve, upright: bool = False) -> list[Any]:
-    """Lines over a histogram, or bars that lie flat unless `upright`. Returns each line's key."""
+def draw_curve(ax: Axes, fitted: Fitted, curve: Curve, upright: bool = False) -> dict[int, Any]:
+    """Lines over a histogram, or bars that lie flat unless `upright`. Returns keys by class."""
     colours = line_colours(curve.labels.tolist(), len(fitted.classes))
     across = not (len(curve.places) or upright)
     (ax.axvline if across else ax.axhline)(0, color=RULE, lw=1, visible=curve.unit != "prediction")
@@ -58,15 +58,15 @@ def draw_curve(ax: Axes, fitted: Fitted, curve: Curve, upright: bool = False) ->
         low, high = curve.values.min(), curve.values.max()
         room = (high - low) or abs(high) or 1
         ax.set_ylim(low - 0.3 * room, high + 0.08 * room)
-    return handles
+    needs_keys = len(fitted.classes) > 2 and curve.rival is None
+    return dict(zip(curve.labels.tolist(), handles, strict=True)) if needs_keys else {}
 
 
-def name_lines(
-    ax: Axes, fitted: Fitted, curve: Curve, handles: list[Any], above: bool = False
-) -> None:
-    if len(fitted.classes) > 2 and curve.rival is None:
-        names = [printable(fitted.classes[label], 24) for label in curve.labels]
-        legend(ax, handles, names, above=above)
+def draw_alone(ax: Axes, fitted: Fitted, curve: Curve, title: str, above: bool = False) -> Axes:
+    """With its axes named, and a legend beside or `above` it."""
+    name_classes(ax, fitted, draw_curve(ax, fitted, curve), above)
+    unit, name = unit_name(fitted, curve), printable(curve.column.name, 48)
+    return finish(ax, title, *((name, unit) if len(curve.places) else (unit, "")))
 
 
 def in_percent(axis: Axis) -> None:
@@ -74,7 +74,16 @@ def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 
+class _RoundFactors(Locator):
+    def __call__(self) -> Any:
+        low, high = np.exp(np.clip(self.axis.get_view_interval(), -99, 99))  # type: ignore[union-attr]
+        logarithmic = LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,))
+        locator = logarithmic if high > 6 * low else MaxNLocator(5, steps=[1, 2, 5, 10])
+        return np.log([tick for tick in locator.tick_values(low, high) if tick > 0])
+
+
 def as_factors(axis: Axis) -> None:
+    axis.set_major_locator(_RoundFactors())
     axis.set_major_formatter(lambda score, _: f"\N{MULTIPLICATION SIGN}{number(np.exp(score))}")
 
 
@@ -85,7 +94,10 @@ def _draw_lines(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
         for colour, values in zip(colours, curve.values, strict=True)
     ]
     if len(handles) == 1 and curve.inherited is not None:
-        handles += ax.plot(places, curve.inherited[0, :count], color=FAINT, lw=1.2, ls="--")
+        ax.plot(
+            places, curve.inherited[0, :count], color=FAINT, lw=1.2, ls="--", label="its parent"
+        )
+        ax.legend(edgecolor=RULE, fontsize=9)
     if curve.dots:
         spots, size = on_axis(curve.column, curve.dots[0]), 4 if len(curve.dots[0]) < 100 else 2
         for colour, values in zip(colours, curve.dots[1], strict=True):

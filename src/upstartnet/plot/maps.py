@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
@@ -11,15 +12,13 @@ from matplotlib.lines import Line2D
 from upstartnet.errors import InputError
 from upstartnet.explain.diagram import FAINT, class_colour
 from upstartnet.explain.names import find_column, level_name
+from upstartnet.explain.profiles import by_importance
 from upstartnet.explain.wording import printable
 from upstartnet.fitted import Fitted, fitted_of
-from upstartnet.plot.style import axes, finish, legend, on_axis
+from upstartnet.plot.style import axes, finish, name_classes, on_axis
 from upstartnet.table.schema import Column
 
-_CELLS = 240
-_MOST_POINTS = 1500
-_MOST_TICKS = 20
-_MOST_NAMED = 32
+_CELLS, _MOST_POINTS, _MOST_TICKS, _MOST_NAMED = 240, 1500, 20, 32
 
 
 def regions(
@@ -41,10 +40,14 @@ def regions(
     matrix = fitted.schema.encode(X)
     if not len(matrix):
         raise InputError("X has no rows, and the regions need some to hold other columns at.")
-    pair = _two_columns(fitted, columns)
+    pair = by_importance(fitted)[:2]
+    if columns is not None:
+        pair = [find_column(fitted.schema, each) for each in np.array(columns, object, ndmin=1)]
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise InputError("Decision regions need two different columns that the model reads.")
     across, up = (fitted.schema.columns[index] for index in pair)
     edges = [_edges(fitted.schema.columns[index], matrix[:, index]) for index in pair]
-    said, confidence = _predict_plane(fitted, _typical_row(fitted, matrix), pair, edges)
+    said, confidence = _predict_plane(fitted, matrix, pair, edges)
     palette = to_rgba_array([*map(class_colour, range(len(fitted.classes))), FAINT])
     tint = (0.1 + 0.25 * confidence)[..., None]
     ax = axes(ax, 6.8, 4.6)
@@ -63,19 +66,10 @@ def regions(
             axis.set_ticks(codes, [printable(level_name(column, code), 18) for code in codes])
     if across.kind == "date" or (across.kind == "category" and len(across.levels) > 4):
         ax.tick_params("x", labelrotation=30)
-    _name_classes(ax, fitted, np.union1d(said, labels[labels >= 0]))
+    named = np.union1d(said, labels[labels >= 0])[:_MOST_NAMED].tolist()
+    keys = {label: Line2D([], [], marker="o", ls="", color=palette[label]) for label in named}
+    name_classes(ax, fitted, keys)
     return finish(ax, "Decision regions", printable(across.name, 48), printable(up.name, 48))
-
-
-def _two_columns(fitted: Fitted, columns: Sequence[str | int] | None) -> list[int]:
-    if columns is None:
-        pair = sorted(fitted.schema.used, key=lambda index: -fitted.importances[index])[:2]
-    else:
-        given = [columns] if isinstance(columns, str | int) else columns
-        pair = [find_column(fitted.schema, column) for column in given]
-    if len(pair) != 2 or pair[0] == pair[1]:
-        raise InputError("Decision regions need two different columns that the model reads.")
-    return pair
 
 
 def _edges(column: Column, cells: np.ndarray) -> np.ndarray:
@@ -86,31 +80,18 @@ def _edges(column: Column, cells: np.ndarray) -> np.ndarray:
     return np.linspace(low - margin, high + margin, _CELLS + 1)
 
 
-def _typical_row(fitted: Fitted, matrix: np.ndarray) -> np.ndarray:
-    row = np.full(matrix.shape[1], np.nan)
-    for index in fitted.schema.used:
-        cells = matrix[~np.isnan(matrix[:, index]), index]
-        if len(cells) and fitted.schema.columns[index].kind == "category":
-            row[index] = np.bincount(cells.astype(np.int64)).argmax()
-        elif len(cells):
-            row[index] = np.median(cells)
-    return row
-
-
 def _predict_plane(
-    fitted: Fitted, typical: np.ndarray, pair: list[int], edges: list[np.ndarray]
+    fitted: Fitted, matrix: np.ndarray, pair: list[int], edges: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The top class and its probability in each cell, a line of cells at a time."""
-    across, up = (ends[:-1] / 2 + ends[1:] / 2 for ends in edges)
-    line = np.tile(typical, (len(across), 1))
-    line[:, pair[0]] = across
-    said, confidence = [], []
+    cells, (across, up) = pd.DataFrame(matrix), (ends[:-1] / 2 + ends[1:] / 2 for ends in edges)
+    commonest = cells.loc[:, fitted.schema.n_codes > 0].mode().min()
+    line, tops = np.tile(commonest.combine_first(cells.median()), (len(across), 1)), []
     for height in up:
-        line[:, pair[1]] = height
-        probabilities = fitted.probabilities(line.copy())
-        said.append(probabilities.argmax(axis=1))
-        confidence.append(probabilities.max(axis=1))
-    return np.array(said), np.array(confidence)
+        line[:, pair[0]], line[:, pair[1]] = across, height
+        probabilities = fitted.probabilities(line)
+        tops.append((probabilities.argmax(axis=1), probabilities.max(axis=1)))
+    return np.array([top[0] for top in tops]), np.array([top[1] for top in tops])
 
 
 def _point_labels(fitted: Fitted, matrix: np.ndarray, rows: np.ndarray, y: Any) -> np.ndarray:
@@ -120,17 +101,10 @@ def _point_labels(fitted: Fitted, matrix: np.ndarray, rows: np.ndarray, y: Any) 
     given = np.ravel(y)
     if len(given) != len(matrix):
         raise InputError(f"X has {len(matrix):,} rows, but y has {len(given):,} labels.")
-    places = {label: place for place, label in enumerate(fitted.classes.tolist())}
-    return np.array([places.get(label, -1) for label in given[rows].tolist()])
+    return pd.Index(fitted.classes, dtype=object).get_indexer(given[rows].astype(object))
 
 
 def _points(column: Column, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if column.kind == "category":  # Rows of one level would otherwise hide each other.
         return cells + rng.uniform(-0.35, 0.35, len(cells))
     return on_axis(column, cells)
-
-
-def _name_classes(ax: Axes, fitted: Fitted, labels: np.ndarray) -> None:
-    named = labels[:_MOST_NAMED].tolist()
-    handles = [Line2D([], [], marker="o", ls="", color=class_colour(label)) for label in named]
-    legend(ax, handles, [printable(fitted.classes[label], 24) for label in named])

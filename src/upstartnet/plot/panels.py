@@ -16,7 +16,7 @@ from upstartnet.explain.shapes import Grid, effect_shape
 from upstartnet.explain.wording import counted, percent, printable
 from upstartnet.fitted import Fitted, fitted_of
 from upstartnet.plot.drawing import MOST_LINES, as_factors, draw_curve, draw_grid, unit_name
-from upstartnet.plot.style import abbreviate, finish, plain_texts
+from upstartnet.plot.style import abbreviate, finish, name_classes, plain_texts
 
 _PANEL_INCHES = 3.3, 2.7
 _MOST_LEVELS = 12
@@ -33,8 +33,7 @@ def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) 
     if max_effects < 1:
         raise InputError("max_effects must be at least 1.")
     shown = listed[:max_effects]
-    shapes = [effect_shape(fitted, effect) for effect in shown]
-    shapes = [s if isinstance(s, Grid) else s.leading(MOST_LINES, _MOST_LEVELS) for s in shapes]
+    shapes, limits = shapes_of(fitted, shown, _MOST_LEVELS)
     n_across = min(max(len(shown), 1), 3 if len(shown) <= 9 else 4)
     n_down = max(math.ceil(len(shown) / n_across), 1)
     if figure is None:
@@ -42,18 +41,11 @@ def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) 
 
         size = max(_PANEL_INCHES[0] * n_across, 5), _PANEL_INCHES[1] * n_down + 0.5
         figure = pyplot.figure(figsize=size, layout="constrained")
-    limits = shared_limits(shapes)
     keys: dict[int, Any] = {}
     for number, (effect, shape) in enumerate(zip(shown, shapes, strict=True), start=1):
         ax = figure.add_subplot(n_down, n_across, number)
         keys |= draw_effect(ax, fitted, effect, shape, limits)
-    if keys:
-        names = [printable(fitted.classes[label], 24) for label in sorted(keys)]
-        handles = [keys[label] for label in sorted(keys)]
-        place: Any = "outside right upper"
-        made = figure.legend(handles, [""] * len(keys), loc=place, frameon=False)
-        for text, name in zip(made.get_texts(), names, strict=True):
-            text.set_text(name)
+    name_classes(figure, fitted, keys)
     notes = [] if shown else ["The model has no effects: it gives every row the same answer."]
     if len(listed) > len(shown):
         notes.append(f"The {len(shown)} largest of {counted(len(listed), 'effect')}.")
@@ -68,18 +60,23 @@ def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) 
     return figure
 
 
-def shared_limits(shapes: list[Curve | Grid]) -> tuple[float, float]:
+def shapes_of(
+    fitted: Fitted, listed: list[Listed], most_levels: int | None
+) -> tuple[list[Curve | Grid], tuple[float, float]]:
+    """What to draw of each effect, and the limits of a scale for them all."""
+    shapes = [effect_shape(fitted, effect) for effect in listed]
+    shapes = [s if isinstance(s, Grid) else s.leading(MOST_LINES, most_levels) for s in shapes]
     dots = [shape.dots[1] for shape in shapes if isinstance(shape, Curve) and shape.dots]
     values = np.concatenate([[0.0], *dots, *(shape.values for shape in shapes)], axis=None)
     room = np.ptp(values) or 1.0
-    return values.min() - 0.12 * room, values.max() + 0.05 * room
+    return shapes, (values.min() - 0.12 * room, values.max() + 0.05 * room)
 
 
 def draw_effect(
     ax: Axes, fitted: Fitted, effect: Listed, shape: Curve | Grid, limits: tuple[float, float]
 ) -> dict[int, Any]:
     """Returns the key of each class drawn, where there are more than two."""
-    title = f"{printable(effect.name, 26)}  {percent(effect.importance)}"
+    title = textwrap.fill(f"{printable(effect.name, 84)}  {percent(effect.importance)}", 32)
     where = [f"network {effect.network}"] * (len(fitted.networks) > 1)
     where += [f"node {effect.node}"] * (effect.node > 0)
     title += f"\n{', '.join(where)}" * bool(where)
@@ -94,8 +91,8 @@ def draw_effect(
         finish(ax, title, *(printable(column.name, 28) for column in shape.columns))
         ax.tick_params(labelsize=8, length=0)
         return {}
-    handles = draw_curve(ax, fitted, shape.ranked(), upright=True)
+    keys = draw_curve(ax, fitted, shape.ranked(), upright=True)
     ax.set_ylim(limits)
     hidden = f"and {counted(shape.n_hidden, 'more level')}" if shape.n_hidden else ""
     finish(ax, title, hidden, unit_name(fitted, shape).partition(", away from")[0])
-    return {} if shape.rival is not None else dict(zip(shape.labels.tolist(), handles, strict=True))
+    return keys

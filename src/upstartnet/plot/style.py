@@ -13,6 +13,8 @@ from matplotlib.ticker import EngFormatter, ScalarFormatter
 
 from upstartnet.explain.cells import moments
 from upstartnet.explain.diagram import FAINT, INK, RULE
+from upstartnet.explain.wording import printable
+from upstartnet.fitted import Fitted
 from upstartnet.table.schema import Column
 
 # Matplotlib's own font has no Chinese, Japanese or Korean; these are the usual systems' fonts.
@@ -61,23 +63,26 @@ def plain_texts(artist: Artist) -> None:
             text.set_fontfamily([*text.get_fontfamily(), *_installed_fonts()])
 
 
-def legend(
-    ax: Axes, handles: list, names: list[str], inside: bool = False, above: bool = False
-) -> None:
-    """Beside or `above` the plot, where it hides nothing, unless it may go `inside`."""
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-    place["ncols"] = 1 + (len(names) - 1) // 16
-    if inside:
-        place = {"loc": "best"}
-    elif above:
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "handlelength": 1}
-        place |= {"ncols": max(40 // (max(map(len, names)) + 4), 1), "columnspacing": 1}
-    # Inside, its key would pass for one of the marks around it if it had no frame.
-    made = ax.legend(
-        handles, [""] * len(names), frameon=inside, edgecolor=RULE, fontsize=9, **place
+def legend(owner: Any, handles: list, names: list[str], **place: Any) -> None:
+    """On axes or a figure. Without a `place` it goes inside, where its keys need a frame."""
+    made = owner.legend(
+        handles, [""] * len(names), frameon=not place, edgecolor=RULE, fontsize=9, **place
     )
     for text, name in zip(made.get_texts(), names, strict=True):
         text.set_text(name)  # Given above, a name that starts with "_" would be dropped.
+
+
+def name_classes(owner: Any, fitted: Fitted, keys: dict[int, Any], above: bool = False) -> None:
+    """A legend of any `keys` by class, beside or `above` the plot, where it hides nothing."""
+    if not (names := [printable(fitted.classes[label], 24) for label in sorted(keys)]):
+        return
+    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "ncols": 1 + (len(names) - 1) // 16}
+    if above:
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "handlelength": 1}
+        place |= {"ncols": max(40 // (max(map(len, names)) + 4), 1), "columnspacing": 1}
+    elif not isinstance(owner, Axes):
+        place = {"loc": "outside right upper"}
+    legend(owner, [keys[label] for label in sorted(keys)], names, **place)
 
 
 def on_axis(column: Column, encoded: np.ndarray) -> np.ndarray:

@@ -4,21 +4,18 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
-from matplotlib.patches import FancyBboxPatch, PathPatch
-from matplotlib.path import Path
+from matplotlib.patches import FancyBboxPatch
 from matplotlib.text import Text
 
 from upstartnet.explain import diagram
 from upstartnet.explain.branches import Branches
-from upstartnet.explain.diagram import BASELINES, CARD_HEIGHT, CARD_WIDTH, PADDING, Card
+from upstartnet.explain.diagram import CARD_HEIGHT, CARD_WIDTH, Card
 from upstartnet.fitted import fitted_of
 from upstartnet.plot.style import axes, finish
 
 _PIXELS_AN_INCH = 90
 _LARGEST_SCALE = 0.9  # Points for each of the diagram's pixels.
 _SMALLEST_SCALE = 0.45
-_CORNER = [Path.LINETO, Path.CURVE3, Path.CURVE3]
-_LINK_CODES = [Path.MOVETO, *_CORNER, *_CORNER, Path.LINETO]
 _MOST_NODES = 30
 
 
@@ -38,10 +35,7 @@ def network(
     ax.set_axis_off()
     spare = max(_room(ax)[0] / _LARGEST_SCALE - width, 0) / 2
     ax.set(xlim=(-spare, width + spare), ylim=(height, 0), aspect="equal")
-    for card in cards.values():
-        if card.node:
-            path = Path(diagram.link(cards[card.parent], card), _LINK_CODES)
-            ax.add_patch(PathPatch(path, fill=False, ec=diagram.LINK, lw=card.thickness * 0.6))
+    for card in cards:
         _draw_card(ax, card)
     return finish(ax)
 
@@ -64,7 +58,7 @@ def _room(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
 
 
-def _crowded(ax: Axes, cards: dict[int, Card]) -> bool:
+def _crowded(ax: Axes, cards: list[Card]) -> bool:
     scale = min(room / size for room, size in zip(_room(ax), diagram.extent(cards), strict=True))
     return len(cards) > 1 and scale < _SMALLEST_SCALE
 
@@ -75,14 +69,11 @@ def _draw_card(ax: Axes, card: Card) -> None:
         corner = card.x, card.y + top
         ax.add_patch(FancyBboxPatch(corner, width, height, shape, zorder=2, **style))
 
-    def write(text: str, line: int, size: float, x: float = PADDING, **style: Any) -> None:
-        ax.add_artist(_CardText(card.x + x, card.y + BASELINES[line], text, size, **style))
-
+    if card.node:
+        ax.plot(
+            *zip(*card.link, strict=True), color=diagram.LINK, lw=card.thickness * 0.6, zorder=1
+        )
     box(0, CARD_WIDTH, CARD_HEIGHT, 8, fc="white", ec=diagram.RULE, lw=0.8)
     box(10, 4, CARD_HEIGHT - 20, 2, fc=card.colour, lw=0)
-    write(card.title, 0, 11.5, color=card.colour, weight="bold")
-    write(card.record, 1, 10, color=diagram.FAINT)
-    for line, text in enumerate(card.details, start=2):
-        write(text, line, 11, color=diagram.INK)
-    if card.hidden:
-        write(card.hidden, 0, 10, x=CARD_WIDTH - 10, color=diagram.FAINT, ha="right")
+    for text, x, y, size, colour, weight in card.texts:
+        ax.add_artist(_CardText(card.x + x, card.y + y, text, size, color=colour, weight=weight))

@@ -1,20 +1,16 @@
 """The report's sections on what drives the model, and how each column changes its answer."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from markupsafe import Markup
-
 from upstartnet.explain.curves import MISSING, Curve, profile_curve
-from upstartnet.explain.effects import Listed, list_effects
+from upstartnet.explain.effects import Listed
 from upstartnet.explain.profiles import by_importance, given_profiles, tie_note
-from upstartnet.explain.shapes import Grid, effect_shape
 from upstartnet.explain.sketch import calendar_note
 from upstartnet.explain.wording import counted, printable
 from upstartnet.fitted import Fitted, Profile
-from upstartnet.plot.drawing import MOST_LINES, draw_curve, name_lines, unit_name
-from upstartnet.plot.panels import draw_effect, shared_limits
-from upstartnet.plot.style import finish, legend
+from upstartnet.plot.drawing import MOST_LINES, draw_alone
+from upstartnet.plot.panels import draw_effect, shapes_of
+from upstartnet.plot.style import finish, name_classes
 from upstartnet.report.charts import inline, new_chart
 from upstartnet.report.scored import Scored
 
@@ -26,29 +22,22 @@ _SCORED_ROWS = 200_000  # For each column whose profile the model lacks.
 _ONE_COLUMN = ("curve", "line", "levels", "test", "rule")
 
 
-@dataclass(frozen=True)
-class Picture:
-    title: str
-    chart: Markup
-    sentence: str = ""
-    note: str = ""
-
-
 def drivers(scored: Scored) -> dict[str, Any]:
-    fitted, effects = scored.fitted, list_effects(scored.fitted)
+    fitted, several = scored.fitted, len(scored.fitted.networks) > 1
     shares = [(fitted.schema.columns[c].name, fitted.importances[c]) for c in _weighed(fitted)]
-    return {
-        "importances": shares[:_MOST_COLUMNS],
-        "n_weighed": len(shares),
-        "effects": effects[:_MOST_EFFECTS],
-        "n_effects": len(effects),
-    }
+    effects = [
+        {"effect": printable(each.name, 160), "kind": each.kind}
+        | {"node": f"{each.node}" + f" of network {each.network}" * several}
+        | {"importance": each.importance}
+        for each in scored.effects[:_MOST_EFFECTS]
+    ]
+    return {"importances": shares[:_MOST_COLUMNS], "n_weighed": len(shares), "effects": effects}
 
 
 def columns(scored: Scored) -> dict[str, Any]:
     fitted, shown = scored.fitted, _weighed(scored.fitted)[:_MOST_COLUMNS]
     profiles = fitted.profiles or given_profiles(fitted, scored.matrix, shown, _SCORED_ROWS)
-    pairs = [each for each in list_effects(fitted) if each.kind not in _ONE_COLUMN][:_MOST_PAIRS]
+    pairs = [each for each in scored.effects if each.kind not in _ONE_COLUMN][:_MOST_PAIRS]
     return {
         "pictures": [_profile_picture(fitted, index, profiles[index]) for index in shown],
         "pairs": _effect_pictures(fitted, pairs),
@@ -60,20 +49,19 @@ def _weighed(fitted: Fitted) -> list[int]:
     return [index for index in by_importance(fitted) if fitted.importances[index] > 0]
 
 
-def _profile_picture(fitted: Fitted, index: int, profile: Profile) -> Picture:
+def _profile_picture(fitted: Fitted, index: int, profile: Profile) -> tuple:
+    """Its title, chart, caption and warning."""
     curve = profile_curve(fitted, index, profile, bool(fitted.profiles))
     n_lines = min(len(curve.labels), MOST_LINES)
     curve = curve.leading(n_lines, min(_MOST_BARS // n_lines, 14)).ranked()
     n_bars = len(curve.names) * (1 + 0.4 * (n_lines - 1))
     ax = new_chart(2.9 if len(curve.places) else 0.7 + 0.27 * n_bars + 0.2 * (n_lines > 1))
-    name_lines(ax, fitted, curve, draw_curve(ax, fitted, curve), above=True)
-    name, unit = printable(curve.column.name, 40), unit_name(fitted, curve)
-    finish(ax, "", *((name, unit) if len(curve.places) else (unit, "")))
+    draw_alone(ax, fitted, curve, "", above=True)
     sentence = _sentence(fitted, curve.leading(1, None))
     if curve.n_hidden:
         sentence += f" The chart leaves out {counted(curve.n_hidden, 'other value')}."
-    chart = inline(ax, f"{name}: {sentence}")
-    return Picture(curve.column.name, chart, sentence, tie_note(fitted, index, profile))
+    chart = inline(ax, f"{printable(curve.column.name, 48)}: {sentence}")
+    return curve.column.name, chart, sentence, tie_note(fitted, index, profile)
 
 
 def _sentence(fitted: Fitted, curve: Curve) -> str:
@@ -91,16 +79,12 @@ def _sentence(fitted: Fitted, curve: Curve) -> str:
     return f"The {what} is highest {highest} ({high}) and lowest {lowest} ({low})."
 
 
-def _effect_pictures(fitted: Fitted, effects: list[Listed]) -> list[Picture]:
-    shapes = [effect_shape(fitted, effect) for effect in effects]
-    shapes = [s if isinstance(s, Grid) else s.leading(MOST_LINES, None) for s in shapes]
-    pictures, limits = [], shared_limits(shapes)
+def _effect_pictures(fitted: Fitted, effects: list[Listed]) -> list[tuple]:
+    pictures, (shapes, limits) = [], shapes_of(fitted, effects, None)
     for effect, shape in zip(effects, shapes, strict=True):
         ax = new_chart(3.2)
-        if keys := draw_effect(ax, fitted, effect, shape, limits):
-            names = [printable(fitted.classes[label], 24) for label in keys]
-            legend(ax, list(keys.values()), names, above=True)
+        name_classes(ax, fitted, draw_effect(ax, fitted, effect, shape, limits), above=True)
         finish(ax, "", ax.get_xlabel(), ax.get_ylabel())
         title = effect.name + f" (node {effect.node})" * (effect.node > 0)
-        pictures.append(Picture(title, inline(ax, f"What {printable(title)} adds to the score.")))
+        pictures.append((title, inline(ax, f"What {printable(title)} adds to the score."), "", ""))
     return pictures

@@ -1,6 +1,6 @@
 """The report's section on where the model errs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import pandas as pd
 from upstartnet.explain.attribution import Attribution
 from upstartnet.explain.cells import cells_of, finding
 from upstartnet.explain.explanation import Explanation
-from upstartnet.explain.story import RowExplanation
+from upstartnet.explain.reasons import push_text
 from upstartnet.explain.wording import counted, printable
 from upstartnet.report.scored import Scored
-from upstartnet.scores.groups import by_group
+from upstartnet.scores.groups import by_group, size_note
 from upstartnet.table.sources import as_table
 
 _MOST_MISTAKES = 20
@@ -20,65 +20,56 @@ _MOST_CLASSES = 40
 _FEWEST_COLUMNS, _MOST_COLUMNS = 8, 30
 
 
-@dataclass(frozen=True)
-class Mistake:
-    told: RowExplanation
-    actual: Any
-    chance: float | None  # That the model gave the true class; None if it knows no such class.
-    pushes: list[tuple[str, float]]  # Towards the answer given, and away from the true class.
-    path: list[int]  # In the network drawn, which a committee's story does not tell.
-
-
 def mistakes(scored: Scored) -> dict[str, Any]:
-    attribution = Attribution(scored.fitted)
+    tested, attribution = scored.tested, Attribution(scored.fitted)
     if scored.fitted.is_regression:
-        errors = scored.answers[:, 0] - scored.actual
-        wrong = np.flatnonzero(errors)
-        listed = wrong[_in_turn(np.abs(errors[wrong]), errors[wrong] > 0)]
-        rounded = [float(f"{said:.4g}") for said in scored.answers[:, 0].tolist()]
-        overview: dict[str, Any] = {"bands": by_group(scored.tested, pd.Series(rounded))}
+        errors = tested.answers[:, 0] - tested.actual
+        wrong, sizes, kinds = np.flatnonzero(errors), np.abs(errors), errors > 0
+        rounded = [float(f"{said:.4g}") for said in tested.answers[:, 0].tolist()]
+        bands = by_group(tested, pd.Series(rounded))
+        overview: dict[str, Any] = {"bands": bands, "note": size_note(bands)}
     else:
-        said = scored.answers.argmax(axis=1)
-        wrong = np.flatnonzero(said != scored.actual)
-        kinds = scored.actual * scored.answers.shape[1] + said
-        listed = wrong[_in_turn(scored.answers[wrong].max(axis=1), kinds[wrong])]
-        sizes = np.array([known.rows for known in scored.scores.classes])
-        largest = sorted(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES].tolist())
-        overview = {"scores": scored.scores, "shown_classes": largest}
+        said, sizes = tested.answers.argmax(axis=1), tested.answers.max(axis=1)
+        wrong, kinds = np.flatnonzero(said != tested.actual), tested.actual * len(tested.places)
+        kinds += said
+        rows = np.bincount(tested.actual, minlength=len(tested.places))
+        overview = {"shown_classes": sorted(np.argsort(-rows, kind="stable")[:_MOST_CLASSES])}
+    # The largest of each kind, then the second largest of each, and so on.
+    ranks = pd.Series(-sizes[wrong]).groupby(kinds[wrong]).rank(method="first")
+    listed = wrong[np.lexsort((-sizes[wrong], ranks))[:_MOST_MISTAKES]]
     return overview | {
         "n_wrong": len(wrong),
-        "mistakes": _explained(scored, attribution, listed),
+        "mistakes": list(_explained(scored, attribution, listed)),
         "in_probability": attribution.in_probability,
     }
 
 
-def _in_turn(sizes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """The largest of each kind, then the second largest of each, and so on."""
-    ranks = pd.Series(-sizes).groupby(kinds).rank(method="first")
-    return np.lexsort((-sizes, ranks))[:_MOST_MISTAKES]
-
-
-def _explained(scored: Scored, attribution: Attribution, listed: np.ndarray) -> list[Mistake]:
+def _explained(scored: Scored, attribution: Attribution, listed: np.ndarray) -> Iterator[dict]:
+    """The pushes are towards the answer given, and away from the true class."""
     fitted, X, matrix = scored.fitted, scored.X.iloc[listed], scored.matrix[listed]
-    actual, n_classes = scored.actual[listed], len(fitted.classes)
-    said = 1 if fitted.is_regression else scored.answers[listed].argmax(axis=1)
-    pushes = attribution.towards(matrix, said)
-    if n_classes > 2:
-        known = actual < n_classes
+    answers, actual = scored.tested.answers[listed], scored.tested.actual[listed]
+    said = answers.argmax(axis=1) + fitted.is_regression
+    pushes, known = attribution.towards(matrix, said), actual < len(fitted.classes)
+    if len(fitted.classes) > 2:
         pushes[known] -= attribution.towards(matrix[known], actual[known])
     table, columns = as_table(X), fitted.schema.columns
     cells = {c: cells_of(columns[c], matrix[:, c], table, c) for c in fitted.schema.used}
-    explained = []
-    for place, (row, told) in enumerate(zip(listed, Explanation(fitted, X), strict=True)):
-        truth, chance = actual[place], None
-        if not fitted.is_regression:
-            chance = scored.answers[row, truth] if truth < n_classes else None
-            truth = scored.scores.classes[truth].label
+    for place, told in enumerate(Explanation(fitted, X)):
         names = {c: finding(printable(columns[c].name, 48), own[place]) for c, own in cells.items()}
-        visits = fitted.networks[scored.network].visits(matrix, np.array([place]))
-        told, path = replace(told, row=int(X.index[place]) + 1), [visit.node for visit in visits]
-        explained.append(Mistake(told, truth, chance, _leading(pushes[place], names), path))
-    return explained
+        lines = _leading(pushes[place], names)
+        texts = [push_text(fitted, push, said[place]) for _, push in lines]
+        if told.points:
+            texts[-1] = f"{told.points['(base)']} points"
+        has_chance = known[place] and not fitted.is_regression
+        yield {
+            "row": int(X.index[place]) + 1,
+            "told": told,
+            "actual": scored.tested.labels[listed[place]],
+            "chance": answers[place, actual[place]] if has_chance else None,
+            "pushes": [(*line, text) for line, text in zip(lines, texts, strict=True)],
+            # A committee's story does not tell the path in the network drawn.
+            "path": [each.node for each in scored.branches.network.visits(matrix, np.r_[place])],
+        }
 
 
 def _leading(pushes: np.ndarray, names: dict[int, str]) -> list[tuple[str, float]]:

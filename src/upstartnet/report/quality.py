@@ -1,4 +1,4 @@
-"""The report's first section: how good the model is."""
+"""The report's sections on how good the model is: overall, by cut-off, by group and over time."""
 
 from typing import Any
 
@@ -10,34 +10,29 @@ from upstartnet.explain.diagram import FAINT, class_colour
 from upstartnet.plot.style import finish
 from upstartnet.report.charts import inline, new_chart, share_chart
 from upstartnet.report.scored import Scored
-from upstartnet.scores.errors import errors_of
+from upstartnet.scores import drift as stability
+from upstartnet.scores.cutoffs import Sweep
+from upstartnet.scores.groups import by_group, size_note
+from upstartnet.scores.tested import Tested
 
-_BINS = 10
-_MOST_POINTS = 1000
+_BINS, _MOST_POINTS, _CURVE_POINTS = 10, 1000, 300
 
 
 def quality(scored: Scored) -> dict[str, Any]:
-    if not scored.fitted.is_regression:
-        return {"scores": scored.scores, "chart": _calibration(scored)}
-    errors = errors_of(scored.actual, scored.answers[:, 0], scored.fitted.loss)
-    return {"errors": errors, "chart": _against_actual(scored)}
+    return {"chart": (_calibration if scored.tested.classes else _against_actual)(scored.tested)}
 
 
-def calibration_points(probabilities: np.ndarray, actual: np.ndarray, positive: int) -> np.ndarray:
+def calibration_points(probabilities: np.ndarray, actual: np.ndarray, positive: Any) -> np.ndarray:
     """Mean probability, share true and rows by bin: of the `positive` class, or the likeliest."""
-    if probabilities.shape[1] == 2:
-        stated, true = probabilities[:, positive], actual == positive
-    else:
-        stated, true = probabilities.max(axis=1), probabilities.argmax(axis=1) == actual
-    bins = np.minimum(stated * _BINS, _BINS - 1).astype(np.int64)
+    said = probabilities.argmax(axis=1) if positive is None else positive
+    stated, true = probabilities[np.arange(len(actual)), said], actual == said
+    bins = np.unique(np.minimum(stated * _BINS, _BINS - 1).astype(int), return_inverse=True)[1]
     rows = np.bincount(bins)
-    used = rows > 0
-    means = [np.bincount(bins, values)[used] / rows[used] for values in (stated, true)]
-    return np.array([*means, rows[used]])
+    return np.array([np.bincount(bins, stated) / rows, np.bincount(bins, true) / rows, rows])
 
 
-def _calibration(scored: Scored) -> Markup:
-    stated, true, rows = calibration_points(scored.answers, scored.actual, scored.fitted.positive)
+def _calibration(tested: Tested) -> Markup:
+    stated, true, rows = calibration_points(tested.answers, tested.actual, tested.positive)
     ax = share_chart("chance that the model stated", "how often it came true", (0, 1))
     ax.plot(stated, true, color=class_colour(0), lw=1.2, alpha=0.5)
     ax.scatter(stated, true, 14 + 110 * rows / rows.max(), class_colour(0), ec="white", zorder=3)
@@ -45,11 +40,41 @@ def _calibration(scored: Scored) -> Markup:
     return inline(ax, f"Stated and observed chances differ by {100 * gap:.1f} points on average.")
 
 
-def _against_actual(scored: Scored) -> Markup:
-    rows = sample_rows(np.ones(len(scored.actual)), _MOST_POINTS)
-    predicted, ax = scored.answers[rows, 0], new_chart()
-    ax.scatter(predicted, scored.actual[rows], 9, class_colour(0), alpha=0.45, lw=0)
-    ends = predicted.min(), predicted.max()
+def _against_actual(tested: Tested) -> Markup:
+    some, ax = tested[sample_rows(tested.weights, _MOST_POINTS)], new_chart()
+    ax.scatter(some.answers, some.actual, 9, class_colour(0), alpha=0.45, lw=0)
+    ends = some.answers.min(), some.answers.max()
     ax.plot(ends, ends, color=FAINT, lw=1, ls="--")
     finish(ax, "", "predicted", "actual")
-    return inline(ax, f"Predicted against actual values, for {len(rows):,} rows.")
+    return inline(ax, f"Predicted against actual values, for {len(some.rows):,} rows.")
+
+
+def cutoffs(scored: Scored) -> dict[str, Any] | None:
+    if (sweep := Sweep.of(scored.tested)) is None:
+        return None
+    # Points at even steps along the ROC curve, so that a rare class is drawn as finely.
+    kept = np.searchsorted(sweep.recall + sweep.alarms, np.linspace(0, 2, _CURVE_POINTS))
+    kept, charts = np.unique(kept.clip(max=len(sweep.recall) - 1)), []
+    for across, up, by_chance, names in (
+        (sweep.flagged, sweep.recall, (0, 1), ("rows flagged", "recall")),
+        (sweep.recall, sweep.precision, (sweep.rate, sweep.rate), ("recall", "precision")),
+        (sweep.alarms, sweep.recall, (0, 1), ("other rows flagged", "recall")),
+    ):
+        ax = share_chart(*names, by_chance, 3.0)
+        ax.plot(across[kept], up[kept], color=class_colour(0), lw=2.2)
+        charts.append(inline(ax, f"A curve of {names[1]} against {names[0]}."))
+    return sweep.cutoffs(scored.costs) | {"rate": sweep.rate, "charts": charts}
+
+
+def groups(scored: Scored) -> dict[str, Any] | None:
+    if scored.by is None:
+        return None
+    lines = by_group(scored.tested, scored.by)
+    return {"groups": lines, "note": size_note(lines)}
+
+
+def drift(scored: Scored) -> dict[str, Any] | None:
+    if scored.is_training_table:
+        return None
+    lines = stability.drift(scored.fitted, scored.matrix)
+    return {"columns": lines, "marks": (stability.SHIFTED, stability.DRIFTED)}

@@ -1,11 +1,11 @@
 """What happens when rows are flagged from some probability of the positive class."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import roc_curve
+
+from upstartnet.scores.tested import Tested
 
 _TENTHS = tuple(tenth / 10 for tenth in range(1, 10))
 _EXTREMES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.95, 0.98, 0.99)  # Shown if they part rows.
@@ -18,68 +18,50 @@ class Costs(NamedTuple):
     alarm: float
 
 
-@dataclass(frozen=True)
-class Cutoff:
-    """Flagging the rows whose probability is at least `threshold`."""
-
-    threshold: float
-    flagged: float  # The share of all rows.
-    precision: float | None
-    recall: float
-    lift: float | None  # Precision over the rate among all rows.
-    cost: float | None  # The mean for a row.
-
-
-@dataclass(frozen=True)
-class Cutoffs:
-    """Plain Python values throughout, so that `dataclasses.asdict` gives JSON."""
-
-    positive: Any
-    ks: float  # The widest gap between the shares of the two classes that are flagged.
-    thresholds: list[Cutoff]
-    best: Cutoff | None  # The cheapest of all possible, given costs.
-
-
-@dataclass(frozen=True, eq=False)
 class Sweep:
     """Every way to flag the likeliest rows, from none to all: the points of each chart."""
 
-    least: np.ndarray  # The lowest probability that is flagged; infinite at first.
-    recall: np.ndarray
-    alarms: np.ndarray  # The share of the other rows that is flagged.
-    rate: float
+    def __init__(self, tested: Tested, positive: int) -> None:
+        is_positive, self.label = tested.actual == positive, tested.classes[positive]
+        self.rate, chances = tested.mean(is_positive), tested.answers[:, positive]
+        # `alarms` is the share of the other rows flagged, and `least` the lowest chance flagged.
+        self.alarms, self.recall, self.least = roc_curve(
+            is_positive, chances, sample_weight=tested.weights, drop_intermediate=False
+        )
+        self.flagged = self.rate * self.recall + (1 - self.rate) * self.alarms
+        self.precision = self.rate * self.recall / np.where(self.flagged > 0, self.flagged, np.nan)
 
     @classmethod
-    def of(
-        cls, is_positive: np.ndarray, probabilities: np.ndarray, weights: Any = None
-    ) -> "Sweep | None":
-        """None unless both kinds of row occur."""
-        rate = float(np.average(is_positive, weights=weights))
-        if not 0 < rate < 1:
+    def of(cls, tested: Tested) -> "Sweep | None":
+        """None unless a positive class is named, and occurs beside another."""
+        if tested.positive is None or not 0 < tested.mean(tested.actual == tested.positive) < 1:
             return None
-        alarms, recall, least = roc_curve(
-            is_positive, probabilities, sample_weight=weights, drop_intermediate=False
-        )
-        return cls(least, recall, alarms, rate)
+        return cls(tested, tested.positive)
 
-    @cached_property
-    def flagged(self) -> np.ndarray:
-        return self.rate * self.recall + (1 - self.rate) * self.alarms
+    def cutoffs(self, costs: Costs | None) -> dict[str, Any]:
+        """A table of thresholds, the cheapest of all possible, and the KS statistic."""
+        miss, alarm = costs or (0, 0)
+        spent = miss * self.rate * (1 - self.recall) + alarm * (1 - self.rate) * self.alarms
 
-    @cached_property
-    def precision(self) -> np.ndarray:
-        """NaN where no row is flagged."""
-        return self.rate * self.recall / np.where(self.flagged > 0, self.flagged, np.nan)
+        def at(threshold: float) -> dict[str, Any]:
+            place = int(np.count_nonzero(self.least >= threshold)) - 1
+            precision = float(self.precision[place]) if place else None
+            return {
+                "threshold": threshold,
+                "flagged": float(self.flagged[place]),
+                "precision": precision,
+                "recall": float(self.recall[place]),
+                "lift": precision and precision / self.rate,
+                "cost": costs and float(spent[place]),
+            }
 
-    def cutoffs(self, positive: Any, costs: Costs | None = None) -> Cutoffs:
         parting = [each for each in _EXTREMES if self.least[-1] < each <= self.least[1]]
-        table = [self._at(threshold, costs) for threshold in sorted([*_TENTHS, *parting])]
-        best = costs and self._at(self._threshold_for(int(self._cost(costs).argmin())), costs)
-        return Cutoffs(positive, float(np.abs(self.recall - self.alarms).max()), table, best)
-
-    def _cost(self, costs: Costs, places: Any = slice(None)) -> np.ndarray:
-        missed, alarms = self.rate * (1 - self.recall[places]), self.alarms[places]
-        return costs.miss * missed + costs.alarm * (1 - self.rate) * alarms
+        return {
+            "positive": self.label,
+            "ks": float(np.abs(self.recall - self.alarms).max()),
+            "thresholds": list(map(at, sorted([*_TENTHS, *parting]))),
+            "best": costs and at(self._threshold_for(int(spent.argmin()))),
+        }
 
     def _threshold_for(self, place: int) -> float:
         """The shortest decimal that flags just the rows of this point, to be typed as printed."""
@@ -89,15 +71,3 @@ class Sweep:
         least = self.least[place] if place else max(1.0, np.nextafter(below, 2))
         rounded = (round(float(below + least) / 2, digits) for digits in range(1, 17))
         return next((each for each in rounded if below < each <= least), float(least))
-
-    def _at(self, threshold: float, costs: Costs | None) -> Cutoff:
-        place = int(np.count_nonzero(self.least >= threshold)) - 1
-        precision = float(self.precision[place]) if place else None
-        return Cutoff(
-            threshold=threshold,
-            flagged=float(self.flagged[place]),
-            precision=precision,
-            recall=float(self.recall[place]),
-            lift=precision and precision / self.rate,
-            cost=None if costs is None else float(self._cost(costs, place)),
-        )

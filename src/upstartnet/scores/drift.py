@@ -1,7 +1,6 @@
 """How far each column of new rows has moved from training: the population stability index."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
@@ -15,14 +14,7 @@ _NUMBER_BINS, _MOST_LEVELS = 10, 20
 _SAMPLE_ROWS = 1024  # The fewest that the shares of a large table's numbers come from.
 
 
-@dataclass(frozen=True)
-class Drift:
-    column: str
-    psi: float
-    verdict: Literal["steady", "shifted", "drifted", "too few rows"]
-
-
-def drift(fitted: Fitted, matrix: np.ndarray) -> list[Drift]:
+def drift(fitted: Fitted, matrix: np.ndarray) -> list[dict[str, Any]]:
     """For each column that has a profile, the most changed first."""
     found = []
     for index, profile in fitted.profiles.items():
@@ -32,8 +24,9 @@ def drift(fitted: Fitted, matrix: np.ndarray) -> list[Drift]:
         else:
             before, now = _by_band(profile, matrix[:, index])
             n_trained = min(n_trained, _SAMPLE_ROWS)
-        found.append(_compared(column.name, before * n_trained, now))
-    return sorted(found, key=lambda each: -each.psi)
+        line = {"column": column.name, **_compared(before * n_trained, now)}
+        found.append(line | {"importance": float(fitted.importances[index])})
+    return sorted(found, key=lambda each: -each["psi"])
 
 
 def _by_level(column: Column, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,13 +52,12 @@ def _by_band(profile: Profile, cells: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return before, np.bincount(bins[places], minlength=len(before))
 
 
-def _compared(name: str, before: np.ndarray, now: np.ndarray) -> Drift:
+def _compared(before: np.ndarray, now: np.ndarray) -> dict[str, Any]:
     """From two sets of counts. An empty bin counts as half a row of the smaller table."""
     used, sizes = (before > 0) | (now > 0), np.array([before.sum(), now.sum()]).clip(1)
     old, new = (np.array([before, now])[:, used] / sizes[:, None]).clip(0.5 / sizes.min())
     psi = float((new - old) @ np.log(new / old))
-    if psi < SHIFTED:
-        return Drift(name, psi, "steady")
-    if psi < chdtri(used.sum() - 1, _BY_CHANCE) * (1 / sizes).sum():
-        return Drift(name, psi, "too few rows")
-    return Drift(name, psi, "shifted" if psi < DRIFTED else "drifted")
+    verdict = "steady" if psi < SHIFTED else "shifted" if psi < DRIFTED else "drifted"
+    if SHIFTED <= psi < chdtri(used.sum() - 1, _BY_CHANCE) * (1 / sizes).sum():
+        verdict = "too few rows"
+    return {"psi": psi, "verdict": verdict}

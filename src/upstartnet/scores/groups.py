@@ -1,88 +1,49 @@
 """Scores for each level, band or calendar period of a column."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
-from upstartnet.scores import score
-from upstartnet.scores.cutoffs import Costs, Cutoffs, Sweep
+from upstartnet.scores.tested import Tested
 
-FEWEST_ROWS, FEWEST_OF_A_CLASS = 30, 10  # With fewer, a group's scores are mostly chance.
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 30, 10  # With fewer, a group's scores are mostly chance.
 _MOST_LEVELS, _MOST_VALUES, _MOST_PERIODS, _N_BANDS = 200, 20, 60, 10
 _PERIODS = ("D", "M", "Q", "Y")
 _GAPS = "(missing)"
 
 
-@dataclass(frozen=True, eq=False)
-class Tested:
-    """Predictions beside the truth, one for each test of a row."""
+def summary(name: str, tested: Tested) -> dict[str, Any]:
+    """One group's line. A group with no weight has no scores."""
+    firsts = np.unique(tested.rows, return_index=True)[1]
+    counted, line = firsts[tested.weights[firsts] > 0], {"group": name, "rows": len(firsts)}
+    if not len(counted):
+        return line | {"too_small": True}
+    too_small, keys = len(counted) < _FEWEST_ROWS, ["roc_auc", "log_loss", "accuracy"]
+    if not tested.classes:
+        line["mean_actual"], keys = tested.mean(tested.actual), ["rmse", "mae"]
+        line["mean_prediction"] = tested.mean(tested.answers[:, 0])
+    elif tested.positive is not None:
+        is_positive = tested.actual == tested.positive
+        line["rate"] = tested.mean(is_positive)
+        line["mean_probability"] = tested.mean(tested.answers[:, tested.positive])
+        too_small |= np.bincount(is_positive[counted], None, 2).min() < _FEWEST_OF_A_CLASS
+    return line | {key: tested.scores[key] for key in keys} | {"too_small": bool(too_small)}
 
-    rows: np.ndarray  # Places in the table; repeated folds test a row several times.
-    labels: np.ndarray
-    answers: np.ndarray  # A probability for each class, or a regression's number as one column.
-    classes: np.ndarray | None  # None for a regression.
-    weights: np.ndarray | None = None
-    positive: int | None = None  # The class whose rate is told.
 
-    def __getitem__(self, tests: np.ndarray) -> "Tested":
-        weights = None if self.weights is None else self.weights[tests]
-        own = self.rows[tests], self.labels[tests], self.answers[tests]
-        return Tested(*own, self.classes, weights, self.positive)
-
-    @property
-    def is_positive(self) -> np.ndarray:
-        assert self.classes is not None
-        return np.asarray(self.labels == self.classes[self.positive])
-
-    def sweep(self) -> Sweep | None:
-        """None unless a positive class is named, and occurs beside another."""
-        if self.positive is None:
-            return None
-        return Sweep.of(self.is_positive, self.answers[:, self.positive], self.weights)
-
-    def cutoffs(self, costs: Costs | None = None) -> Cutoffs | None:
-        if self.classes is None or (sweep := self.sweep()) is None:
-            return None
-        return sweep.cutoffs(self.classes.tolist()[self.positive], costs)
-
-    def summary(self, name: str) -> dict[str, Any]:
-        """A line of plain values. A group with no weight has no scores."""
-        firsts = np.unique(self.rows, return_index=True)[1]
-        counted = firsts if self.weights is None else firsts[self.weights[firsts] > 0]
-        too_small = len(counted) < FEWEST_ROWS
-        if self.positive is not None:
-            too_small |= np.bincount(self.is_positive[counted], None, 2).min() < FEWEST_OF_A_CLASS
-        scores = self._scores() if len(counted) else {}
-        return {"group": name, "rows": len(firsts), **scores, "too_small": bool(too_small)}
-
-    def _scores(self) -> dict[str, Any]:
-        def mean(values: np.ndarray) -> float:
-            return float(np.average(values, weights=self.weights))
-
-        if self.classes is None:
-            pair, weights = (self.labels, self.answers[:, 0]), self.weights
-            return {
-                "mean_actual": mean(self.labels),
-                "mean_prediction": mean(self.answers[:, 0]),
-                "rmse": float(root_mean_squared_error(*pair, sample_weight=weights)),
-                "mae": float(mean_absolute_error(*pair, sample_weight=weights)),
-            }
-        scores, rates = score(self.labels, self.answers, self.classes, self.weights), {}
-        if self.positive is not None:
-            rates["rate"] = mean(self.is_positive)
-            rates["mean_probability"] = mean(self.answers[:, self.positive])
-        return rates | {name: getattr(scores, name) for name in ("roc_auc", "log_loss", "accuracy")}
+def size_note(lines: list[dict[str, Any]]) -> str:
+    if not any(line["too_small"] for line in lines):
+        return ""
+    either = f", or under {_FEWEST_OF_A_CLASS} of either class" * any("rate" in g for g in lines)
+    return f"* Too small to judge: under {_FEWEST_ROWS} rows{either}."
 
 
 def by_group(tested: Tested, cells: pd.Series) -> list[dict[str, Any]]:
     """A summary for each group of `cells`, which has a value for each row of the table."""
     cells = pd.Series(cells.array[tested.rows])
     groups = [*_groups(cells.dropna()), (_GAPS, cells[cells.isna()])]
-    return [tested[own.index.to_numpy()].summary(name) for name, own in groups if len(own)]
+    return [summary(name, tested[own.index.to_numpy()]) for name, own in groups if len(own)]
 
 
 def _groups(cells: pd.Series) -> Iterator[tuple[str, pd.Series]]:

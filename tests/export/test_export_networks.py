@@ -90,21 +90,6 @@ def test_near_ties_fall_as_in_the_model(assert_agrees, monkeypatch, large_size):
     assert_agrees(model, X)
 
 
-@pytest.mark.parametrize("target", ["c"])
-@pytest.mark.parametrize("cumulative", [True, False])
-def test_near_ties_among_bounded_terms(assert_agrees, cumulative):
-    """With bounds, C adds in a quicker order, and must notice that the call is too close for it."""
-    rng = np.random.default_rng(14)
-    ramps = terms.ramp_factors(np.zeros(40, int), -3.0, 4.0, 0.3)
-    weights = rng.permuted(np.tile(rng.normal(size=40), (3, 1)), axis=1)
-    layer = Layer(np.arange(3), terms.as_terms(ramps), weights, np.zeros(3), np.zeros(3))
-    summed = root_of([ramps], weights, np.zeros(3))
-    model = model_of([summed if cumulative else tree_of([layer], -1, np.eye(3))], [0])
-    X = random_frame(rng, [0])
-    assert set(model.predict(X)) == set(model.classes_)
-    assert_agrees(model, X)
-
-
 def test_tied_probabilities_go_to_the_first_class(assert_agrees):
     network = root_of([terms.step_factors(0, 0.0)], [[0.0], [1.0], [1.0]], np.zeros(3))
     model, X = model_of([network], [0]), pd.DataFrame({"x0": [0.0, 1.0]})

@@ -17,9 +17,9 @@ from upstartnet.network.tables import DIFFERENCE, HOUR, RATIO
 from upstartnet.table.column import Column
 
 PRECISIONS = ("double", "float")
-_MOST_DRIFT = 1e-9  # In a score; a probability moves by half as much at most.
 # Never narrowed to integers, whose conversion would cost more time than it saves space.
-_REAL_TABLES = {"origin", "slope", "least", "most", "weight", "bias", "lean", "share", "knot"}
+_REAL_TABLES = re.compile(r"ramp_(low|high|origin|slope)|weight|bias|lean|share|knot")
+_SPANS = ("neuron", "ramp", "test", "weight", "knot", "exact")
 _FRAME_BYTES = 256  # Allowed for registers and small variables on the stack.
 
 
@@ -44,11 +44,9 @@ class _Writer:
 
     def __init__(self, plan: Plan, prefix: str, precision: str) -> None:
         self.plan, self.single = plan, precision == "float"
-        self.tables: c_nodes.Tables = defaultdict(list, used_column=plan.columns)
-        self.factors = c_nodes.clamped(plan.factors)
+        self.tables: c_nodes.Tables = defaultdict(list)
+        self.tables.update({f"first_{name}": [0] for name in _SPANS})
         self.answers: list[np.ndarray] = []
-        drifts = [c_nodes.most_drift(m, self.factors) for m in plan.members if m.nodes]
-        may_reorder = bool(drifts) and (self.single or all(d < _MOST_DRIFT for d in drifts))
         self.values: dict[str, Any] = {
             "p": prefix,
             "P": prefix.upper(),
@@ -56,11 +54,8 @@ class _Writer:
             "f": "f" * self.single,
             "bits": 32 if self.single else 64,
             "too_narrow": "FLT_MANT_DIG != 24" if self.single else "DBL_MANT_DIG != 53",
-            "close": 4 * _MOST_DRIFT,
-            "in_order": int(not may_reorder),
             "n_columns": len(plan.fitted.schema.columns),
             "n_classes": plan.n_classes,
-            "n_used": len(plan.columns),
             "n_corrections": len(plan.fitted.corrections),
             "n_values": 1,
             "n_axes": 0,
@@ -68,10 +63,11 @@ class _Writer:
 
     def program(self) -> Program:
         fitted, values = self.plan.fitted, self.values
-        if self.plan.nodes:
-            c_nodes.start_nodes(self.tables)
         public = dict(self._public_functions([self._add(member) for member in self.plan.members]))
-        self._end_tables()
+        shares, places = np.unique(np.concatenate(self.answers).ravel(), return_inverse=True)
+        self.tables.update(share=shares.tolist(), answer=places.tolist())
+        if self.plan.nodes:
+            values["n_axes"] = c_nodes.add_lookups(self.plan.nodes, self.tables)
         values |= self._optional_parts()
         values["declarations"] = self._filled("\n".join(public))
         body = self._filled(self._filled("\n".join([c_text.LEVEL, *public.values()])))
@@ -85,14 +81,12 @@ class _Writer:
             * (not fitted.is_regression),
             *_level_tables(fitted.schema.columns),
             *(
-                c_literals.numbers(name, numbers, self.single, name not in _REAL_TABLES)
+                c_literals.numbers(name, numbers, self.single, not _REAL_TABLES.fullmatch(name))
                 for name, numbers in self.tables.items()
                 if re.search(rf"\b{values['p']}_{name}\[", body)
             ),
         ]
-        head = self._filled(
-            "\n".join([c_text.HEAD, *(array.source for array in arrays), c_text.WALK])
-        )
+        head = self._filled("\n".join([c_text.HEAD, *(array.source for array in arrays)]))
         n_reals = values["n_values"] + values["n_axes"] + 3 * values["n_classes"]
         stack = n_reals * values["bits"] // 8 + 8 * values["n_axes"] + _FRAME_BYTES
         return Program(f"{head}\n{body}\n{c_text.TAIL}", sum(a.n_bytes for a in arrays), stack)
@@ -111,16 +105,16 @@ class _Writer:
         else:
             root = len(tables["first_neuron"]) - 1
             for node in member.nodes:
-                n_values = c_nodes.add_node(node, self.factors, tables)
+                n_values = c_nodes.add_node(node, self.plan.factors, tables)
                 self.values["n_values"] = max(self.values["n_values"], n_values)
                 tables["target"] += renumbered(node.targets, root, first_answer).tolist()
             self.answers.append(member.answers)
-            answer = f"${{p}}_descend(&walk, {root}, {int(member.cumulative)}, scores)"
+            answer = f"${{p}}_descend(row, {root}, {int(member.cumulative)}, scores)"
         if not member.gives_scores:
             return [f"${{p}}_add_answer({answer}, {self._real(member.vote)}, total);"]
         steps = [c_text.CLEAR_SCORES, f"{answer};"]
         if not member.cumulative:
-            steps = [f"int_fast32_t end = {answer};", steps[0], "${p}_add_answer(end, 1, scores);"]
+            steps = [f"end = {answer};", steps[0], "${p}_add_answer(end, 1, scores);"]
         if self.plan.corrections:
             tables["correction"] = self._add_splits(self.plan.corrections, self.plan.amounts)
             steps.append(c_text.CORRECT)
@@ -137,14 +131,6 @@ class _Writer:
         tables["split_level"] += is_level.astype(int).tolist()
         self.answers.append(answers)
         return (first + splits.roots).tolist()
-
-    def _end_tables(self) -> None:
-        tables, nodes = self.tables, self.plan.nodes
-        tables["share"], tables["answer"] = _pooled(np.concatenate(self.answers).ravel())
-        if nodes:
-            c_nodes.end_nodes(tables)
-            tables["gaps"], tables["gap"] = _pooled(np.array(tables["gap"]))
-            self.values["n_axes"] = c_nodes.add_lookups(nodes, tables)
 
     def _optional_parts(self) -> dict[str, str]:
         """The pieces of code that only some models need."""
@@ -191,20 +177,15 @@ class _Writer:
 
 
 def _function(signature: str, steps: Sequence[str], ending: str) -> tuple[str, str]:
-    body = "\n        ".join(steps)
+    body = "\n    ".join(steps)
     variables = {
         "scores": "$real scores[$n_classes] = {0};",
+        "end = ": "int_fast32_t end;",
         "total": "$real total[$n_classes];\n    int answer;",
     }
     declared = "\n    ".join(text for name, text in variables.items() if name in body)
     parts = {"signature": signature, "variables": declared, "steps": body, "ending": ending}
     return f"{signature};", Template(c_text.FUNCTION).safe_substitute(parts)
-
-
-def _pooled(values: np.ndarray) -> tuple[list[float], list[int]]:
-    """The distinct values, and the place of each value among them."""
-    distinct, places = np.unique(values, return_inverse=True)
-    return distinct.tolist(), places.tolist()
 
 
 def _spellings(column: Column) -> dict[str, int]:

@@ -84,21 +84,12 @@ static int_fast32_t ${p}_follow(const $real *row, int_fast32_t at)
 }
 """
 
-WALK = """\
-/* Sums are quickest in several parts at once, which moves a score by less than CLOSE / 4. A row
- * with a closer call than CLOSE is scored again in the model's order, so ties fall the same way. */
-#define ${P}_CLOSE $close$f
-struct ${p}_walk { const $real *row; int has_gap, in_order, is_close; };
-"""
-
 TOP = """\
 /* The place of the first top score. */
-static int ${p}_top(struct ${p}_walk *walk, const $real *scores, int count)
+static int ${p}_top(const $real *scores, int count)
 {
-    int k, top = 0, n_near = 0;
+    int k, top = 0;
     for (k = 1; k < count; k++) top = scores[k] > scores[top] ? k : top;
-    for (k = 0; k < count; k++) n_near += scores[top] - scores[k] < ${P}_CLOSE;
-    walk->is_close |= n_near > 1;
     return top;
 }
 """
@@ -215,7 +206,6 @@ static void ${p}_add_tables(const $real *row, ptrdiff_t at, $real *sums)
 """
 
 HELD = """\
-/* NaN gives the least: a test is a ramp of infinite slope, so 0 * INFINITY is a test that fails. */
 static $real ${p}_held($real value, $real least, $real most)
 {
     value = value > least ? value : least;
@@ -224,73 +214,38 @@ static $real ${p}_held($real value, $real least, $real most)
 """
 
 NODES = """\
-/* Writes a node's values: factors that share the bounds 0 and 1, factors with their own bounds,
- * tests of a level, then products. Factors go in pairs, for vector units; any spare is unused. */
-static void ${p}_fill(const struct ${p}_walk *walk, ptrdiff_t at, $real *value)
+/* Writes a node's factors: 1, then its ramps, then its tests. */
+static void ${p}_fill(const $real *row, ptrdiff_t at, $real *value)
 {
-    const $real *row = walk->row;
-    const ptrdiff_t first = ${p}_first_factor[3 * at], end = ${p}_first_factor[3 * at + 3];
-    const ptrdiff_t end_product = ${p}_first_product[at + 1];
-    ptrdiff_t i, count = end - first;
-    for (int own = 0; own < 2; own++) {
-        const ptrdiff_t stop = ${p}_first_factor[3 * at + own + 1];
-        ptrdiff_t j = own * ${p}_first_bound[at];
-        for (i = ${p}_first_factor[3 * at + own]; i < stop; i += 2, j += 2 * own) {
-            $real *pair = value + (i - first);
-            pair[0] = (row[${p}_column[i]] - ${p}_origin[i]) * ${p}_slope[i];
-            pair[1] = (row[${p}_column[i + 1]] - ${p}_origin[i + 1]) * ${p}_slope[i + 1];
-            for (int k = 0; k < 2; k++)
-                pair[k] = ${p}_held(pair[k], ${p}_least[j + k], ${p}_most[j + k]);
-        }
+    ptrdiff_t i, end;
+    *value++ = 1;
+    for (i = ${p}_first_ramp[at], end = ${p}_first_ramp[at + 1]; i < end; i++) {
+        const $real x = row[${p}_ramp_column[i]];
+        const $real held = ${p}_held(x, ${p}_ramp_low[i], ${p}_ramp_high[i]);
+        *value++ = isnan(x) ? ${p}_ramp_gap[i] : (held - ${p}_ramp_origin[i]) * ${p}_ramp_slope[i];
     }
-    for (i = ${p}_first_factor[3 * at + 2]; i < end; i++) {
-        const $real x = row[${p}_column[i]];
-        value[i - first] = ($real)((x >= ${p}_origin[i]) - (x > ${p}_origin[i])); /* No branch. */
+    for (i = ${p}_first_test[at], end = ${p}_first_test[at + 1]; i < end; i++) {
+        const $real x = row[${p}_test_column[i]];
+        const int above = x > ${p}_test_origin[i], equal = (x >= ${p}_test_origin[i]) - above;
+        *value++ = isnan(x) ? ${p}_test_gap[i] : ($real)(${p}_test_level[i] ? equal : above);
     }
-    for (i = first; walk->has_gap && i < end; i++)
-        if (isnan(row[${p}_column[i]])) value[i - first] = ${p}_gaps[${p}_gap[i]];
-    for (i = ${p}_first_product[at]; i < end_product; i++)
-        value[count++] = value[${p}_left[i]] * value[${p}_right[i]];
-}
-
-/* The weights from start on, times the values, in eight sums that do not wait for each other. */
-static $real ${p}_dot(int_fast32_t start, const $real *value, int_fast32_t count)
-{
-    $real s[8] = {0}, rest = 0;
-    ptrdiff_t i;
-    for (i = 0; i + 8 <= count; i += 8) {
-        s[0] += ${p}_weight[start + i] * value[i];
-        s[1] += ${p}_weight[start + i + 1] * value[i + 1];
-        s[2] += ${p}_weight[start + i + 2] * value[i + 2];
-        s[3] += ${p}_weight[start + i + 3] * value[i + 3];
-        s[4] += ${p}_weight[start + i + 4] * value[i + 4];
-        s[5] += ${p}_weight[start + i + 5] * value[i + 5];
-        s[6] += ${p}_weight[start + i + 6] * value[i + 6];
-        s[7] += ${p}_weight[start + i + 7] * value[i + 7];
-    }
-    for (; i < count; i++) rest += ${p}_weight[start + i] * value[i];
-    return ((s[0] + s[2]) + (s[4] + s[6])) + ((s[1] + s[3]) + (s[5] + s[7])) + rest;
 }
 
 /* Walks nodes from a root, and returns the answer at which the row ends. In a cumulative
- * network each node adds to the scores. A neuron has a weight for every value, or none. */
-static ptrdiff_t ${p}_descend(struct ${p}_walk *walk, ptrdiff_t at, int cumulative, $real *scores)
+ * network each node adds to the scores. Sums keep the model's order, so ties fall the same way. */
+static ptrdiff_t ${p}_descend(const $real *row, ptrdiff_t at, int cumulative, $real *scores)
 {
-    $real value[$n_values + 1], sums[$n_classes] = {0};
+    $real value[$n_values], sums[$n_classes] = {0};
     do {
-        const ptrdiff_t first = ${p}_first_neuron[at], end_term = ${p}_first_term[at + 1];
+        const ptrdiff_t first = ${p}_first_neuron[at];
         const int count = (int)(${p}_first_neuron[at + 1] - first);
         int k;
-        ${p}_fill(walk, at, value);
+        ${p}_fill(row, at, value);
         for (k = 0; k < count; k++) {
-            const int_fast32_t start = ${p}_first_weight[first + k];
-            const int_fast32_t stop = ${p}_first_weight[first + k + 1];
+            const ptrdiff_t end = ${p}_first_weight[first + k + 1];
             $real sum = (cumulative ? scores[${p}_label[first + k]] : 0) + ${p}_bias[first + k];
-            if (!walk->in_order)
-                sum += ${p}_dot(start, value, stop - start);
-            else if (stop > start)
-                for (ptrdiff_t i = ${p}_first_term[at]; i < end_term; i++)
-                    sum += ${p}_weight[start + ${p}_term[i]] * value[${p}_term[i]];
+            for (ptrdiff_t i = ${p}_first_weight[first + k]; i < end; i++)
+                sum += ${p}_weight[i] * (value[${p}_left[i]] * value[${p}_right[i]]);
             sums[k] = sum;
         }
         $add_tables
@@ -298,14 +253,14 @@ static ptrdiff_t ${p}_descend(struct ${p}_walk *walk, ptrdiff_t at, int cumulati
             scores[${p}_label[first + k]] = sums[k];
             sums[k] += ${p}_lean[first + k];
         }
-        k = ${by_test}${p}_top(walk, sums, count);
+        k = ${by_test}${p}_top(sums, count);
         at = ${p}_target[first + k];
     } while (at >= 0);
     return -1 - at;
 }
 """
-ADD_TABLES = "${p}_add_tables(walk->row, at, sums);"
-BY_TEST = "${p}_test[at] ? value[${p}_test[at] - 1] > 0.5$f : "
+ADD_TABLES = "${p}_add_tables(row, at, sums);"
+BY_TEST = "${p}_router[at] ? value[${p}_router[at]] > 0.5$f : "
 OR_LEVEL = "${p}_split_level[at] ? x == ${p}_split_threshold[at] : "
 
 ADD_SOFTMAX = """\
@@ -333,45 +288,28 @@ static void ${p}_add_answer(int_fast32_t answer, $real vote, $real *total)
 CLEAR_SCORES = "for (k = 0; k < $n_classes; k++) scores[k] = 0;"
 CORRECT = """\
 for (int_fast32_t tree = 0; tree < $n_corrections; tree++)
-            ${p}_add_answer(${p}_follow(row, ${p}_correction[tree]), 1, scores);"""
+        ${p}_add_answer(${p}_follow(row, ${p}_correction[tree]), 1, scores);"""
 
 # A public function: `$steps` leave its result in `scores` or `total`.
 FUNCTION = """\
 $signature
 {
-    struct ${p}_walk walk = {row, 0, $in_order, 0};
     $variables
     int k;
-    for (k = 0; k < $n_used; k++) walk.has_gap |= isnan(row[${p}_used_column[k]]);
-    for (;; walk.in_order = 1) {
-        $steps
-        if (walk.in_order || !walk.is_close) break;
-    }
+    $steps
     $ending
 }
 """
 
 # Each calls only those before it, and is left out of a file in which nothing calls it.
-HELPERS = (
-    HELD,
-    FLOOR_DIVISION,
-    DATE_PART,
-    TABLES,
-    TOP,
-    NODES,
-    SPLITS,
-    ADD_SOFTMAX,
-    ADD_ANSWER,
-)
+HELPERS = (HELD, FLOOR_DIVISION, DATE_PART, TABLES, TOP, NODES, SPLITS, ADD_SOFTMAX, ADD_ANSWER)
 
 CLASSIFIER = """\
 #define ${P}_N_CLASSES $n_classes
 extern const char *const ${p}_classes[];
 /* Fills the probabilities, unless given NULL, and returns the answer's index in ${p}_classes. */"""
-TOP_CLASS = "answer = ${p}_top(&walk, total, $n_classes);"
-CUT = """\
-answer = total[$positive] >= $threshold ? $positive : 1 - $positive;
-        walk.is_close |= fabs$f(total[$positive] - $threshold) < ${P}_CLOSE;"""
+TOP_CLASS = "answer = ${p}_top(total, $n_classes);"
+CUT = "answer = total[$positive] >= $threshold ? $positive : 1 - $positive;"
 GIVE_CLASS = """\
 for (k = 0; probabilities && k < $n_classes; k++) probabilities[k] = total[k];
     return answer;"""

@@ -156,7 +156,7 @@ def test_a_scorecard_is_one_plain_case_a_column():
     CASE
       WHEN "x1" IS NULL THEN 40
       WHEN "x1" IN ('level 0', 'level 1') THEN 7
-      ELSE -3.0
+      ELSE -3
     END AS points_x1
 """ in to_sql(scorecard_of(1), "data", "sqlite")
 

@@ -88,8 +88,8 @@ class Dialect:
             return join(exp.EQ if holds else exp.NEQ, value, self.operand(keys[0], value))
         options = list(map(self.literal, keys))
         if self.name == "duckdb" and (self.large or len(keys) > _LONGEST_DUCKDB_IN):
-            absent = is_null(call("list_position", exp.Array(expressions=options), value))
-            return exp.Not(this=absent) if holds else absent
+            place = call("list_position", exp.Array(expressions=options), value)
+            return join(exp.GT, place, whole(0)) if holds else is_null(place)
         found = exp.In(this=value, expressions=options)
         return found if holds else exp.Not(this=found)
 

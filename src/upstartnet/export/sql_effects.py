@@ -40,6 +40,7 @@ _QUANTITY_NAMES = {
     MONTH: "{}_month",
 }
 _NEGLIGIBLE = 1e-100  # PostgreSQL raises an error on underflow, so a smaller factor becomes zero.
+_FAR = 1e10  # A bound beyond this is only a guard against wild values.
 _MOST_BANDS = 100  # A table with more distinct values is searched, not read line by line.
 
 
@@ -109,14 +110,15 @@ class Effects:
         return join(exp.GT, x, self.dialect.operand(threshold, x))
 
     def name_of_factor(self, factor: np.void) -> str:
-        kind, index, origin = factor.item()[:3]
+        kind, index, origin, _, low, high, _ = factor.item()
         column = self.columns[index]
         if kind == LEVEL:
             return f"{column.name}_is_{(*column.levels, 'other')[int(origin)]}"
-        ending = (
-            "scaled" if kind != STEP else "missing" if origin == np.inf else f"above_{origin:g}"
-        )
-        return f"{column.name}_{ending}"
+        if kind == STEP:
+            ending = "missing" if origin == np.inf else f"above_{origin:g}"
+        else:
+            ending = f"from_{low:g}_to_{high:g}" if max(-low, high) < _FAR else "scaled"
+        return f"{column.name}_{ending.replace('-', 'minus_')}"
 
     def factor(self, factor: np.void) -> Sql:
         kind, index, origin, slope, low, high, gap = factor.item()
@@ -141,7 +143,10 @@ class Effects:
         return bracket(operator, value, self.dialect.operand(abs(origin), x)) if origin else value
 
     def table(self, axes: Sequence[Axis], values: np.ndarray) -> Sql:
-        """One neuron's `values` as a CASE, with another inside each branch for a grid."""
+        """One neuron's `values` as a CASE, with another inside each branch for a grid.
+
+        The result is a double, unless `values` are of an integer type.
+        """
         if (values == values.flat[0]).all():
             return self.dialect.number(values.flat[0])
         axis, inner = axes[0], axes[1:]
@@ -169,7 +174,8 @@ class Effects:
             for (edge, result, level), following in zip(bands, levels, strict=True)
             if not np.array_equal(level, following)
         ]
-        last = at(n_knots - 1) if inner else self.dialect.exactly_double(values[n_knots - 1])
+        is_plain = inner or values.dtype.kind == "i"
+        last = at(n_knots - 1) if is_plain else self.dialect.exactly_double(values[n_knots - 1])
         return self._with_exact_values(axis, values, at, on_curve, last)
 
     def _with_exact_values(

@@ -10,8 +10,7 @@ from upstartnet.export.plan import Member, Node, Plan
 from upstartnet.export.sql_effects import Effects
 from upstartnet.export.sql_syntax import Sql, bracket, call, case, divided, join, whole
 from upstartnet.export.sql_trees import Trees
-from upstartnet.fitted import Scale
-from upstartnet.network.effects import Effect, effects_of
+from upstartnet.network.effects import effects_of
 from upstartnet.network.tables import Axis, Table
 
 LONGEST_SUM = 200  # Engines refuse expressions about 1,000 deep; a sum goes on in the next stage.
@@ -28,8 +27,8 @@ class Networks:
     def __init__(self, effects: Effects, plan: Plan, room: int) -> None:
         self.effects, self.plan = effects, plan
         self.stages, self.dialect = effects.stages, effects.dialect
+        self.zero = self.dialect.exactly_double(0)
         self.class_names = [str(label) for label in plan.fitted.classes]
-        self.points: list[Sql] = []  # A scorecard's effects.
         for table in (table for node in plan.nodes for table in node.tables):
             for quantity in table.quantities:
                 room -= quantity not in effects.quantities
@@ -38,6 +37,8 @@ class Networks:
         uses = np.zeros(len(plan.factors), np.int64)
         for node in plan.nodes:
             np.add.at(uses, node.pairs, np.count_nonzero(node.weights, axis=0)[:, None])
+            if len(plan.members) == 1:  # A product is read more easily as two names.
+                uses[node.pairs[node.pairs[:, 1] > 0]] += _FEWEST_SHARED_USES
         most = min(_MOST_SHARED_FACTORS, max(room - plan.n_classes - 2, 0) // 3)
         shared = np.argsort(-uses[1:], kind="stable")[:most] + 1
         for index in np.sort(shared[uses[shared] >= _FEWEST_SHARED_USES]).tolist():
@@ -48,10 +49,10 @@ class Networks:
 
     def answers(self, member: Member) -> list[Sql]:
         """A member's scores, with any corrections, if it gives scores; or its probabilities."""
-        dialect, zero = self.dialect, self.dialect.exactly_double(0)
+        dialect = self.dialect
         if member.splits:
             given = Trees(self.effects, member.splits).answers(0, member.answers)
-            answers = [given.get(k, zero) for k in range(self.plan.n_classes)]
+            answers = [given.get(k, self.zero) for k in range(self.plan.n_classes)]
         else:
             end, answers = self._descend(member)
             if not member.cumulative:
@@ -70,12 +71,12 @@ class Networks:
 
     def softmax(self, scores: Sequence[Sql], floor: float) -> list[Sql]:
         define, dialect = self.stages.define, self.dialect
-        top = define("highest", "top_score", dialect.extreme(scores))
+        top = define("softmax_top", "top_score", dialect.extreme(scores))
         raised = [
-            define("odds", f"odds_{name}", dialect.exponential(join(exp.Sub, score, top)))
+            define("softmax_odds", f"odds_{name}", dialect.exponential(join(exp.Sub, score, top)))
             for name, score in zip(self.class_names, scores, strict=True)
         ]
-        total = define("summed", "all_odds", join(exp.Add, *raised))
+        total = define("softmax_sum", "all_odds", join(exp.Add, *raised))
         shares = [divided(value, total) for value in raised]
         kept, even = map(dialect.number, (1 - floor, floor / len(scores)))
         return [bracket(exp.Add, join(exp.Mul, s, kept), even) for s in shares] if floor else shares
@@ -91,7 +92,7 @@ class Networks:
         return self.stages.define(title, stem, chosen)
 
     def _descend(self, member: Member) -> tuple[Sql, list[Sql]]:
-        at, zeros = None, [self.dialect.exactly_double(0)] * self.plan.n_classes
+        at, zeros = None, [self.zero] * self.plan.n_classes
         scores = zeros
         for depth in range(member.depths.max() + 1):
             nodes = {i: member.nodes[i] for i in np.flatnonzero(member.depths == depth).tolist()}
@@ -132,7 +133,9 @@ class Networks:
         return [join(exp.Mul, self.dialect.operand(w, anchor), term) for w, term in pairs if w]
 
     def _bias(self, node: Node, neuron: int) -> list[Sql]:
-        return [self.dialect.exactly_double(node.bias[neuron])] if node.bias[neuron] else []
+        """Even a bias of zero starts a sum, and so makes it one of doubles."""
+        has_sum = node.weights[neuron].any() or any(t.values[neuron].any() for t in node.tables)
+        return [self.dialect.exactly_double(node.bias[neuron])] * bool(node.bias[neuron] or has_sum)
 
     def _is_indexed(self, table: Table) -> bool:
         is_repeated = len(table.axes) == 2 or sum(map(np.any, table.values)) > 1
@@ -179,37 +182,22 @@ class Networks:
         if len(live) > self.room or any(len(each.terms) > LONGEST_SUM for _, _, each in live):
             return None
         self.stages.advance()
-        tables = {} if self.plan.scale else self._tables(at, nodes)
+        tables = self._tables(at, nodes)
         terms = {index: self._terms(node) for index, node in nodes.items()}
         addends = {(i, k): self._bias(n, k) for i, n in nodes.items() for k in range(len(n.labels))}
         self.stages.advance()
         for index, neuron, effect in live:
             node = nodes[index]
-            if scale := self.plan.scale:
-                addends[index, neuron].append(self._in_points(node, neuron, effect, scale))
-                continue
             own_terms = [terms[index][term] for term in effect.terms]
             parts = self._weighed(node.weights[neuron, effect.terms], own_terms)
             parts += [tables[t][neuron] for t in effect.tables if tables[t][neuron] is not None]
-            name = f"node_{index}_" * bool(index) + f"effect_{self._name_of(effect)}"
+            about = "_by_".join(map(self.effects.name_of, effect.quantities))
+            name = f"node_{index}_" * bool(index) + f"effect_{about}"
             if len({k for i, k, _ in live if i == index}) > 1:
                 name += f"_for_{self.class_names[node.labels[neuron]]}"
             value = self.stages.define("effects", name, join(exp.Add, *parts))
             addends[index, neuron].append(value)
         return addends
-
-    def _name_of(self, effect: Effect) -> str:
-        return "_by_".join(map(self.effects.name_of, effect.quantities))
-
-    def _in_points(self, node: Node, neuron: int, effect: Effect, scale: Scale) -> Sql:
-        """Name a scorecard's effect in whole points, and return what it adds to the score."""
-        unit = -scale.factor if node.labels[neuron] == scale.positive else scale.factor
-        cases = [
-            self.effects.table(t.axes, np.round(t.values[neuron] * unit)) for t in effect.tables
-        ]
-        name = f"points_{self._name_of(effect)}"
-        self.points.append(self.stages.define("scorecard", name, join(exp.Add, *cases)))
-        return divided(self.points[-1], self.dialect.exactly_double(unit))
 
     def _terms_and_tables(self, at: Sql, nodes: Mapping[int, Node], scores: list[Sql]) -> Addends:
         by_lists = self.dialect.large and self.dialect.name == "duckdb"
@@ -230,7 +218,8 @@ class Networks:
             for start in range(0, len(own), LONGEST_SUM):
                 parts[nodes[index].labels[neuron], start][index] = own[start : start + LONGEST_SUM]
         for (label, _), by_node in sorted(parts.items()):
-            sums = {i: join(exp.Add, scores[label], *own) for i, own in by_node.items()}
+            before = [scores[label]] * (scores[label] is not self.zero)
+            sums = {i: join(exp.Add, *before, *own) for i, own in by_node.items()}
             scores[label] = self._step("scores", self._score_name(label), at, sums, scores[label])
 
     def _add_by_lists(self, at: Sql, nodes: Mapping[int, Node], scores: list[Sql]) -> None:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sqlglot import exp
 
 from upstartnet import __version__
@@ -16,9 +17,10 @@ from upstartnet.export.sql_effects import Effects
 from upstartnet.export.sql_inputs import Inputs
 from upstartnet.export.sql_networks import LONGEST_SUM, Networks
 from upstartnet.export.sql_stages import Stages
-from upstartnet.export.sql_syntax import Sql, call, case, cast, join, quoted, whole
+from upstartnet.export.sql_syntax import Sql, bracket, call, case, divided, join, quoted, whole
 from upstartnet.fitted import Fitted
 from upstartnet.network.effects import effects_by_node
+from upstartnet.network.scale import Scale
 from upstartnet.table.column import Column
 
 LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care,
@@ -81,8 +83,15 @@ def _header(plan: Plan) -> str:
         f"A {kind} for {fitted.target or 'the target'}, exported by upstartnet {__version__}",
         "Size: " + ", ".join(f"{what} {count}" for what, count in counts.items() if count),
     ]
-    if plan.members[0].cumulative:
-        lines.append("A node adds its effects to the scores, and may send the row on to another")
+    if scale := plan.scale:
+        step = f"every {scale.factor * np.log(2):g} more points double the odds"
+        lines.append(f"The chance is even at {scale.offset:g} points, and {step}")
+        lines[-1] += f" against {labels[scale.positive]}"
+    elif plan.members[0].cumulative:
+        onward = ", and may send the row on to another" * (counts["nodes"] > 1)
+        lines.append(f"A node adds its effects to a constant{onward}")
+    if floor := plan.members[0].floor:
+        lines.append(f"After the softmax, {floor:.3g} of the probability is spread evenly")
     if fitted.is_regression:
         lines.append(f"The prediction is {'exp(score)' if fitted.has_log_link else 'the score'}")
     elif cut := plan.cut:
@@ -133,28 +142,40 @@ def _number(networks: Networks) -> list[Sql]:
 
 def _class_and_shares(networks: Networks) -> list[Sql]:
     plan, dialect = networks.plan, networks.dialect
-    shares, labels = _votes(networks), [_label(k, dialect) for k in plan.fitted.classes.tolist()]
+    labels = [_label(label, dialect) for label in plan.fitted.classes.tolist()]
+    points, scores = _scorecard(networks, plan.scale) if plan.scale else (None, None)
+    shares = _votes(networks, scores)
     if cut := plan.cut:
         reaches = join(exp.GTE, shares[cut.positive], dialect.number(cut.threshold))
         prediction = case([(reaches, labels[cut.positive])], labels[1 - cut.positive])
     else:
         prediction = dialect.first_top(shares, labels)
-    if not (scale := plan.scale):
-        return [prediction, *shares]
-    bias = dict(zip(plan.nodes[0].labels.tolist(), plan.nodes[0].bias.tolist(), strict=True))
-    lead = bias.get(scale.positive, 0) - bias.get(1 - scale.positive, 0)
-    total = join(exp.Add, whole(round(scale.offset - scale.factor * lead)), *networks.points)
-    return [prediction, *shares, cast(total, "INTEGER")]
+    return [prediction, *shares, points] if plan.scale else [prediction, *shares]
 
 
-def _votes(networks: Networks) -> list[Sql]:
+def _scorecard(networks: Networks, scale: Scale) -> tuple[Sql, list[Sql]]:
+    """The total of whole points, and the scores that follow from it alone."""
+    card, effects, define = networks.plan.nodes[0], networks.effects, networks.stages.define
+    per_score = np.where(card.labels == scale.positive, -scale.factor, scale.factor)
+    addends = [whole(round(scale.offset + per_score @ card.bias))]
+    for table in card.tables:
+        points = np.rint(np.tensordot(per_score, table.values, 1)).astype(np.int64)
+        name = f"points_{effects.name_of(table.quantities[0])}"
+        addends.append(define("scorecard", name, effects.table(table.axes, points)))
+    total = define("totals", "total_points", join(exp.Add, *addends))
+    offset, factor = map(networks.dialect.exactly_double, (scale.offset, scale.factor))
+    score = define("scores", "log_odds", divided(bracket(exp.Sub, offset, total), factor))
+    return total, [networks.zero, score] if scale.positive else [score, networks.zero]
+
+
+def _votes(networks: Networks, scores: list[Sql] | None) -> list[Sql]:
     """Each class's probability. Members run side by side, as many at a time as there is room."""
     plan, stages = networks.plan, networks.stages
     at_once = min(max(networks.room // (plan.n_classes + 2), 1), LONGEST_SUM)
     totals: list[list[Sql]] = [[] for _ in range(plan.n_classes)]
     for start in range(0, len(plan.members), at_once):
         for member in plan.members[start : start + at_once]:
-            shares = networks.answers(member)
+            shares = scores or networks.answers(member)
             shares = networks.softmax(shares, member.floor) if member.gives_scores else shares
             for total, share in zip(totals, shares, strict=True):
                 vote = networks.dialect.number(member.vote)

@@ -78,8 +78,8 @@ def laid_out(value: Sql, spell: Callable[[Sql], str], margin: str) -> str:
     if not lines:
         return spell(value)
     lines.append(laid_out(value, spell, margin))
-    is_short = len(lines) == 2 and "\n" not in lines[0] + lines[1]
-    return (" " if is_short or _fit(lines, margin) else f"\n{inner}").join(reversed(lines))
+    is_short = _fit(lines, "" if len(lines) == 2 else margin)  # A line of a curve stays whole.
+    return (" " if is_short else f"\n{inner}").join(reversed(lines))
 
 
 def _fit(lines: Sequence[str], margin: str) -> bool:

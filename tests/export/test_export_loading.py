@@ -20,9 +20,9 @@ CELLS = {
     "flag": ["True", "False"],
     "flag with gaps": ["TRUE", "FALSE", ""],
     "answer": ["Yes", "No"],
-    "amount": ["1.5", "20", " ", "3e1", "7"],
+    "amount": ["1.5", "20", " ", "#DIV/0!", "3e1", "7"],
     "code": ["007", "010", "", "042"],
-    "job": ["clerk", " cook ", "NA", "it's"],
+    "job": ["clerk", " cook ", "NA", "#REF!", "it's"],
     "day": ["2024-01-05", "2024-03-01", "2023-07-09", ""],
 }
 

@@ -21,11 +21,11 @@ from upstartnet.export.sql_syntax import (
     whole,
 )
 from upstartnet.table.column import WHOLE, Column
-from upstartnet.table.dialect import USUAL_MARKERS, marker_numbers
+from upstartnet.table.dialect import FRAME_MARKERS, SHEET_ERRORS, USUAL_MARKERS, marker_numbers
 from upstartnet.table.dialect import Dialect as Spelling
 
 # In lower case. NaN is among them, since most engines rank it above every number.
-_GAP_WORDS = ("", "?", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "none")
+_GAP_WORDS = ("", "-nan", *(marker.lower() for marker in FRAME_MARKERS if marker[0] != "#"))
 _TRUTHS = dict.fromkeys(("yes", "true", "t"), "true") | dict.fromkeys(("no", "false", "f"), "false")
 _ZONED = ".*:[0-9][0-9]([.][0-9]+)? ?[-+A-Za-z].*"
 _DECIMAL = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?")
@@ -37,6 +37,7 @@ class Inputs:
         self.dialect, self.listed = dialect, spelling.missing
         # The file readers trim cells and know the markers of a gap. A frame's text is as it stands.
         self.from_file = bool(spelling.separator)
+        self.errors = SHEET_ERRORS if self.from_file and spelling.edition > 1 else ()
 
     def cleaned(self, column: Column, cell: Sql) -> Sql:
         if column.kind == "date":
@@ -46,7 +47,7 @@ class Inputs:
         if column.holds == "booleans":
             words = [("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")]
             tests = [self.dialect.among(self._folded(cell), each) for each in words]
-            other = join(exp.And, exp.Not(this=is_null(cell)), self._is_given(cell)), whole(-1)
+            other = self._is_given(cell), whole(-1)
             return case([(tests[0], whole(1)), (tests[1], whole(0)), other])
         number = self._clock(cell) if column.holds == "times" else self._number(cell)
         for marker in marker_numbers(self.listed):
@@ -60,8 +61,10 @@ class Inputs:
         return call("lower", self._trimmed(cell))
 
     def _is_given(self, cell: Sql) -> Sql:
+        """Neither NULL, a marker of a gap, nor a spreadsheet's error such as #DIV/0!."""
         words = dict.fromkeys([*_GAP_WORDS, *map(str.lower, self.listed)])
-        return self.dialect.among(self._folded(cell), list(words), holds=False)
+        is_no_error = exp.Not(this=join(exp.Like, self._trimmed(cell), text("#%")))
+        return join(exp.And, self.dialect.among(self._folded(cell), [*words], False), is_no_error)
 
     def _number(self, cell: Sql) -> Sql:
         if self.dialect.name == "sqlite":  # A bare cast would read any text as 0.
@@ -88,6 +91,7 @@ class Inputs:
         dialect = self.dialect
         spelled = self._trimmed(cell) if self.from_file else dialect.as_text(cell)
         markers = {*self.listed, *(USUAL_MARKERS if self.from_file and not self.listed else ())}
+        markers.update(self.errors if column.gaps else ())  # Too many to list for every column.
         gaps = ["", *sorted(markers - set(column.levels))]
         branches = [(dialect.among(spelled, gaps), exp.Null())]
         if retyped := {k: dialect.literal(v) for k, v in _retyped_levels(column).items()}:

@@ -55,6 +55,17 @@ def test_intervals_cover_their_share_of_quiet_and_of_noisy_rows(model, unseen, c
     assert_array_equal(model.predict(X).clip(lower, upper), model.predict(X))
 
 
+def test_intervals_from_few_rows_reach_beyond_the_errors_seen():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(8):
+        X = rng.normal(size=(1040, 1))
+        y = X[:, 0] + rng.normal(size=1040)
+        model = UpstartRegressor(unit="linear", max_depth=0).fit(X[:40], y[:40])
+        lower, upper = model.predict_interval(X[40:], 0.99).T
+        covered.append((lower <= y[40:]) & (y[40:] <= upper))
+    assert np.mean(covered) > 0.95  # The range of eight held-out errors would hold seven in nine.
+
+
 def test_intervals_follow_a_refit_that_changes_the_errors(unseen):
     given = read_training_input(*made_up(5000, 0)[:2], None, None, None, LOSS)
     table, sample = given.rows()

@@ -114,7 +114,7 @@ def test_arff(tmp_path):
     table = read(path)
     assert table.features.iloc[0].tolist() == [1.6, pd.Timestamp("2024-01-02"), "None"]
     assert table.labels.tolist() == ["007", "no"]
-    path.write_text(ARFF + "1,2024-01-04,2,no,\n")
+    path.write_text(ARFF + "1,2024-01-04,2,no,no\n")
     with pytest.raises(InputError, match="line 11: this row does not have one value"):
         read(path)
 

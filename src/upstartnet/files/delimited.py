@@ -29,6 +29,7 @@ from upstartnet.table.text import is_text, note
 BLOCK_SIZE = 1 << 22  # In characters, as is the next.
 LONGEST_LINE = 1 << 24
 _BLOCK_COLUMNS, _MOST_BLOCKS = 512, 8  # Each column has a fixed cost, so a wide table takes more.
+_CACHED_BYTES, _BYTES_A_COLUMN = 1 << 17, 1 << 12  # Arrow is quickest on pieces that stay in cache.
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier: commas also come inside numbers.
 # Cells that are quoted from their first character to their last, or else not at all.
 _WELL_FORMED = r'^(("([^"]|"")*" *| *([^ "{0}\n][^{0}\n]*)?)[{0}\n])*$'
@@ -171,7 +172,8 @@ class _Parser:
         if has_quotes and not pc.match_substring_regex(data, form).as_py():
             return None
         keys = [str(place) for place in range(self.usual_width)]
-        reading = arrow_csv.ReadOptions(column_names=keys, block_size=max(len(data) // 4, 1 << 20))
+        piece = _CACHED_BYTES + _BYTES_A_COLUMN * len(keys)
+        reading = arrow_csv.ReadOptions(column_names=keys, block_size=piece)
         parsing = arrow_csv.ParseOptions(
             delimiter=self.separator, newlines_in_values=has_quotes, ignore_empty_lines=False
         )

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from upstartnet.compiling import frozen
 from upstartnet.network.record import Network
@@ -68,7 +69,10 @@ def error_quantiles(
     order = np.argsort(errors)
     weights = sample.weights[order] / sample.weights.mean()
     shares = (np.cumsum(weights) + (1 - weights) / 2) / (len(errors) + 1)
-    return np.interp(SHARES, shares, errors[order])
+    # Few errors cannot show the far tails, which are taken to fall off exponentially.
+    beyond = logit(SHARES) - logit(SHARES.clip(shares[0], shares[-1]))
+    decay = np.average(np.abs(errors - np.median(errors)), weights=sample.weights)
+    return np.interp(SHARES, shares, errors[order]) + decay * beyond
 
 
 def _at_most(n_rows: int, sample: Sample) -> slice:

@@ -142,10 +142,10 @@ class DaskUpstartRegressor(_OnDask, UpstartRegressor):
 def refuse_unit(unit: Any) -> None:
     """Stop if nodes of this kind need all their rows in one place."""
     if not isinstance(unit, str) or unit == "ltu":
-        who = 'The unit "ltu"' if unit == "ltu" else "A wrapped classifier"
+        reason = "A wrapped classifier needs all of a node's rows in one process"
+        reason = 'The unit "ltu" learns from rows in sequence' if unit == "ltu" else reason
         raise InputError(
-            f"{who} needs all of a node's rows in one process, so it cannot be trained on Dask. "
-            'Use "auto", "linear" or "curved".'
+            f'{reason}, so it cannot be trained on Dask. Use "auto", "linear" or "curved".'
         )
 
 

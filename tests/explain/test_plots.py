@@ -176,6 +176,15 @@ def test_regions_are_coloured_by_the_class_predicted_there(ax):
     assert any("2020" in text.get_text() for text in rendered_texts(dated))
 
 
+def test_regions_know_a_label_by_its_value_or_its_text():
+    X, y = np.arange(40.0).reshape(20, 2), np.arange(20) // 10
+    model = UpstartClassifier("sa").fit(X, y)
+    for given in (y, y * 1.0, y.astype(str)):
+        points = plot.regions(model, X, given, ax=Figure().subplots()).collections[1]
+        expected = [to_rgb(class_colour(int(x >= 20))) for x, _ in points.get_offsets()]
+        np.testing.assert_allclose(points.get_facecolors()[:, :3], expected)
+
+
 def test_the_pruning_path_is_drawn_with_the_size_kept(ax):
     model = UpstartClassifier("sa").fit(*load_wine(return_X_y=True))
     path, kept = plot.pruning_path(model, ax=ax).lines

@@ -11,11 +11,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import exprel, log_softmax
 
+from upstartnet.compiling import FEW_ROWS
 from upstartnet.explain.centring import Centred, centre, contrast, factor_columns
 from upstartnet.explain.rules import deciding_tests, rules_of
 from upstartnet.fitted import Fitted
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
+
+_CACHED_ROWS = FEW_ROWS  # The fewest that load the kernel.
 
 
 class Attribution:
@@ -65,7 +68,7 @@ class NetworkAttribution:
     def __init__(self, fitted: Fitted, network: Network) -> None:
         self._fitted, self.network = fitted, network
         self._centred: dict[int, Centred] = {}
-        self._layers: dict[tuple[int, bytes], list[tuple[slice, Layer]]] = {}
+        self._layers: dict[tuple[int, bytes], list[tuple[np.ndarray, Layer]]] = {}
 
     def centred(self, node: int) -> Centred:
         if node not in self._centred:
@@ -79,11 +82,13 @@ class NetworkAttribution:
         if blend.ndim == 2:
             return _by_class(matrix, blend, lambda r, b: self.at_node(node, matrix, rows[r], b))
         centred, width = self.centred(node), matrix.shape[1]
-        parts = np.zeros((len(rows), width + 1))
+        parts = np.zeros((len(rows), width + 1), order="F")  # Unused columns are never touched.
         if (key := (node, blend.tobytes())) not in self._layers:
             self._layers[key] = centred.by_column(blend, width)
         for columns, layer in self._layers[key]:
-            parts[:, columns] = layer.scores(matrix, rows)
+            for start in range(0, len(rows), _CACHED_ROWS):
+                some = slice(start, start + _CACHED_ROWS)
+                parts[some, columns] = layer.scores(matrix, rows[some])
         parts[:, -1] = blend[centred.labels] @ centred.bias
         return parts
 
@@ -131,16 +136,18 @@ class NetworkAttribution:
             nodes = network.owners[neurons]
             by_end[places, last[nodes]] += changes[neurons] * (first[nodes] >= last[nodes])
             places, neurons = places[nodes > 0], network.callers[nodes[nodes > 0]]
-        parts = by_end[(np.cumsum(reached) - 1)[ends]]
+        parts = by_end.take((np.cumsum(reached) - 1)[ends], axis=0)
         for node, rows, neurons in self._passing(ends, first < last):
             if rules := rules_of(network, node):
-                shares = deciding_tests(rules, matrix, rows)
-            else:
-                leads, own = np.zeros(network.n_classes), worth[network.owners == node]
-                leads[network.neurons_of(node)["label"]] = own - own.mean()
-                pushes = self.at_node(node, matrix, rows, leads)
-                shares = _shares_by_push(pushes * np.sign(changes[neurons, None]))
-            parts[rows] += shares * changes[neurons, None]
+                settling = deciding_tests(rules, matrix, rows)
+                share = changes[neurons] / np.sum([own for _, own in settling], 0, np.int32)
+                for column, own in settling:
+                    np.add.at(parts[:, column], rows, own * share)
+                continue
+            leads, own = np.zeros(network.n_classes), worth[network.owners == node]
+            leads[network.neurons_of(node)["label"]] = own - own.mean()
+            pushes, change = self.at_node(node, matrix, rows, leads), changes[neurons, None]
+            parts[rows] += _shares_by_push(pushes * np.sign(change)) * change
         return parts
 
     @cached_property

@@ -81,8 +81,8 @@ class Centred:
             for table, source in self.tables
         ]
 
-    def by_column(self, blend: np.ndarray, width: int) -> list[tuple[slice, Layer]]:
-        """Layers whose neurons are runs of the `width` columns, and score their contributions.
+    def by_column(self, blend: np.ndarray, width: int) -> list[tuple[np.ndarray, Layer]]:
+        """Some of the `width` columns at a time, and a layer whose neurons score their parts.
 
         Those are to the sum of the class scores times `blend`. A pair's part is split evenly,
         which gives each column its Shapley value.
@@ -91,21 +91,21 @@ class Centred:
         halves, layers = own @ self.weights / 2, []
         distinct, places = np.unique(self.terms.view(f"V{2 * FACTOR.itemsize}"), False, True)
         terms, places = distinct.view(FACTOR).reshape(-1, 2), places.ravel()
-        for start in np.unique(self.columns // _BLOCK_COLUMNS) * _BLOCK_COLUMNS:
-            size = min(_BLOCK_COLUMNS, width - start)
+        for start in range(0, len(self.columns), _BLOCK_COLUMNS):
+            size = len(columns := self.columns[start : start + _BLOCK_COLUMNS])
             weights, bias, tables = np.zeros((size, len(terms))), np.zeros(size), []
-            for neurons in self.owners.T - start:
+            for neurons in np.searchsorted(self.columns, self.owners.T) - start:
                 held = (neurons >= 0) & (neurons < size)
                 np.add.at(weights, (neurons[held], places[held]), halves[held])
                 np.add.at(bias, neurons[held], -(halves * self.typical)[held])
             for table, _ in self.tables:
-                if (shares := column_shares(table, width)[start : start + size]).any():
+                if (shares := column_shares(table, width)[columns]).any():
                     values = np.multiply.outer(shares, np.tensordot(own, table.values, 1))
                     tables.append(Table(table.axes, values))
             used = np.flatnonzero(weights.any(axis=0))
             used = used[np.argsort(np.argmax(weights[:, used] != 0, axis=0), kind="stable")]
             fields = np.arange(size), terms[used], weights[:, used], bias, np.zeros(size)
-            layers.append((slice(start, start + size), Layer(*fields, tables=tuple(tables))))
+            layers.append((columns, Layer(*fields, tables=tuple(tables))))
         return layers
 
 

@@ -121,20 +121,18 @@ def _one_test_a_neuron(layer: Layer, first: int) -> list[Rule]:
     return [*rules, Rule(first + last)]
 
 
-def deciding_tests(rules: list[Rule], matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Each column's share of the conditions that settle a row: those it fails, and its rule's.
-
-    A last column has the whole of a row that no condition settles.
-    """
-    counts, waiting = np.zeros((len(rows), matrix.shape[1] + 1)), np.ones(len(rows), bool)
+def deciding_tests(
+    rules: list[Rule], matrix: np.ndarray, rows: np.ndarray
+) -> list[tuple[int, np.ndarray]]:
+    """Each condition's column, and whether it settles a row: by failing it, or in its own rule."""
+    settling, waiting = [], np.ones(len(rows), bool)
     for rule in rules[:-1]:
         met = [each.met(matrix, rows) for each in rule.conditions]
         taken = np.all(met, axis=0)
         for each, own in zip(rule.conditions, met, strict=True):
-            counts[:, each.column] += waiting & (taken | ~own)
+            settling.append((each.column, waiting & (taken | ~own)))
         waiting &= ~taken
-    counts[:, -1] = len(rules) == 1
-    return counts / counts.sum(axis=1, keepdims=True)
+    return settling or [(-1, waiting)]  # Without a condition, it is the base's.
 
 
 def reason(rules: list[Rule], cells: np.ndarray, schema: Schema) -> str:

@@ -101,7 +101,10 @@ def _point_labels(fitted: Fitted, matrix: np.ndarray, rows: np.ndarray, y: Any) 
     given = np.ravel(y)
     if len(given) != len(matrix):
         raise InputError(f"X has {len(matrix):,} rows, but y has {len(given):,} labels.")
-    return pd.Index(fitted.classes, dtype=object).get_indexer(given[rows].astype(object))
+    # A file's "1" may be the model's 1, so a label is also sought by its text.
+    known = [pd.Index(fitted.classes.astype(kind), dtype=object) for kind in (object, str)]
+    by_text = known[1].get_indexer(given[rows].astype(str))
+    return np.maximum(known[0].get_indexer(given[rows].astype(object)), by_text)
 
 
 def _points(column: Column, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:

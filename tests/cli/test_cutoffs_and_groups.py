@@ -53,6 +53,12 @@ def test_the_rarest_of_many_levels_are_pooled():
     assert (len(found), found[-1]["group"], found[-1]["rows"]) == (201, "(50 rarer levels)", 50)
 
 
+def test_a_code_that_most_rows_have_is_a_group_of_its_own():
+    rows = tested.Tested(np.arange(900), np.ones(900), np.ones((900, 1)), [], np.ones(900))
+    found = groups.by_group(rows, pd.Series([*range(30), *[999] * 870]))
+    assert [(each["group"], each["rows"]) for each in found] == [("0 to 29", 30), ("999", 870)]
+
+
 @pytest.fixture(scope="module")
 def loans(tmp_path_factory):
     rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("loans")

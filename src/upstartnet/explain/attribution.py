@@ -18,8 +18,6 @@ from upstartnet.fitted import Fitted
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
 
-_CACHED_ROWS = FEW_ROWS  # The fewest that load the kernel.
-
 
 class Attribution:
     """A whole model's contributions. It keeps what it prepares, so use one for many batches."""
@@ -86,8 +84,8 @@ class NetworkAttribution:
         if (key := (node, blend.tobytes())) not in self._layers:
             self._layers[key] = centred.by_column(blend, width)
         for columns, layer in self._layers[key]:
-            for start in range(0, len(rows), _CACHED_ROWS):
-                some = slice(start, start + _CACHED_ROWS)
+            for start in range(0, len(rows), FEW_ROWS):  # So that scores are copied from cache.
+                some = slice(start, start + FEW_ROWS)
                 parts[some, columns] = layer.scores(matrix, rows[some])
         parts[:, -1] = blend[centred.labels] @ centred.bias
         return parts

@@ -56,9 +56,12 @@ def _groups(cells: pd.Series) -> Iterator[tuple[str, pd.Series]]:
         periods = next(few, moments.dt.to_period(_PERIODS[-1]))
         yield from ((str(period), own) for period, own in cells.groupby(periods))
     elif cells.dtype.kind in "iuf":
-        edges = np.unique(cells)
+        edges, counts = np.unique(cells, return_counts=True)
         if len(edges) > _MOST_VALUES:
-            edges = np.quantile(cells, np.arange(1, _N_BANDS) / _N_BANDS, method="lower")
+            # A value that fills a band by itself, as a code for "never" does, shares it with none.
+            below = edges[:-1][counts[1:] >= len(cells) / _N_BANDS]
+            tenths = np.quantile(cells, np.arange(1, _N_BANDS) / _N_BANDS, method="lower")
+            edges = np.union1d(tenths, below)
         for _, own in cells.groupby(np.searchsorted(edges, cells)):
             yield " to ".join(dict.fromkeys(f"{end:.15g}" for end in (own.min(), own.max()))), own
     else:

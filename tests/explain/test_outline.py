@@ -68,6 +68,8 @@ def test_an_sa_network_reads_as_rules():
         "│   └── else no  (1 row, 0 wrong)",
         "└── else no  (3 rows, 0 wrong)",
     ]
+    card = diagram.lay_out(Branches(model._fitted, 0, 1))[0]
+    assert [text[0] for text in card.texts[2:]] == ["if age > 42.5", "then yes, else no", "+1"]
     assert "Node 1 overturns that to no" in str(model.explain(X)[6])
     assert [step.rule for step in model.explain(X)[6].steps] == ["age > 42.5", "age > 75"]
 

@@ -100,8 +100,10 @@ def _details(branches: Branches, node: int) -> list[str]:
             tested = dict.fromkeys(each.column for each in rules[0].conditions)
             names = (printable(branches.schema.columns[index].name) for index in tested)
             return ["a rule on", ", ".join(names)]
-        lines = branches.rule_lines(rules)
-        return lines if len(lines) <= 2 else [lines[0], f"and {len(lines) - 1} more rules"]
+        first, *rest = branches.rule_lines(rules)
+        test, _, said = first.rpartition(" then ")  # On one line, its number would be cut short.
+        others = rest[0] if len(rest) == 1 else f"and {len(rest)} more rules"
+        return [test, f"then {said}, {others}"] if rest else [first]
     return [printable(effect.name) for effect in branches.effects_at(node)[:2]] or ["no terms"]
 
 

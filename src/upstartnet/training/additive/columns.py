@@ -31,6 +31,7 @@ class Menu:
     tables: bool  # Without them, a node is a list of terms that can be counted.
     constraints: Constraints
     routed_by: frozenset[int] = frozenset()  # The columns tested on the way to it.
+    extrapolates: bool = False  # Whether a line goes on beyond the node's rows.
     every_level: bool = False  # Whether tables need room for levels that its rows lack.
 
     def allows(self, *columns: int) -> bool:
@@ -127,8 +128,9 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
         with np.errstate(over="ignore"):
             low = max(values[0], least - 3 * (middle - least))
             high = min(values[-1], most + 3 * (most - middle))
+    limits = (-np.inf, np.inf) if menu.extrapolates else (low, high)
     factors.append(
-        (terms.column_factors(0, low, high - low, low, high), LINE if len(values) > 2 else FLAG)
+        (terms.column_factors(0, low, high - low, *limits), LINE if len(values) > 2 else FLAG)
     )
 
     def knots(count: float) -> np.ndarray:

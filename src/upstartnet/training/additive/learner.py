@@ -77,6 +77,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             self.options.limits.max_terms is None,
             self.options.constraints,
             routed_by,
+            self.options.unit == "linear" and isinstance(self.loss, LogLoss),
             self.is_drawn or len(drawn) < len(sample),
         )
         search, held = self._search(

@@ -54,6 +54,8 @@ def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
         gains[: len(tests)],
         gains[len(tests) :].sum() * (1 - 1 / max(len(classes), 1)),
     )
+    # Rows that the node has fitted closely have chosen their own class's branch.
+    by_class -= config.SELF * fit.freedom
     if config.DEBUG:
         print(
             "   route",

@@ -18,10 +18,10 @@ def important_rows(importance: np.ndarray, most: int) -> tuple[np.ndarray, np.nd
     return rows, 1 / chances[rows]
 
 
-def _telling_rows(tangent: Tangent, score: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _telling_rows(tangent: Tangent, score: int, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Some rows for one score, with their gradient and curvature scaled up to stand for all."""
     gradient, curvature = tangent.gradient[:, score], tangent.curvature[:, score]
-    most = int(config.SCREENED_ROWS / tangent.gradient.shape[1] ** 0.6)
+    most = int(most / tangent.gradient.shape[1] ** 0.6)
     rows, boosts = important_rows(np.abs(gradient) + curvature / 2, most)
     return rows, gradient[rows] * boosts, curvature[rows] * boosts
 
@@ -32,7 +32,7 @@ def product_gains(
     """What the product of each two factors of `pool` would save if it were added alone."""
     gains = np.zeros((len(pool), len(pool)), np.float32)
     for score in range(tangent.gradient.shape[1]):
-        rows, gradient, curvature = _telling_rows(tangent, score)
+        rows, gradient, curvature = _telling_rows(tangent, score, config.SCREENED_ROWS)
         some = gather(values, pool, rows)
         slopes = (some * gradient) @ some.T
         some *= some
@@ -48,7 +48,7 @@ def routing_gains(
     used, places = np.unique(pairs, return_inverse=True)
     gains = np.zeros(len(sides))
     for score in range(tangent.gradient.shape[1]):
-        rows, gradient, curvature = _telling_rows(tangent, score)
+        rows, gradient, curvature = _telling_rows(tangent, score, 4 * config.SCREENED_ROWS)
         inside = gather(sides, np.arange(len(sides)), rows)
         slopes = products(
             gather(values, used, rows), places.reshape(-1, 2), 0, np.ones_like(gradient)

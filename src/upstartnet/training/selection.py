@@ -38,8 +38,8 @@ class SplitSelection:
         error, margin = _standing(trials, to_beat)
         # Within a user's limits, single tests say little of what a few rules could do.
         is_limited = (limits.max_nodes, limits.max_depth, limits.max_effects) != (None,) * 3
-        reach = max(config.RULE_REACH * to_beat + margin, config.NEARLY_EXACT)
-        if not is_limited and not error < reach:
+        reach = min(config.RULE_REACH * to_beat, config.RULE_SHARE * _baseline(trials))
+        if not is_limited and not error < max(max(reach, to_beat) + margin * (to_beat < 0.5 * _baseline(trials)), config.NEARLY_EXACT):
             return []
         with_rules = [self._trial(self.folds[0], with_rules=True)]
         if _standing(with_rules, to_beat)[0] <= error:
@@ -80,12 +80,17 @@ def _standing(trials: Sequence[CountedTrial], to_beat: float) -> tuple[float, fl
     return error, np.sqrt(max(variance, 0) / sum(len(trial.held) for trial in trials))
 
 
-def _is_nearly_exact(trials: Sequence[CountedTrial], error: float) -> bool:
+def _baseline(trials: Sequence[CountedTrial]) -> float:
+    """The error of always naming the commonest class."""
     labels = np.concatenate([trial.held.labels for trial in trials])
     totals = np.bincount(labels, np.concatenate([trial.held.weights for trial in trials]))
-    baseline = 1 - totals.max() / totals.sum()
+    return 1 - totals.max() / totals.sum()
+
+
+def _is_nearly_exact(trials: Sequence[CountedTrial], error: float) -> bool:
+    n_rows = sum(len(trial.held) for trial in trials)
     # By the rule of three, so many rows cannot rule out an error of 3 in their number.
-    return bool(max(error, 3 / len(labels)) < config.NEARLY_EXACT * baseline)
+    return bool(max(error, 3 / n_rows) < config.NEARLY_EXACT * _baseline(trials))
 
 
 def _has_rules(network: Network) -> bool:

@@ -44,6 +44,7 @@ def assess(
         np.concatenate(curvatures),
         np.cumsum([0, *(block.size for block in blocks[:-1])]),
         np.array([block.family for block in blocks]),
+        fit.expected,
         np.array([min(fit.found.inflation[read] for read in block.reads) for block in blocks]),
     )
     steps = [p * v / (1 + v * c) for p, c, v in zip(pulls, curvatures, variances, strict=True)]
@@ -65,7 +66,7 @@ def keys_of(fit: JointFit, blocks: Sequence[Block]) -> np.ndarray:
     return fit.found.effect_keys(np.array([(*b.reads, -1)[:2] for b in blocks], int).reshape(-1, 2))
 
 
-def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: bool) -> None:
+def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: bool, with_singles: bool) -> None:
     """Drop the blocks that no longer pay, then add those that do, best first."""
 
     def costs(blocks: Sequence[Block]) -> np.ndarray:
@@ -83,7 +84,7 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
     blocks = [
         block
         for block, key in zip(found.blocks, keys_of(fit, found.blocks).tolist(), strict=True)
-        if (block.family, block.reads) not in present
+        if with_singles and (block.family, block.reads) not in present
         and not (is_first and found.is_contrast[block.reads[0]])
         and (fit.only is None or key in fit.only)
     ]

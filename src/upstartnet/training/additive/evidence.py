@@ -19,6 +19,7 @@ def weigh_evidence(
     curvatures: np.ndarray,
     starts: np.ndarray,
     families: np.ndarray,
+    expected: np.ndarray,
     inflation: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each part's evidence, and its variance for each score.
@@ -36,7 +37,7 @@ def weigh_evidence(
         each = squares * variances / gained - np.log(gained)
         by_score[first : first + step] = np.add.reduceat(each, starts, axis=1) / 2
     spreads = np.where(families < LEVELS, config.TERM_SPREAD, config.TABLE_SPREAD)
-    prior = _log_normal(np.log(config.VARIANCES)[families], spreads)
+    prior = _log_normal(np.log(expected)[families], spreads)
     evidence, shared = _posterior(by_score.sum(axis=2) + prior)
     own = shared[:, None]
     if pulls.shape[1] > 1:  # One class may need a part far more than another.

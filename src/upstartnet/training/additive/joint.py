@@ -43,6 +43,7 @@ class JointFit:
         self.freedom = 0.0  # How many weights the rows have decided, rather than the prior.
         self.only: np.ndarray | None = None  # The keys of the effects to which it is confined.
         self.tried_grids: frozenset[int] = frozenset()
+        self._first_loss = 0.0
         self.use_rows(weights)
 
     def use_rows(self, weights: np.ndarray) -> None:
@@ -60,6 +61,12 @@ class JointFit:
         self._precision = self._loss.precision(plain, self._given, self.freedom)
         self._row_weights = self._given * np.float32(self._precision)
         self.tangent = plain.times(self._precision)
+        # Where classes can be told apart well, weights are large.
+        mean_loss = plain.loss / self._given.sum(dtype=float) + 1e-12
+        self._first_loss = self._first_loss or mean_loss
+        self.expected = np.array(config.VARIANCES)  # The variance of a weight, by family.
+        if not self.is_regression:
+            self.expected[list(config.BOLD)] *= min(self._first_loss / mean_loss, config.BOLD_MOST) ** config.BOLD_POWER
 
     @property
     def nats_per_weight(self) -> float:

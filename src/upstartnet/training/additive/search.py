@@ -81,14 +81,15 @@ class Search:
         """The first fit, carried on with the rows that were held out of it."""
         fit = copy(self.fits[0])
         fit.use_rows(weights)
-        self._round(fit, _JUMP_ROUNDS)
+        self._round(fit, config.MOST_ROUNDS)
         self._keep_to_budget(fit)
         return fit
 
     def _round(self, fit: JointFit, number: int) -> float:
         """Returns the share of the loss that it saved."""
         found, before, is_first = fit.found, fit.tangent.loss, number == 0
-        if number < _JUMP_ROUNDS:
+        with_singles = number < 3 or number == config.MOST_ROUNDS
+        if number < 3:
             found.add_jumps(fit.tangent)
         screened = Screened.of(fit) if found.menu.curved and not is_first else Screened.none()
         prices = Prices(fit, self.strictness, screened.counts(fit))
@@ -96,17 +97,19 @@ class Search:
             config.BATCH, int(len(fit.pairs) * config.GROWTH), 2 * len(found.quantities) * is_first
         )
         batch = min(batch, config.MOST_TERMS)
-        listed = term_search.shortlist(fit, screened, prices, 2 * batch, is_first)
+        listed = term_search.shortlist(fit, screened, prices, int(config.LIST * batch), is_first)
         # Buying past a user's limit and then trimming swaps in better terms.
         spare = 0 if self.limits.max_terms is None else self.room // 2
         term_search.revise_terms(fit, listed, prices, batch, self.room + spare)
         if found.menu.tables:
             fit.solve(config.TERM_PASSES)
-            block_search.revise_blocks(fit, screened, prices, is_first)
+            block_search.revise_blocks(fit, screened, prices, is_first, with_singles)
         elif len(fit.pairs) > self.room:
             fit.solve(config.TERM_PASSES)
             term_search.revise_terms(fit, listed[:0], prices, 0, self.room)
         fit.solve(config.PASSES)
+        if fit.tangent.loss > 1.05 * before:  # Where rows are separable, a dropped part is missed.
+            fit.solve(2 * config.PASSES)
         saved = before - fit.tangent.loss
         share = saved / fit.tangent.loss if saved > 3 and fit.tangent.loss > 0 else 0.0
         fit.rescale()

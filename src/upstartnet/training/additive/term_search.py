@@ -34,7 +34,7 @@ class Screened(NamedTuple):
         pool = np.flatnonzero(found.may_pair)
         priority = influence[found.reads[pool]] * found.breadths(pool)
         pool = np.sort(pool[np.argsort(-priority, kind="stable")[: config.POOL]])
-        gains = product_gains(found.values, pool, fit.tangent, config.VARIANCES[PRODUCT])
+        gains = product_gains(found.values, pool, fit.tangent, fit.expected[PRODUCT])
         first, second = np.nonzero(found.reads[pool, None] < found.reads[pool])
         pairs = np.column_stack([pool[first], pool[second]])
         allowed = found.may_act_together(found.reads[pairs]) & fit.is_open_to(found.reads[pairs])
@@ -80,7 +80,7 @@ def revise_terms(fit: JointFit, listed: np.ndarray, prices: Prices, batch: int, 
     kept = np.setdiff1d(np.arange(size), dropping.taken)
     picks = kept[:0]
     if len(listed) and len(kept) < room:
-        expected = np.array(config.VARIANCES)[families_of(fit.found, listed)]
+        expected = fit.expected[families_of(fit.found, listed)]
         slopes, inflation = _slopes(fit, listed)
         expected = expected / _relatedness(fit, listed)
         shared = gram[:, :, size:].take(kept, axis=1)
@@ -159,7 +159,7 @@ def _review(
     families, inflation = families_of(fit.found, pairs), _relatedness(fit, pairs)
     curvatures = np.maximum(1 / spreads - 1 / fit.variances, 0)
     starts = np.arange(len(pairs))
-    _, variances = weigh_evidence(settled / spreads, curvatures, starts, families, inflation)
+    _, variances = weigh_evidence(settled / spreads, curvatures, starts, families, fit.expected, inflation)
     variances[:fixed] = fit.variances[:fixed]
     gained = np.maximum(fit.variances / spreads, 1).T
     costs = config.KEEP * prices.of_terms(families, fit.found.reads[pairs[:, 0]], gained)

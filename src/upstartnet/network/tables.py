@@ -60,7 +60,7 @@ class Axis:
     exact: np.ndarray = field(default_factory=lambda: np.zeros(0))  # Strictly ascending.
     shares: np.ndarray = field(default_factory=lambda: np.zeros(0))  # Of the node's training rows.
 
-    @property
+    @cached_property
     def n_slots(self) -> int:
         return len(self.knots) + len(self.exact) + 1
 

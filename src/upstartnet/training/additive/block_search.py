@@ -75,9 +75,22 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
 
     found, derivatives, size = fit.found, derivatives_of(fit), fit.n_scores
     present = {(member.block.family, member.block.reads) for member in fit.members}
+    refined = []
+
+    def move(block: Block, where: Places, weights: np.ndarray) -> None:
+        moved = padded(np.zeros_like(fit.own))
+        block.add_scores(where.of(slice(len(moved))), weights.astype(np.float32), moved)
+        derivatives[:, :size] += fit.tangent.curvature * moved[:, :size]
+
     if fit.members:
-        evidence, variances, *_ = assess_members(fit, derivatives)
+        evidence, variances, masses, _ = assess_members(fit, derivatives)
         pays = evidence > config.KEEP * costs([member.block for member in fit.members])
+        for i, member in enumerate(fit.members):
+            gained = 1 + member.block.curvatures(masses[i]) * variances[i]
+            if pays[i] and found.is_coarse(member.block) and np.mean(1 - 1 / gained) > config.REFINE:
+                move(member.block, member.places, -member.weights)
+                refined.append(found.grid(list(member.block.reads), True))
+                pays[i] = False
         fit.members = tuple(
             replace(fit.members[i], variance=variances[i]) for i in np.flatnonzero(pays)
         )
@@ -88,21 +101,21 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
         and not (is_first and found.is_contrast[block.reads[0]])
         and (fit.only is None or key in fit.only)
     ]
-    blocks += _promising_grids(fit, screened)
+    blocks += refined + [b for b in _promising_grids(fit, screened) if set(b.reads) not in [set(r.reads) for r in refined]]
     if not blocks:
         return
     places = [found.places(block) for block in blocks]
     evidence, _, masses, _ = assess(fit, blocks, places, derivatives)
     each_costs = costs(blocks)
     margins = evidence - each_costs
-    for index in np.argsort(-margins, kind="stable")[: np.count_nonzero(margins > 0)]:
+    # Of nested categories the coarser goes first, or the finer would take all the credit.
+    sizes = [block.n_slots * (block.basis is None) * config.COARSE for block in blocks]
+    for index in (i for i in np.lexsort((-margins, sizes)) if margins[i] > 0):
         block, where = blocks[index].rotated(masses[index].sum(axis=1)), places[index]
         (own,), (variance,), _, (step,) = assess(fit, [block], [where], derivatives)
         if own > each_costs[index]:  # The next must pay for what this one leaves.
-            moved = padded(np.zeros_like(fit.own))
-            block.add_scores(where.of(slice(len(moved))), (0.7 * step).astype(np.float32), moved)
-            derivatives[:, :size] += fit.tangent.curvature * moved[:, :size]
-            fit.members += (Member(block, where, np.zeros(step.shape), variance),)
+            move(block, where, 0.7 * step)
+            fit.members += (Member(block, where, config.INIT * step, variance),)
 
 
 def _promising_grids(fit: JointFit, screened: Screened) -> list[Block]:

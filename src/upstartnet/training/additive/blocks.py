@@ -1,7 +1,7 @@
 """Tables in training. A block's values are `basis @ weights`, under one prior for all weights."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class Block:
     reads: tuple[int, ...]  # Each axis's quantity, by its place in the node.
     basis: np.ndarray | None = None  # (slots, weights); None if each slot is a weight.
 
-    @property
+    @cached_property
     def n_slots(self) -> int:
         return self.axes[0].n_slots * (self.axes[1].n_slots if len(self.axes) > 1 else 1)
 
@@ -134,10 +134,10 @@ def grid_shapes(axis: Axis, masses: np.ndarray) -> np.ndarray:
     return (shapes - masses @ shapes / masses.sum()).astype(np.float32)
 
 
-def grid_basis(shapes: list[np.ndarray], masses: list[np.ndarray]) -> np.ndarray:
+def grid_basis(shapes: list[np.ndarray], masses: list[np.ndarray], most: int) -> np.ndarray:
     """The products of two axes' shapes that vary most over the rows."""
     first, second = (mass @ each**2 for mass, each in zip(masses, shapes, strict=True))
-    strongest = np.argsort(-np.outer(first, second), axis=None, kind="stable")[: _MOST_SHAPES[1]]
+    strongest = np.argsort(-np.outer(first, second), axis=None, kind="stable")[:most]
     a, b = np.divmod(strongest, len(second))
     return (shapes[0][:, None, a] * shapes[1][None, :, b]).reshape(-1, len(a))
 

@@ -49,12 +49,12 @@ class Candidates:
             np.maximum.at(self.inflation, self.reads[1:], each[1:])
         self._orders: dict[int, np.ndarray] = {}
         self._places: dict[Axis, Places] = {}
-        self._shapes: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._shapes: dict[Axis, tuple[np.ndarray, np.ndarray]] = {}
         self.blocks = [
             Block(family, (axis,), (read,), curve_basis(axis) if family == CURVE else None)
             for read, offer in enumerate(self.offers)
             for family, axis in offer.axes.items()
-            if family != GRID and axis.n_slots * tangent.gradient.shape[1] <= _MOST_BLOCK_WEIGHTS
+            if family not in (GRID, columns.FINE) and axis.n_slots * tangent.gradient.shape[1] <= _MOST_BLOCK_WEIGHTS
         ]
 
     def _offers(self, tangent: Tangent) -> list[Offer]:
@@ -173,16 +173,26 @@ class Candidates:
         masses = Block(GRID, (axis,), (read,)).histogram(self._on(axis, read), ones)[:, 0]
         return replace(axis, shares=masses / masses.sum(dtype=float))
 
-    def grid(self, pair: list[int]) -> Block:
+    def grid(self, pair: list[int], is_fine: bool = False) -> Block:
         """An axis of levels goes first, as `Places.across` needs."""
         reads = sorted(pair, key=lambda read: len(self.offers[read].axes[GRID].knots) > 1)
-        axes = tuple(self.offers[read].axes[GRID] for read in reads)
+        offered = (self.offers[read].axes for read in reads)
+        axes = tuple(own.get(columns.FINE if is_fine else GRID, own[GRID]) for own in offered)
         for read, axis in zip(reads, axes, strict=True):
-            if read not in self._shapes:
+            if axis not in self._shapes:
                 masses = self.with_shares(axis, read).shares
-                self._shapes[read] = grid_shapes(axis, masses), masses
-        shapes, masses = zip(*(self._shapes[read] for read in reads), strict=True)
-        return Block(GRID, axes, tuple(reads), grid_basis(list(shapes), list(masses)))
+                self._shapes[axis] = grid_shapes(axis, masses), masses
+        shapes, masses = zip(*(self._shapes[axis] for axis in axes), strict=True)
+        basis = grid_basis(list(shapes), list(masses), 480 if is_fine else 120)
+        return Block(GRID, axes, tuple(reads), basis)
+
+    def is_coarse(self, block: Block) -> bool:
+        """Whether `block` is a grid that could be finer."""
+        offered = (self.offers[read].axes for read in block.reads)
+        return block.family == GRID and any(
+            axis.n_slots < own.get(columns.FINE, axis).n_slots
+            for axis, own in zip(block.axes, offered, strict=True)
+        )
 
 
 def _order(cells: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from upstartnet.training.rows import NUMERIC, TrainingTable
 # What a part of a node is, which decides its price and with which others it shares a prior.
 BIAS, LINE, FLAG, RAMP, JUMP, PLAIN_PRODUCT, PRODUCT, LEVELS, CURVE, EXACT, GRID = range(11)
 N_FAMILIES = GRID + 1
+FINE = N_FAMILIES  # The axis of a grid that has outgrown its first.
 
 HALF_RANGE = np.finfo(np.float64).max / 4  # Differences of values within it are finite.
 _NARROWEST = 1e-290  # Of a range, so that a slope is finite.
@@ -33,6 +34,7 @@ class Menu:
     routed_by: frozenset[int] = frozenset()  # The columns tested on the way to it.
     extrapolates: bool = False  # Whether a line goes on beyond the node's rows.
     every_level: bool = False  # Whether tables need room for levels that its rows lack.
+    is_shy: bool = False
 
     def allows(self, *columns: int) -> bool:
         return self.constraints.allows(self.routed_by.union(columns))
@@ -167,6 +169,7 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
     if not has_tables:
         return Offer(factors, cuts=cuts, may_jump=True)
     axes, repeated = {CURVE: Axis(quantity, curve), GRID: grid}, np.flatnonzero(counts > 1)
+    axes[FINE] = Axis(quantity, knots(2.2 * len(grid.knots)))
     if len(repeated) and len(values) > 6:
         commonest = repeated[np.argsort(-counts[repeated], kind="stable")[:_MOST_EXACT]]
         axes[EXACT] = Axis(quantity, np.zeros(1), values[np.sort(commonest)])

@@ -65,7 +65,9 @@ class JointFit:
         mean_loss = plain.loss / self._given.sum(dtype=float) + 1e-12
         self._first_loss = self._first_loss or mean_loss
         self.expected = np.array(config.VARIANCES)  # The variance of a weight, by family.
-        if not self.is_regression:
+        if self.found.menu.is_shy:
+            self.expected[1:] *= config.SHY
+        elif not self.is_regression:
             self.expected[list(config.BOLD)] *= min(self._first_loss / mean_loss, config.BOLD_MOST) ** config.BOLD_POWER
 
     @property

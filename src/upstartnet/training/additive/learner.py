@@ -59,6 +59,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
     is_drawn: bool  # Whether its rows are a draw from more.
     workers: Workers
     whole_root: AdditiveNode | None = None  # With no rows held out.
+    root_loss: float = 0.0
     is_root_whole: bool = False  # Whether that took every row, not a draw.
     out_of_fold: ScoredSample | None = None  # Held-out rows, as scored by roots without them.
 
@@ -79,6 +80,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             routed_by,
             self.options.unit == "linear" and isinstance(self.loss, LogLoss),
             self.is_drawn or len(drawn) < len(sample),
+            parent is not None and self.options.unit != "linear" and self.options.limits.max_terms is None and config.SHY < 1,
         )
         search, held = self._search(
             drawn, free, menu, self.n_folds if not parent else min(self.n_folds, 1), not parent
@@ -95,10 +97,13 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         leaning = drawn.scores - shift
         leaning[: len(fit.own), free] += fit.own
         route = None
-        if depth < self.options.limits.depth(config.DEPTH) and len(labels) > 1:
+        if depth < self.options.limits.depth(config.DEPTH_E) and len(labels) > 1:
             route = best_route(fit, (leaning[:, labels] + lean).argmax(axis=1))
-        is_full = len(fit.pairs) >= search.room
-        least = config.ROUTING_NATS + config.ROUTING_SHARE * fit.tangent.loss * self.options.prune
+        is_full = len(fit.pairs) >= search.room and not menu.tables
+        if not parent:
+            self.root_loss = fit.tangent.loss / fit.nats_per_weight
+        n_branches = 2 if route and route.test is not None else len(labels)
+        least = config.ROUTING_NATS + n_branches * config.ROUTING_SHARE * self.root_loss * fit.nats_per_weight * self.options.prune
         is_open = route is not None and (is_full or route.gain > least)
         n_effects = len(effect_keys(fit))
         if parent and not (n_effects or is_open):
@@ -141,7 +146,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
                 "strict",
                 search.strictness,
                 "test" if test is not None else "class",
-                is_open,
+                is_open, round(__import__("time").thread_time(), 2)
             )
         self.workers.advance(0.4 / (depth + 1) ** 3)
         branches = node.layer.route(self.table.matrix, sample.rows, after.scores[:, labels])

@@ -72,6 +72,8 @@ class Search:
                 self.fits = self.fits if losses.sum() < least.sum() else earlier
                 break
             proven, least = self.strictness, losses
+            if len(self.fits[0].pairs) >= self.room:  # Lower prices could buy no more.
+                break
             self.strictness *= config.FALL
         self.strictness = proven
         for fit in self.fits:
@@ -81,7 +83,10 @@ class Search:
         """The first fit, carried on with the rows that were held out of it."""
         fit = copy(self.fits[0])
         fit.use_rows(weights)
-        self._round(fit, config.MOST_ROUNDS)
+        if len(weights) * len(fit.pairs) * fit.n_scores**0.5 < config.FINISH:
+            self._round(fit, config.MOST_ROUNDS)
+        else:
+            fit.solve(config.PASSES)
         self._keep_to_budget(fit)
         return fit
 

@@ -34,7 +34,6 @@ class Menu:
     routed_by: frozenset[int] = frozenset()  # The columns tested on the way to it.
     extrapolates: bool = False  # Whether a line goes on beyond the node's rows.
     every_level: bool = False  # Whether tables need room for levels that its rows lack.
-    is_shy: bool = False
 
     def allows(self, *columns: int) -> bool:
         return self.constraints.allows(self.routed_by.union(columns))

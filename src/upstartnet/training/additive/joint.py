@@ -43,7 +43,6 @@ class JointFit:
         self.freedom = 0.0  # How many weights the rows have decided, rather than the prior.
         self.only: np.ndarray | None = None  # The keys of the effects to which it is confined.
         self.tried_grids: frozenset[int] = frozenset()
-        self._first_loss = 0.0
         self.use_rows(weights)
 
     def use_rows(self, weights: np.ndarray) -> None:
@@ -61,14 +60,11 @@ class JointFit:
         self._precision = self._loss.precision(plain, self._given, self.freedom)
         self._row_weights = self._given * np.float32(self._precision)
         self.tangent = plain.times(self._precision)
-        # Where classes can be told apart well, weights are large.
-        mean_loss = plain.loss / self._given.sum(dtype=float) + 1e-12
-        self._first_loss = self._first_loss or mean_loss
-        self.expected = np.array(config.VARIANCES)  # The variance of a weight, by family.
-        if self.found.menu.is_shy:
-            self.expected[1:] *= config.SHY
-        elif not self.is_regression:
-            self.expected[list(config.BOLD)] *= min(self._first_loss / mean_loss, config.BOLD_MOST) ** config.BOLD_POWER
+        # The variance of a weight, by family: what the scores vary by, shared among the columns.
+        signal = self.own[:4096].var(axis=0).mean() + config.S0 if len(self.pairs) > 1 or self.members else config.S1
+        signal *= config.SREG if self.is_regression else 1
+        share = min(signal, config.SMAX) ** config.SP / len(self.found.quantities) ** config.SA
+        self.expected = np.append(config.VARIANCES[0], np.array(config.VARIANCES[1:]) * share * config.SC)
 
     @property
     def nats_per_weight(self) -> float:

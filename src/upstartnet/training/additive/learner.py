@@ -80,7 +80,6 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             routed_by,
             self.options.unit == "linear" and isinstance(self.loss, LogLoss),
             self.is_drawn or len(drawn) < len(sample),
-            parent is not None and self.options.unit != "linear" and self.options.limits.max_terms is None and config.SHY < 1,
         )
         search, held = self._search(
             drawn, free, menu, self.n_folds if not parent else min(self.n_folds, 1), not parent
@@ -102,6 +101,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         is_full = len(fit.pairs) >= search.room and not menu.tables
         if not parent:
             self.root_loss = fit.tangent.loss / fit.nats_per_weight
+            self.n_held = 0.25
         n_branches = 2 if route and route.test is not None else len(labels)
         least = config.ROUTING_NATS + n_branches * config.ROUTING_SHARE * self.root_loss * fit.nats_per_weight * self.options.prune
         is_open = route is not None and (is_full or route.gain > least)
@@ -131,7 +131,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             on_held.sum(),
             on_held @ on_held,
             promised * (ratio or 1),
-            parent.failures + 1 if parent and self.options.prune and on_held.sum() <= 0 else 0,
+            parent.failures + 1 if parent and self.options.prune and on_held.sum() <= config.FAIL * self.root_loss * self.n_held else 0,
         )
         if config.DEBUG:
             print(

@@ -41,6 +41,6 @@ class Prices:
 
         Where the rows are too few to tell, a plain column does better shrunk than dropped.
         """
-        decided = (1 - 1 / gained.mean(axis=0)).clip(0) ** (config.POWER * (not self._found.menu.is_shy))
+        decided = (1 - 1 / gained.mean(axis=0)).clip(0) ** config.POWER
         scale = np.where(families <= FLAG, decided, self.strictness[families])
         return scale * (np.log(gained).sum(axis=0) / 2 + self.of(families, reads)) + config.LEAST

@@ -79,7 +79,7 @@ def best_cut(
         for k in range(width):
             sums[2, k] += gradient[row, k]
             sums[3, k] += curvature[row, k]
-        if cells[np.uint32(order[rank + 1])] > cells[row]:
+        if cells[np.uint32(order[rank + 1])] > cells[row] and 9 <= rank < len(order) - 10:
             gain = 0.0
             for k in range(width):
                 share = sums[3, k] / (sums[1, k] + 1e-9)

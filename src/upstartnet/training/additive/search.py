@@ -6,7 +6,7 @@ Once a round saves little, the prices of pairs and bends fall, for as long as he
 import heapq
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,42 +40,28 @@ class Search:
         self, weights: Sequence[np.ndarray], held_losses: Callable[[Sequence[JointFit]], np.ndarray]
     ) -> None:
         """`weights` has each fit's training rows, of which it may have started on only some."""
-        proven, least = 1.0, np.zeros(0)
-        for number in range(config.MOST_ROUNDS):
-            earlier = [copy(fit) for fit in self.fits]
+        for fit, own in zip(self.fits, weights, strict=True):
+            self._round(fit, 0)
+            if len(own) > len(fit.own):
+                fit.use_rows(own)
+        best, least = self, np.zeros(0)
+        for number in range(1, config.MOST_ROUNDS):
             shares = [self._round(fit, number) for fit in self.fits]
-            if number == 0:
-                for fit, own in zip(self.fits, weights, strict=True):
-                    if len(own) > len(fit.own):
-                        fit.use_rows(own)
-                continue
-            is_settled = np.mean(shares) < config.SETTLED
-            if not (is_settled or self.strictness < 1):
-                continue
-            losses = held_losses(self.fits)
             if config.DEBUG > 1:
                 f = self.fits[0]
-                print(
-                    "    ",
-                    number,
-                    self.strictness,
-                    len(f.pairs),
-                    len(f.members),
-                    round(f.tangent.loss),
-                    losses.mean(),
-                )
-            if not len(losses):
-                break
-            if self.strictness < 1 and not (
-                least - losses
-            ).sum() > config.LEAST_SAVING * least.sum() + config.Z * np.linalg.norm(least - losses):
-                self.fits = self.fits if losses.sum() < least.sum() else earlier
-                break
-            proven, least = self.strictness, losses
-            if len(self.fits[0].pairs) >= self.room:  # Lower prices could buy no more.
+                print("    ", number, round(self.strictness, 3), len(f.pairs), len(f.members), round(f.tangent.loss), held_losses(self.fits).mean(), f.expected[1].round(3), round(__import__("time").thread_time(), 2))
+            if self.strictness == 1 and np.mean(shares) > config.SETTLED:
+                continue
+            losses = held_losses(self.fits)
+            savings = least - losses if len(least) else losses
+            margin = savings.sum() - config.LEAST_SAVING * least.sum()
+            if savings.sum() > config.TAKE * least.sum():
+                best, least = replace(self, fits=[copy(fit) for fit in self.fits]), losses
+            # Lower prices could buy no more, or clearly do not pay.
+            if len(self.fits[0].pairs) >= self.room or margin + config.Z * np.linalg.norm(savings) <= 0:
                 break
             self.strictness *= config.FALL
-        self.strictness = proven
+        self.fits, self.strictness = best.fits, best.strictness
         for fit in self.fits:
             self._keep_to_budget(fit)
 

@@ -17,6 +17,7 @@ _CHUNK_ROWS = 32_768
 _LEAD = 1.001  # How far the node's own answer is kept above the next class.
 _SMOOTHINGS = 2.0 ** np.arange(-1, 15)  # In rows; the held-out loss chooses.
 _LEAST_SAVING = 1e-9  # Of loss, for which more smoothing is taken.
+_MOST_FLOOR = 1e-3
 _TINY = 1e-15
 
 
@@ -133,6 +134,10 @@ class Counted:
                 break
             smoothing, best = more, tried
         network = self.answering(smoothing * row_weight).keeping(best.kept)
+        # By the rule of succession, no count of rows shows a smaller chance of error than this.
+        floor = min(row_weight / self.counts[self.network.owners == 0].sum(), _MOST_FLOOR)
+        answers = (1 - floor) * network.answers + floor / network.answers.shape[1]
+        network = replace(network, answers=answers)
         return Trained(network, {"smoothing": float(smoothing)}, best.path)
 
 

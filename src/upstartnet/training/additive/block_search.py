@@ -111,11 +111,16 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
     # Of nested categories the coarser goes first, or the finer would take all the credit.
     sizes = [block.n_slots * (block.basis is None) * config.COARSE for block in blocks]
     for index in (i for i in np.lexsort((-margins, sizes)) if margins[i] > 0):
-        block, where = blocks[index].rotated(masses[index].sum(axis=1)), places[index]
+        block, where = blocks[index], places[index]
+        # Each must pay for what those before it leave.
+        if assess(fit, [block], [where], derivatives).evidence[0] <= each_costs[index]:
+            continue
+        block = block.rotated(masses[index].sum(axis=1))
         (own,), (variance,), _, (step,) = assess(fit, [block], [where], derivatives)
-        if own > each_costs[index]:  # The next must pay for what this one leaves.
+        if own > each_costs[index]:
             move(block, where, 0.7 * step)
-            fit.members += (Member(block, where, config.INIT * step, variance),)
+            # A full step on a likelihood that is far from quadratic can be beyond recovery.
+            fit.members += (Member(block, where, 0.7 * step * fit.is_regression, variance),)
 
 
 def _promising_grids(fit: JointFit, screened: Screened) -> list[Block]:

@@ -100,10 +100,10 @@ class Block:
         """The same prior, in weights that rows with these `masses` a slot tell apart."""
         if self.basis is None:
             return self
-        masses = masses.astype(np.float64) / max(masses.sum(), 1e-30)
+        masses = masses / max(masses.sum(), 1e-30)
         centred = self.basis - masses @ self.basis
         spreads, turn = np.linalg.eigh((centred.T * masses) @ centred)
-        seen = spreads >= 1e-9 * spreads[-1]
+        seen = spreads >= 1e-6 * spreads[-1]
         return replace(self, basis=(centred @ turn[:, seen]).astype(np.float32))
 
 

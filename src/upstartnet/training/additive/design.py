@@ -11,6 +11,8 @@ from upstartnet.network.layer import term_values
 from upstartnet.network.terms import as_terms
 from upstartnet.training.additive.blocks import Block, Places, padded
 
+_STRIP = 256
+
 
 def factor_values(factors: np.ndarray, reads: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Each factor on the row of `cells` that it reads; -1 stands for the constant."""
@@ -42,6 +44,16 @@ def gather(values: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> np.ndar
         for i in range(len(rows)):
             out[place, i] = own[np.uint64(rows[i])]
     return out
+
+
+def row_sums(values: np.ndarray, by_row: np.ndarray) -> np.ndarray:
+    """`values @ by_row`. For a few scores, BLAS is twice as fast on a few rows at a time."""
+    if not 1 < by_row.shape[1] <= 12:
+        return np.dot(values, by_row)
+    whole = len(by_row) - len(by_row) % _STRIP
+    strips = values[:, :whole].reshape(len(values), -1, _STRIP).transpose(1, 0, 2)
+    sums = strips @ by_row[:whole].reshape(-1, _STRIP, by_row.shape[1])
+    return sums.sum(axis=0) + values[:, whole:] @ by_row[whole:]
 
 
 @dataclass(frozen=True)
@@ -79,7 +91,7 @@ class Design:
 
     def slopes(self, gradient: np.ndarray) -> np.ndarray:
         slopes = [block.slopes(sums) for block, sums in self._histograms(gradient)]
-        return np.concatenate([np.dot(self.terms, gradient), *slopes], dtype=np.float64)
+        return np.concatenate([row_sums(self.terms, gradient), *slopes], dtype=np.float64)
 
     def block_curvatures(self, curvature: np.ndarray) -> np.ndarray:
         own = [block.curvatures(sums) for block, sums in self._histograms(curvature)]

@@ -8,7 +8,7 @@ from upstartnet.training import config
 from upstartnet.training.additive.blocks import Block, Places
 from upstartnet.training.additive.candidates import Candidates
 from upstartnet.training.additive.columns import FLAG, GRID
-from upstartnet.training.additive.design import Design, gather, products
+from upstartnet.training.additive.design import Design, gather, products, row_sums
 from upstartnet.training.additive.node import AdditiveNode, folding_axis, needs_table
 from upstartnet.training.additive.screening import important_rows
 from upstartnet.training.additive.solver import Sums, minimise, preconditioner, within_signs
@@ -88,7 +88,7 @@ class JointFit:
 
     def term_slopes(self) -> np.ndarray:
         """Of the loss and the prior together: 0 once the weights have settled."""
-        return np.dot(self._values, self.tangent.gradient) + self.weights / self.variances
+        return row_sums(self._values, self.tangent.gradient) + self.weights / self.variances
 
     def influence(self) -> tuple[np.ndarray, np.ndarray]:
         """Roughly the variance that each term, and each quantity, gives to the scores."""

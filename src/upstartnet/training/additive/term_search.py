@@ -6,7 +6,7 @@ import numpy as np
 
 from upstartnet.training import config
 from upstartnet.training.additive.columns import LINE, N_FAMILIES, PRODUCT
-from upstartnet.training.additive.design import products
+from upstartnet.training.additive.design import products, row_sums
 from upstartnet.training.additive.evidence import weigh_evidence
 from upstartnet.training.additive.joint import JointFit
 from upstartnet.training.additive.prices import Prices, families_of
@@ -57,7 +57,7 @@ def shortlist(
     ]
     if len(listed) > length // 2:
         spreads = np.outer(np.square(found.values[:, :1024]).mean(axis=1), curvature.sum(axis=0))
-        gains = ((found.values[:, : len(gradient)] @ gradient) ** 2 / (spreads + 2)).sum(axis=1)
+        gains = (row_sums(found.values[:, : len(gradient)], gradient) ** 2 / (spreads + 2)).sum(axis=1)
         gains[found.families == LINE] *= 4  # Lines often pay only together.
         listed = listed[np.argsort(-gains[listed[:, 0]], kind="stable")]
     pairs, gains = screened

@@ -15,6 +15,7 @@ from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.training.splits.learner import grow_network
 from upstartnet.training.splits.rules import find_rules
+from upstartnet.training.validation import evidence_scale
 
 _TRIAL_ROWS = 60_000
 
@@ -34,12 +35,9 @@ class SplitSelection:
 
     def winners(self, to_beat: float) -> list[CountedTrial]:
         """A trial for each fold, if together they are to be preferred to this held-out error."""
-        trials, limits = [self.first_trial], self.limits
-        error, margin = _standing(trials, to_beat)
-        # Within a user's limits, single tests say little of what a few rules could do.
-        is_limited = (limits.max_nodes, limits.max_depth, limits.max_effects) != (None,) * 3
-        reach = min(config.RULE_REACH * to_beat, config.RULE_SHARE * _baseline(trials))
-        if not is_limited and not error < max(max(reach, to_beat) + margin * (to_beat < 0.5 * _baseline(trials)), config.NEARLY_EXACT):
+        trials = [self.first_trial]
+        error = _standing(trials, to_beat)[0]
+        if not self._may_rules_win(to_beat):
             return []
         with_rules = [self._trial(self.folds[0], with_rules=True)]
         if _standing(with_rules, to_beat)[0] <= error:
@@ -50,9 +48,18 @@ class SplitSelection:
                 return []
             trials.append(self._trial(fold, trials is with_rules))
         error, margin = _standing(trials, to_beat)
-        if error <= to_beat * (1 + 2 * config.SPLIT_HANDICAP) and _is_nearly_exact(trials, error):
+        if error <= to_beat * config.TIE and _is_nearly_exact(trials, error):
             return trials
-        return trials if error < to_beat - margin else []
+        return trials if error < to_beat - config.LEAD * margin else []
+
+    def _may_rules_win(self, to_beat: float) -> bool:
+        """Judging by single tests, which within a user's limits say little of a few rules."""
+        limits, trials = self.limits, [self.first_trial]
+        if (limits.max_nodes, limits.max_depth, limits.max_effects) != (None,) * 3:
+            return True
+        (error, margin), baseline = _standing(trials, to_beat), _baseline(trials)
+        reach = max(min(config.RULE_REACH * to_beat, baseline / 4), to_beat)
+        return error < max(reach + margin * (to_beat < baseline / 2), config.NEARLY_EXACT)
 
     def train(self, sample: Sample, trials: Sequence[CountedTrial], prune: bool) -> Trained:
         """The network of the kind and size that won in `trials`; without any, of single tests."""
@@ -77,7 +84,12 @@ def _standing(trials: Sequence[CountedTrial], to_beat: float) -> tuple[float, fl
     error = trials[0].counted.cut(trials).path["error"][-1]
     error = min(error * (1 + config.SPLIT_HANDICAP), 1.0)
     variance = error * (1 - error) + to_beat * (1 - to_beat)
-    return error, np.sqrt(max(variance, 0) / sum(len(trial.held) for trial in trials))
+    return error, np.sqrt(max(variance, 0) / _effective_rows(trials))
+
+
+def _effective_rows(trials: Sequence[CountedTrial]) -> float:
+    weights = np.concatenate([trial.held.weights for trial in trials])
+    return evidence_scale(weights) * weights.sum()
 
 
 def _baseline(trials: Sequence[CountedTrial]) -> float:
@@ -88,7 +100,7 @@ def _baseline(trials: Sequence[CountedTrial]) -> float:
 
 
 def _is_nearly_exact(trials: Sequence[CountedTrial], error: float) -> bool:
-    n_rows = sum(len(trial.held) for trial in trials)
+    n_rows = _effective_rows(trials)
     # By the rule of three, so many rows cannot rule out an error of 3 in their number.
     return bool(max(error, 3 / n_rows) < config.NEARLY_EXACT * _baseline(trials))
 

@@ -87,14 +87,22 @@ def shuffled(table: TrainingTable, sample: Sample, seed: int, workers: Workers) 
         is_new[1:] |= (np.diff(sample.labels[order]) != 0) | (np.diff(groups[order]) != 0)
     starts = np.flatnonzero(is_new)
     weights = np.add.reduceat(sample.weights[order], starts)
-    distinct = replace(sample[order[starts]], weights=weights)
     are_counts = np.all(sample.weights == np.rint(sample.weights))
+    distinct = replace(sample[order[starts]], weights=weights if are_counts else _trimmed(weights))
     counts = weights if are_counts else np.diff(starts, append=len(order)).astype(np.float64)
     copies = _copies(table, distinct, counts, cells[starts])
     if copies.max() == 1:
         return distinct
     each = replace(distinct, weights=distinct.weights / copies)
     return each[np.random.default_rng(seed).permutation(np.repeat(np.arange(len(each)), copies))]
+
+
+def _trimmed(weights: np.ndarray) -> np.ndarray:
+    """Where a handful of many rows hold nearly all the weight, they would be all the evidence."""
+    fewest = config.FEWEST_WEIGHTY_ROWS
+    if len(weights) < 10 * fewest or evidence_scale(weights) * weights.sum() >= fewest:
+        return weights
+    return np.minimum(weights, np.partition(weights, -fewest)[-fewest])
 
 
 def _copies(

@@ -59,21 +59,39 @@ def quantities_of(table: TrainingTable, rows: np.ndarray, menu: Menu) -> list[Qu
     dates = [column for column in free.tolist() if column in table.dates]
     quantities += [Quantity(date, part) for date in dates for part in (HOUR, WEEKDAY, MONTH)]
     numeric = free[table.n_codes[free] == NUMERIC][:_MOST_COMPARED]
-    cells = table.matrix[rows[:_COMPARED_ROWS, None], numeric]
-    is_fine = (np.diff(np.sort(cells, axis=0), axis=0) > 0).sum(axis=0) > _MOST_KNOTS
-    numeric, cells = numeric[is_fine], cells[:, is_fine]
+    return quantities + _contrasts(table, table.matrix[rows[:_COMPARED_ROWS]], numeric, menu)
+
+
+def _contrasts(
+    table: TrainingTable, some: np.ndarray, numeric: np.ndarray, menu: Menu
+) -> list[Quantity]:
+    """Ratios and differences of the columns that are most alike on `some` rows."""
+    steps = np.diff(np.sort(some[:, numeric], axis=0), axis=0)
+    numeric = numeric[(steps > 0).sum(axis=0) > _MOST_KNOTS]
     if len(numeric) < 2:
-        return quantities
-    ranks = np.where(np.isnan(cells), np.nan, cells.argsort(0, kind="stable").argsort(0))
-    ranks = np.nan_to_num(ranks - np.nanmean(ranks, axis=0))
-    likeness = np.triu(np.corrcoef(ranks.T), 1).round(9)
+        return []
+    likeness, contrasts = np.triu(_rank_correlations(some[:, numeric]), 1), []
     for best in np.argsort(-likeness, axis=None, kind="stable")[:_MOST_CONTRASTS]:
-        a, b = divmod(int(best), len(numeric))
-        if likeness[a, b] > config.CONTRAST_CORRELATION and menu.allows(numeric[a], numeric[b]):
-            are_amounts = not (cells[:, [a, b]] < 0).any() and numeric[a] not in dates
+        a, b = numeric[list(divmod(best, len(numeric)))].tolist()
+        if likeness.flat[best] > config.LIKE_COLUMNS and menu.allows(a, b):
+            are_amounts = not (some[:, [a, b]] < 0).any() and a not in table.dates
             sources = (RATIO, DIFFERENCE) if are_amounts else (DIFFERENCE,)
-            quantities += [Quantity(int(numeric[a]), s, int(numeric[b])) for s in sources]
-    return quantities
+            contrasts += [Quantity(a, source, b) for source in sources]
+
+    def is_new(contrast: Quantity) -> bool:
+        """One that rises with either column would only share that column's effect."""
+        cells = np.column_stack([contrast.read(some), some[:, contrast.columns]])
+        return bool(np.abs(_rank_correlations(cells)[0, 1:]).max() < config.CS)
+
+    return list(filter(is_new, contrasts))
+
+
+def _rank_correlations(cells: np.ndarray) -> np.ndarray:
+    """Between the columns of `cells`, with a gap in the middle rank."""
+    ranks = np.ma.masked_where(np.isnan(cells), cells.argsort(0, kind="stable").argsort(0))
+    centred = (ranks - ranks.mean(axis=0)).filled(0)
+    lengths = np.linalg.norm(centred, axis=0) + 1e-9
+    return (centred.T @ centred / np.outer(lengths, lengths)).round(9)
 
 
 def level_offer(quantity: Quantity, cells: np.ndarray, n_codes: int, menu: Menu) -> Offer:

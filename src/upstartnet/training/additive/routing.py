@@ -55,7 +55,7 @@ def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
         gains[len(tests) :].sum() * (1 - 1 / max(len(classes), 1)),
     )
     # Rows that the node has fitted closely have chosen their own class's branch.
-    by_class -= config.SELF * fit.freedom
+    by_class = by_class * config.RANGE_LEAD if fit.is_regression else by_class - config.SELF * fit.freedom
     if config.DEBUG:
         print(
             "   route",
@@ -69,7 +69,7 @@ def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
             "rows",
             n_rows,
         )
-    if len(classes) and by_class * config.TEST_HANDICAP >= by_test.max(initial=0):
+    if len(classes) and by_class >= by_test.max(initial=0):
         return Route(by_class)
     best = int(by_test.argmax())
     test = tests[[best]]

@@ -3,72 +3,68 @@
 # Held-out rows
 
 N_FOLDS = 5
+# Folds are held out in turn until their rows, with more for many classes, come to about so many.
+FOLD_WORK, COUNTED_FOLD_WORK = 3000, 12_000  # For nodes of effects, and for the quicker kinds.
 # Repeated rows are separate observations where they average so many copies and fill a quarter of
 # the possible rows, or where one row has so many times the copies of a typical one.
 FEWEST_REPEATS, SATURATION, BLOCK_REPEATS = 1.5, 4, 20
+FEWEST_WEIGHTY_ROWS = 30  # Weights that are no counts are trimmed if they leave fewer in effect.
 
-# Nodes of effects
+# The parts of a node of effects
 
-#           BIAS LINE FLAG RAMP JUMP PP   PROD LEV  CURVE EXACT GRID
-VARIANCES = (30, 0.4, 0.4, 0.2, 0.5, 0.1, 0.1, 0.1, 0.05, 0.05, 0.02)
-PRICES = (0.0, 0.5, 1.0, 2.0, 4.0, 0.0, 0.0, 1.5, 1.5, 3.0, 4.0)
-RARITY = 0.7
-CONTRAST_PRICE = 4.0
-SIZE_COST = 5e-5
-KEEP = 0.7
-FALL = 0.4
-WILD = 1.2
-SANDWICH = 1
-RANGE_LEAD = 3
-LEAST = 0.1
-POWER = 12
-SETTLED = 0.05
-TEMPERS = (1.25, 1, 0.8)
-TERM_SPREAD, TABLE_SPREAD = 1.1, 1.5
-LIKE_COLUMNS = 0.7
-GRID_KNOTS, CURVE_KNOTS = 1.5, 0.6
-RAMPS = ((0, 3), (3, 6), (1, 5), (0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 6))
-SMOOTHNESS, GRID_SMOOTHNESS = 0.8, 0.7
-JUMP_EVIDENCE = 8
-KNOT_PRICE = 0.02
-TOLERANCE = 2e-4
-SCREENED_ROWS = 6000
-GRAM_ROWS = 7
-MOST_ROUNDS = 10
-LEAST_SAVING = 0.003
-DAMPING = 0.5
-PASSES, TERM_PASSES = 8, 4
-POOL = 160
-MOST_TERMS = 400
-BATCH, GROWTH = 48, 0.7
-GRIDS = 12
-NOISE = 0.002
-FIRST_ROWS = 8000
-NODE_ROWS = 50_000
-FOLD_WORK = 3000
-Z = 1.0
-FAIL = 0.002
-ROUTING_SHARE, ROUTING_NATS, TEST_HANDICAP = 0.001, 10, 1.5
-PATIENCE = 1
-NODE_COST = 0.001
-ALPHA, OPTIMISM, LUCK = 0.3, 1.5, 0.5
-DEBUG = 0
-REFINE = 0.6
-INIT = 0.0
-COARSE = 1
-S0, S1, SREG, SMAX, SP, SA, SC = 1.0, 3, 0.5, 50, 1.5, 0.5, 0.5
-TAKE = 0.001
-DEPTH_E = 10
-FINISH = 1e9
-BOLD = (3, 5, 6)
-BOLD_POWER, BOLD_MOST = 1.0, 8
-LIST = 1.5
-TIE, LEAD, CS, BV = 0.7, 1.5, 0.9, 1
-FEWEST_WEIGHTY_ROWS = 30
-SELF = 4.0
-COUNTED_FOLD_WORK = 12_000
-SHARPNESS_PULL = 2.0
-WILD_TARGET = 10
+# For each family: the prior variance of a weight, in units of a column's share of the signal, and
+# the nats of evidence that a part must earn. Products pay by `RARITY` instead.
+FAMILIES = {
+    "line": (0.2, 0.5),
+    "flag": (0.2, 1.0),
+    "ramp": (0.1, 2.0),
+    "jump": (0.25, 4.0),
+    "plain product": (0.05, 0.0),
+    "product": (0.05, 0.0),
+    "levels": (0.05, 1.5),
+    "curve": (0.025, 1.5),
+    "exact values": (0.025, 3.0),
+    "grid": (0.01, 4.0),
+}
+# The signal is the variance of the node's scores, plus 1, to this power: where classes part well,
+# weights are large and cancel. One fixed prior overfits noisy tables and underfits clean ones.
+SIGNAL_POWER, MOST_SIGNAL = 1.5, 50
+TERM_SPREAD, TABLE_SPREAD = 1.1, 1.5  # Of the logarithm of a part's variance, around its family's.
+RARITY = 0.7  # Nats for each factor of e by which products on offer outnumber those taken.
+CONTRAST_PRICE = 4.0  # Added for a difference or ratio, which is harder to read than its columns.
+SIZE_COST = 5e-5  # Of the loss, added to every price: many rows make trifles significant.
+KEEP = 0.7  # Of its price, to stay. With 1, parts at the margin come and go in every round.
+SMOOTHNESS = 0.75  # The k-th wave of a curve or grid is fainter by k to this power.
+CURVE_KNOTS, GRID_KNOTS = 0.6, 1.5  # Times the square root, and the fourth root, of the rows.
+REFINE = 0.6  # A grid gets finer once the rows decide this share of its weights.
+JUMP_EVIDENCE = 8  # Nats by which a step must beat a slope on the rows around it.
+LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns, most with either.
+WILD_LINE = 1.2  # A line that reaches further joins no product, where it would extrapolate.
+NOISE = 0.002  # The share of labels taken to be random while fitting.
+WILD_TARGET = 10  # A target is held within so many times the reach of the usual ones.
+SHARPNESS_PULL = 2.0  # Of calibration towards none, so that a few rows cannot move it far.
+
+# The search for those parts
+
+MOST_ROUNDS = 9
+SETTLED = 0.07  # Once a round saves less than this share of the loss, prices start to fall,
+FALL = 0.35  # by this factor a round,
+LEAST_SAVING = 0.003  # until held-out rows show that it saves less than this share.
+# These bound the time. Doubling any gains under 0.5 % on most tables.
+NODE_ROWS, SCREENED_ROWS = 50_000, 6000  # That a node is searched on, and its products screened on.
+MOST_TERMS, BATCH = 400, 48  # In a node, and at the least in a round.
+POOL, GRIDS = 160, 10  # The factors whose products, and the grids, that are tried in a round.
+PASSES = 8  # Of the solver in a round.
+
+# Consultants
+
+# Consultants are sought if their likely gain is so many nats, and this share of the root's loss.
+ROUTING_NATS, ROUTING_SHARE = 10, 0.001
+RANGE_LEAD = 3  # Routing by the predicted number gains so many times what a quick look suggests.
+SELF_SELECTION = 4  # Nats for each fitted weight that routing by class only seems to gain.
+NODE_COST = 0.001  # Of the loss, that a consultant must save.
+TRAINING_SAY = 0.3  # Of training rows in ranking consultants, which one fold ranks noisily.
+LUCK = 0.5  # Standard errors of held-out loss that a smaller network may give away.
 
 # A regression's intervals
 
@@ -85,15 +81,16 @@ BAND_VARIANCE = 0.4  # Of the prior on a band's log-odds.
 
 # Nodes of one test or rule, their pruning, and the committee
 
-DEPTH = 10  # Of the paper's units and wrapped classifiers, whose nodes have many branches.
+DEPTH = 10  # Of every kind of node that may have many branches.
 SPLIT_DEPTH = 40  # A node of one test has only two.
 PRUNING_SLACK = 0.2  # Standard errors of held-out error that a smaller network may give away.
 
 # One-test nodes give coarser probabilities, so their errors count for this share more.
 SPLIT_HANDICAP = 0.07
 # An error this small suggests that the label is a rule. Rules are then always sought, and they
-# need only tie if it is also this small a share of the error of naming the commonest class.
+# need only lead if it is also this small a share of the error of naming the commonest class.
 NEARLY_EXACT = 0.03
+SPLIT_LEAD = 1.5  # Standard errors by which they must otherwise win.
 RULE_REACH = 2.0  # Rules seldom make up for single tests with so many times the errors to beat.
 
 MOST_RULES = 40  # Each is a further column for every node to try.

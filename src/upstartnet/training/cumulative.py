@@ -66,7 +66,9 @@ def choose_network(
             path["error"] *= scale.spread
             path["log_loss"] *= 2 * scale.spread ** (2 - POWERS[options.loss])
     if path is None or not options.prune:
-        kept = within_limits(_grown(tree, options, [node.promised for node in tree.nodes]), limits)
+        kept = within_limits(
+            _grown(tree, options, [n.savings.promised for n in tree.nodes]), limits
+        )
     numbers = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
     consultants = numbers[tree.consultants[np.repeat(kept, tree.n_branches)]]
     plan = replace(plan, nodes=tuple(tree.nodes[kept]), consultants=consultants)
@@ -115,17 +117,14 @@ def _pruned(
     tree: Tree, options: Options, loss: Loss, judged: ScoredSample, held_weight: float
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """`judged` has the root's held-out scores, perhaps of more folds than judge its consultants."""
-    names = "errors_saved", "loss_saved", "doubt", "promised"
-    errors, saved, doubts, promised = (
-        np.array([getattr(n, name) for n in tree.nodes]) for name in names
-    )
+    errors, saved, variances, promised = np.array([node.savings for node in tree.nodes]).T
     errors[0], saved[0] = (
         -held_weight * np.average(measure(judged.scores, judged.labels), weights=judged.weights)
         for measure in (loss.errors, loss.losses)
     )
     cost = config.NODE_COST * -saved[0] / np.sqrt(len(saved))
-    grown = _grown(tree, options, (1 - config.ALPHA) * saved + config.ALPHA * promised - cost)
-    luck = np.sqrt(doubts[grown.ranking(options.limits).order[1:]].sum())
+    grown = _grown(tree, options, saved + config.TRAINING_SAY * (promised - saved) - cost)
+    luck = np.sqrt(variances[grown.ranking(options.limits).order[1:]].sum())
     trial = Trial(grown, errors, saved, saved - cost, held_weight)
     pruned = prune(grown, [trial], options.limits, config.LUCK * luck / held_weight)
     return pruned.kept, pruned.path

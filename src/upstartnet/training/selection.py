@@ -48,9 +48,9 @@ class SplitSelection:
                 return []
             trials.append(self._trial(fold, trials is with_rules))
         error, margin = _standing(trials, to_beat)
-        if error <= to_beat * config.TIE and _is_nearly_exact(trials, error):
+        if error <= to_beat * (1 - 4 * config.SPLIT_HANDICAP) and _is_nearly_exact(trials, error):
             return trials
-        return trials if error < to_beat - config.LEAD * margin else []
+        return trials if error < to_beat - config.SPLIT_LEAD * margin else []
 
     def _may_rules_win(self, to_beat: float) -> bool:
         """Judging by single tests, which within a user's limits say little of a few rules."""

@@ -66,7 +66,9 @@ def keys_of(fit: JointFit, blocks: Sequence[Block]) -> np.ndarray:
     return fit.found.effect_keys(np.array([(*b.reads, -1)[:2] for b in blocks], int).reshape(-1, 2))
 
 
-def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: bool, with_singles: bool) -> None:
+def revise_blocks(
+    fit: JointFit, screened: Screened, prices: Prices, is_first: bool, with_singles: bool
+) -> None:
     """Drop the blocks that no longer pay, then add those that do, best first."""
 
     def costs(blocks: Sequence[Block]) -> np.ndarray:
@@ -87,7 +89,11 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
         pays = evidence > config.KEEP * costs([member.block for member in fit.members])
         for i, member in enumerate(fit.members):
             gained = 1 + member.block.curvatures(masses[i]) * variances[i]
-            if pays[i] and found.is_coarse(member.block) and np.mean(1 - 1 / gained) > config.REFINE:
+            if (
+                pays[i]
+                and found.is_coarse(member.block)
+                and np.mean(1 - 1 / gained) > config.REFINE
+            ):
                 move(member.block, member.places, -member.weights)
                 refined.append(found.grid(list(member.block.reads), True))
                 pays[i] = False
@@ -97,11 +103,16 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
     blocks = [
         block
         for block, key in zip(found.blocks, keys_of(fit, found.blocks).tolist(), strict=True)
-        if with_singles and (block.family, block.reads) not in present
+        if with_singles
+        and (block.family, block.reads) not in present
         and not (is_first and found.is_contrast[block.reads[0]])
         and (fit.only is None or key in fit.only)
     ]
-    blocks += refined + [b for b in _promising_grids(fit, screened) if set(b.reads) not in [set(r.reads) for r in refined]]
+    blocks += refined + [
+        b
+        for b in _promising_grids(fit, screened)
+        if set(b.reads) not in [set(r.reads) for r in refined]
+    ]
     if not blocks:
         return
     places = [found.places(block) for block in blocks]
@@ -109,7 +120,7 @@ def revise_blocks(fit: JointFit, screened: Screened, prices: Prices, is_first: b
     each_costs = costs(blocks)
     margins = evidence - each_costs
     # Of nested categories the coarser goes first, or the finer would take all the credit.
-    sizes = [block.n_slots * (block.basis is None) * config.COARSE for block in blocks]
+    sizes = [block.n_slots * (block.basis is None) for block in blocks]
     for index in (i for i in np.lexsort((-margins, sizes)) if margins[i] > 0):
         block, where = blocks[index], places[index]
         # Each must pay for what those before it leave.

@@ -12,7 +12,7 @@ from upstartnet.network.tables import Axis
 from upstartnet.training import config
 
 LANES = 4
-_MOST_SHAPES = 40, 120  # In the basis of a curve, and of a grid.
+_CURVE_SHAPES, _GRID_SHAPES, _FINE_GRID_SHAPES = 40, 120, 480  # At most, in a basis.
 _NONE = np.zeros(0, np.float32)
 
 
@@ -118,7 +118,7 @@ def _waves(n_knots: int, roughness: float) -> np.ndarray:
 
 
 def curve_basis(axis: Axis) -> np.ndarray:
-    waves = _waves(len(axis.knots), config.SMOOTHNESS)[:, : _MOST_SHAPES[0]]
+    waves = _waves(len(axis.knots), config.SMOOTHNESS)[:, :_CURVE_SHAPES]
     return np.vstack([waves, np.zeros(waves.shape[1])]).astype(np.float32)
 
 
@@ -127,16 +127,17 @@ def grid_shapes(axis: Axis, masses: np.ndarray) -> np.ndarray:
     if len(axis.knots) == 1:
         shapes = np.eye(axis.n_slots)[:, masses > 0]
     else:
-        waves = _waves(len(axis.knots), config.GRID_SMOOTHNESS)
+        waves = _waves(len(axis.knots), config.SMOOTHNESS)
         shapes = np.zeros((axis.n_slots, waves.shape[1] + int(masses[-1] > 0)))
         shapes[-1, -1] = masses[-1] > 0
         shapes[:-1, : waves.shape[1]] = waves
     return (shapes - masses @ shapes / masses.sum()).astype(np.float32)
 
 
-def grid_basis(shapes: list[np.ndarray], masses: list[np.ndarray], most: int) -> np.ndarray:
+def grid_basis(shapes: list[np.ndarray], masses: list[np.ndarray], is_fine: bool) -> np.ndarray:
     """The products of two axes' shapes that vary most over the rows."""
     first, second = (mass @ each**2 for mass, each in zip(masses, shapes, strict=True))
+    most = _FINE_GRID_SHAPES if is_fine else _GRID_SHAPES
     strongest = np.argsort(-np.outer(first, second), axis=None, kind="stable")[:most]
     a, b = np.divmod(strongest, len(second))
     return (shapes[0][:, None, a] * shapes[1][None, :, b]).reshape(-1, len(a))

@@ -54,7 +54,8 @@ class Candidates:
             Block(family, (axis,), (read,), curve_basis(axis) if family == CURVE else None)
             for read, offer in enumerate(self.offers)
             for family, axis in offer.axes.items()
-            if family not in (GRID, columns.FINE) and axis.n_slots * tangent.gradient.shape[1] <= _MOST_BLOCK_WEIGHTS
+            if family not in (GRID, columns.FINE)
+            and axis.n_slots * tangent.gradient.shape[1] <= _MOST_BLOCK_WEIGHTS
         ]
 
     def _offers(self, tangent: Tangent) -> list[Offer]:
@@ -97,7 +98,7 @@ class Candidates:
         self.factors["gap"][sloped] = 0
         # A special code is a level of a number, which only that number's own table can hold.
         is_special = (self.factors["kind"] == terms.LEVEL) & (self.n_codes[self.reads] == 0)
-        is_wild = (self.families == LINE) & (reach > config.WILD)
+        is_wild = (self.families == LINE) & (reach > config.WILD_LINE)
         is_free = ~self.is_contrast[self.reads] & (self._signs[self.reads] == 0)
         self.may_pair = is_free & ~is_special & ~is_wild & (self.reads >= 0)
         self.required = np.zeros(0, np.int64)
@@ -130,7 +131,7 @@ class Candidates:
             order = self._orders[read][self._orders[read] < len(tangent.gradient)]
             rank, gain = best_cut(cells, order, *tangent[1:])
             if (
-                gain > config.PRICES[columns.RAMP]
+                gain > config.FAMILIES["ramp"][1]
                 and jump_gain(cells, order, rank, tangent) > config.JUMP_EVIDENCE
             ):
                 step = terms.step_factors(0, columns.between(*cells[order[rank : rank + 2]]))
@@ -183,7 +184,7 @@ class Candidates:
                 masses = self.with_shares(axis, read).shares
                 self._shapes[axis] = grid_shapes(axis, masses), masses
         shapes, masses = zip(*(self._shapes[axis] for axis in axes), strict=True)
-        basis = grid_basis(list(shapes), list(masses), 480 if is_fine else 120)
+        basis = grid_basis(list(shapes), list(masses), is_fine)
         return Block(GRID, axes, tuple(reads), basis)
 
     def is_coarse(self, block: Block) -> bool:

@@ -18,10 +18,18 @@ N_FAMILIES = GRID + 1
 FINE = N_FAMILIES  # The axis of a grid that has outgrown its first.
 
 HALF_RANGE = np.finfo(np.float64).max / 4  # Differences of values within it are finite.
+_BIAS_VARIANCE = 30.0
 _NARROWEST = 1e-290  # Of a range, so that a slope is finite.
 _MOST_KNOTS, _MOST_GRID_KNOTS, _MOST_EXACT, _MOST_PAIRED_LEVELS = 64, 20, 20_000, 16
 _MONOTONE_RAMPS = 16
+# Between sextiles: each half, the middle, and each sixth.
+_RAMPS = ((0, 3), (3, 6), (1, 5), *pairwise(range(7)))
 _MOST_SPECIAL, _MOST_COMPARED, _COMPARED_ROWS, _MOST_CONTRASTS = 3, 64, 1000, 6
+
+
+def family_settings() -> np.ndarray:
+    """The variances, then the prices, by family. The bias is all but free."""
+    return np.array([(_BIAS_VARIANCE, 0.0), *config.FAMILIES.values()]).T
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,7 @@ def _contrasts(
     def is_new(contrast: Quantity) -> bool:
         """One that rises with either column would only share that column's effect."""
         cells = np.column_stack([contrast.read(some), some[:, contrast.columns]])
-        return bool(np.abs(_rank_correlations(cells)[0, 1:]).max() < config.CS)
+        return bool(np.abs(_rank_correlations(cells)[0, 1:]).max() < config.NEW_CONTRAST)
 
     return list(filter(is_new, contrasts))
 
@@ -172,7 +180,7 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
     if len(values) == 2:
         return Offer(factors, {GRID: grid} if has_tables else {}, cuts)
     bends = quantiles(np.linspace(0, 1, 7)).clip(low, high)
-    ends = {(bends[a], bends[b]) for a, b in config.RAMPS}
+    ends = {(bends[a], bends[b]) for a, b in _RAMPS}
     ends.add(tuple(quantiles(np.array([0.03, 0.97])).clip(low, high)))
     if is_monotone:  # It gets no curve, whose sign could not be held.
         ends.update(pairwise(knots(_MONOTONE_RAMPS)))

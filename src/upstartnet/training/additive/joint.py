@@ -7,13 +7,15 @@ import numpy as np
 from upstartnet.training import config
 from upstartnet.training.additive.blocks import Block, Places
 from upstartnet.training.additive.candidates import Candidates
-from upstartnet.training.additive.columns import FLAG, GRID
+from upstartnet.training.additive.columns import FLAG, GRID, family_settings
 from upstartnet.training.additive.design import Design, gather, products, row_sums
 from upstartnet.training.additive.node import AdditiveNode, folding_axis, needs_table
 from upstartnet.training.additive.screening import important_rows
 from upstartnet.training.additive.solver import Sums, minimise, preconditioner, within_signs
 from upstartnet.training.loss import Deviance, Loss, Targets
 from upstartnet.workers import stop_if_abandoned
+
+_GRAM_ROWS = 7  # For each term. The matrix only guides the solver and the choice of terms.
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class JointFit:
         self.pairs = np.append(0, found.required)[:, None] * [1, 0]
         self.weights = np.zeros((len(self.pairs), self.n_scores))
         self.variances = (
-            np.array(config.VARIANCES)[found.families[self.pairs[:, :1]]] + self.weights
+            np.where(self.pairs[:, :1] == 0, family_settings()[0, 0], 1.0) + self.weights
         )
         self.covariance = np.zeros((self.n_scores, 0, 0), np.float32)  # Of the terms' weights.
         self.members: tuple[Member, ...] = ()
@@ -60,11 +62,14 @@ class JointFit:
         self._precision = self._loss.precision(plain, self._given, self.freedom)
         self._row_weights = self._given * np.float32(self._precision)
         self.tangent = plain.times(self._precision)
-        # The variance of a weight, by family: what the scores vary by, shared among the columns.
-        signal = self.own[:4096].var(axis=0).mean() + config.S0 if len(self.pairs) > 1 or self.members else config.S1
-        signal *= config.SREG if self.is_regression else 1
-        share = min(signal, config.SMAX) ** config.SP / len(self.found.quantities) ** config.SA
-        self.expected = np.append(config.VARIANCES[0], np.array(config.VARIANCES[1:]) * share * config.SC)
+        # A weight's variance, by family, follows what the scores vary by, shared among the columns.
+        is_empty = len(self.pairs) == 1 and not self.members
+        signal = (
+            3.0 if is_empty else min(1 + self.own[:4096].var(axis=0).mean(), config.MOST_SIGNAL)
+        )
+        signal /= 1 + self.is_regression  # A standardised target varies less than log-odds do.
+        self.expected = family_settings()[0]
+        self.expected[1:] *= signal**config.SIGNAL_POWER / max(len(self.found.quantities), 1) ** 0.5
 
     @property
     def nats_per_weight(self) -> float:
@@ -110,7 +115,7 @@ class JointFit:
         """For each score, the loss's curvature by each two of these terms, from a draw of rows."""
         used, places = np.unique(pairs, return_inverse=True)
         grams = np.empty((self.n_scores, len(pairs), len(pairs)), np.float32)
-        most = max(1000, int(config.GRAM_ROWS * len(pairs) / self.n_scores**0.4))
+        most = max(1000, int(_GRAM_ROWS * len(pairs) / self.n_scores**0.4))
         for curvature, gram in zip(self.tangent.curvature.T, grams, strict=True):
             stop_if_abandoned()
             rows, boosts = important_rows(curvature, most)

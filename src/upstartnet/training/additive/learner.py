@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from upstartnet.training.additive.candidates import MOST_SHAPED, Candidates
 from upstartnet.training.additive.columns import Menu
 from upstartnet.training.additive.joint import JointFit
 from upstartnet.training.additive.node import AdditiveNode
-from upstartnet.training.additive.routing import best_route
+from upstartnet.training.additive.routing import Route, best_route
 from upstartnet.training.additive.search import Search, effect_keys
 from upstartnet.training.grower import NodeFit, NodeLearner
 from upstartnet.training.loss import LogLoss, Loss
@@ -29,19 +30,25 @@ class FoldedSample(ScoredSample):
     folds: np.ndarray
 
 
+class Savings(NamedTuple):
+    """What a node saves on held-out rows, in the user's weights."""
+
+    errors: float
+    loss: float
+    variance: float  # Of `loss`.
+    promised: float  # The loss that its training rows suggest that it should save there.
+
+
 @dataclass(frozen=True, eq=False)
 class Branching:
-    """A node of a growing network, and what it saved on held-out rows, in the user's weights."""
+    """A node of a growing network."""
 
     effects: AdditiveNode
     lean: np.ndarray
     test: np.ndarray | None
     routed_by: frozenset[int]  # The columns that are tested on the way to its consultants.
-    errors_saved: float
-    loss_saved: float
-    doubt: float  # The variance of `loss_saved`.
-    promised: float  # What its training rows suggest that it should save there.
-    failures: int  # How many nodes in a row, ending with this one, saved nothing.
+    savings: Savings
+    failures: int  # How many nodes in a row, ending with this one, saved next to nothing.
 
     @property
     def layer(self) -> Layer:
@@ -59,7 +66,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
     is_drawn: bool  # Whether its rows are a draw from more.
     workers: Workers
     whole_root: AdditiveNode | None = None  # With no rows held out.
-    root_loss: float = 0.0
+    root_loss: float = 0.0  # On its training rows, in the user's weights.
     is_root_whole: bool = False  # Whether that took every row, not a draw.
     out_of_fold: ScoredSample | None = None  # Held-out rows, as scored by roots without them.
 
@@ -69,90 +76,78 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         is_held = (sample.folds == 0) & (self.n_folds > 0)
         if parent and not self._is_worth_a_search(sample, is_held):
             return None
-        drawn, shift = self._drawn(sample)
+        options, (drawn, shift) = self.options, self._drawn(sample)
         labels, free = self.loss.neurons(drawn)
         labels = labels if parent else np.arange(self.table.n_classes)
-        routed_by = parent.routed_by if parent else frozenset()
         menu = Menu(
-            self.options.unit != "linear",
-            self.options.limits.max_terms is None,
-            self.options.constraints,
-            routed_by,
-            self.options.unit == "linear" and isinstance(self.loss, LogLoss),
-            self.is_drawn or len(drawn) < len(sample),
+            curved=options.unit != "linear",
+            tables=options.limits.max_terms is None,
+            constraints=options.constraints,
+            routed_by=parent.routed_by if parent else frozenset(),
+            extrapolates=options.unit == "linear" and isinstance(self.loss, LogLoss),
+            every_level=self.is_drawn or len(drawn) < len(sample),
         )
-        search, held = self._search(
-            drawn, free, menu, self.n_folds if not parent else min(self.n_folds, 1), not parent
-        )
+        search, held = self._search(drawn, free, menu, is_root=not parent)
         fit = search.fits[0]
         effects = fit.node(labels, free)
         if not parent:
             self.whole_root = search.finished(drawn.weights).node(labels, free) if held else effects
             self.is_root_whole = not menu.every_level
+            self.root_loss = fit.tangent.loss / fit.nats_per_weight
             if len(drawn) == len(sample) and held:
                 self.out_of_fold = _held_out(drawn, held, search.fits, free)
         after = self._scored(effects.layer, sample)
-        lean = self.loss.lean(after, labels)
-        leaning = drawn.scores - shift
-        leaning[: len(fit.own), free] += fit.own
-        route = None
-        if depth < self.options.limits.depth(config.DEPTH_E) and len(labels) > 1:
-            route = best_route(fit, (leaning[:, labels] + lean).argmax(axis=1))
-        is_full = len(fit.pairs) >= search.room and not menu.tables
-        if not parent:
-            self.root_loss = fit.tangent.loss / fit.nats_per_weight
-            self.n_held = 0.25
-        n_branches = 2 if route and route.test is not None else len(labels)
-        least = config.ROUTING_NATS + n_branches * config.ROUTING_SHARE * self.root_loss * fit.nats_per_weight * self.options.prune
-        is_open = route is not None and (is_full or route.gain > least)
+        lean, route = self.loss.lean(after, labels), None
+        if depth < options.limits.depth(config.DEPTH) and len(labels) > 1:
+            leaning = drawn.scores - shift
+            leaning[: len(fit.own), free] += fit.own
+            route = self._route(search, leaning[:, labels] + lean)
         n_effects = len(effect_keys(fit))
-        if parent and not (n_effects or is_open):
+        if parent and not (n_effects or route):
             return None
 
         test = route.test if route else None
-        savings = (
-            self.loss.losses(sample.scores, sample.labels)
-            - self.loss.losses(after.scores, sample.labels)
-        ) * sample.weights
+        routed_by = menu.routed_by.union(() if test is None else test["column"].tolist())
         errors = self.loss.errors(after.scores, sample.labels) * sample.weights
-        on_held = savings[is_held]
-        ratio = sample.weights[is_held].sum() / sample.weights[~is_held].sum()
-        promised = savings[~is_held].sum() - config.OPTIMISM * fit.freedom / fit.nats_per_weight
-        node = Branching(
-            effects,
-            lean,
-            test,
-            routed_by if test is None else routed_by | {int(test["column"][0])},
-            (
-                self.loss.errors(sample.scores[is_held], sample.labels[is_held])
-                * sample.weights[is_held]
-                - errors[is_held]
-            ).sum(),
-            on_held.sum(),
-            on_held @ on_held,
-            promised * (ratio or 1),
-            parent.failures + 1 if parent and self.options.prune and on_held.sum() <= config.FAIL * self.root_loss * self.n_held else 0,
-        )
-        if config.DEBUG:
-            print(
-                " node",
-                depth,
-                "saved",
-                round(node.loss_saved, 1),
-                "+-",
-                round(node.doubt**0.5, 1),
-                "promised",
-                round(node.promised, 1),
-                "strict",
-                search.strictness,
-                "test" if test is not None else "class",
-                is_open, round(__import__("time").thread_time(), 2)
-            )
+        savings = self._savings(fit, sample, after, is_held)
+        has_failed = options.prune and savings.loss <= self._least_saving()
+        failures = parent.failures + 1 if parent and has_failed else 0
+        node = Branching(effects, lean, test, routed_by, savings, failures)
         self.workers.advance(0.4 / (depth + 1) ** 3)
         branches = node.layer.route(self.table.matrix, sample.rows, after.scores[:, labels])
-        is_spent = n_effects >= (self.options.limits.max_effects or np.inf)
-        is_final = not is_open or is_spent or node.failures > config.PATIENCE
+        is_final = not route or failures > 1 or n_effects >= (options.limits.max_effects or np.inf)
         return NodeFit(node, len(labels), branches, errors * ~is_held, after, is_final)
+
+    def _least_saving(self) -> float:
+        """On held-out rows, below which a consultant has failed."""
+        return 2 * config.NODE_COST * self.root_loss / (config.N_FOLDS - 1)
+
+    def _route(self, search: Search, leaning: np.ndarray) -> Route | None:
+        """None where consultants are unlikely to be worth their time."""
+        fit = search.fits[0]
+        route = best_route(fit, leaning.argmax(axis=1))
+        if route is None or (len(fit.pairs) >= search.room and not fit.found.menu.tables):
+            return route
+        n_branches = leaning.shape[1] if route.test is None else 2
+        share = config.ROUTING_SHARE * n_branches * self.options.prune
+        least = config.ROUTING_NATS + share * self.root_loss * fit.nats_per_weight
+        return route if route.gain > least else None
+
+    def _savings(
+        self, fit: JointFit, before: FoldedSample, after: FoldedSample, is_held: np.ndarray
+    ) -> Savings:
+        errors, losses = (
+            (measure(before.scores, before.labels) - measure(after.scores, before.labels))
+            * before.weights
+            for measure in (self.loss.errors, self.loss.losses)
+        )
+        ratio = before.weights[is_held].sum() / before.weights[~is_held].sum()
+        # Akaike's nat for each fitted weight, and half again since the weights were chosen.
+        promised = losses[~is_held].sum() - 1.5 * fit.freedom / fit.nats_per_weight
+        on_held = losses[is_held]
+        return Savings(
+            errors[is_held].sum(), on_held.sum(), on_held @ on_held, promised * (ratio or 1)
+        )
 
     def _is_worth_a_search(self, sample: FoldedSample, is_held: np.ndarray) -> bool:
         """Whether some rows can train a consultant, and some can judge it."""
@@ -182,9 +177,10 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         return replace(drawn, scores=drawn.scores + shift), shift
 
     def _search(
-        self, drawn: FoldedSample, free: np.ndarray, menu: Menu, n_folds: int, is_root: bool
+        self, drawn: FoldedSample, free: np.ndarray, menu: Menu, is_root: bool
     ) -> tuple[Search, list[slice]]:
         """The search once it has run, and the rows that were held out of each of its fits."""
+        n_folds = self.n_folds if is_root else min(self.n_folds, 1)
         targets, falling = self.loss.targets(drawn, free), -(drawn.folds % 8)
         held = [slice(*np.searchsorted(falling, [-fold, 1 - fold])) for fold in range(n_folds)]
         weights = [drawn.weights[: held[0].start if held else None]]
@@ -193,13 +189,13 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
         tangent = self.loss.tangent(targets, np.zeros((len(drawn), len(free)), np.float32), scaled)
         found = Candidates(self.table, drawn.rows, tangent, menu)
         # The strongest effects show on a few rows.
-        first = max(config.FIRST_ROWS, len(weights[0]) // 4)
+        first = max(2 * _FEWEST_ROWS, len(weights[0]) // 4)
         search = Search(
             [JointFit(found, self.loss, targets, own[:first]) for own in weights],
             self.options.limits,
         )
         # Calibration will temper a root's scores, so it is judged at its best.
-        tempers = config.TEMPERS if is_root and isinstance(self.loss, LogLoss) else (1,)
+        tempers = (1.25, 1, 0.8) if is_root and isinstance(self.loss, LogLoss) else (1,)
 
         def held_losses(fits: Sequence[JointFit]) -> np.ndarray:
             if not held:

@@ -8,9 +8,10 @@ import numpy as np
 from upstartnet.network import terms
 from upstartnet.network.layer import Layer, term_values
 from upstartnet.network.tables import CELL, Axis, Quantity, Table
-from upstartnet.training import config
 from upstartnet.training.additive.blocks import Block, Places
 from upstartnet.training.additive.design import Design, factor_values, products
+
+_IDLE_KNOT = 0.02  # Nats.
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,7 @@ def _simplified(table: Table, information: np.ndarray) -> Table:
         losses = information @ (values[:, middle] - line) ** 2 * masses[middle] / 2
         losses[(knots[middle] == knots[before]) | (knots[middle] == knots[after])] = np.inf
         around = np.pad(losses, 1, constant_values=np.inf)
-        idle = (losses < config.KNOT_PRICE) & (losses < around[:-2]) & (losses <= around[2:])
+        idle = (losses < _IDLE_KNOT) & (losses < around[:-2]) & (losses <= around[2:])
         if not idle.any():
             break
         for each in (shares, masses):

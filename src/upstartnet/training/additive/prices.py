@@ -11,8 +11,11 @@ from upstartnet.training.additive.columns import (
     PLAIN_PRODUCT,
     PRODUCT,
     RAMP,
+    family_settings,
 )
 from upstartnet.training.additive.joint import JointFit
+
+_LEAST_PRICE = 0.1
 
 
 def families_of(found: Candidates, pairs: np.ndarray) -> np.ndarray:
@@ -26,7 +29,7 @@ class Prices:
 
     def __init__(self, fit: JointFit, strictness: float, n_offered: np.ndarray) -> None:
         self._found = fit.found
-        self._by_family = np.array(config.PRICES) + config.SIZE_COST * fit.tangent.loss
+        self._by_family = family_settings()[1] + config.SIZE_COST * fit.tangent.loss
         # The more products were on offer for each one taken, the likelier a good one is luck.
         taken = np.bincount(families_of(fit.found, fit.pairs), minlength=len(n_offered))
         self._by_family += config.RARITY * np.log(np.maximum(n_offered / (taken + 1) - 1, 1))
@@ -41,6 +44,6 @@ class Prices:
 
         Where the rows are too few to tell, a plain column does better shrunk than dropped.
         """
-        decided = (1 - 1 / gained.mean(axis=0)).clip(0) ** config.POWER
+        decided = (1 - 1 / gained.mean(axis=0)).clip(0) ** 12
         scale = np.where(families <= FLAG, decided, self.strictness[families])
-        return scale * (np.log(gained).sum(axis=0) / 2 + self.of(families, reads)) + config.LEAST
+        return scale * (np.log(gained).sum(axis=0) / 2 + self.of(families, reads)) + _LEAST_PRICE

@@ -54,21 +54,10 @@ def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
         gains[: len(tests)],
         gains[len(tests) :].sum() * (1 - 1 / max(len(classes), 1)),
     )
-    # Rows that the node has fitted closely have chosen their own class's branch.
-    by_class = by_class * config.RANGE_LEAD if fit.is_regression else by_class - config.SELF * fit.freedom
-    if config.DEBUG:
-        print(
-            "   route",
-            round(by_class),
-            by_test.max(initial=0).round(),
-            "loss",
-            round(fit.tangent.loss),
-            "terms",
-            len(fit.pairs),
-            len(fit.members),
-            "rows",
-            n_rows,
-        )
+    if fit.is_regression:
+        by_class *= config.RANGE_LEAD
+    else:  # Rows that the node has fitted closely have chosen their own class's branch.
+        by_class -= config.SELF_SELECTION * fit.freedom
     if len(classes) and by_class >= by_test.max(initial=0):
         return Route(by_class)
     best = int(by_test.argmax())

@@ -18,7 +18,9 @@ def important_rows(importance: np.ndarray, most: int) -> tuple[np.ndarray, np.nd
     return rows, 1 / chances[rows]
 
 
-def _telling_rows(tangent: Tangent, score: int, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _telling_rows(
+    tangent: Tangent, score: int, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Some rows for one score, with their gradient and curvature scaled up to stand for all."""
     gradient, curvature = tangent.gradient[:, score], tangent.curvature[:, score]
     most = int(most / tangent.gradient.shape[1] ** 0.6)
@@ -73,13 +75,16 @@ def best_cut(
         for k in range(width if cells[row] == cells[row] else 0):
             sums[0, k] += gradient[row, k]
             sums[1, k] += curvature[row, k]
-    best, best_gain = 0, 0.0
+    best, best_gain, fewest = 0, 0.0, 10  # On fewer rows, a step would only fit outliers.
     for rank in range(len(order) - 1):
         row = np.uint32(order[rank])
         for k in range(width):
             sums[2, k] += gradient[row, k]
             sums[3, k] += curvature[row, k]
-        if cells[np.uint32(order[rank + 1])] > cells[row] and 9 <= rank < len(order) - 10:
+        if (
+            cells[np.uint32(order[rank + 1])] > cells[row]
+            and fewest <= rank + 1 <= len(order) - fewest
+        ):
             gain = 0.0
             for k in range(width):
                 share = sums[3, k] / (sums[1, k] + 1e-9)

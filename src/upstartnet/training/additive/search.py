@@ -19,7 +19,7 @@ from upstartnet.training.additive.term_search import Screened
 from upstartnet.training.limits import Limits
 
 _MOST_WEIGHTS, _FEWEST_TERMS = 16_000, 32  # Many classes leave room for fewer terms.
-_JUMP_ROUNDS = 4
+_EARLY_ROUNDS = 3  # Jumps and tables of one column are sought in these, and in the last.
 
 
 @dataclass
@@ -47,18 +47,15 @@ class Search:
         best, least = self, np.zeros(0)
         for number in range(1, config.MOST_ROUNDS):
             shares = [self._round(fit, number) for fit in self.fits]
-            if config.DEBUG > 1:
-                f = self.fits[0]
-                print("    ", number, round(self.strictness, 3), len(f.pairs), len(f.members), round(f.tangent.loss), held_losses(self.fits).mean(), f.expected[1].round(3), round(__import__("time").thread_time(), 2))
             if self.strictness == 1 and np.mean(shares) > config.SETTLED:
                 continue
             losses = held_losses(self.fits)
             savings = least - losses if len(least) else losses
             margin = savings.sum() - config.LEAST_SAVING * least.sum()
-            if savings.sum() > config.TAKE * least.sum():
+            if savings.sum() > config.LEAST_SAVING / 3 * least.sum():
                 best, least = replace(self, fits=[copy(fit) for fit in self.fits]), losses
             # Lower prices could buy no more, or clearly do not pay.
-            if len(self.fits[0].pairs) >= self.room or margin + config.Z * np.linalg.norm(savings) <= 0:
+            if len(self.fits[0].pairs) >= self.room or margin + np.linalg.norm(savings) <= 0:
                 break
             self.strictness *= config.FALL
         self.fits, self.strictness = best.fits, best.strictness
@@ -69,34 +66,29 @@ class Search:
         """The first fit, carried on with the rows that were held out of it."""
         fit = copy(self.fits[0])
         fit.use_rows(weights)
-        if len(weights) * len(fit.pairs) * fit.n_scores**0.5 < config.FINISH:
-            self._round(fit, config.MOST_ROUNDS)
-        else:
-            fit.solve(config.PASSES)
+        self._round(fit, config.MOST_ROUNDS)
         self._keep_to_budget(fit)
         return fit
 
     def _round(self, fit: JointFit, number: int) -> float:
         """Returns the share of the loss that it saved."""
         found, before, is_first = fit.found, fit.tangent.loss, number == 0
-        with_singles = number < 3 or number == config.MOST_ROUNDS
-        if number < 3:
+        with_singles = number < _EARLY_ROUNDS or number == config.MOST_ROUNDS
+        if number < _EARLY_ROUNDS:
             found.add_jumps(fit.tangent)
         screened = Screened.of(fit) if found.menu.curved and not is_first else Screened.none()
         prices = Prices(fit, self.strictness, screened.counts(fit))
-        batch = max(
-            config.BATCH, int(len(fit.pairs) * config.GROWTH), 2 * len(found.quantities) * is_first
-        )
+        batch = max(config.BATCH, int(0.7 * len(fit.pairs)), 2 * len(found.quantities) * is_first)
         batch = min(batch, config.MOST_TERMS)
-        listed = term_search.shortlist(fit, screened, prices, int(config.LIST * batch), is_first)
+        listed = term_search.shortlist(fit, screened, prices, 3 * batch // 2, is_first)
         # Buying past a user's limit and then trimming swaps in better terms.
         spare = 0 if self.limits.max_terms is None else self.room // 2
         term_search.revise_terms(fit, listed, prices, batch, self.room + spare)
         if found.menu.tables:
-            fit.solve(config.TERM_PASSES)
+            fit.solve(config.PASSES // 2)
             block_search.revise_blocks(fit, screened, prices, is_first, with_singles)
         elif len(fit.pairs) > self.room:
-            fit.solve(config.TERM_PASSES)
+            fit.solve(config.PASSES // 2)
             term_search.revise_terms(fit, listed[:0], prices, 0, self.room)
         fit.solve(config.PASSES)
         if fit.tangent.loss > 1.05 * before:  # Where rows are separable, a dropped part is missed.
@@ -113,8 +105,8 @@ class Search:
             return
         while len(keys := effect_keys(fit)) > most:
             _keep_effects(fit, most + (len(keys) - most) // 3)
-            fit.solve(config.TERM_PASSES)
-            self._round(fit, _JUMP_ROUNDS)
+            fit.solve(config.PASSES // 2)
+            self._round(fit, _EARLY_ROUNDS)
 
 
 def effect_keys(fit: JointFit) -> np.ndarray:

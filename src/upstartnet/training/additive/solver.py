@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from upstartnet.training import config
 from upstartnet.workers import stop_if_abandoned
 
 Sums = tuple[float, np.ndarray]  # The loss, and its gradient by the weights.
 _HISTORY, _MOST_RETREATS = 8, 12
+_TOLERANCE = 2e-4  # Of the loss.
 
 
 def minimise(
@@ -40,7 +40,7 @@ def minimise(
         for move, change, agreement in history:
             direction += (amounts.pop() - np.vdot(change, direction) / agreement) * move
         slope, length = np.vdot(gradient, direction), 1.0
-        if not slope > 2 * max(0.05, config.TOLERANCE * loss):
+        if not slope > 2 * max(0.05, _TOLERANCE * loss):
             break
         for _ in range(_MOST_RETREATS):
             tried, most_passes = weights - length * direction, most_passes - 1
@@ -64,7 +64,7 @@ def preconditioner(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Newton's step for the terms, and a damped one for the blocks, which overlap."""
     n_terms = covariance.shape[1]
-    spreads = config.DAMPING / (block_curvatures + 1 / variances[n_terms:])
+    spreads = 0.5 / (block_curvatures + 1 / variances[n_terms:])
 
     def step(slopes: np.ndarray) -> np.ndarray:
         of_terms = covariance @ slopes[:n_terms].T.astype(np.float32)[:, :, None]

@@ -57,7 +57,9 @@ def shortlist(
     ]
     if len(listed) > length // 2:
         spreads = np.outer(np.square(found.values[:, :1024]).mean(axis=1), curvature.sum(axis=0))
-        gains = (row_sums(found.values[:, : len(gradient)], gradient) ** 2 / (spreads + 2)).sum(axis=1)
+        gains = (row_sums(found.values[:, : len(gradient)], gradient) ** 2 / (spreads + 2)).sum(
+            axis=1
+        )
         gains[found.families == LINE] *= 4  # Lines often pay only together.
         listed = listed[np.argsort(-gains[listed[:, 0]], kind="stable")]
     pairs, gains = screened
@@ -116,9 +118,9 @@ def _slopes(fit: JointFit, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = slice(start, min(start + step, len(gradient)))
         some = products(values, listed, start, values[0, rows])
         slopes += np.dot(some, gradient[rows])
-        if config.SANDWICH and fit.is_regression:
+        if fit.is_regression:
             scatters += np.dot(np.square(some, out=some), scatter[rows])
-    inflation = np.maximum(scatters[:, 0] / (scatters[:, 1] + 1e-9), 1) ** config.SANDWICH
+    inflation = np.maximum(scatters[:, 0] / (scatters[:, 1] + 1e-9), 1)
     return slopes, inflation * _relatedness(fit, listed)
 
 
@@ -159,7 +161,9 @@ def _review(
     families, inflation = families_of(fit.found, pairs), _relatedness(fit, pairs)
     curvatures = np.maximum(1 / spreads - 1 / fit.variances, 0)
     starts = np.arange(len(pairs))
-    _, variances = weigh_evidence(settled / spreads, curvatures, starts, families, fit.expected, inflation)
+    _, variances = weigh_evidence(
+        settled / spreads, curvatures, starts, families, fit.expected, inflation
+    )
     variances[:fixed] = fit.variances[:fixed]
     gained = np.maximum(fit.variances / spreads, 1).T
     costs = config.KEEP * prices.of_terms(families, fit.found.reads[pairs[:, 0]], gained)

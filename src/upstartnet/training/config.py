@@ -39,16 +39,16 @@ CURVE_KNOTS, GRID_KNOTS = 0.6, 1.5  # Times the square root, and the fourth root
 REFINE = 0.6  # A grid gets finer once the rows decide this share of its weights.
 JUMP_EVIDENCE = 8  # Nats by which a step must beat a slope on the rows around it.
 LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns, most with either.
-WILD_LINE = 1.2  # A line that reaches further joins no product, where it would extrapolate.
+WILD_LINE = 2.0  # A line that reaches further joins no product, where it would extrapolate.
 NOISE = 0.002  # The share of labels taken to be random while fitting.
 WILD_TARGET = 10  # A target is held within so many times the reach of the usual ones.
 SHARPNESS_PULL = 2.0  # Of calibration towards none, so that a few rows cannot move it far.
 
 # The search for those parts
 
-MOST_ROUNDS = 9
-SETTLED = 0.07  # Once a round saves less than this share of the loss, prices start to fall,
-FALL = 0.35  # by this factor a round,
+MOST_ROUNDS = 10
+SETTLED = 0.04  # Once a round saves less than this share of the loss, prices start to fall,
+FALL = 0.4  # by this factor a round,
 LEAST_SAVING = 0.003  # until held-out rows show that it saves less than this share.
 # These bound the time. Doubling any gains under 0.5 % on most tables.
 NODE_ROWS, SCREENED_ROWS = 50_000, 6000  # That a node is searched on, and its products screened on.

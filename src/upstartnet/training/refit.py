@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from upstartnet.compiling import sparing_kernels
+from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
 from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.learner import Branching
@@ -41,7 +42,7 @@ class Plan:
         self, calibration: Calibration | None = None, n_nodes: int | None = None
     ) -> Network:
         """The record of the first nodes; without `calibration`, it has the scores of training."""
-        layers, first = [], 0
+        layers, first = list[Layer](), 0
         for node in self.nodes[:n_nodes]:
             layer, is_root = node.layer, not layers
             layer = replace(layer, bias=layer.bias + self.start[layer.labels] * is_root)

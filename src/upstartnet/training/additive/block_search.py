@@ -144,7 +144,7 @@ def _promising_grids(fit: JointFit, screened: Screened) -> list[Block]:
     keys, firsts, places = np.unique(found.effect_keys(reads), True, True)
     promise = np.maximum(screened.gains - fit.n_scores / 2, 0) ** 2
     promise = np.bincount(places, np.append(promise, np.full(len(taken), 10.0)))
-    promise[np.isin(keys, list(fit.tried_grids))] *= 0.2
+    promise = promise * np.where(np.isin(keys, list(fit.tried_grids)), 0.2, 1)
     promise[np.isin(keys, keys_of(fit, [member.block for member in fit.members]))] = 0
     has_grid = np.array([GRID in offer.axes for offer in found.offers])
     promise *= has_grid[reads[firsts]].all(axis=1)

@@ -101,13 +101,15 @@ class Candidates:
         is_wild = (self.families == LINE) & (reach > config.WILD_LINE)
         is_free = ~self.is_contrast[self.reads] & (self._signs[self.reads] == 0)
         self.may_pair = is_free & ~is_special & ~is_wild & (self.reads >= 0)
-        self.required = np.zeros(0, np.int64)
-        for index in np.flatnonzero(is_special):
-            listed = self.menu.constraints.special.get(
-                self.quantities[self.reads[index]].column, ()
-            )
-            if self.factors["origin"][index] in listed:
-                self.required = np.append(self.required, index)
+        special, origins = self.menu.constraints.special, self.factors["origin"]
+        self.required = np.array(
+            [
+                index
+                for index in np.flatnonzero(is_special)
+                if origins[index] in special.get(self.quantities[self.reads[index]].column, ())
+            ],
+            np.int64,
+        )
 
     def signs(self, factors: np.ndarray) -> np.ndarray:
         """The sign that each one's weight must have, or 0: gaps and codes are out of the order."""

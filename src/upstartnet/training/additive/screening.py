@@ -77,12 +77,12 @@ def best_cut(
             sums[1, k] += curvature[row, k]
     best, best_gain, fewest = 0, 0.0, 10  # On fewer rows, a step would only fit outliers.
     for rank in range(len(order) - 1):
-        row = np.uint32(order[rank])
+        at = np.uint32(order[rank])
         for k in range(width):
-            sums[2, k] += gradient[row, k]
-            sums[3, k] += curvature[row, k]
+            sums[2, k] += gradient[at, k]
+            sums[3, k] += curvature[at, k]
         if (
-            cells[np.uint32(order[rank + 1])] > cells[row]
+            cells[np.uint32(order[rank + 1])] > cells[at]
             and fewest <= rank + 1 <= len(order) - fewest
         ):
             gain = 0.0

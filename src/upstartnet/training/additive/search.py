@@ -52,7 +52,7 @@ class Search:
             losses = held_losses(self.fits)
             savings = least - losses if len(least) else losses
             margin = savings.sum() - config.LEAST_SAVING * least.sum()
-            if savings.sum() > config.LEAST_SAVING / 3 * least.sum():
+            if savings.sum() > config.LEAST_SAVING * least.sum():
                 best, least = replace(self, fits=[copy(fit) for fit in self.fits]), losses
             # Lower prices could buy no more, or clearly do not pay.
             if len(self.fits[0].pairs) >= self.room or margin + np.linalg.norm(savings) <= 0:

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import train_test_split
 
 from benchmarks.common import markdown_table
+from benchmarks.real_split import split
 from upstartnet import UpstartClassifier
 
 # The columns that, by common sense, raise and lower the chance of the later label.
@@ -29,12 +29,6 @@ SIGNS = {
     "lending_club": ("annual_inc", "int_rate inq_last_6mths delinq_2yrs"),
     "telco_churn": ("", "tenure"),
 }
-
-
-def split(path: Path) -> list:
-    X = pd.read_parquet(path)
-    y = np.unique(X.pop("class").astype(str), return_inverse=True)[1]
-    return train_test_split(X, y, test_size=0.25, random_state=0, stratify=y)
 
 
 def scorecards(folder: Path) -> str:

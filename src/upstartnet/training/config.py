@@ -33,6 +33,7 @@ TERM_SPREAD, TABLE_SPREAD = 1.1, 1.5  # Of the logarithm of a part's variance, a
 RARITY = 0.7  # Nats for each factor of e by which products on offer outnumber those taken.
 CONTRAST_PRICE = 4.0  # Added for a difference or ratio, which is harder to read than its columns.
 SIZE_COST = 5e-5  # Of the loss, added to every price: many rows make trifles significant.
+DECIDED = 6  # A plain column's price is scaled by the share that the rows decide, to this power.
 KEEP = 0.7  # Of its price, to stay. With 1, parts at the margin come and go in every round.
 SMOOTHNESS = 0.75  # The k-th wave of a curve or grid is fainter by k to this power.
 CURVE_KNOTS, GRID_KNOTS = 0.6, 1.5  # Times the square root, and the fourth root, of the rows.

@@ -62,8 +62,12 @@ def derivatives_of(fit: JointFit) -> np.ndarray:
     return padded(np.hstack(fit.tangent[1:]))
 
 
+def _reads_of(blocks: Sequence[Block]) -> np.ndarray:
+    return np.array([(*block.reads, -1)[:2] for block in blocks], int).reshape(-1, 2)
+
+
 def keys_of(fit: JointFit, blocks: Sequence[Block]) -> np.ndarray:
-    return fit.found.effect_keys(np.array([(*b.reads, -1)[:2] for b in blocks], int).reshape(-1, 2))
+    return fit.found.effect_keys(_reads_of(blocks))
 
 
 def revise_blocks(
@@ -72,8 +76,8 @@ def revise_blocks(
     """Drop the blocks that no longer pay, then add those that do, best first."""
 
     def costs(blocks: Sequence[Block]) -> np.ndarray:
-        families, reads = np.array([(block.family, block.reads[0]) for block in blocks]).T
-        return prices.strictness[families] * prices.of(families, reads) * fit.n_scores**0.5
+        families = np.array([block.family for block in blocks])
+        return prices.of(families, _reads_of(blocks)) * fit.n_scores**0.5
 
     found, derivatives, size = fit.found, derivatives_of(fit), fit.n_scores
     present = {(member.block.family, member.block.reads) for member in fit.members}

@@ -19,6 +19,7 @@ from upstartnet.training.validation import design_effects
 
 MOST_SHAPED = 200  # Numbers that are offered more than a straight line.
 _MOST_BLOCK_WEIGHTS = 1 << 21
+_FEW_LEVELS = 12
 _GLANCE = 2048  # Rows, for a figure that may be rough.
 
 
@@ -42,6 +43,7 @@ class Candidates:
         self.n_codes = np.append(table.n_codes[read_columns], 1)
         self._signs = np.array([*(menu.constraints.signs.get(c, 0) for c in read_columns), 0])
         self.offers = self._offers(tangent)
+        self.has_many_levels = (self.n_codes > _FEW_LEVELS) & menu.tables
         self._lay_out_factors()
         self.inflation = np.ones(len(sources))
         if table.groups is not None:

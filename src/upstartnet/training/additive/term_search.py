@@ -64,7 +64,7 @@ def shortlist(
         listed = listed[np.argsort(-gains[listed[:, 0]], kind="stable")]
     pairs, gains = screened
     families, code = families_of(found, pairs), [len(found.factors), 1]
-    gains = gains - prices.strictness[families] * prices.of(families, np.full(len(pairs), -1)) / 2
+    gains = gains - prices.of(families, found.reads[pairs]) / 2
     is_new = found.is_cell[found.reads[pairs]].all(axis=1) & ~np.isin(
         pairs @ code, fit.pairs @ code
     )
@@ -134,7 +134,7 @@ def _pick(
     most: int,
 ) -> np.ndarray:
     """Forward selection: the places in `listed` of the terms that pay, given those before."""
-    families, reads = families_of(fit.found, listed), fit.found.reads[listed[:, 0]]
+    families, reads = families_of(fit.found, listed), fit.found.reads[listed]
     signs, costs = fit.found.signs(listed[:, 0]), np.zeros(len(listed))
     for count in range(most):
         adding.diagonals = np.maximum(adding.diagonals, 1 / variances)
@@ -166,7 +166,7 @@ def _review(
     )
     variances[:fixed] = fit.variances[:fixed]
     gained = np.maximum(fit.variances / spreads, 1).T
-    costs = config.KEEP * prices.of_terms(families, fit.found.reads[pairs[:, 0]], gained)
+    costs = config.KEEP * prices.of_terms(families, fit.found.reads[pairs], gained)
     costs[:fixed] = -np.inf
     for size in range(len(pairs), fixed, -1):
         margins = dropping.worth() / inflation - costs

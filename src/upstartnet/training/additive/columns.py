@@ -155,7 +155,8 @@ def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
         with np.errstate(over="ignore"):
             low = max(values[0], least - 3 * (middle - least))
             high = min(values[-1], most + 3 * (most - middle))
-    limits = (-np.inf, np.inf) if menu.extrapolates else (low, high)
+    # Listed codes put the line in a table, which needs ends.
+    limits = (-np.inf, np.inf) if menu.extrapolates and not len(listed) else (low, high)
     factors.append(
         (terms.column_factors(0, low, high - low, *limits), LINE if len(values) > 2 else FLAG)
     )

@@ -58,7 +58,7 @@ def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
         by_class *= config.RANGE_LEAD
     else:  # Rows that the node has fitted closely have chosen their own class's branch.
         by_class -= config.SELF_SELECTION * fit.freedom
-    if len(classes) and by_class >= by_test.max(initial=0):
+    if len(classes) and by_class >= by_test.max(initial=-np.inf):
         return Route(by_class)
     best = int(by_test.argmax())
     test = tests[[best]]

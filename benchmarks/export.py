@@ -1,6 +1,6 @@
 """The C export's size and rate beside LightGBM's, and each export's agreement with its model.
 
-Usage: python -m benchmarks.export DATA_FOLDER
+Usage: python -m benchmarks.export DATA_FOLDER [--rows N] [--tables N]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import tempfile
 import time
 import timeit
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,17 +19,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import machine, markdown_table, speed_table, write_page
-from upstartnet import UpstartClassifier, UpstartForestClassifier
-from upstartnet.errors import InputError
+from upstartnet import UpstartClassifier, UpstartForestClassifier, UpstartRegressor
 from upstartnet.export import checking, planned, to_c, to_onnx, to_sql
 from upstartnet.export.running import C_FLAGS, compile_c
-from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import read_training_table
-from upstartnet.files.roles import Roles
 
-TARGETS = ("ONNX", "C", "SQLite", "DuckDB")
-SETTINGS = [{}, {"max_terms": 64}, {"max_terms": 24, "max_nodes": 30}]
-MOST_COMMITTEE_ROWS = 1000
+TARGETS = ("ONNX", "C", "C, float", "SQLite", "DuckDB")
+SETTINGS = [{}, {"max_depth": 0}]
+MOST_ROWS = 2000
 REPEATS = 5
 
 # Prints the shortest time of some passes over the rows on standard input, and the sum of labels.
@@ -85,6 +82,7 @@ def size_and_rate(n_train: int) -> str:
         named = ", ".join(f"`{name}={value}`" for name, value in settings.items()) or "default"
         name = f"C export, {named} ({model.n_weights_:,} weights)"
         rows.append(row(name, model, *measure_c(model, X_test)))
+        print(*rows[-1], sep="; ", flush=True)
     header = ["Model", "Accuracy (%)", "Bytes", "Times smaller", "ns a row", "Times faster"]
     return f"""{markdown_table(header, rows)}
 
@@ -97,50 +95,56 @@ LightGBM's are its text model file, without the library that runs it.
 The export is called once a row, and LightGBM once for the whole batch."""
 
 
-def tables(folder: Path) -> Iterator[tuple[Path, str | None, ReadOptions]]:
-    for path in sorted((folder / "suite").glob("*.csv")):
-        yield path, "class", ReadOptions()
-    for entry in pd.read_csv(folder / "raw" / "manifest.csv").itertuples():
-        headless = "no header" in entry.target
-        target = "last" if headless else None if " " in entry.target else entry.target
-        yield folder / "raw" / entry.file, target, ReadOptions(header=not headless)
+def fitted_models(folder: Path, most_tables: int | None) -> Iterator[tuple[str, Any, pd.DataFrame]]:
+    """Each kind of model on each table that suits it, with the rows to check it on."""
+    for kind, target in (("real", "class"), ("regression", "target")):
+        for path in sorted((folder / kind).glob("*.parquet"))[:most_tables]:
+            X = pd.read_parquet(path).sample(frac=1, random_state=0)[: 2 * MOST_ROWS]
+            y, seen = X.pop(target), min(len(X) // 2, MOST_ROWS)
+            if kind == "regression":
+                models = {"regressor": UpstartRegressor()}
+                models["regressor with corrections"] = UpstartRegressor(corrections=20)
+            else:
+                models = {"classifier": UpstartClassifier()}
+                models["classifier with corrections"] = UpstartClassifier(corrections=20)
+                models["committee"] = UpstartForestClassifier(5, max_depth=8)
+                if y[:seen].nunique() == 2:
+                    models["scorecard"] = UpstartClassifier("scorecard")
+            for name, model in models.items():
+                print(path.name, name, flush=True)
+                yield name, model.fit(X[:seen], y[:seen]), X
 
 
 def agreements(model: Any, X: Any) -> Iterator[checking.Agreement]:
     plan = planned(model)
     yield checking.check_onnx(plan, X, to_onnx(model).SerializeToString())
-    yield checking.check_c(plan, X, to_c(model))
+    for precision in ("double", "float"):
+        yield checking.check_c(plan, X, to_c(model, precision=precision), precision=precision)
     for dialect in ("sqlite", "duckdb"):
         yield checking.check_sql(plan, X, to_sql(model, "data", dialect), dialect)
 
 
 def agreement_rows(folder: Path, most_tables: int | None) -> Iterator[list[object]]:
-    for path, target, options in list(tables(folder))[:most_tables]:
-        name = f"{path.parent.name}/{path.name}"
-        try:
-            table = read_training_table(str(path), options, Roles(target))
-        except InputError:
-            yield [name, "", "malformed file, refused", *[""] * len(TARGETS)]
-            continue
-        models = {"network": UpstartClassifier()}
-        if len(table.labels) <= MOST_COMMITTEE_ROWS:
-            models["committee"] = UpstartForestClassifier()
-        for kind, model in models.items():
-            model.fit(table.features, table.labels)
-            checks = agreements(model, table.features)
-            cells = [f"{len(c.faulty_rows)} ({c.differences.max():.0e})" for c in checks]
-            print(name, kind, *cells, flush=True)
-            yield [name, f"{len(table.labels):,}", kind, *cells]
+    by_kind = defaultdict(list)
+    for name, model, X in fitted_models(folder, most_tables):
+        by_kind[name].append(list(agreements(model, X)))
+    for name, tables in by_kind.items():
+        cells = [
+            f"{sum(len(each.faulty_rows) for each in checks):,} "
+            f"({max(each.differences.max() for each in checks):.0e})"
+            for checks in zip(*tables, strict=True)
+        ]
+        yield [name, len(tables), f"{sum(len(t[0].differences) for t in tables):,}", *cells]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=800_000, help="rows of the speed table")
-    parser.add_argument("--tables", type=int, help="check only so many tables")
+    parser.add_argument("--tables", type=int, help="check only so many tables of each folder")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", UserWarning)  # The readers' notes on awkward files.
-    header = ["Table", "Rows", "Model", *TARGETS]
+    warnings.simplefilter("ignore", UserWarning)  # Notes on the tables' columns.
+    header = ["Model", "Tables", "Rows", *TARGETS]
     page = f"""
 # Exports, measured
 
@@ -153,10 +157,11 @@ Written by `python -m benchmarks.export DATA_FOLDER`.
 
 ## Agreement
 
-Each default model is fitted on a whole table, exported, and run on every row as by `--check`;
-the committee only on tables of up to {MOST_COMMITTEE_ROWS:,} rows. A cell counts the rows
-with another label or a probability more than 1e-9 away, then gives the largest difference.
-PostgreSQL needs a server, so the tests cover it, on a sample of these tables.
+Each model is fitted on up to {MOST_ROWS:,} rows of each table in `real/` or `regression/`,
+and its export is run on those and as many others. There are 20 corrections, and a committee has
+five networks. A cell counts the rows that [disagree](export.md#checking-an-export), then gives the
+largest difference in a probability or, relatively, in a regression's number.
+PostgreSQL and Spark are covered by the tests.
 
 {markdown_table(header, agreement_rows(arguments.folder, arguments.tables))}
 """

@@ -51,11 +51,15 @@ def spark():
     session.stop()
 
 
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
 def run_postgres(connection, query, name, table):
-    columns = (f"{databases.quoted(f.name)} {POSTGRES_TYPES[f.type]}" for f in table.schema)
+    columns = (f"{quoted(f.name)} {POSTGRES_TYPES[f.type]}" for f in table.schema)
     with connection.transaction(force_rollback=True), connection.cursor() as cursor:
-        cursor.execute(f"CREATE TABLE {databases.quoted(name)} ({', '.join(columns)})")
-        with cursor.copy(f"COPY {databases.quoted(name)} FROM STDIN") as copy:
+        cursor.execute(f"CREATE TABLE {quoted(name)} ({', '.join(columns)})")
+        with cursor.copy(f"COPY {quoted(name)} FROM STDIN") as copy:
             for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
                 copy.write_row(row)
         return cursor.execute(query).fetchall()

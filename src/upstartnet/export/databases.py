@@ -44,10 +44,6 @@ class DataFile(NamedTuple):
     encoding: str = "utf-8"
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def spark_session() -> Any:
     builder = require("pyspark.sql", "spark").SparkSession.builder
     folder = Path(tempfile.gettempdir(), f"upstartnet-spark-{os.getpid()}")

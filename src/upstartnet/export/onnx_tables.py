@@ -7,16 +7,7 @@ import numpy as np
 
 from upstartnet.export.onnx_graph import DOUBLE, INT64, Graph
 from upstartnet.export.plan import Node
-from upstartnet.network.tables import (
-    DIFFERENCE,
-    HOUR,
-    MONTH,
-    RATIO,
-    WEEKDAY,
-    Axis,
-    Quantity,
-    Table,
-)
+from upstartnet.network.tables import CELL, DIFFERENCE, HOUR, RATIO, WEEKDAY, Axis, Quantity, Table
 
 Own = Callable[[list[np.ndarray]], str]  # Takes an array for each node; gives the current one's.
 
@@ -104,7 +95,7 @@ def _quantities(
 
     x = values = fetch(0)
     sources = np.array([each.source for each in read])
-    for source in sorted({*sources.tolist()} & {DIFFERENCE, RATIO, HOUR, WEEKDAY, MONTH}):
+    for source in sorted({*sources.tolist()} - {CELL}):
         if source == DIFFERENCE:
             derived = g("Sub", x, fetch(-1))
         elif source == RATIO:

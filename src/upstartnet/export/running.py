@@ -86,14 +86,10 @@ def run_onnx(written: bytes, plan: Plan, X: Any) -> Answers:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     session = runtime.InferenceSession(written, options, ["CPUExecutionProvider"])
-    by_name = {column.name: _without_nulls(values) for column, values in raw.items()}
+    by_name = {c.name: np.where(v, v, "") if v.dtype == object else v for c, v in raw.items()}
     feed = {given.name: by_name[given.name][:, None] for given in session.get_inputs()}
     predictions, *others = session.run(None, feed)
     return Answers(predictions.tolist(), *(others or [np.zeros((len(predictions), 0))]))
-
-
-def _without_nulls(values: np.ndarray) -> np.ndarray:
-    return np.array([v or "" for v in values], object) if values.dtype == object else values
 
 
 def run_c(source: str, plan: Plan, X: Any, prefix: str, precision: str) -> Answers:

@@ -18,27 +18,12 @@ from upstartnet.export.sql_syntax import (
     text,
     whole,
 )
-from upstartnet.network.tables import (
-    CELL,
-    DIFFERENCE,
-    HOUR,
-    MONTH,
-    RATIO,
-    WEEKDAY,
-    Axis,
-    Quantity,
-)
+from upstartnet.network.tables import DIFFERENCE, HOUR, RATIO, WEEKDAY, Axis, Quantity
 from upstartnet.network.terms import LEVEL, STEP
 from upstartnet.table.column import Column
 
-_QUANTITY_NAMES = {
-    CELL: "{}",
-    DIFFERENCE: "{}_minus_{}",
-    RATIO: "{}_over_{}",
-    HOUR: "{}_hour",
-    WEEKDAY: "{}_weekday",
-    MONTH: "{}_month",
-}
+# By a quantity's source.
+_QUANTITY_NAMES = ("{}", "{}_minus_{}", "{}_over_{}", "{}_hour", "{}_weekday", "{}_month")
 _NEGLIGIBLE = 1e-100  # PostgreSQL raises an error on underflow, so a smaller factor becomes zero.
 _FAR = 1e10  # A bound beyond this is only a guard against wild values.
 _MOST_BANDS = 100  # A table with more distinct values is searched, not read line by line.
@@ -72,9 +57,7 @@ class Effects:
             return divided(x, call("nullif", self.cell(quantity.other), whole(0)))
 
         def count(unit: int, start: int = 0) -> Sql:
-            seconds = (
-                bracket(exp.Add, call("floor", x), whole(start)) if start else call("floor", x)
-            )
+            seconds = self._shifted(call("floor", x), -start, x)
             return call("floor", divided(seconds, dialect.exactly_double(unit)))
 
         if quantity.source == HOUR:

@@ -10,7 +10,6 @@ from sqlglot import exp
 from upstartnet.export.sql_dialects import Dialect
 from upstartnet.export.sql_syntax import (
     Sql,
-    bracket,
     call,
     case,
     cast,
@@ -30,6 +29,21 @@ _TRUTHS = dict.fromkeys(("yes", "true", "t"), "true") | dict.fromkeys(("no", "fa
 _ZONED = ".*:[0-9][0-9]([.][0-9]+)? ?[-+A-Za-z].*"
 _DECIMAL = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?")
 _TEXT_TYPES = {"sqlite": "text", "duckdb": "VARCHAR", "spark": "string"}
+
+# SQLite takes an offset only as +02:00, and rounds to milliseconds, so a fraction is read apart.
+_SQLITE_SECONDS = """(
+      SELECT CASE WHEN TYPEOF({cell}) = 'text' THEN (
+        STRFTIME('%s', clock || CASE
+          WHEN zone GLOB '[-+]*'
+            THEN SUBSTR(zone, 1, 3) || ':' || SUBSTR(LTRIM(SUBSTR(zone, 4), ':') || '00', 1, 2)
+          ELSE REPLACE(zone, 'UTC', 'Z')
+        END) * 1e6 + ROUND(CASE WHEN fraction GLOB '.*' THEN fraction ELSE 0 END * 1e6)
+      ) / 1e6 ELSE CAST({cell} AS REAL) END
+      FROM (SELECT
+        SUBSTR(TRIM({cell}), 1, 16 + 3 * (SUBSTR(TRIM({cell}), 17, 1) = ':')) AS clock,
+        SUBSTR(TRIM({cell}), 20, 7) AS fraction,
+        LTRIM(SUBSTR(TRIM({cell}), 17), ':.0123456789 ') AS zone)
+    )"""
 
 
 class Inputs:
@@ -115,7 +129,7 @@ class Inputs:
         """Unix seconds. A time without a zone is UTC, whatever the session's zone is."""
         dialect, spelled = self.dialect, self._trimmed(cell)
         if dialect.name == "sqlite":
-            return _sqlite_seconds(cell)
+            return exp.Var(this=_SQLITE_SECONDS.format(cell=cell.sql("sqlite")))
         million = dialect.exactly_double(1e6)
 
         def since_1970(moment: Sql) -> Sql:
@@ -156,37 +170,3 @@ def _retyped_levels(column: Column) -> dict[str, str]:
         for spelling in spellings:
             found.setdefault(spelling, level)
     return {key: level for key, level in found.items() if key not in column.spellings}
-
-
-def _sqlite_seconds(cell: Sql) -> Sql:
-    """Unix seconds. The fraction is read apart, since SQLite rounds it to milliseconds."""
-    spelled, million = call("trim", cell), whole(1_000_000)
-
-    def part(start: int, *length: int) -> Sql:
-        return call("substr", spelled, whole(start), *map(whole, length))
-
-    def matches(value: Sql, pattern: str) -> Sql:
-        return call("glob", text(pattern), value)
-
-    # SQLite takes an offset only as +02:00. A time may lack its seconds or their fraction.
-    has_seconds = join(exp.EQ, part(17, 1), text(":"))
-    clock = case([(has_seconds, part(1, 19))], part(1, 16))
-    zone = call("ltrim", part(17), text(":.0123456789 "))
-    minutes = call(
-        "substr",
-        join(exp.DPipe, call("ltrim", call("substr", zone, whole(4)), text(":")), text("00")),
-        whole(1),
-        whole(2),
-    )
-    offset = join(exp.DPipe, call("substr", zone, whole(1), whole(3)), text(":"), minutes)
-    moment = join(
-        exp.DPipe,
-        clock,
-        case([(matches(zone, "[-+]*"), offset)], call("replace", zone, text("UTC"), text("Z"))),
-    )
-    seconds = cast(call("strftime", text("%s"), moment), "REAL")
-    fraction = call("round", join(exp.Mul, cast(part(20, 7), "REAL"), million))
-    extra = case([(join(exp.EQ, part(20, 1), text(".")), fraction)], whole(0))
-    ticks = bracket(exp.Add, join(exp.Mul, seconds, million), extra)
-    is_text = join(exp.EQ, call("typeof", cell), text("text"))
-    return case([(is_text, divided(ticks, million))], cast(cell, "REAL"))

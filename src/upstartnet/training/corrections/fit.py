@@ -22,7 +22,7 @@ from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers
 
 # A trial has as many rounds as visit so many rows, within bounds.
-_ROW_VISITS, _ROUNDS = 20_000_000, (60, 1000)
+_ROW_VISITS, _ROUNDS = 20_000_000, (80, 600)
 _PATIENCE, _SLIGHTEST_GAIN = 30, 0.0005  # So many rounds must save this share of the loss.
 _LONGEST_RATE = 0.5
 _FAR_ENOUGH = 10.0  # Shrinkage times rounds. A size that helps for so long is not too large.

@@ -80,13 +80,10 @@ class CorrectionLearner:
 
     def _forbid(self, parents: np.ndarray, draws: np.ndarray) -> None:
         """Rule out each place that may not act together with the columns tested above it."""
-        columns, allows = (
-            self._binned.binning.columns[self._places].tolist(),
-            self._constraints.allows,
-        )
+        columns = self._binned.binning.columns[self._places].tolist()
         paths = [self._paths[node] | {columns[self._splits["place"][node]]} for node in parents]
         self._paths += paths
-        allowed = {path: [allows(path | {column}) for column in columns] for path in set(paths)}
+        allowed = {p: [self._constraints.allows(p | {c}) for c in columns] for p in set(paths)}
         for own, path in zip(draws, paths, strict=False):
             own[np.logical_not(allowed[path])] = np.inf
 

@@ -19,7 +19,9 @@ from upstartnet.training.pruning import Draft, Trained
 from upstartnet.training.rows import Rows, Sample, ScoredSample
 from upstartnet.workers import pieces_of
 
-_MOST_PASSES = 8  # Of the solver in each level, after the one that finds where it starts.
+# Of the solver in each level, after the one that finds where it starts. Later steps gain little,
+# so fewer are taken where each must lay out the rows again.
+_MOST_PASSES, _MOST_COSTLY_PASSES = 8, 3
 
 
 @dataclass(frozen=True)
@@ -134,8 +136,9 @@ class _Level:
             parts = zip(steps, self._split(slopes), strict=True)
             return np.concatenate([step(own).ravel() for step, own in parts])
 
+        most = _MOST_PASSES if rows.fits_in_memory else _MOST_COSTLY_PASSES
         weights = minimise(
-            sums, weights, (totals[0, 0], totals[0, 1:]), variances, precondition, _MOST_PASSES
+            sums, weights, (totals[0, 0], totals[0, 1:]), variances, precondition, most
         )
         nodes = []
         for node, own in zip(self.nodes, self._split(weights), strict=True):

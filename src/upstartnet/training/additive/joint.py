@@ -1,6 +1,8 @@
 """The terms and blocks that a node has so far, with their weights, all fitted together."""
 
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +31,7 @@ class Member:
 
 
 class JointFit:
-    """No array is changed in place, so a shallow copy is a way back."""
+    """No array is changed in place, so a shallow `snapshot` is a way back."""
 
     def __init__(self, found: Candidates, loss: Loss, targets: Targets, weights: np.ndarray):
         self.found, self._loss, self._all_targets = found, loss, targets
@@ -52,7 +54,7 @@ class JointFit:
         self._rows, self._unit = slice(0, len(weights)), weights.max()
         self._given = (weights / self._unit).astype(np.float32)
         self._targets = Targets(*(each[self._rows] for each in self._all_targets))
-        self._values = self._term_values(self._rows)
+        self._forget_values()
         self.own = self._design().scores(self._every_weight()[0])
         self.rescale()
 
@@ -74,6 +76,19 @@ class JointFit:
     @property
     def nats_per_weight(self) -> float:
         return self._precision / self._unit
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        """Of the terms. It is the largest array by far, so no two are kept at once."""
+        return self._term_values(self._rows)
+
+    def _forget_values(self) -> None:
+        vars(self).pop("_values", None)
+
+    def snapshot(self) -> "JointFit":
+        other = copy(self)
+        other._forget_values()
+        return other
 
     def _term_values(self, rows: slice) -> np.ndarray:
         return products(self.found.values, self.pairs, rows.start, self.found.values[0, rows])
@@ -97,7 +112,8 @@ class JointFit:
 
     def influence(self) -> tuple[np.ndarray, np.ndarray]:
         """Roughly the variance that each term, and each quantity, gives to the scores."""
-        of_terms = (self.weights**2).sum(axis=1) * (self._values[:, :1024] ** 2).mean(axis=1)
+        some = self._term_values(slice(0, min(len(self.own), 1024)))
+        of_terms = (self.weights**2).sum(axis=1) * (some**2).mean(axis=1)
         of_reads = np.zeros(len(self.found.quantities) + 1)
         np.add.at(of_reads, self.found.reads[self.pairs], of_terms[:, None])
         for member in self.members:
@@ -130,10 +146,10 @@ class JointFit:
     def set_terms(
         self, pairs: np.ndarray, weights: np.ndarray, variances: np.ndarray, covariance: np.ndarray
     ) -> None:
-        is_same = np.array_equal(pairs, self.pairs)
+        if not np.array_equal(pairs, self.pairs):
+            self._forget_values()
         self.pairs, self.weights = pairs, weights
         self.variances, self.covariance = variances, covariance
-        self._values = self._values if is_same else self._term_values(self._rows)
 
     def solve(self, most_passes: int) -> None:
         design, (weights, variances) = self._design(), self._every_weight()

@@ -130,6 +130,8 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             return route
         n_branches = leaning.shape[1] if route.test is None else 2
         share = config.ROUTING_SHARE * n_branches * self.options.prune
+        if self.options.limits.max_depth is None:  # Each level costs passes over all the rows.
+            share *= max(len(self.table.matrix) / config.NODE_ROWS, 1) ** 2
         least = config.ROUTING_NATS + share * self.root_loss * fit.nats_per_weight
         return route if route.gain > least else None
 

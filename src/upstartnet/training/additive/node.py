@@ -40,11 +40,15 @@ class AdditiveNode:
         for read in {*self.reads[1:].tolist(), *(r for block in self.blocks for r in block.reads)}:
             cells[read] = self.quantities[read].read(matrix)
         values = factor_values(self.factors, self.reads, cells)
-        places = []
+        places, located = [], dict[tuple[int, bytes, bytes], Places]()
+
+        def on(axis: Axis, read: int) -> Places:
+            if (key := (read, axis.knots.tobytes(), axis.exact.tobytes())) not in located:
+                located[key] = Places.on(axis, cells[read])
+            return located[key]
+
         for block in self.blocks:
-            first, *second = (
-                Places.on(a, cells[r]) for a, r in zip(block.axes, block.reads, strict=True)
-            )
+            first, *second = map(on, block.axes, block.reads)
             places.append(first.across(second[0], block.axes[1].n_slots) if second else first)
         return Design(products(values, self.pairs, 0, values[0]), self.blocks, places)
 

@@ -5,7 +5,6 @@ Once a round saves little, the prices of pairs and bends fall, for as long as he
 
 import heapq
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,7 +52,7 @@ class Search:
             savings = least - losses if len(least) else losses
             margin = savings.sum() - config.LEAST_SAVING * least.sum()
             if savings.sum() > config.LEAST_SAVING * least.sum():
-                best, least = replace(self, fits=[copy(fit) for fit in self.fits]), losses
+                best, least = replace(self, fits=[fit.snapshot() for fit in self.fits]), losses
             # Lower prices could buy no more, or clearly do not pay.
             if len(self.fits[0].pairs) >= self.room or margin + np.linalg.norm(savings) <= 0:
                 break
@@ -64,7 +63,7 @@ class Search:
 
     def finished(self, weights: np.ndarray) -> JointFit:
         """The first fit, carried on with the rows that were held out of it."""
-        fit = copy(self.fits[0])
+        fit = self.fits[0].snapshot()
         fit.use_rows(weights)
         self._round(fit, config.MOST_ROUNDS)
         self._keep_to_budget(fit)

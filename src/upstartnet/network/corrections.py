@@ -150,8 +150,11 @@ def ranges_of(
 
 
 @kernel
-def _find_ends(bins: np.ndarray, first: int, ranges: np.ndarray, ends: np.ndarray) -> None:
-    """A row bears the mark of the last node whose test it passed, which tells where it is."""
+def find_ends(bins: np.ndarray, first: int, ranges: np.ndarray, ends: np.ndarray) -> None:
+    """Fill in the last branch, in one correction, of the rows from `first` on.
+
+    A row bears the mark of the last node whose test it passed, which tells where it is.
+    """
     marks, branch_marks = np.zeros(len(ends), np.uint8), np.zeros(2 * len(ranges) + 1, np.uint8)
     lasts, start = np.empty(len(ranges) + 1, np.uint32), np.uint64(first)
     for node in range(len(ranges)):
@@ -167,18 +170,12 @@ def _find_ends(bins: np.ndarray, first: int, ranges: np.ndarray, ends: np.ndarra
 
 
 @kernel
-def find_ends(bins: np.ndarray, first: int, ranges: np.ndarray, ends: np.ndarray) -> None:
-    """Fill in the last branch, in one correction, of the rows from `first` on."""
-    _find_ends(bins, first, ranges, ends)
-
-
-@kernel
 def add_corrections(
     bins: np.ndarray, ranges: np.ndarray, sizes: np.ndarray, amounts: np.ndarray, scores: np.ndarray
 ) -> None:
     ends, root = np.empty(len(scores), np.uint32), 0
     for size in sizes:
-        _find_ends(bins, np.int64(0), ranges[root : root + size], ends)
+        find_ends(bins, np.int64(0), ranges[root : root + size], ends)
         own, root = amounts[2 * root :], root + size
         for label in range(scores.shape[1]):
             for row in range(len(scores)):

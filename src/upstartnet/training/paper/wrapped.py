@@ -120,9 +120,7 @@ def _repeats_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
     return np.searchsorted(edges[:-1], points, side="right")
 
 
-def _without_terms(
-    labels: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _without_terms(labels: np.ndarray) -> tuple[Any, Any, Any, Any, Any]:
     size = len(labels)
     return labels, np.zeros((0, 2), FACTOR), np.zeros((size, 0)), np.zeros(size), np.zeros(size)
 

@@ -67,16 +67,12 @@ def _best_levels(sums: np.ndarray, total_curvature: float, mask: np.ndarray) -> 
         mask[level] = False
     present, means, n_present = np.empty(len(sums), np.int64), np.empty(len(sums), np.float64), 0
     for level in range(len(sums)):
-        if sums[level, 1] > 0:
-            place = n_present
-            mean = sums[level, 0] / sums[level, 1]
+        if sums[level, 1] > 0:  # An insertion sort, since Numba's own is slow to compile.
+            place, mean = n_present, sums[level, 0] / sums[level, 1]
             while place > 0 and means[place - 1] < mean:
-                present[place] = present[place - 1]
-                means[place] = means[place - 1]
+                present[place], means[place] = present[place - 1], means[place - 1]
                 place -= 1
-            present[place] = level
-            means[place] = mean
-            n_present += 1
+            present[place], means[place], n_present = level, mean, n_present + 1
     best, least_mean, residual, curvature = -1.0, 0.0, 0.0, 0.0
     for rank in range(n_present):
         residual += sums[present[rank], 0]

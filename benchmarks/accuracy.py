@@ -62,7 +62,7 @@ weights are the splits and the leaves.
 
 ![Mean accuracy against median size]({plot})
 
-A curved root does nearly all of the work on these tables. Consultants matter where a node is
+A root of effects does nearly all of the work on these tables. Consultants matter where a node is
 small or straight, and where the label is an intricate rule.
 
 ### Accuracy by table
@@ -82,6 +82,8 @@ Each cell is Upstart's figure, then LightGBM's.
 Two tables whose label is a rule, on the same folds. A cell is accuracy, then nodes.
 
 {logic}
+
+Default LightGBM diverges on `kr-vs-k`, so its figure there says nothing of a tuned one.
 
 ## The paper's tables
 

@@ -6,6 +6,7 @@ its tables as NAME.parquet, and the rivals' figures in rivals.csv.
 
 import argparse
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from matplotlib.figure import Figure
-from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -82,7 +82,7 @@ Tuned LightGBM takes the best of 5, 24 and 128 leaves at a learning rate of 0.05
 fifth of the training rows, and is refitted on all. EBM is InterpretML's default with 2 outer bags,
 and Cubist has its defaults. The rivals' losses and sizes were measured once and stored.
 
-Times are processor seconds on one thread, from a pandas frame, with kernels compiled. LightGBM is
+Times are processor seconds on one thread, from a pandas frame, the best of two. LightGBM is
 timed in the same run as our models, on a frame whose text is already categories. Its tuned model
 is refitted at the stored size to time its scoring; the time to tune it, and EBM's and Cubist's, are
 the stored ones over default LightGBM's. Scoring is timed on {scored_rows:,} rows, and its figure is
@@ -95,15 +95,13 @@ packages, and some are cut to 50,000 rows. `telco_churn` describes a fictional c
 
 
 def seconds_of(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+    """The best of two runs, since the first may compile kernels."""
+    return min(timeit.repeat(work, timer=time.process_time, repeat=2, number=1))
 
 
 def scoring_seconds(model: Any, X: pd.DataFrame) -> float:
     many = X.iloc[np.arange(SCORED_ROWS) % len(X)]
-    first = seconds_of(lambda: real_split.answers(model, many))
-    return first if first > 1 else min(seconds_of(lambda: real_split.answers(model, many)), first)
+    return seconds_of(lambda: real_split.answers(model, many))
 
 
 def size_of(model: Any) -> int:
@@ -113,7 +111,6 @@ def size_of(model: Any) -> int:
 
 def ours(options: dict, X: Any, X_test: Any, y: np.ndarray, y_test: np.ndarray) -> dict[str, float]:
     model = real_split.upstart_for(y, **options)
-    clone(model).fit(X[:300], y[:300])  # Loads the kernels.
     seconds, said = seconds_of(lambda: model.fit(X, y)), real_split.answers(model, X_test)
     classes = [] if is_number(y) else np.unique(y_test)
     areas = [roc_auc_score(y_test == label, said[:, label]) for label in classes]

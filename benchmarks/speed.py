@@ -69,6 +69,8 @@ One thread, on tables from `make_classification`, tested on a quarter as many ot
 
 {shapes}
 
+Default LightGBM diverges with 100 classes, so its accuracy there says nothing of a tuned one.
+
 ## Reading a file
 
 The speed table, as a CSV file of a million rows, is read and typed in {ours:.1f} s:

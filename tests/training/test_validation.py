@@ -60,3 +60,10 @@ def test_a_group_stays_in_one_fold():
     folds = folds_of(rng.integers(2, size=300), groups)
     assert len(set(zip(groups, folds, strict=True))) == 40
     assert set(folds) == set(range(5))
+
+
+@pytest.mark.parametrize("kept_back", range(5))
+def test_a_group_that_stays_in_training_leaves_no_fold_empty(kept_back):
+    groups, labels = np.repeat(np.arange(5), 4), np.zeros(20, int)
+    labels[4 * kept_back + 1] = 1
+    assert set(folds_of(labels, groups)) == {-1, 0, 1, 2, 3}

@@ -80,7 +80,7 @@ class Training:
         return fold_numbers(self._grouped, self.distinct)
 
     def _n_folds(self, work: int) -> int:
-        """None where the rows, or their groups, are too few."""
+        """0 where the rows, or their groups, are too few."""
         counts = np.bincount(self._fold_numbers[self._fold_numbers >= 0])
         if counts.sum() < 2 * config.N_FOLDS or len(counts) < 2 or self.table.n_classes < 2:
             return 0

@@ -195,6 +195,10 @@ def fold_numbers(table: TrainingTable, distinct: Sample) -> np.ndarray:
     if not is_regression:
         alone = np.bincount(labels)[labels] == 1
         folds[np.isin(members, members[alone]) if alone.any() else alone] = -1
+    # That may empty a fold, so the others close up.
+    is_dealt = folds >= 0
+    numbers = np.cumsum(np.bincount(folds[is_dealt]) > 0) - 1
+    folds[is_dealt] = numbers[folds[is_dealt]]
     return folds
 
 

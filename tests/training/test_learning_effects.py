@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from upstartnet import UpstartClassifier, UpstartRegressor
+from upstartnet.training.additive import term_search
 
 
 @pytest.fixture
@@ -145,3 +146,31 @@ def test_no_counted_answer_is_certain(rng):
     model = UpstartClassifier().fit(X, X[np.arange(2000), 2 + X[:, 0] + 2 * X[:, 1]])
     assert model.settings_["unit"] != "curved"
     assert model.predict_proba(X).min() > 1e-4
+
+
+def with_codes(rng):
+    X = pd.DataFrame(rng.normal(size=(1000, 6)), columns=list("abcdef"))
+    y = X.a + X.b + rng.normal(0, 0.5, 1000) > 0
+    return X.mask(rng.random(X.shape) < 0.05, -7).mask(rng.random(X.shape) < 0.05, -8), y
+
+
+@pytest.mark.parametrize("unit", ["curved", "linear"])
+@pytest.mark.parametrize("max_terms", [3, 6])
+def test_listed_codes_compete_for_a_limited_number_of_terms(rng, unit, max_terms):
+    X, y = with_codes(rng)
+    model = UpstartClassifier(unit, special=[-7, -8], max_terms=max_terms, max_depth=0).fit(X, y)
+    assert model.settings_["root_terms"] <= max_terms
+    assert model.score(X, y) > 0.75
+
+
+def test_codes_that_a_budget_of_effects_drops_protect_no_other_term(rng, monkeypatch):
+    review, unpaid = term_search._review, []
+
+    def watched(fit, covariance, unsettled, prices, room):
+        left = len(fit.pairs) - len(review(fit, covariance, unsettled, prices, 0)[1].taken)
+        unpaid.append(left - 1 - np.isin(fit.pairs[:, 0], fit.found.required).sum())
+        return review(fit, covariance, unsettled, prices, room)
+
+    monkeypatch.setattr(term_search, "_review", watched)
+    UpstartClassifier("curved", special=[-7, -8], max_effects=2, max_depth=0).fit(*with_codes(rng))
+    assert set(unpaid) == {0}

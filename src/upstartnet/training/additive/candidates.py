@@ -90,24 +90,30 @@ class Candidates:
         self.reads, self.families = np.repeat(reads, sizes), np.repeat(families, sizes)
         self.factors = np.frombuffer(bytearray().join(map(bytes, factors)), terms.FACTOR)
         sloped = self.factors["kind"] == terms.COLUMN
-        self.factors["gap"][sloped] = np.nan
+        # A gap counts as the mean. But beside a listed code a line is stored as a table, where
+        # that would be one more term, so under a limit on terms it counts as the line's start.
+        special = self.menu.constraints.special
+        has_codes = np.array([*(each.column in special for each in self.quantities), False])
+        gap_at_start = sloped & has_codes[self.reads] & (not self.menu.tables)
+        self.factors["gap"][sloped & ~gap_at_start] = np.nan
         self.values = factor_values(self.factors, self.reads, self.cells)
         means, spreads, reach = np.repeat([[0.0], [1.0], [0.0]], len(self.values), axis=1)
         standardise(self.values, sloped, self.families == LINE, means, spreads, reach)
         slopes = np.where(sloped, self.factors["slope"], 1)
         self.factors["origin"] += means / slopes
         self.factors["slope"] /= spreads
-        self.factors["gap"][sloped] = 0
+        self.factors["gap"][sloped] = np.where(gap_at_start, -means / spreads, 0)[sloped]
         # A special code is a level of a number, which only that number's own table can hold.
         is_special = (self.factors["kind"] == terms.LEVEL) & (self.n_codes[self.reads] == 0)
         is_wild = (self.families == LINE) & (reach > config.WILD_LINE)
         is_free = ~self.is_contrast[self.reads] & (self._signs[self.reads] == 0)
         self.may_pair = is_free & ~is_special & ~is_wild & (self.reads >= 0)
-        special, origins = self.menu.constraints.special, self.factors["origin"]
+        # Listed codes start in the node, unless terms are limited: then they compete for room.
+        origins = self.factors["origin"]
         self.required = np.array(
             [
                 index
-                for index in np.flatnonzero(is_special)
+                for index in np.flatnonzero(is_special & self.menu.tables)
                 if origins[index] in special.get(self.quantities[self.reads[index]].column, ())
             ],
             np.int64,

@@ -153,7 +153,9 @@ def _review(
     fit: JointFit, covariance: np.ndarray, unsettled: np.ndarray, prices: Prices, room: int
 ) -> tuple[np.ndarray, Pivots]:
     """Learn the terms' variances again, and drop those that do not pay or have no room."""
-    dropping, fixed = Pivots(covariance, fit.weights.T), 1 + len(fit.found.required)
+    dropping = Pivots(covariance, fit.weights.T)
+    # The bias and the listed codes come first. A budget of effects may have dropped some codes.
+    fixed = 1 + int(np.isin(fit.pairs[:, 0], fit.found.required).sum())
     if len(fit.pairs) == fixed:
         return fit.variances, dropping
     settled = fit.weights - (covariance @ unsettled.T.astype(np.float32)[:, :, None])[:, :, 0].T

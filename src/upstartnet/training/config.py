@@ -116,9 +116,7 @@ CORRECTION_RATE = 0.1  # The shrinkage, unless the rows are so many that rounds 
 CORRECTION_REACH = 40.0  # it is then this much over their number.
 CORRECTION_PENALTY = 10.0  # The curvature that holds a branch's amount to 0: 25 to 50 rows.
 CORRECTION_ROWS = 0.8  # The share that each correction chooses its tests on,
-CORRECTION_COLUMNS = (
-    0.75  # and its share of the columns, of which each node tries that share again.
-)
+CORRECTION_COLUMNS = 0.75  # and its share of the columns, as is each node's share of those.
 CORRECTION_SLOTS = 64  # Into which a correction merges a number's bins.
 CORRECTION_FEWEST = 10  # Drawn rows that are worth no further test.
 CORRECTION_EVIDENCE = 2.0  # Standard errors by which held-out loss must fall, or none is kept.

@@ -31,9 +31,7 @@ class AdditiveNode:
     precision: float  # Puts the loss in nats.
     signs: np.ndarray  # For each term: 1 or -1 if its weight must have that sign, and else 0.
     information: np.ndarray  # The sum of the rows' curvatures, for each free score.
-    folded: dict[
-        int, Axis
-    ]  # For each quantity whose own parts become one table, that table's axis.
+    folded: dict[int, Axis]  # The axis of each quantity whose own parts become one table.
 
     def design(self, matrix: np.ndarray) -> Design:
         cells = np.empty((len(self.quantities), len(matrix)))

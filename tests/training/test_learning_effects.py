@@ -174,3 +174,13 @@ def test_codes_that_a_budget_of_effects_drops_protect_no_other_term(rng, monkeyp
     monkeypatch.setattr(term_search, "_review", watched)
     UpstartClassifier("curved", special=[-7, -8], max_effects=2, max_depth=0).fit(*with_codes(rng))
     assert set(unpaid) == {0}
+
+
+@pytest.mark.parametrize(("n_rows", "exposure"), [(150, 1e6), (500, 5000)])
+def test_a_log_link_recovers_from_a_wild_first_step(n_rows, exposure):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(n_rows + 400, 4))
+    y, weights = rng.poisson(np.exp(X[:, 0] - 2))[:n_rows], np.ones(n_rows)
+    y[1], weights[1] = 0, exposure
+    model = UpstartRegressor("poisson").fit(X[:n_rows], y, weights)
+    assert model.predict(X).max() < 100 * y.max()

@@ -18,6 +18,7 @@ from upstartnet.training.loss import Deviance, Loss, Targets
 from upstartnet.workers import stop_if_abandoned
 
 _GRAM_ROWS = 7  # For each term. The matrix only guides the solver and the choice of terms.
+_WILD_START, _RETREATS = 10, (1, 0.5, 0.2, 0.05, 0)  # Times the last loss; shares of the weights.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class JointFit:
     def __init__(self, found: Candidates, loss: Loss, targets: Targets, weights: np.ndarray):
         self.found, self._loss, self._all_targets = found, loss, targets
         self.n_scores, self.is_regression = targets.n_free, isinstance(loss, Deviance)
+        self._has_log_link = isinstance(loss, Deviance) and loss.power > 0
         # A term is two factors, by their places; a plain term's second is the constant.
         self.pairs = np.append(0, found.required)[:, None] * [1, 0]
         self.weights = np.zeros((len(self.pairs), self.n_scores))
@@ -159,7 +161,11 @@ class JointFit:
             self.tangent = self._loss.tangent(self._targets, self.own, self._row_weights)
             return self.tangent.loss, design.slopes(self.tangent.gradient)
 
-        start, n_terms = sums(weights), len(self.pairs)
+        before, start, n_terms = self.tangent.loss, sums(weights), len(self.pairs)
+        if self._has_log_link and start[0] > _WILD_START * before:
+            # New parts start from a quadratic model, and an exponential can leave that far behind.
+            weights = min((weights * share for share in _RETREATS), key=lambda w: sums(w)[0])
+            start = sums(weights)
         curvatures = design.block_curvatures(self.tangent.curvature)
         self.freedom = float(
             (1 - 1 / (1 + curvatures * variances[n_terms:])).sum()

@@ -184,3 +184,12 @@ def test_a_log_link_recovers_from_a_wild_first_step(n_rows, exposure):
     y[1], weights[1] = 0, exposure
     model = UpstartRegressor("poisson").fit(X[:n_rows], y, weights)
     assert model.predict(X).max() < 100 * y.max()
+
+
+def test_gamma_predictions_stay_finite_beside_a_heavy_row_near_zero():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(550, 4))
+    y, weights = rng.poisson(np.exp(X[:, 0] - 2))[:150] + 1e-9, np.ones(150)
+    y[1], weights[1] = 1e-9, 1e12
+    model = UpstartRegressor("gamma").fit(X[:150], y, weights)
+    assert np.isfinite(model.predict_interval(X)).all()

@@ -207,12 +207,17 @@ class Deviance:
         return Targets(sample.scores[:, 1:], sample.labels[:, None])
 
     def tangent(self, targets: Targets, own: np.ndarray, weights: np.ndarray) -> Tangent:
-        means, weights = self.mean(targets.offsets + own), weights[:, None]
+        scores = targets.offsets + own
+        means, weights = self.mean(scores), weights[:, None]
         gradient = weights * (means - targets.values)
         curvature = weights * means if self.power == 1 else weights
         if self.power == 2:
             gradient /= means
         loss = float(np.vdot(weights, self._deviances(means, targets.values)))
+        if self.power and scores.max() > _LARGEST_EXPONENT:
+            # The mean is held here, so the loss would be flat and a wild step would look good.
+            excess = np.maximum(scores - _LARGEST_EXPONENT, 0)
+            loss += float(np.vdot(weights, excess)) * np.exp(_LARGEST_EXPONENT)
         return Tangent(loss, gradient.astype(np.float32), curvature.astype(np.float32))
 
     def precision(self, tangent: Tangent, weights: np.ndarray, freedom: float) -> float:

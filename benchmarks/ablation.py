@@ -4,11 +4,13 @@ Run as `python -m benchmarks.ablation FOLDER`, on the folder that `benchmarks.re
 """
 
 import argparse
+import runpy
 import time
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
@@ -17,6 +19,7 @@ from benchmarks import common, real_split
 from upstartnet.training import config
 
 NEVER = 1e30
+SEEDS = range(3)
 LEFT_OUT = {"otto"}  # It takes a third of the time of all the tables.
 
 
@@ -51,19 +54,49 @@ Written by `python -m benchmarks.ablation FOLDER`. Each line refits the {n_table
 be chance.
 
 {table}
+
+Mechanisms overlap, so each seems to be worth less than it is: without ramps, curves take their
+place, and without products, grids do.
+
+## Awkward tables
+
+Some mechanisms serve shapes of data that few of those tables have. These are generated, with half
+of the rows to test. A figure is the mean log loss over {n_seeds} seeds.
+
+{awkward}
 """
+
+
+def fitted(name: str, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None) -> Any:
+    numbers = {key: value for key, value in ABLATIONS[name].items() if key.isupper()}
+    options = {key: value for key, value in ABLATIONS[name].items() if key.islower()}
+    with patch.dict(vars(config), numbers), threadpool_limits(1):
+        return real_split.upstart_for(y, **options).fit(X, y, sample_weight=weights)
+
+
+def awkward_line(folder: Path, kind: str) -> list[str]:
+    losses = pd.Series(0.0, list(ABLATIONS))
+    for X, y, weights in map(awkward_kinds(folder)[kind], SEEDS):
+        half = len(y) // 2
+        for name in ABLATIONS:
+            model = fitted(name, X[:half], y[:half], None if weights is None else weights[:half])
+            losses[name] += real_split.loss_of(y[half:], model.predict_proba(X[half:])) / len(SEEDS)
+    missed = losses[losses > losses["Nothing"] + 0.01].items()
+    worse = "; ".join(f"{name.lower()}, {loss:.3f}" for name, loss in missed)
+    return [f"`{kind}`", f"{losses['Nothing']:.3f}", worse]
+
+
+def awkward_kinds(folder: Path) -> dict[str, Any]:
+    return runpy.run_path(str(folder / "awkward.py"))["KINDS"]
 
 
 def measure(path: Path) -> list[tuple[str, str, float, float]]:
     X, X_test, y, y_test = real_split.split(path)
-    real_split.upstart_for(y).fit(X[:300], y[:300])  # Loads the kernels.
+    fitted("Nothing", X, y)  # Loads the kernels.
     rows = []
-    for name, changes in ABLATIONS.items():
-        numbers = {key: value for key, value in changes.items() if key.isupper()}
-        options = {key: value for key, value in changes.items() if key.islower()}
-        with patch.dict(vars(config), numbers), threadpool_limits(1):
-            start = time.process_time()
-            model = real_split.upstart_for(y, **options).fit(X, y)
+    for name in ABLATIONS:
+        start = time.process_time()
+        model = fitted(name, X, y)
         seconds, said = time.process_time() - start, real_split.answers(model, X_test)
         rows.append((name, path.stem, real_split.loss_of(y_test, said), seconds))
     return rows
@@ -99,5 +132,11 @@ if __name__ == "__main__":
     real, regression = results_in(folder / "real"), results_in(folder / "regression")
     header = ["Without", "Classes", "Numbers", "Tables 1 % worse / better", "Worst", "Fit time"]
     lines = [line(name, real, regression) for name in list(ABLATIONS)[1:]]
-    table = common.markdown_table(header, lines)
-    common.write_page("ablation.md", PAGE.format(n_tables=len(real) + len(regression), table=table))
+    awkward = Parallel(-1)(delayed(awkward_line)(folder, kind) for kind in awkward_kinds(folder))
+    page = PAGE.format(
+        n_tables=len(real) + len(regression),
+        table=common.markdown_table(header, lines),
+        n_seeds=len(SEEDS),
+        awkward=common.markdown_table(["Kind", "Log loss", "Worse by 0.01 without"], awkward),
+    )
+    common.write_page("ablation.md", page)

@@ -1,4 +1,4 @@
-"""Every tuned number of training. `benchmarks/ablation.py` shows what each mechanism is worth."""
+"""The tuned numbers of training. `benchmarks/ablation.py` shows what each mechanism is worth."""
 
 # Held-out rows
 

@@ -39,8 +39,8 @@ def choose_network(
     else:
         scale, sample = None, given
         loss = LogLoss(table.n_classes, min(config.NOISE, most_noise(given) / 10))
-    unit = sample.weights.max()  # Squares of sums of weights must stay finite.
-    sample = replace(sample, weights=sample.weights / unit)
+    heaviest = sample.weights.max()  # Squares of sums of weights must stay finite.
+    sample = replace(sample, weights=sample.weights / heaviest)
     start = loss.start(sample.labels, sample.weights, table.n_classes)
     scores = np.broadcast_to(start, (len(sample), len(start)))
     rows = FoldedSample(sample.rows, sample.labels, sample.weights, scores, folds)
@@ -48,7 +48,7 @@ def choose_network(
         AdditiveLearner(table, loss, options, n_folds, is_drawn, workers),
         options.limits,
     )
-    tree = grow(learner, rows, limits.depth(config.DEPTH), limits.min_errors / unit, workers)
+    tree = grow(learner, rows, limits.depth(config.DEPTH), limits.min_errors / heaviest, workers)
 
     held, path = rows[(folds == 0) & (n_folds > 0)], None
     plan = Plan(
@@ -86,7 +86,7 @@ def choose_network(
     return replace(
         plan,
         nodes=tuple(
-            replace(n, effects=replace(n.effects, precision=n.effects.precision / unit))
+            replace(n, effects=replace(n.effects, precision=n.effects.precision / heaviest))
             for n in (root, *others)
         ),
         is_root_whole=root.effects is learner.whole_root and learner.is_root_whole,

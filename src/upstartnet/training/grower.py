@@ -22,15 +22,15 @@ class Ordered(Protocol):
     def __getitem__(self, index: Any, /) -> Any: ...
 
 
-Rows = TypeVar("Rows", bound=Ordered)
+SampleT = TypeVar("SampleT", bound=Ordered)
 Samples = TypeVar("Samples", bound=Sample)
 
 
 @dataclass(frozen=True)
-class Level(Generic[Rows]):
+class Level(Generic[SampleT]):
     """The nodes to be fitted at one depth, in the order of the branches that call them."""
 
-    sample: Rows  # Sorted by node; within a node, in the order that the root had.
+    sample: SampleT  # Sorted by node; within a node, in the order that the root had.
     bounds: np.ndarray  # Node `i` has the rows from `bounds[i]` up to `bounds[i + 1]`.
     depth: int
     parents: np.ndarray  # Each one's parent, as the learner returned it; the root's is None.
@@ -43,34 +43,34 @@ class Level(Generic[Rows]):
 
 
 @dataclass(frozen=True)
-class LevelFit(Generic[Rows]):
+class LevelFit(Generic[SampleT]):
     """What a learner makes of a level."""
 
     nodes: np.ndarray  # For each node: a record or an object, which only the learner reads.
     n_branches: np.ndarray  # For each node; 0 declines it, and its rows stay with its parent.
     branches: np.ndarray  # For each row, counted from its node's first.
     errors: np.ndarray  # For each row, weighted. A branch needs some to get a consultant.
-    sample: Rows  # The same rows as they go on, with any new scores.
+    sample: SampleT  # The same rows as they go on, with any new scores.
     is_final: np.ndarray | None = None  # For each node: whether it is to get no consultants.
     # A learner that keeps the rows itself may list other things in their place, with these bounds.
     bounds: np.ndarray | None = None
 
 
-class Learner(Protocol[Rows]):
+class Learner(Protocol[SampleT]):
     """The one contract: rows and inherited scores in, nodes out."""
 
-    def fit_level(self, level: Level[Rows], workers: Workers) -> LevelFit[Rows]: ...
+    def fit_level(self, level: Level[SampleT], workers: Workers) -> LevelFit[SampleT]: ...
 
 
 @dataclass(frozen=True)
-class NodeFit(Generic[Rows]):
+class NodeFit(Generic[SampleT]):
     """One node's part of a `LevelFit`."""
 
     node: Any
     n_branches: int
     branches: np.ndarray
     errors: np.ndarray
-    sample: Rows
+    sample: SampleT
     is_final: bool = False
 
 
@@ -127,8 +127,8 @@ class Tree:
 
 
 def grow(
-    learner: Learner[Rows],
-    sample: Rows,
+    learner: Learner[SampleT],
+    sample: SampleT,
     max_depth: int,
     min_errors: float = 0.0,
     workers: Workers | None = None,

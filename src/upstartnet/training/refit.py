@@ -114,7 +114,7 @@ class _Level:
     loss: Loss
     start: np.ndarray
     scale: TargetScale | None
-    cache: dict[int, _Prepared] | None  # By the address of a piece's rows.
+    cache: dict[int, _Prepared] | None  # By the address of a piece's rows, which outlive it.
 
     def refitted(self, rows: Rows) -> list[AdditiveNode]:
         def sums(weights: np.ndarray) -> Sums:

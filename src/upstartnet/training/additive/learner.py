@@ -175,7 +175,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
             shift = np.log(rates)
         else:
             chosen = np.arange(min(len(sample), most))
-        drawn = sample[chosen[np.argsort(-(sample.folds[chosen] % 8), kind="stable")]]
+        drawn = sample[chosen[np.argsort(_falling(sample.folds[chosen]), kind="stable")]]
         return replace(drawn, scores=drawn.scores + shift), shift
 
     def _search(
@@ -183,7 +183,7 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
     ) -> tuple[Search, list[slice]]:
         """The search once it has run, and the rows that were held out of each of its fits."""
         n_folds = self.n_folds if is_root else min(self.n_folds, 1)
-        targets, falling = self.loss.targets(drawn, free), -(drawn.folds % 8)
+        targets, falling = self.loss.targets(drawn, free), _falling(drawn.folds)
         held = [slice(*np.searchsorted(falling, [-fold, 1 - fold])) for fold in range(n_folds)]
         weights = [drawn.weights[: held[0].start if held else None]]
         weights += [drawn.weights * (drawn.folds != fold) for fold in range(1, n_folds)]
@@ -226,6 +226,11 @@ class AdditiveLearner(NodeLearner[FoldedSample]):
 
         self.workers.map(score, pieces_of(len(sample)))
         return replace(sample, scores=scores)
+
+
+def _falling(folds: np.ndarray) -> np.ndarray:
+    """A sort key that puts fold 0 last, and first the rows that are never held out."""
+    return -np.where(folds < 0, config.N_FOLDS, folds)
 
 
 def _held_out(

@@ -38,7 +38,7 @@ class Corrected:
 
 
 @dataclass(frozen=True)
-class Trial:
+class SizeTrial:
     size: tuple[int, int]
     rate: float
     corrections: list[Correction]
@@ -59,7 +59,7 @@ def fit_corrections(
     rows = training.distinct if draft is None else _joined(draft.train, draft.held)
     binned = BinnedSample.pooled(table, rows, options.constraints.special)
     settings: dict[str, Any] = {}
-    trial = Trial(config.CORRECTION_SIZES[-1], min(1 / (count or 1), _LONGEST_RATE), [])
+    trial = SizeTrial(config.CORRECTION_SIZES[-1], min(1 / (count or 1), _LONGEST_RATE), [])
     if draft is not None:
         problem = Problem.of(binned, draft.network, options, workers)
         trial = _search(problem, len(draft.train), options, workers.between(0, _TRIAL_PROGRESS))
@@ -104,28 +104,28 @@ def _joined(first: Sample, second: Sample) -> Sample:
     return Sample(*(np.append(getattr(first, name), getattr(second, name)) for name in names))
 
 
-def _search(problem: Problem, n_train: int, options: Options, workers: Workers) -> Trial:
+def _search(problem: Problem, n_train: int, options: Options, workers: Workers) -> SizeTrial:
     """Large corrections that soon overfit give way to smaller ones, as long as those do better."""
     n_rounds = int(np.clip(_ROW_VISITS / n_train, *_ROUNDS))
     count = int(np.ceil((options.corrections or 0) * _TRIED_SHARE))
 
-    def run(size: tuple[int, int], rate: float, most: int, stops_early: bool) -> Trial:
+    def run(size: tuple[int, int], rate: float, most: int, stops_early: bool) -> SizeTrial:
         booster = Booster(problem, n_train, rate, options, workers)
-        best = Trial(size, rate, [], booster.held_loss, booster.own[n_train:].copy())
+        best = SizeTrial(size, rate, [], booster.held_loss, booster.own[n_train:].copy())
         lowest = [best.loss]
         for done in range(1, most + 1):
             booster.extend(size)
             workers.advance(1 / (n_rounds + count))
             if booster.held_loss < best.loss or not stops_early:
                 found = booster.corrections.copy(), booster.held_loss, booster.own[n_train:].copy()
-                best = Trial(size, rate, *found)
+                best = SizeTrial(size, rate, *found)
             lowest.append(best.loss)
             is_stalled = best.loss >= (1 - _SLIGHTEST_GAIN) * lowest[max(done - _PATIENCE, 0)]
             if stops_early and done >= _PATIENCE and is_stalled:
                 break
         return best
 
-    trials: list[Trial] = []
+    trials: list[SizeTrial] = []
     rate = max(config.CORRECTION_RATE, config.CORRECTION_REACH / n_rounds)
     for size in config.CORRECTION_SIZES:
         trials.insert(0, run(size, rate, n_rounds, True))

@@ -38,7 +38,7 @@ class Level(Generic[SampleT]):
     def __len__(self) -> int:
         return len(self.parents)
 
-    def rows_of(self, node: int) -> Rows:
+    def rows_of(self, node: int) -> SampleT:
         return self.sample[self.bounds[node] : self.bounds[node + 1]]
 
 

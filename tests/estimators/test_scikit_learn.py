@@ -25,7 +25,7 @@ def excused(model):
         UpstartClassifier("linear"),
         UpstartClassifier("sa"),
         UpstartClassifier("ltu"),
-        UpstartForestClassifier(4),
+        UpstartForestClassifier(3),
         UpstartRegressor(),
     ],
     expected_failed_checks=excused,

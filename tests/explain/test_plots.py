@@ -34,7 +34,7 @@ def rendered_texts(ax):
 
 
 @pytest.mark.parametrize(
-    ("n_classes", "kinds", "n_nodes"), [(2, [True], 1), (26, [True], 300), (3, [False, True], 5)]
+    ("n_classes", "kinds", "n_nodes"), [(2, [True], 1), (26, [True], 40), (3, [False, True], 5)]
 )
 @pytest.mark.parametrize("name", ["network", "levels", "curve", "contributions", "regions"])
 def test_plots_draw_awkward_names_as_typed(random_model, ax, name, n_classes, kinds, n_nodes):

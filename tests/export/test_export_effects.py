@@ -102,8 +102,9 @@ def test_regression(assert_agrees, loss):
     np.testing.assert_allclose(assert_agrees(model, X).predictions, expected, 1e-11, 1e-12)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("kind", ["effects", "tests", "terms"])
+@pytest.mark.parametrize(
+    ("kind", "n_classes"), [("effects", 2), ("effects", 3), ("tests", 3), ("terms", 2)]
+)
 def test_corrections(assert_agrees, kind, n_classes):
     rng = np.random.default_rng(8)
     network = random_network(

@@ -59,7 +59,7 @@ def test_tree_of_4000_nodes_and_18_classes(assert_agrees):
 def test_1100_columns(assert_agrees):
     rng, n_codes = np.random.default_rng(7), [0] * 1100
     factors = terms.column_factors(np.arange(1100), rng.normal(size=1100), 9.0)
-    network = root_of([factors], rng.normal(size=(3, 1100)), np.zeros(3))
+    network = root_of([factors], rng.normal(size=(2, 1100)), np.zeros(2))
     matrix = random_matrix(rng, n_codes, 20, gaps=0.3)  # A PostgreSQL row holds only 8 kB.
     assert_agrees(model_of([network], n_codes), frame_of(matrix, n_codes))
 

@@ -24,7 +24,7 @@ from upstartnet.export import checking, planned, to_c, to_onnx, to_sql
 from upstartnet.export.running import C_FLAGS, compile_c
 
 TARGETS = ("ONNX", "C", "C, float", "SQLite", "DuckDB")
-SETTINGS = [{}, {"max_depth": 0}]
+SETTINGS = [{}, {"max_terms": 64}, {"max_terms": 200, "max_depth": 0}]
 MOST_ROWS = 2000
 REPEATS = 5
 

@@ -21,8 +21,14 @@ from benchmarks import common
 from benchmarks.common import best_seconds, markdown_table
 from benchmarks.contenders import CONTENDERS
 from benchmarks.reading import reading_seconds
+from upstartnet import UpstartClassifier
 
 ON_SUITE = ["Upstart", "LightGBM", "XGBoost", "CART", "Committee", "Random forest"]
+OPTIONS = {
+    "Upstart, `max_terms=64`": UpstartClassifier(max_terms=64),
+    'Upstart, `corrections="auto"`': UpstartClassifier(corrections="auto"),
+}
+MODELS = {name: contender.model for name, contender in CONTENDERS.items()} | OPTIONS
 SINGLE_ROWS = 2000
 TABLES = {
     "speed": common.speed_table,
@@ -38,7 +44,7 @@ TABLES = {
 PAGE = """
 # Speed
 
-Written by `python -m benchmarks.speed FOLDER`. Every model has its defaults, and kernels are
+Written by `python -m benchmarks.speed FOLDER`. Options not named are the defaults, and kernels are
 compiled beforehand. Compare times within a table: another machine changes them all.
 {machine}
 
@@ -46,7 +52,8 @@ compiled beforehand. Compare times within a table: another machine changes them 
 
 The speed table is `make_classification(1_000_000, 28, n_informative=14, n_clusters_per_class=4,
 random_state=0)`. The first 800,000 rows train. `predict_proba` is timed on the other 200,000, and
-`predict` on one NumPy row at a time. Fits are the best of two, and predictions of five.
+`predict` on one NumPy row at a time. Predictions are the best of five runs, and fits of two,
+except in the last three lines.
 
 {large}
 
@@ -91,7 +98,7 @@ class Run:
 
 def _run(name: str, table: str, threads: int, share: float, repeats: int) -> Run:
     X, y = TABLES[table]()
-    model, cut = clone(CONTENDERS[name].model), len(y) * 4 // 5
+    model, cut = clone(MODELS[name]), len(y) * 4 // 5
     if "n_jobs" in model.get_params():
         model.set_params(n_jobs=threads)
     train, test = slice(int(share * cut)), slice(cut, None)
@@ -127,7 +134,7 @@ def large_table() -> dict[str, str]:
         for threads in (1, cores)
         for name in ("Upstart", "LightGBM", "XGBoost")
     }
-    runs["CART", 1] = run("CART", "speed", repeats=1)
+    runs |= {(name, 1): run(name, "speed", repeats=1) for name in [*OPTIONS, "CART"]}
     ours, shared, theirs = runs["Upstart", 1], runs["Upstart", cores], runs["LightGBM", 1]
     tenth = run("Upstart", "speed", share=0.1)
     header = ["Model", "Threads", "Accuracy", "Fit, s", "Extra MB", "µs a row", "µs, one row"]

@@ -17,7 +17,7 @@ from upstartnet.training.additive.solver import Pivots
 from upstartnet.training.additive.term_search import Screened
 from upstartnet.training.limits import Limits
 
-_MOST_WEIGHTS, _FEWEST_TERMS = 16_000, 32  # Many classes leave room for fewer terms.
+_MOST_WEIGHTS, _FEWEST_TERMS = 32_000, 32  # Many classes leave room for fewer terms.
 _EARLY_ROUNDS = 3  # Jumps and tables of one column are sought in these, and in the last.
 
 

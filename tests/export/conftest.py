@@ -1,4 +1,5 @@
 import glob
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import tempfile
 import psycopg
 import pyarrow as pa
 import pytest
-from support import need_program
+from support import need_program, unavailable
 
 from upstartnet.export import checking, databases, running, to_c, to_onnx, to_sql
 from upstartnet.export.plan import cut_of, plan_of
@@ -44,7 +45,8 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def spark():
-    pytest.importorskip("pyspark", reason="Spark is slow, so only upstartnet[spark] tests it")
+    if importlib.util.find_spec("pyspark") is None:  # It is too large for the `test` extra.
+        unavailable("upstartnet[spark] is not installed")
     need_program("java")
     session = databases.spark_session()
     yield session

@@ -56,6 +56,9 @@ NODE_ROWS, SCREENED_ROWS = 50_000, 6000  # That a node is searched on, and its p
 MOST_TERMS, BATCH = 400, 48  # In a node, and at the least in a round.
 POOL, GRIDS = 160, 10  # The factors whose products, and the grids, that are tried in a round.
 PASSES = 8  # Of the solver in a round.
+# Many classes share these budgets: of terms, to bound the memory, and of the pool, since each class
+# is screened on few rows, where a narrow product beats a broad one by luck.
+TERM_BUDGET, POOL_BUDGET, LEAST_ALLOWANCE = 32_000, 6400, 32
 
 # Consultants
 

@@ -79,6 +79,10 @@ class JointFit:
     def nats_per_weight(self) -> float:
         return self._precision / self._unit
 
+    def allowance(self, most: int, budget: int) -> int:
+        """`most`, or fewer where the scores are so many that they must share `budget`."""
+        return min(most, max(budget // self.n_scores, config.LEAST_ALLOWANCE))
+
     @cached_property
     def _values(self) -> np.ndarray:
         """Of the terms. It is the largest array by far, so no two are kept at once."""

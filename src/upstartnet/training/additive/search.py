@@ -17,7 +17,6 @@ from upstartnet.training.additive.solver import Pivots
 from upstartnet.training.additive.term_search import Screened
 from upstartnet.training.limits import Limits
 
-_MOST_WEIGHTS, _FEWEST_TERMS = 32_000, 32  # Many classes leave room for fewer terms.
 _EARLY_ROUNDS = 3  # Jumps and tables of one column are sought in these, and in the last.
 
 
@@ -32,7 +31,7 @@ class Search:
     @property
     def room(self) -> int:
         """The most terms, with the bias."""
-        most = min(config.MOST_TERMS, max(_MOST_WEIGHTS // self.fits[0].n_scores, _FEWEST_TERMS))
+        most = self.fits[0].allowance(config.MOST_TERMS, config.TERM_BUDGET)
         return 1 + min(most, self.limits.max_terms or most)
 
     def run(

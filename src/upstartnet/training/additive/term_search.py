@@ -14,8 +14,6 @@ from upstartnet.training.additive.screening import product_gains
 from upstartnet.training.additive.solver import Pivots, covariances
 
 _CACHED_CELLS = 1 << 17
-# Many classes are each screened on few rows, where a narrow product beats a broad one by luck.
-_POOL_WEIGHTS, _SMALLEST_POOL = 40 * config.POOL, 32
 
 
 class Screened(NamedTuple):
@@ -35,7 +33,7 @@ class Screened(NamedTuple):
         influence = np.sqrt(influence + 0.02 * influence.sum() / (len(influence) + 1) + 1e-9)
         pool = np.flatnonzero(found.may_pair)
         priority = influence[found.reads[pool]] * found.breadths(pool)
-        most = min(max(_POOL_WEIGHTS // fit.n_scores, _SMALLEST_POOL), config.POOL)
+        most = fit.allowance(config.POOL, config.POOL_BUDGET)
         pool = np.sort(pool[np.argsort(-priority, kind="stable")[:most]])
         gains = product_gains(found.values, pool, fit.tangent, fit.expected[PRODUCT])
         first, second = np.nonzero(found.reads[pool, None] < found.reads[pool])

@@ -82,7 +82,8 @@ def _check_schema(schema: Schema) -> None:
 def _is_well_formed(column: Column) -> bool:
     numbers = column.low, column.high, column.gaps, *column.shares
     return (
-        all(isinstance(items, tuple) for items in (column.levels, column.shares))
+        all(isinstance(items, tuple) for items in (column.levels, column.shares, column.merged))
+        and all(isinstance(text, str) for text in column.merged)
         and all(isinstance(text, str) for text in (column.name, column.reason, *column.levels))
         and column.kind in get_args(Kind)
         and column.holds in get_args(Holds)

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from upstartnet.table.dialect import PLAIN_NUMBER
+from upstartnet.table.spellings import matched
 
 Kind = Literal["number", "date", "category", "ignored"]
 Holds = Literal["numbers", "booleans", "text", "dates", "times"]
@@ -31,7 +32,7 @@ class Column:
 
     - "numbers" or "booleans" (0 and 1): by value. Level `code` is `level_values[code]`.
     - "text": by exact spelling, letter case and padding included, looked up in `spellings`.
-      That has each level, and "1.0" beside a whole number "1". Empty text is a gap.
+      That has each level, those `merged`, and "1.0" beside a whole "1". Empty text is a gap.
 
     Python converts a cell of another type first, so that 1, 1.0 and "1" are always one level.
     A category has at least one level. A number or date column holds "text" if it was parsed.
@@ -50,6 +51,8 @@ class Column:
     day_first: bool | None = None  # How 03/04/2020 is read; None if training did not show.
     pooled: bool = False  # Whether training had levels that are not in `levels`.
     shares: tuple[float, ...] = ()  # Of the training rows, for each level and then for the rest.
+    merged: tuple[str, ...] = ()  # Other spellings of levels, which training read as those levels.
+    zoned: bool = False  # Whether a date's cells had a time zone, rather than a local clock.
 
     @cached_property
     def level_values(self) -> tuple[float, ...]:
@@ -80,7 +83,8 @@ class Column:
         """The code of each text that matches a level, for a category that holds text."""
         codes = {level: code for code, level in enumerate(self.levels)}
         aliases = {f"{level}.0": code for level, code in codes.items() if WHOLE.fullmatch(level)}
-        return aliases | codes
+        merged = {text: codes[level] for text, level in matched(self.merged, codes).items()}
+        return aliases | merged | codes
 
     @cached_property
     def levels_by_folding(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dateutil.parser import parserinfo
 
 from upstartnet.errors import InputError
-from upstartnet.table.text import marks, matching
+from upstartnet.table.text import as_text, is_text, marks, matching
 from upstartnet.table.times import DAY, TIME_OF_DAY, microseconds
 
 _ENGLISH = parserinfo()  # The standard library's names of months follow the locale.
@@ -72,6 +72,13 @@ def parse_dates(text: pa.Array, column: str, day_first: bool | None = None) -> D
 def look_like_dates(text: pa.Array) -> np.ndarray:
     """Which cells have the shape of a date, possible or not."""
     return matching(text, _MOMENT)
+
+
+def has_zone(cells: pa.ChunkedArray) -> bool:
+    """Whether moments, typed or spelled, say which time zone they are in."""
+    if not is_text(cells):
+        return getattr(cells.type, "tz", None) is not None
+    return bool(matching(as_text(cells), r"(?i):\d\d.*([-+][\d:]+|[ztck])$").any())
 
 
 def _read_days(

@@ -25,6 +25,7 @@ class Dialect:
     missing: tuple[str, ...] = ()  # The markers of a gap, if the user listed them.
     separator: str = ""
     decimal: str | None = None
+    from_file: bool = field(default=False, kw_only=True)  # Then its cells were trimmed and merged.
     edition: int = 2  # Of the rules for cells. A model keeps those that it was fitted under.
 
 
@@ -34,6 +35,8 @@ class Typing:
 
     dialect: Dialect
     day_first: dict[str, bool]  # For each column with dates like 03/04/2020.
+    merged: dict[str, dict[str, str]] = field(default_factory=dict)  # By column: PARIS to Paris.
+    zoned: frozenset[str] = frozenset()  # The columns whose moments had a time zone.
 
     def __deepcopy__(self, _: Any) -> "Typing":
         return self  # pandas would copy it for each column that is taken from a frame.

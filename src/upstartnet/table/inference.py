@@ -78,7 +78,17 @@ def describe_columns(given: Sequence[Counted], named: bool, typing: Typing | Non
     typing = typing or typer.typing()
     orders = typer.day_first | typing.day_first
     columns = [replace(column, day_first=orders.get(column.name)) for column in columns]
+    columns = [_as_written(column, typing) for column in columns]
     return Schema(tuple(columns), named, typing.dialect)
+
+
+def _as_written(column: Column, typing: Typing) -> Column:
+    """With what an export must know of the raw cells, which it reads without the typer."""
+    levels = set(column.levels)
+    respelled = typing.merged.get(column.name, {})
+    merged = [text for text, level in respelled.items() if level_of(level) in levels]
+    zoned = column.kind == "date" and column.name in typing.zoned
+    return replace(column, merged=tuple(sorted(merged)), zoned=zoned)
 
 
 def is_declared(cells: Cells) -> bool:

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from upstartnet.errors import InputError
 from upstartnet.table.cells import as_floats, durations
 from upstartnet.table.column import BOOLEAN_LEVELS, Column, truth_of
-from upstartnet.table.dates import DayError, look_like_dates, parse_dates
+from upstartnet.table.dates import DayError, has_zone, look_like_dates, parse_dates
 from upstartnet.table.decimal_mark import Head, MarkContext
 from upstartnet.table.dialect import (
     FRAME_MARKERS,
@@ -60,6 +60,8 @@ class Typer:
     head: Head = tuple
     offers_levels: bool = True  # As a remedy for text among numbers.
     day_first: dict[str, bool] = field(default_factory=dict)
+    merged: dict[str, dict[str, str]] = field(default_factory=dict)
+    zoned: set[str] = field(default_factory=set)
     _has_decimal_commas: bool = False
     _with_new_levels: set[str] = field(default_factory=set)
 
@@ -71,7 +73,8 @@ class Typer:
         """How the columns that have been read so far were written."""
         shown = self.mark.shown if self.where else "," if self._has_decimal_commas else None
         dialect = Dialect(self.rules.listed_markers, self.separator, self.rules.decimal or shown)
-        return Typing(dialect, dict(self.day_first))
+        dialect = replace(dialect, from_file=bool(self.where))
+        return Typing(dialect, dict(self.day_first), dict(self.merged), frozenset(self.zoned))
 
     def guess(self, name: str, cells: pa.ChunkedArray) -> Any:
         """A column as all its cells suggest. None if a frame's are levels, which need no change."""
@@ -79,6 +82,8 @@ class Typer:
             return pd.array(cells.to_pandas(), "boolean") if self.where else None
         if pa.types.is_dictionary(cells.type):  # The file declares it a category.
             return self.levels(name, cells)
+        if has_zone(cells[:_SAMPLE]):
+            self.zoned.add(name)
         if (typed := _typed(cells)) is not None:
             return self._checked(name, typed)
         if not self.where and self._are_levels(cells):
@@ -93,7 +98,9 @@ class Typer:
         levels = _categorical(text)
         if len(levels.categories) > _MOST_COMPARED:
             return levels
-        return _respelled(levels, commonest_spellings(counts_of(levels), name))
+        spellings = commonest_spellings(counts_of(levels), name)
+        self.merged[name] = {text: level for text, level in spellings.items() if text != level}
+        return _respelled(levels, spellings)
 
     def follow(self, name: str, cells: pa.ChunkedArray, column: Column) -> Any:
         """A column as the model has it."""

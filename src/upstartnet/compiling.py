@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-# Below this many rows, NumPy is done long before a kernel that it can stand in for is compiled.
-FEW_ROWS = 16_384
+# NumPy scores so many rows in the time that it takes to load a kernel, and a call costs it as much
+# as so many rows.
+FEW_ROWS, _ROWS_A_CALL = 16_384, 512
 is_sparing = ContextVar("is_sparing", default=False)
 
 
@@ -24,6 +25,7 @@ class Kernel:
         update_wrapper(self, function)
         self.py_func, self._options = function, options
         self.dispatcher: Any = None
+        self._rows_spared = 0
         self._is_private = function.__name__.startswith("_")  # Only kernels call such a one.
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
@@ -40,8 +42,12 @@ class Kernel:
         return self._load()._numba_type_
 
     def pays_for(self, n_rows: int) -> bool:
-        """Whether to call this and not NumPy code that gives the same bits."""
-        return self.dispatcher is not None or n_rows >= FEW_ROWS
+        """Whether to call this and not NumPy code that gives the same bits.
+
+        NumPy stands in until it has spent about as long as loading the kernel would take.
+        """
+        self._rows_spared += n_rows + _ROWS_A_CALL
+        return self.dispatcher is not None or self._rows_spared >= FEW_ROWS
 
     def _load(self) -> Any:
         import numba

@@ -1,7 +1,7 @@
 """Everything that prediction, the model file, explanations and exports need of a trained model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.errors import InputError
-from upstartnet.network.corrections import Corrections, scores_before
-from upstartnet.network.record import Network
-from upstartnet.network.scale import Scale
-from upstartnet.network.spread import Spread
+from upstartnet.model.layers import Layer, LayerNetwork
+from upstartnet.model.link import Link, scores_of
+from upstartnet.model.network import Network
+from upstartnet.model.scale import Scale
+from upstartnet.model.spread import Spread
+from upstartnet.model.tree import Tree
 from upstartnet.table.schema import Schema
 from upstartnet.table.targets import LOG_LOSS
 
-REGRESSION_LOSSES = ("squared_error", "poisson", "gamma")
-RANGES = ("low", "high")
+REGRESSION_LOSSES = ("squared_error", "poisson", "gamma", "tweedie")
+AnyNetwork = Network | Tree | LayerNetwork
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,37 +35,31 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """One network or a committee of them, with the names and levels that they were trained on.
-
-    A regression has one cumulative network with the two `RANGES` as its classes. The first always
-    scores 0, and the second's score is the prediction, or its logarithm under a log link. So the
-    lean of a node's first neuron is the score above which a row takes the second's branch.
-
-    `corrections` follow a single network. Each is a network of one-test nodes that is not
-    cumulative, whose `answers` (one for every neuron) are amounts to add to the scores.
-    """
+    """One network or a committee of them, with the names and levels that they were trained on."""
 
     schema: Schema
-    classes: np.ndarray
-    networks: tuple[Network, ...]
+    classes: np.ndarray  # A regression has none.
+    networks: tuple[AnyNetwork, ...]
     votes: np.ndarray  # Each network's share of the probabilities; they sum to 1.
     target: str | None
     importances: np.ndarray  # For each column of the schema.
     table_hash: str
-    positive: int = field(default=1, kw_only=True)  # Of two classes, the one that is sought.
-    scale: Scale | None = field(default=None, kw_only=True)  # Only a scorecard has one.
-    # Its training rows of each class: in all, and then in each slot of each table.
-    tallies: tuple[tuple[float, float], ...] = field(default=(), kw_only=True)
-    # What the user required of the model, as sentences to show.
-    constraints: tuple[str, ...] = field(default=(), kw_only=True)
-    spread: Spread | None = field(default=None, kw_only=True)  # For a regression's intervals.
+    _: KW_ONLY
     loss: str = LOG_LOSS
-    corrections: tuple[Network, ...] = ()
+    power: float | None = None  # A regression's variance grows as its mean to this power.
+    exposure: int | None = None  # A column by which the answer, a rate, is multiplied.
+    offset: int | None = None  # A column whose effect in the root is a line of slope 1, not fitted.
+    weight: str | None = None  # The name of the column of row weights.
+    positive: int = 1  # Of two classes, the one that is sought.
+    scale: Scale | None = None  # Only a scorecard has one.
+    constraints: tuple[str, ...] = ()  # What the user required of the model, as sentences to show.
+    spread: Spread | None = None  # For a regression's intervals.
+    corrections: tuple[Tree, ...] = ()  # Each adds to the scores of a single network.
     # If corrections were asked for: how many were kept and what they bought, as in `settings_`.
-    correction_settings: Mapping[str, float] = field(default_factory=dict, kw_only=True)
-    readable_spread: Spread | None = field(default=None, kw_only=True)  # Without corrections.
-    # `explain.measuring.measured` fills these and `importances`. A file of format 1 has none.
-    effect_importances: tuple[np.ndarray, ...] = ()  # By network; empty unless it is cumulative.
+    correction_settings: Mapping[str, float] = field(default_factory=dict)
+    readable_spread: Spread | None = None  # Without corrections.
+    # `explain.measuring.measured` fills these and `importances`.
+    effect_importances: tuple[np.ndarray, ...] = ()  # By network; empty unless it is of effects.
     profiles: Mapping[int, Profile] = field(default_factory=dict)  # By column.
     readable_profiles: Mapping[int, Profile] = field(default_factory=dict)  # Without corrections.
 
@@ -74,43 +70,55 @@ class Fitted:
         cleared: Any = {"readable_profiles": {}, "readable_spread": None, "correction_settings": {}}
         return replace(alone, corrections=(), **cleared)
 
+    @cached_property
+    def link(self) -> Link:
+        """What turns `scores` into answers."""
+        first = self.networks[0]
+        return first.link if isinstance(first, Network) else Link.of_classes(len(self.classes))
+
     @property
     def is_regression(self) -> bool:
         return self.loss != LOG_LOSS
 
     @property
     def has_log_link(self) -> bool:
-        return self.loss in ("poisson", "gamma")
+        return self.link.name == "log"
 
     def scores(self, matrix: np.ndarray) -> np.ndarray:
-        """A single network's scores, or the logarithms of its answers, plus each correction's."""
-        scores = scores_before(self.networks[0], matrix)
-        if self.flat_corrections is not None:
-            self.flat_corrections.add_to(scores, matrix)
-            return scores
+        """A single network's scores, plus each correction's, with shape `(rows, outputs)`."""
+        (network,) = self.networks
+        if isinstance(network, Network):
+            scores = network.scores(matrix)
+        else:
+            scores = scores_of(network.answers(matrix))
         for correction in self.corrections:
-            scores += correction.probabilities(matrix)
+            scores += correction.answers(matrix)
         return scores
 
-    @cached_property
-    def flat_corrections(self) -> Corrections | None:
-        return Corrections.of(self.corrections) if self.corrections else None
+    def answers(self, matrix: np.ndarray) -> np.ndarray:
+        """Probabilities with shape `(rows, classes)`, or one column of numbers before exposure.
+
+        A committee sums, first network first, each vote times its network's probabilities.
+        """
+        if self.corrections:
+            return self.link.answers(self.scores(matrix))
+        if len(self.networks) == 1:
+            return self.networks[0].answers(matrix)
+        total = np.zeros((len(matrix), len(self.classes)))
+        for vote, network in zip(self.votes, self.networks, strict=True):
+            total += vote * network.answers(matrix)
+        return total
 
     def predictions(self, matrix: np.ndarray) -> np.ndarray:
         """A regression's number for each row."""
-        scores = self.scores(matrix)[:, 1]
-        return np.exp(scores) if self.has_log_link else scores
+        rates = self.answers(matrix)[:, 0]
+        return rates if self.exposure is None else rates * matrix[:, self.exposure]
 
-    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
-        """The sum, first network first, of each vote times its network's probabilities."""
-        if self.corrections:
-            return self.networks[0].probabilities_from(self.scores(matrix))
-        if len(self.networks) == 1:
-            return self.networks[0].probabilities(matrix)
-        total = np.zeros((len(matrix), len(self.classes)))
-        for vote, network in zip(self.votes, self.networks, strict=True):
-            total += vote * network.probabilities(matrix)
-        return total
+    @property
+    def is_wrapped(self) -> bool:
+        """Whether its nodes are the user's own classifiers."""
+        first = self.networks[0]
+        return isinstance(first, LayerNetwork) and any(type(n) is not Layer for n in first.layers)
 
 
 def fitted_of(model: Any, action: str) -> Fitted:
@@ -123,7 +131,7 @@ def fitted_of(model: Any, action: str) -> Fitted:
         )
     check_is_fitted(model)
     fitted = getattr(model, "_fitted", None)
-    if not isinstance(fitted, Fitted) or any(type(n) is not Network for n in fitted.networks):
+    if not isinstance(fitted, Fitted) or fitted.is_wrapped:
         raise InputError(
             f"This model cannot be {action}: its nodes are not weighted terms. That needs an "
             "UpstartClassifier with a built-in unit, an UpstartRegressor or an "

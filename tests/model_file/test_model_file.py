@@ -17,7 +17,7 @@ from upstartnet.errors import InputError
 from upstartnet.fitted import RANGES, Fitted
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.contents import COMMITTEE, REGRESSOR, SavedModel, read_model, write_model
-from upstartnet.network.scale import Scale
+from upstartnet.model.scale import Scale
 from upstartnet.network.spread import SHARES, Spread
 from upstartnet.table.dialect import Dialect
 from upstartnet.table.schema import Column, Schema

@@ -12,7 +12,7 @@ import pandas as pd
 
 from upstartnet.errors import InputError
 from upstartnet.fitted import LOG_LOSS, Fitted
-from upstartnet.network.scale import Scale
+from upstartnet.model.scale import Scale
 from upstartnet.table.schema import Schema
 from upstartnet.training.options import Constraints, Options
 from upstartnet.training.pruning import Trained

@@ -9,7 +9,7 @@ from upstartnet.errors import InputError
 from upstartnet.explain.names import level_name
 from upstartnet.explain.wording import ALL_DIGITS, position
 from upstartnet.fitted import Fitted
-from upstartnet.network.scale import Scale
+from upstartnet.model.scale import Scale
 from upstartnet.network.tables import Axis
 from upstartnet.table.schema import Column
 

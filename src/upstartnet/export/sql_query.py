@@ -19,8 +19,8 @@ from upstartnet.export.sql_networks import LONGEST_SUM, Networks
 from upstartnet.export.sql_stages import Stages
 from upstartnet.export.sql_syntax import Sql, bracket, call, case, divided, join, quoted, whole
 from upstartnet.fitted import Fitted
+from upstartnet.model.scale import Scale
 from upstartnet.network.effects import effects_by_node
-from upstartnet.network.scale import Scale
 from upstartnet.table.column import Column
 
 LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care,

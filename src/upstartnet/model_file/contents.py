@@ -11,6 +11,7 @@ import pandas as pd
 
 from upstartnet.errors import InputError
 from upstartnet.fitted import LOG_LOSS, Fitted
+from upstartnet.model.scale import Scale
 from upstartnet.model_file import tables
 from upstartnet.model_file.archive import read_archive, write_archive
 from upstartnet.model_file.consistency import check_fitted
@@ -27,7 +28,6 @@ from upstartnet.model_file.values import (
 from upstartnet.network.checks import require
 from upstartnet.network.layer import NEURON, NODE
 from upstartnet.network.record import Network
-from upstartnet.network.scale import Scale
 from upstartnet.network.spread import Spread
 from upstartnet.network.terms import FACTOR
 from upstartnet.table.schema import Schema

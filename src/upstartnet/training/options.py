@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from upstartnet.network.scale import Scale
+from upstartnet.model.scale import Scale
 from upstartnet.training.limits import Limits
 
 
@@ -41,6 +41,11 @@ class Options:
     limits: Limits = field(default_factory=Limits)
     constraints: Constraints = field(default_factory=Constraints)
     scale: Scale | None = field(default=None, kw_only=True)  # A scorecard's.
-    loss: str = "log_loss"
+    loss: str = "log_loss"  # Or "auto", which training settles as a regression's loss.
     seed: int = 0
     corrections: int | None = 0  # None leaves their number to held-out rows.
+    power: float = 1.5  # Of the loss "tweedie".
+    tolerance: float = 0.005
+    offset: int | None = None  # A column that is added to the score as it is.
+    # Whether the weights are exposures: then the total of every target is kept, however large.
+    has_exposure: bool = False

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from upstartnet.model.scale import Scale
 from upstartnet.network.layer import Layer
 from upstartnet.network.record import Network
-from upstartnet.network.scale import Scale
 from upstartnet.network.tables import Table
 from upstartnet.network.terms import FACTOR
 from upstartnet.training import config

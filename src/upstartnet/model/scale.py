@@ -14,6 +14,6 @@ class Scale:
     factor: float
 
     def points(self, scores: np.ndarray) -> np.ndarray:
-        """The whole-number total of each row of `scores`, which has a column for each class."""
-        against = scores[:, 1 - self.positive] - scores[:, self.positive]
+        """The whole-number total of each row, whose one score is the second class's log-odds."""
+        against = -scores[:, 0] if self.positive else scores[:, 0]
         return np.rint(self.offset + self.factor * against).astype(np.int64)

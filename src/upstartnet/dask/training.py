@@ -16,8 +16,8 @@ from upstartnet.network.record import Network
 from upstartnet.training.answers import Counted, branch_counts
 from upstartnet.training.fit import Chosen, Training, refitted, train
 from upstartnet.training.options import Options
-from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
 
 

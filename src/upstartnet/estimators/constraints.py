@@ -15,7 +15,7 @@ from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.model.scale import Scale
 from upstartnet.table.schema import Schema
 from upstartnet.training.options import Constraints, Options
-from upstartnet.training.pruning import Trained
+from upstartnet.training.trained import Trained
 
 USUAL_SCALE = (600, 50, 20)
 _MOST_TOGETHER = {"no_interactions": 1, "pairwise": 2}

@@ -15,9 +15,9 @@ from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
 from upstartnet.training.fit import UNITS, train
 from upstartnet.training.options import Options
-from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.spread import error_quantiles, fit_spread
+from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
 

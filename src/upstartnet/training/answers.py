@@ -10,8 +10,9 @@ from upstartnet.network.effects import effects_by_node
 from upstartnet.network.record import Network
 from upstartnet.training import config
 from upstartnet.training.limits import Limits
-from upstartnet.training.pruning import Grown, Pruned, Trained, Trial, prune, within_limits
+from upstartnet.training.pruning import Grown, Pruned, Trial, prune, within_limits
 from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.trained import Trained
 
 _CHUNK_ROWS = 32_768
 _LEAD = 1.001  # How far the node's own answer is kept above the next class.

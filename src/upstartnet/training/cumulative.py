@@ -10,12 +10,13 @@ from upstartnet.network.effects import effects_of
 from upstartnet.training import config
 from upstartnet.training.additive.learner import AdditiveLearner, Branching, FoldedSample
 from upstartnet.training.calibration import Calibration, TargetScale, calibrated, most_noise
-from upstartnet.training.grower import Tree, grow
+from upstartnet.training.grower import Growth, grow
 from upstartnet.training.loss import POWERS, Deviance, LogLoss, Loss
 from upstartnet.training.options import Options
-from upstartnet.training.pruning import Draft, Grown, Trial, prune, within_limits
+from upstartnet.training.pruning import Grown, Trial, prune, within_limits
 from upstartnet.training.refit import Plan
 from upstartnet.training.rows import Sample, ScoredSample, TrainingTable
+from upstartnet.training.trained import Draft
 from upstartnet.workers import Workers
 
 
@@ -104,7 +105,7 @@ def _scored(
     return replace(held, scores=plan.network(None, n_nodes).descend(table.matrix[held.rows])[0])
 
 
-def _grown(tree: Tree, options: Options, gains: Any) -> Grown:
+def _grown(tree: Growth, options: Options, gains: Any) -> Grown:
     layers, n_effects = [node.effects.layer for node in tree.nodes], np.zeros(len(tree.nodes), int)
     if options.limits.max_effects is not None:
         n_effects += [len(effects_of(layer, True)) for layer in layers]
@@ -114,7 +115,7 @@ def _grown(tree: Tree, options: Options, gains: Any) -> Grown:
 
 
 def _pruned(
-    tree: Tree, options: Options, loss: Loss, judged: ScoredSample, held_weight: float
+    tree: Growth, options: Options, loss: Loss, judged: ScoredSample, held_weight: float
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """`judged` has the root's held-out scores, perhaps of more folds than judge its consultants."""
     errors, saved, variances, promised = np.array([node.savings for node in tree.nodes]).T

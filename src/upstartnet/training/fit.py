@@ -10,11 +10,11 @@ from upstartnet.training.cumulative import choose_network
 from upstartnet.training.loss import POWERS
 from upstartnet.training.options import Constraints, Options
 from upstartnet.training.paper.learner import train_with_unit
-from upstartnet.training.pruning import Trained
 from upstartnet.training.refit import Plan, finish
 from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
 from upstartnet.training.scorecard.learner import Scorecard, choose_bands
 from upstartnet.training.selection import SplitSelection
+from upstartnet.training.trained import Trained
 from upstartnet.training.validation import fold_numbers, folds_needed, shuffled, with_twin_groups
 from upstartnet.workers import Workers
 

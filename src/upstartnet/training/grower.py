@@ -105,7 +105,7 @@ def _joined(parts: list[Any], name: str) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Tree:
+class Growth:
     """Grown nodes, parents first, and their wiring. It is empty if the root was declined."""
 
     nodes: np.ndarray
@@ -132,7 +132,7 @@ def grow(
     max_depth: int,
     min_errors: float = 0.0,
     workers: Workers | None = None,
-) -> Tree:
+) -> Growth:
     """Grow until no branch has more than `min_errors`, or the nodes are at `max_depth`."""
     workers = workers or Workers(silent=True)
     level = Level(sample, np.array([0, len(sample)]), 0, np.array([None]))
@@ -152,7 +152,7 @@ def grow(
         parents = fit.nodes.repeat(fit.n_branches)[consulted]
         level = Level(fit.sample[order], bounds, level.depth + 1, parents)
         callers, first_branch = first_branch + consulted.nonzero()[0], first_branch + firsts[-1]
-    return Tree(*map(np.concatenate, zip(*grown, strict=True)))
+    return Growth(*map(np.concatenate, zip(*grown, strict=True)))
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:

@@ -5,38 +5,15 @@ gain before it also helps on rows that it did not train on.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from upstartnet.network.record import Network
 from upstartnet.training.limits import Limits
 from upstartnet.training.ranking import Ranking, rank_nodes
-from upstartnet.training.rows import Sample
 
 _TINY = 1e-15
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A network as it stood before it was refitted with the rows that were held out of it."""
-
-    network: Network
-    train: Sample
-    held: Sample
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A finished network, and how it was chosen."""
-
-    network: Network
-    settings: dict[str, Any] = field(default_factory=dict)
-    path: dict[str, np.ndarray] | None = None  # Columns nodes, weights, error and log_loss.
-    draft: Draft | None = None
-    tallies: np.ndarray | None = None  # A scorecard's; see `Fitted`.
 
 
 @dataclass(frozen=True, eq=False)

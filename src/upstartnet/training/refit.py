@@ -15,8 +15,8 @@ from upstartnet.training.additive.node import AdditiveNode
 from upstartnet.training.additive.solver import Sums, minimise, preconditioner, within_signs
 from upstartnet.training.calibration import Calibration, TargetScale
 from upstartnet.training.loss import Loss, Targets
-from upstartnet.training.pruning import Draft, Trained
 from upstartnet.training.rows import Rows, Sample, ScoredSample
+from upstartnet.training.trained import Draft, Trained
 from upstartnet.workers import pieces_of
 
 # Of the solver in each level, after the one that finds where it starts. Later steps gain little,

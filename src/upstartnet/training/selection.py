@@ -10,11 +10,11 @@ from upstartnet.network.record import Network
 from upstartnet.training import config
 from upstartnet.training.answers import Counted, CountedTrial, branch_counts
 from upstartnet.training.limits import Limits
-from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.training.splits.learner import grow_network
 from upstartnet.training.splits.rules import find_rules
+from upstartnet.training.trained import Trained
 from upstartnet.training.validation import evidence_scale
 
 _TRIAL_ROWS = 60_000

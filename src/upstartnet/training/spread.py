@@ -13,8 +13,8 @@ from upstartnet.training import config
 from upstartnet.training.cumulative import choose_network
 from upstartnet.training.limits import Limits
 from upstartnet.training.options import Constraints, Options
-from upstartnet.training.pruning import Draft
 from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
+from upstartnet.training.trained import Draft
 from upstartnet.workers import Workers
 
 _MOST_ROWS = 20_000

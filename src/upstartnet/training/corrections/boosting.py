@@ -12,7 +12,7 @@ from upstartnet.training import config
 from upstartnet.training.calibration import TargetScale
 from upstartnet.training.corrections.kernels import add_amounts, draw_rows, fit_amounts
 from upstartnet.training.corrections.learner import CorrectionLearner
-from upstartnet.training.grower import Tree
+from upstartnet.training.grower import Growth
 from upstartnet.training.loss import POWERS, Deviance, LogLoss, Loss
 from upstartnet.training.options import Options
 from upstartnet.training.rows import ScoredSample
@@ -65,7 +65,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Correction:
-    tree: Tree  # Of `SPLIT` records.
+    tree: Growth  # Of `SPLIT` records.
     amounts: np.ndarray  # (branches, free scores).
     rows: np.ndarray  # The weight at each branch.
 
@@ -106,7 +106,7 @@ class Booster:
 
         return sum(self._workers.map(move, range(len(self._pieces)))[self._first_held :])
 
-    def refit(self, tree: Tree) -> None:
+    def refit(self, tree: Growth) -> None:
         """Add a correction with these tests, and with amounts that are fitted here."""
         binned, ends = self._problem.binned, self._ends
         place, cut, gap = tree.nodes["place"], tree.nodes["cut"], tree.nodes["gap"]

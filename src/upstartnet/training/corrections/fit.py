@@ -16,9 +16,9 @@ from upstartnet.training.corrections.boosting import Booster, Correction, Proble
 from upstartnet.training.fit import Training, train
 from upstartnet.training.loss import POWERS
 from upstartnet.training.options import Options
-from upstartnet.training.pruning import Draft, Trained
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits.bins import BinnedSample
+from upstartnet.training.trained import Draft, Trained
 from upstartnet.workers import Workers
 
 # A trial has as many rounds as visit so many rows, within bounds.

@@ -14,7 +14,7 @@ from upstartnet.training.corrections.kernels import (
     fill_histogram,
     gather_slots,
 )
-from upstartnet.training.grower import Level, LevelFit, Tree, grow
+from upstartnet.training.grower import Growth, Level, LevelFit, grow
 from upstartnet.training.options import Constraints
 from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers
@@ -40,7 +40,7 @@ class CorrectionLearner:
 
     def tree(
         self, rows: np.ndarray, lanes: np.ndarray, size: tuple[int, int], workers: Workers
-    ) -> Tree:
+    ) -> Growth:
         """For these rows of the sample. `size` is the depth, and about how many branches end."""
         self._depth, self._fewest = size[0] - 1, max(len(rows) / size[1], config.CORRECTION_FEWEST)
         self._places, merged, firsts = self._draw_places()

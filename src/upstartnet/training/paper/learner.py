@@ -15,8 +15,8 @@ from upstartnet.training.limits import Limits
 from upstartnet.training.paper.single_attribute import SingleAttributeUnit
 from upstartnet.training.paper.threshold import ThresholdUnit
 from upstartnet.training.paper.wrapped import WrappedNetwork, WrappedUnit
-from upstartnet.training.pruning import Trained
 from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
 
 PAPER_UNITS: dict[str, Any] = {"ltu": ThresholdUnit, "sa": SingleAttributeUnit}

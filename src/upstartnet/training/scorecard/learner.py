@@ -12,11 +12,11 @@ from upstartnet.network.tables import Table
 from upstartnet.network.terms import FACTOR
 from upstartnet.training import config
 from upstartnet.training.options import Options
-from upstartnet.training.pruning import Trained
 from upstartnet.training.refit import branch_tallies
 from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
 from upstartnet.training.scorecard.bands import Bands, finest
 from upstartnet.training.scorecard.card import Card
+from upstartnet.training.trained import Trained
 from upstartnet.training.validation import design_effects, evidence_scale
 from upstartnet.workers import Workers
 

@@ -14,7 +14,7 @@ from upstartnet.network import terms
 from upstartnet.network.layer import NEURON
 from upstartnet.network.record import Network, lay_out_nodes
 from upstartnet.training import config
-from upstartnet.training.grower import Level, LevelFit, Tree, grow
+from upstartnet.training.grower import Growth, Level, LevelFit, grow
 from upstartnet.training.limits import Limits
 from upstartnet.training.rows import Sample
 from upstartnet.training.splits.bins import BinnedSample
@@ -56,7 +56,7 @@ class SplitLearner:
         self._n_tried = len(bins) if seed is None else n_random
         self._state = np.array([0 if seed is None else 2 * seed + 1], np.uint64)
 
-    def tree(self, max_depth: int, min_errors: float = 0.0) -> Tree:
+    def tree(self, max_depth: int, min_errors: float = 0.0) -> Growth:
         given = self._binned.sample
         by_position = Sample(np.arange(len(given)), given.labels, given.weights)
         slightest = _SLIGHTEST_ERROR * given.weights.mean()

@@ -4,32 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from upstartnet.explain.bands import evenly, sample_rows
-from upstartnet.explain.importances import as_shares, column_gains, mean_pulls
-from upstartnet.explain.profiles import stored_profiles
-from upstartnet.fitted import Fitted
-from upstartnet.network.record import Network
+from upstartnet.explain.bands import sampled
+from upstartnet.explain.importance import as_shares, column_gains, mean_contributions
+from upstartnet.explain.profiles import Profiler, by_importance
+from upstartnet.fitted import Fitted, Profile
+from upstartnet.model.network import Network
 
-# The work grows with the table, as the fit's does, and is bounded at both ends.
-_SAMPLE_ROWS, _PULL_ROWS, _SCORED_ROWS = (1024, 4096), (384, 2048), (8_000, 200_000)
+_IMPORTANCE_ROWS = 4096
+_MOST_PROFILES = 200
+_NUMBER_BANDS, _LEVEL_BANDS = 20, 100
 
 
 def measured(fitted: Fitted, matrix: np.ndarray, weights: np.ndarray) -> Fitted:
     """`fitted` with its importances and profiles, from training rows and their sample weights."""
     columns, effects = np.zeros(len(fitted.schema.columns)), []
-    if any(type(network) is not Network for network in fitted.networks):
+    if fitted.is_wrapped:
         return replace(fitted, importances=columns)
-    n_rows = int(np.count_nonzero(weights))
-    sample = matrix[sample_rows(weights, int(np.clip(n_rows // 8, *_SAMPLE_ROWS)))]
-    pulled = evenly(sample, int(np.clip(n_rows // 24, *_PULL_ROWS)))
+    exposures = 1.0 if fitted.exposure is None else matrix[:, fitted.exposure]
+    rows, shares = sampled(weights * exposures, _IMPORTANCE_ROWS)
     for vote, network in zip(fitted.votes, fitted.networks, strict=True):
-        if network.cumulative:
-            of_columns, of_effects = mean_pulls(fitted, network, pulled)
+        if isinstance(network, Network):
+            of_columns, of_effects = mean_contributions(fitted, network, matrix[rows], shares)
         else:
-            of_columns, of_effects = column_gains(network, fitted), np.zeros(0)
+            of_columns, of_effects = column_gains(network, fitted.schema), np.zeros(0)
         columns += vote * as_shares(of_columns)
         effects.append(as_shares(of_effects))
     fitted = replace(fitted, importances=as_shares(columns), effect_importances=tuple(effects))
-    sizes = sample, max(weights.sum(), n_rows), int(np.clip(n_rows, *_SCORED_ROWS))
-    alone = stored_profiles(replace(fitted, corrections=()), *sizes) if fitted.corrections else {}
-    return replace(fitted, profiles=stored_profiles(fitted, *sizes), readable_profiles=alone)
+    alone = fitted.corrections and _profiles(replace(fitted, corrections=()), matrix, weights)
+    profiles = _profiles(fitted, matrix, weights)
+    return replace(fitted, profiles=profiles, readable_profiles=alone or {})
+
+
+def _profiles(fitted: Fitted, matrix: np.ndarray, weights: np.ndarray) -> dict[int, Profile]:
+    columns = by_importance(fitted)[:_MOST_PROFILES]
+    return Profiler(fitted, matrix, weights).profiles(columns, _NUMBER_BANDS, _LEVEL_BANDS)

@@ -1,153 +1,182 @@
-"""A column's profile: the whole model's mean answer with that column set to each of some values."""
+"""A column's profile: the whole model's mean answer with that column set to each of some values.
 
+Scoring every row at every value would take longer than the fit. So the mean is split in three:
+the rows' own answers, the change that the root's tables make, and whatever else changes. Each of
+the last two is averaged over as many rows as it takes to reach `_PRECISION`.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from upstartnet.compiling import sparing_kernels
 from upstartnet.errors import InputError
-from upstartnet.explain.bands import closest_ties, evenly, level_bands, number_bands, sample_rows
-from upstartnet.explain.centring import factor_columns
+from upstartnet.explain.bands import closest_ties, level_bands, number_bands, sampled
 from upstartnet.explain.wording import printable
 from upstartnet.fitted import Fitted, Profile
-from upstartnet.network.tables import Quantity
+from upstartnet.model.axis import Quantity
+from upstartnet.model.effect import Effect
+from upstartnet.model.network import Network
 
-MOST_PROFILES = 200
-# Bands of a number and of a category: in the fit, and on rows that the user gives.
-_STORED_BANDS, _GIVEN_BANDS = (20, 50), (40, 100_000)
-_FEWEST_ROWS = 12
-_MOST_CELLS = 2_000_000  # Of the copies of rows that are scored at once.
+_PRECISION = 0.004  # The standard error of each part, in standard deviations of the target.
+_FIRST_ROWS, _MOST_ROWS, _TIE_ROWS = 192, 65_536, 768
+_MOST_CELLS = 100_000  # Of the answers that are worked out at once.
+_GIVEN_BANDS = 40, 100_000  # For a number and for a category, on rows that the user gives.
+_EXACT_ROWS = 5_000_000  # On those rows, up to so many copies are all scored.
+_MOST_RELATED = 200
 
 
 def by_importance(fitted: Fitted) -> list[int]:
-    """The columns that the model reads."""
-    return sorted(fitted.schema.used, key=lambda index: -fitted.importances[index])
+    """The columns that the model reads, but for an exposure."""
+    columns = (index for index in fitted.schema.used if index != fitted.exposure)
+    return sorted(columns, key=lambda index: -fitted.importances[index])
+
+
+def weighed_columns(fitted: Fitted) -> set[int]:
+    """The columns that can change an answer."""
+    networks = (*fitted.networks, *fitted.corrections)
+    exposure = set() if fitted.exposure is None else {fitted.exposure}
+    return exposure.union(*(network.columns for network in networks))
+
+
+def answers(fitted: Fitted, matrix: np.ndarray) -> np.ndarray:
+    """Each class's probability, or a regression's prediction as one column."""
+    return fitted.predictions(matrix)[:, None] if fitted.is_regression else fitted.answers(matrix)
 
 
 def profile_of(fitted: Fitted, index: int, X: Any) -> Profile | None:
     """On the rows of `X`; without them, what the fit stored, if it did."""
     if X is None:
         return fitted.profiles.get(index)
-    return given_profiles(fitted, fitted.schema.encode(X), [index])[index]
+    matrix = fitted.schema.encode(X)
+    if not len(matrix):
+        raise InputError("X has no rows, and a profile is an average over some.")
+    profiler = Profiler(fitted, matrix, np.ones(len(matrix)), _EXACT_ROWS)
+    return profiler.profiles([index], *_GIVEN_BANDS)[index]
 
 
 def tie_note(fitted: Fitted, index: int, profile: Profile) -> str:
     if profile.tied_to < 0:
         return ""
-    own, other = (printable(fitted.schema.columns[c].name, 48) for c in (index, profile.tied_to))
+    name, other = (printable(fitted.schema.columns[c].name, 48) for c in (index, profile.tied_to))
     return (
-        f"{own} is closely tied to {other}, so changing it alone makes rows unlike any real ones. "
+        f"{name} is closely tied to {other}, so changing it alone makes rows unlike any real ones. "
         "Read the two together."
     )
 
 
-def answers(fitted: Fitted, matrix: np.ndarray) -> np.ndarray:
-    """Each class's probability, or a regression's prediction as one column."""
-    if fitted.is_regression:
-        return fitted.predictions(matrix)[:, None]
-    return fitted.probabilities(matrix)
+class Profiler:
+    """Profiles over some weighted rows; on all of them while that takes up to `exact` copies."""
+
+    def __init__(
+        self, fitted: Fitted, matrix: np.ndarray, weights: np.ndarray, exact: int = 0
+    ) -> None:
+        self._fitted, self._exact = fitted, exact
+        self._n_rows = np.count_nonzero(weights)
+        rows, self._shares = sampled(weights, max(_MOST_ROWS, exact // 20))
+        self._matrix = matrix if len(rows) == len(matrix) == self._n_rows else matrix[rows]
+        self._answers = answers(fitted, self._matrix)
+        self._mean = self._shares @ self._answers
+        # Rows with like answers together, so that an even sample of them is stratified.
+        self._order = np.argsort(self._answers.argmax(axis=1) + self._answers.max(axis=1))
+        variances = self._mean * (1 - self._mean)
+        if fitted.is_regression:
+            variances = self._shares @ np.square(self._answers - self._mean)
+        self._allowed = _PRECISION**2 * variances + 1e-300
+        root = fitted.networks[0]
+        is_lone = isinstance(root, Network) and len(fitted.networks) == 1
+        self._root = root.nodes[0].effects if isinstance(root, Network) and is_lone else ()
+        self._scores = fitted.scores(self._matrix) if self._root else np.zeros((0, 0))
+
+    def profiles(self, columns: list[int], n_numbers: int, n_levels: int) -> dict[int, Profile]:
+        """With about `n_numbers` bands for a number, and up to `n_levels` for a category."""
+        fitted, weighed = self._fitted, weighed_columns(self._fitted)
+        related = list(dict.fromkeys([*columns, *by_importance(fitted)[:_MOST_RELATED]]))
+        sample = self._matrix[sampled(self._shares, _TIE_ROWS)[0]]
+        ties, profiles = closest_ties(sample, related, fitted.schema.n_codes), {}
+        for index in columns:
+            column, cells = fitted.schema.columns[index], self._matrix[:, index].copy()
+            tables = [effect for effect in self._root if effect.quantities == (Quantity(index),)]
+            if column.kind == "category":
+                bands, rows, n_special = level_bands(cells, tables, n_levels)
+            else:
+                bands, rows, n_special = number_bands(column, cells, tables, n_numbers)
+            means = np.tile(self._mean, (len(bands), 1))
+            if index in weighed:
+                means = self._means(index, bands)
+            rows = np.diff(np.rint(np.cumsum(rows) * (self._n_rows / len(cells))), prepend=0)
+            profiles[index] = Profile(bands, rows, means, n_special, ties.get(index, -1))
+        return profiles
+
+    def _means(self, index: int, bands: np.ndarray) -> np.ndarray:
+        fitted = self._fitted
+        reading = [effect for effect in self._root if index in effect.columns]
+        tables = [effect for effect in reading if _has_own_axis(effect, index)]
+        by_tables = partial(self._by_tables, tables, [_held(e, index, bands) for e in tables])
+        means = np.tile(self._mean, (len(bands), 1))
+        if tables:
+            means += self._average(lambda r: by_tables(r) - self._answers[r, None], len(bands))
+        is_all = len(fitted.networks) == fitted.networks[0].wiring.n_nodes == 1
+        if not (is_all and tables and tables == reading and not fitted.corrections):
+            by_model = partial(self._by_model, index, bands)
+            means += self._average(lambda rows: by_model(rows) - by_tables(rows), len(bands))
+        if fitted.is_regression:
+            return means.clip(0) if fitted.link.low >= 0 or fitted.has_log_link else means
+        return means.clip(0) / means.clip(0).sum(axis=1, keepdims=True)
+
+    def _by_tables(self, tables: list[Effect], held: list[Effect], rows: np.ndarray) -> np.ndarray:
+        """Answers with shape `(rows, bands, classes)`, if only the root's `tables` changed."""
+        if not tables:
+            return self._answers[rows, None]
+        rest = self._scores[rows] - sum(effect.scores(self._matrix, rows) for effect in tables)
+        scores = rest[:, None, :]
+        for effect in held:
+            added = effect.scores(self._matrix, rows) if effect.axes else effect.values[None]
+            scores = scores + added.reshape(len(added), -1, rest.shape[1])
+        given = self._fitted.link.answers(scores.reshape(-1, rest.shape[1]))
+        given = given.reshape(len(rows), -1, given.shape[1])
+        exposure = self._fitted.exposure
+        return given if exposure is None else given * self._matrix[rows, exposure, None, None]
+
+    def _by_model(self, index: int, bands: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        copies = self._matrix[rows].repeat(len(bands), axis=0)
+        copies[:, index] = np.tile(bands, len(rows))
+        return answers(self._fitted, copies).reshape(len(rows), len(bands), -1)
+
+    def _average(self, changes_of: Callable[[np.ndarray], np.ndarray], n_bands: int) -> np.ndarray:
+        """Over a sample that grows until the differences of neighbours show it to be precise."""
+        n_rows = len(self._order)
+        count = n_rows if n_rows * n_bands <= self._exact else _FIRST_ROWS
+        step = max(_MOST_CELLS // (n_bands * max(len(self._mean), self._matrix.shape[1] // 16)), 2)
+        while True:
+            places, shares = sampled(self._shares[self._order], count, is_ordered=True)
+            mean, squares = np.zeros((2, n_bands, len(self._mean)))
+            for start in range(0, len(places), step):
+                changes = changes_of(self._order[places[start : start + step]])
+                mean += np.tensordot(shares[start : start + step], changes, 1)
+                differences = np.diff(changes, axis=0)
+                squares += np.einsum("rbc,rbc->bc", differences, differences)
+            needed = (squares / (2 * count) / self._allowed).max()
+            needed /= 1 + needed / n_rows  # The rows are finite.
+            if count >= n_rows or not needed > count:
+                return mean
+            count = int(max(1.3 * needed, 2 * count))
 
 
-def weighed_columns(fitted: Fitted) -> set[int]:
-    """The columns that can change an answer."""
-    columns: set[int] = set()
-    for network in (*fitted.networks, *fitted.corrections):
-        columns.update(np.unique(factor_columns(network.terms)).tolist())
-        columns.update(network.tests["column"][network.tests["kind"] != 0].tolist())
-        tables = (table for own in network.tables.values() for table in own)
-        columns.update(c for table in tables for q in table.quantities for c in q.columns)
-    return columns
+def _has_own_axis(effect: Effect, index: int) -> bool:
+    """Whether one axis reads the column, and nothing else."""
+    return [q.columns for q in effect.quantities if index in q.columns] == [(index,)]
 
 
-def _bands(
-    fitted: Fitted, index: int, cells: np.ndarray, stored: bool
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """For `stored` ones, the schema tells the shares of levels better than a sample's cells."""
-    column, most = fitted.schema.columns[index], _STORED_BANDS if stored else _GIVEN_BANDS
-    if column.kind != "category":
-        tables = (table for n in fitted.networks for own in n.tables.values() for table in own)
-        exact = [a.exact for table in tables for a in table.axes if a.quantity == Quantity(index)]
-        return number_bands(column, cells, np.concatenate([[], *exact]), most[0])
-    if stored:
-        return level_bands(np.array([*column.shares, column.gaps]) * len(cells), most[1])
-    gap = len(column.levels) + 1
-    return level_bands(
-        np.bincount(np.nan_to_num(cells, nan=gap).astype(int), None, gap + 1), most[1]
-    )
-
-
-@sparing_kernels()
-def stored_profiles(
-    fitted: Fitted, sample: np.ndarray, n_rows: float, budget: int
-) -> dict[int, Profile]:
-    """From a sample of `n_rows` training rows, by scoring about `budget` copies of them."""
-    columns, weighed = by_importance(fitted)[:MOST_PROFILES], weighed_columns(fitted)
-    ties = closest_ties(sample, columns, fitted.schema.n_codes)
-    given = answers(fitted, sample)
-    ordered, profiles = sample[_in_order(given)], {}
-    claims = np.sqrt(fitted.importances[columns] + 0.002) * np.isin(columns, list(weighed))
-    for index, claim in zip(columns, claims / (claims.sum() or 1), strict=True):
-        bands, rows, n_special = _bands(fitted, index, sample[:, index], stored=True)
-        if index in weighed:
-            means = _estimate(fitted, ordered, index, bands, rows.argmax(), int(budget * claim))
-        else:
-            means = np.tile(given.mean(axis=0), (len(bands), 1))
-        rows = np.diff(np.rint(np.cumsum(rows) * (n_rows / len(sample))), prepend=0)
-        profiles[index] = Profile(bands, rows, means, n_special, ties.get(index, -1))
-    return profiles
-
-
-def given_profiles(
-    fitted: Fitted, matrix: np.ndarray, columns: list[int], budget: int = 5_000_000
-) -> dict[int, Profile]:
-    """On the user's rows: on all of them if that takes at most `budget` copies a column."""
-    if not len(matrix):
-        raise InputError("X has no rows, and a profile is an average over some.")
-    related = list(dict.fromkeys([*columns, *by_importance(fitted)[:MOST_PROFILES]]))
-    sample = matrix[sample_rows(np.ones(len(matrix)), 4096)]
-    ties, profiles = closest_ties(sample, related, fitted.schema.n_codes), {}
-    for index in columns:
-        bands, rows, n_special = _bands(fitted, index, matrix[:, index], stored=False)
-        if len(matrix) * len(bands) <= budget:
-            means = _means(fitted, matrix, index, bands)
-        else:
-            some = matrix[sample_rows(np.ones(len(matrix)), budget // 2)]
-            means = _estimate(fitted, some, index, bands, rows.argmax(), budget)
-        profiles[index] = Profile(bands, rows, means, n_special, ties.get(index, -1))
-    return profiles
-
-
-def _estimate(
-    fitted: Fitted, sample: np.ndarray, index: int, bands: np.ndarray, usual: np.intp, budget: int
-) -> np.ndarray:
-    """Score many rows at the usual band, and at every band a few that span their answers."""
-    if len(sample) * len(bands) <= budget:
-        return _means(fitted, sample, index, bands)
-    many = evenly(sample, max(budget // 3, 8 * _FEWEST_ROWS))
-    many[:, index] = bands[usual]
-    given = answers(fitted, many)
-    few = evenly(_in_order(given), max(budget * 2 // 3 // len(bands), _FEWEST_ROWS))
-    means, truth = _means(fitted, many[few], index, bands), given.mean(axis=0)
-    # What the few rows get wrong at the usual band, they get wrong at the others too.
-    if fitted.is_regression and not fitted.has_log_link:
-        return means + (truth - means[usual])
-    means *= np.clip(truth / means[usual].clip(1e-300), 2 / 3, 3 / 2)
-    return means if fitted.is_regression else means / means.sum(axis=1, keepdims=True)
-
-
-def _means(fitted: Fitted, matrix: np.ndarray, index: int, bands: np.ndarray) -> np.ndarray:
-    step, means = max(_MOST_CELLS // (matrix.size + len(matrix) * len(fitted.classes)), 1), []
-    copies = np.tile(matrix, (min(step, len(bands)), 1))
-    for start in range(0, len(bands), step):
-        cells = bands[start : start + step].repeat(len(matrix))
-        copies[: len(cells), index] = cells
-        given = answers(fitted, copies[: len(cells)])
-        means.append(np.einsum("brc->bc", given.reshape(-1, len(matrix), given.shape[1])))
-    return np.concatenate(means) / len(matrix)
-
-
-def _in_order(given: np.ndarray) -> np.ndarray:
-    """Rows with like answers together."""
-    if given.shape[1] <= 2:
-        return np.argsort(given[:, -1], kind="stable")
-    return np.lexsort((given.max(axis=1), given.argmax(axis=1)))
+def _held(effect: Effect, index: int, bands: np.ndarray) -> Effect:
+    """`effect` with its axis for a column held at `bands`. Each band has outputs of its own."""
+    side = 0 if index in effect.quantities[0].columns else 1
+    axis, others = effect.axes[side], effect.axes[:side] + effect.axes[side + 1 :]
+    table = np.moveaxis(effect.values, side, 0)
+    cells = Quantity(0, axis.quantity.source).read(bands[:, None])
+    at_bands = Effect((axis,), table.reshape(len(table), -1)).at(cells)
+    if not others:
+        return Effect((), at_bands.ravel())
+    by_slot = at_bands.reshape(len(bands), others[0].n_slots, -1).swapaxes(0, 1)
+    return Effect(others, by_slot.reshape(len(by_slot), -1))

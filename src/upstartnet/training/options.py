@@ -17,6 +17,8 @@ class Constraints:
     special: Mapping[int, tuple[float, ...]] = field(default_factory=dict)  # Outside the order.
     most_together: int | None = None
     together: tuple[frozenset[int], ...] | None = None  # Any other column acts alone.
+    # For each category among `signs`: its level codes, from the lowest to the highest.
+    orders: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
 
     def allows(self, columns: Iterable[int]) -> bool:
         """Whether these columns may act together."""

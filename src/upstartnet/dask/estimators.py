@@ -1,5 +1,6 @@
 """The Upstart classifier and regressor for Dask frames and arrays."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 from distributed import Client, default_client
-from sklearn.base import clone
+from sklearn.base import BaseEstimator
 
 from upstartnet.dask.survey import partition_weights
 from upstartnet.dask.table import SpreadTable
@@ -96,7 +97,8 @@ class _OnDask(SingleNetwork):
 
     def __sklearn_clone__(self) -> Self:
         """A clone shares the client, which cannot be copied."""
-        return type(self)(**clone(self._local_parameters(), safe=False), client=self.client)
+        detached = copy(self)  # As in a pickle, the copy has no client.
+        return BaseEstimator.__sklearn_clone__(detached).set_params(client=self.client)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "client": None}

@@ -13,7 +13,7 @@ from upstartnet.dask.survey import survey
 from upstartnet.dask.tasks import Recipe, log, shared, task, total, unchanged
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import read_class_weights
-from upstartnet.fitted import LOG_LOSS, RANGES
+from upstartnet.fitted import LOG_LOSS
 from upstartnet.table.schema import Schema
 from upstartnet.training.rows import Sample
 
@@ -51,7 +51,7 @@ class SpreadTable:
         log.info("Pass: %s", "survey")
         classes, rows, weights = found.classes()
         factors, empty = read_class_weights(class_weight, classes, weights), np.zeros(0)
-        classes = classes if loss == LOG_LOSS else np.array(RANGES)
+        classes = classes if loss == LOG_LOSS else empty
         heading = TrainingInput(
             found.schema(), empty, classes, empty, empty, factors, found.target, loss=loss
         )
@@ -66,7 +66,7 @@ class SpreadTable:
     @property
     def worker_rows(self) -> int:
         """About the most rows that are brought to one worker."""
-        width = len(self.heading.schema.columns) + _CELLS_A_CLASS * len(self.heading.classes)
+        width = len(self.heading.schema.columns) + _CELLS_A_CLASS * (len(self.heading.classes) or 2)
         return max(WORKER_CELLS // (width + _CELLS_BESIDE_A_ROW), _FEWEST_WORKER_ROWS)
 
     @property

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.estimators.readable import ReadableMixin
-from upstartnet.fitted import Fitted
+from upstartnet.fitted import Fitted, fitted_of
 from upstartnet.workers import pieces_of, start_workers
 
 _MOST_PROBABILITIES = 1 << 24  # Held at a time by `predict`, which may have thousands of classes.
@@ -32,9 +32,9 @@ class BaseUpstart(ReadableMixin, BaseEstimator):
             self.feature_names_in_ = np.array([column.name for column in columns], dtype=object)
         self.ignored_columns_ = {c.name: c.reason for c in columns if c.kind == "ignored"}
         self.feature_importances_ = fitted.importances
-        self.n_nodes_ = sum(network.n_nodes for network in fitted.networks)
+        self.n_nodes_ = sum(network.wiring.n_nodes for network in fitted.networks)
         self.n_weights_ = sum(network.n_weights for network in fitted.networks)
-        self.depth_ = max(int(network.depths.max()) for network in fitted.networks)
+        self.depth_ = max(int(network.wiring.depths.max()) for network in fitted.networks)
 
     def _adopt_choices(self, settings: Any, path: Any) -> None:
         """Take on `settings_` and `pruning_path_`; one that is None is absent."""
@@ -62,9 +62,15 @@ class BaseUpstart(ReadableMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, without pickle, for `upstartnet.load`."""
-        from upstartnet.estimators.loading import save
+        from upstartnet.model_file.contents import ESTIMATORS, SavedModel, write_model
 
-        save(self, path)
+        fitted = fitted_of(self, "saved")
+        # A subclass is saved as the estimator that it extends, without parameters of its own.
+        estimator = next(c for c in type(self).__mro__ if c.__name__ in ESTIMATORS)
+        known = estimator().get_params(deep=False)
+        parameters = {k: v for k, v in self.get_params(deep=False).items() if k in known}
+        choices = getattr(self, "settings_", None), getattr(self, "pruning_path_", None)
+        write_model(path, SavedModel(estimator.__name__, parameters, fitted, *choices))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -83,7 +89,7 @@ class BaseClassifier(ClassifierMixin, BaseUpstart):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class in `classes_`, for each row."""
-        return self._answers(X, self._record().probabilities)
+        return self._answers(X, self._record().answers)
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable label of each row."""
@@ -92,6 +98,6 @@ class BaseClassifier(ClassifierMixin, BaseUpstart):
 
         def tops(matrix: np.ndarray) -> np.ndarray:
             parts = (matrix[start : start + step] for start in range(0, max(len(matrix), 1), step))
-            return np.concatenate([fitted.probabilities(part).argmax(axis=1) for part in parts])
+            return np.concatenate([fitted.answers(part).argmax(axis=1) for part in parts])
 
         return self.classes_[self._answers(X, tops)]

@@ -15,7 +15,6 @@ from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.model.scale import Scale
 from upstartnet.table.schema import Schema
 from upstartnet.training.options import Constraints, Options
-from upstartnet.training.trained import Trained
 
 USUAL_SCALE = (600, 50, 20)
 _MOST_TOGETHER = {"no_interactions": 1, "pairwise": 2}
@@ -62,10 +61,7 @@ class Demands:
         options = replace(options, constraints=replace(stated, signs=turned), scale=scale)
         return cls(options, schema, positive, tuple(_sentences(stated, schema, outcome)))
 
-    def noted_in(self, fitted: Fitted, trained: Trained, class_weights: np.ndarray) -> Fitted:
-        if trained.tallies is not None:  # A band's rows and rate are the table's own.
-            tallies = trained.tallies / np.where(class_weights > 0, class_weights, 1)
-            fitted = replace(fitted, tallies=tuple(map(tuple, tallies.tolist())))
+    def noted_in(self, fitted: Fitted) -> Fitted:
         scale = self.options.scale
         return replace(fitted, positive=self.positive, scale=scale, constraints=self.sentences)
 

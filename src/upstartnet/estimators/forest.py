@@ -7,7 +7,7 @@ from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseClassifier
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.explain.measuring import measured
-from upstartnet.network.record import Network
+from upstartnet.training.bridge import bridged
 from upstartnet.training.committee import grow_committee
 from upstartnet.training.fit import Training, train
 from upstartnet.training.options import Options
@@ -57,11 +57,12 @@ class UpstartForestClassifier(BaseClassifier):
             given = read_training_input(X, y, sample_weight, *reading, groups=groups)
             training = Training(*given.rows(), options, workers)
 
-            def fit_curved(table: TrainingTable, unit: str, seed: int) -> Network:
+            def fit_curved(table: TrainingTable, unit: str, seed: int) -> Any:
                 own = replace(options, unit=unit, seed=seed)
                 return train(table, training.sample, own, Workers(silent=True)).network
 
             rows, limits = (training.table, training.distinct), options.limits
             committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)
-            self._adopt(measured(given.record(*committee), given.matrix, given.weights))
+            fitted = bridged(given.record(*committee), *given.rows(), options, workers)
+            self._adopt(measured(fitted, given.matrix, given.weights))
         return self

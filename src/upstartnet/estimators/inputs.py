@@ -15,9 +15,8 @@ from upstartnet.estimators.labels import (
     read_targets,
     target_name,
 )
-from upstartnet.fitted import LOG_LOSS, RANGES, Fitted
+from upstartnet.fitted import LOG_LOSS, AnyNetwork, Fitted
 from upstartnet.memory import require_room_for_classes
-from upstartnet.network.record import Network
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Schema
@@ -31,7 +30,7 @@ class TrainingInput:
 
     schema: Schema
     matrix: np.ndarray  # It may be the user's own array.
-    classes: np.ndarray
+    classes: np.ndarray  # A regression has none.
     labels: np.ndarray  # int64 indices into `classes`, or a regression's float64 targets.
     weights: np.ndarray  # float64 sample weights, which may be zero.
     class_weights: np.ndarray  # One factor for each class; not yet applied to `weights`.
@@ -51,7 +50,7 @@ class TrainingInput:
         table = TrainingTable(
             frozen(self.matrix),
             schema.n_codes,
-            len(self.classes),
+            len(self.classes) or 2,
             order=np.argsort(np.array([c.name for c in columns], object)) if schema.named else None,
             dates=tuple(index for index, column in enumerate(columns) if column.kind == "date"),
             groups=self.groups,
@@ -60,7 +59,7 @@ class TrainingInput:
         rows = np.flatnonzero(weights > 0)
         return table, Sample(rows, self.labels[rows], weights[rows])
 
-    def record(self, networks: tuple[Network, ...], votes: np.ndarray) -> Fitted:
+    def record(self, networks: tuple[AnyNetwork, ...], votes: np.ndarray) -> Fitted:
         """Networks trained on this table, yet to be `measured`."""
         described = self.schema, self.classes, networks, votes, self.target
         return Fitted(*described, np.zeros(0), self.table_hash, loss=self.loss)
@@ -89,7 +88,7 @@ def read_training_input(
         require_room_for_classes(table.n_rows, len(classes))
         factors = read_class_weights(class_weight, classes, np.bincount(labels, weights))
     else:
-        classes, labels, factors = np.array(RANGES), read_targets(y, table.n_rows, loss), np.ones(2)
+        classes, labels, factors = np.zeros(0), read_targets(y, table.n_rows, loss), np.ones(2)
     schema = fit_schema(table, weights, categorical)
     matrix = schema.encode_table(table, warn=False)
     names = target_name(y), table_hash(matrix, labels, schema)

@@ -95,7 +95,12 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
                 "This model has no intervals: its table had too few different rows, or groups, "
                 "to hold any out. Fit it on 10 rows or more."
             )
-        return self._answers(X, lambda m: spread.bounds(m, fitted.predictions(m), float(coverage)))
+
+        def bounds(matrix: np.ndarray) -> np.ndarray:
+            predictions = fitted.predictions(matrix)
+            return spread.bounds(matrix, predictions, float(coverage), fitted.has_log_link)
+
+        return self._answers(X, bounds)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,6 +13,7 @@ from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.inputs import TrainingInput, read_training_input
 from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
+from upstartnet.training.bridge import bridged
 from upstartnet.training.fit import UNITS, train
 from upstartnet.training.options import Options
 from upstartnet.training.rows import Sample, TrainingTable
@@ -30,7 +31,7 @@ def completed(
 ) -> Fitted:
     """The whole record of a trained network. On Dask, the rows are those that chose it."""
     fitted = given.record((trained.network,), np.ones(1))
-    fitted = demands.noted_in(fitted, trained, given.class_weights)
+    fitted = demands.noted_in(fitted)
     table, draft = rows[0], trained.draft
     if fitted.is_regression and draft is not None:
         fitted = replace(fitted, spread=fit_spread(table, draft, trained.network, demands.options))
@@ -43,6 +44,7 @@ def completed(
             held = draft.network, draft.held, fitted.loss, found.held_amounts[:, 1]
             spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
             fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
+    fitted = bridged(fitted, *rows, demands.options, workers)
     return measured(fitted, given.matrix, given.weights)
 
 
@@ -96,4 +98,5 @@ class SingleNetwork(BaseUpstart):
 
     def _describe_choices(self, trained: Trained) -> None:
         settings = {**trained.settings, "nodes": self.n_nodes_, **self._fitted.correction_settings}
+        settings.pop("term_price", None)
         self._adopt_choices(settings, trained.path)

@@ -11,7 +11,7 @@ from typing import IO, Any
 from upstartnet.atomic import replacing
 from upstartnet.errors import InputError
 
-FORMAT, VERSION = "upstartnet", 2
+FORMAT, VERSION = "upstartnet", 3
 MOST_BYTES = 4 << 30
 MOST_HEADER_BYTES = 64 << 20
 # A file may unpack to this allowance plus so many times its own size.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
-from upstartnet.network.checks import require
+from upstartnet.model_file.checks import require
 
 _ARRAY_TYPE = re.compile(
     r"bool|u?int(8|16|32|64)|float(16|32|64)|str|bytes|object|(datetime|timedelta)64\[[A-Za-z]+\]"

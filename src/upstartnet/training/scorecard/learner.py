@@ -56,7 +56,7 @@ class Scorecard:
             "root_terms": network.n_weights,
             "regularisation": 1 / config.BAND_VARIANCE,
         }
-        return Trained(replace(network, neurons=neurons), settings, tallies=tallies)
+        return Trained(replace(network, neurons=neurons), settings)
 
 
 def choose_bands(

@@ -29,7 +29,7 @@ class Answers:
         if asked.threshold is not None:
             label = self.classes[self.positive]
             say(f"Answering {label!r} where its probability is at least {asked.threshold:g}.")
-        self.reasons = Reasons(self.fitted, asked.reasons)
+        self.reasons = Reasons(self.fitted, asked.reasons) if asked.reasons else None
         self.scale = scale_of(self.fitted) if asked.points else None
 
     def _check(self) -> None:
@@ -57,7 +57,7 @@ class Answers:
         said, columns = (self._numbers if fitted.is_regression else self._labels)(features)
         if self.scale:
             columns["points"] = self.scale.points(fitted.scores(fitted.schema.encode(features)))
-        if self.asked.reasons:
+        if self.reasons:
             texts = self.reasons.of(features, said if self.towards is None else self.towards)
             columns |= {f"reason_{n}": pa.array(own, pa.string()) for n, own in enumerate(texts, 1)}
         for name in find_columns(self.asked.keep or (), cells.names, cells.source, "--keep"):

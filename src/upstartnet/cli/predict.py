@@ -39,7 +39,7 @@ def predict(model_path: ModelPath, data: Data, asked: Asked, reading: Reading) -
     if output := None if asked.output == Path("-") else asked.output:
         check_output(output, model_path, data)
     answers = Answers(load(model_path).set_params(n_jobs=checked_jobs(asked.jobs)), asked)
-    fitted, most_rows = answers.fitted, max(_MOST_SHARES // len(answers.classes), 1)
+    fitted, most_rows = answers.fitted, max(_MOST_SHARES // (len(answers.classes) or 1), 1)
     batches = stream_features(data, reading.options, fitted.schema, fitted.target, None, most_rows)
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
     with table_writer(output) as write, progress("Predicting", hidden=fills_screen) as advance:

@@ -17,6 +17,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchmarks.common import machine, markdown_table, speed_table, write_page
 from upstartnet import UpstartClassifier, UpstartForestClassifier, UpstartRegressor
@@ -121,7 +122,7 @@ def agreements(model: Any, X: Any) -> Iterator[checking.Agreement]:
     for precision in ("double", "float"):
         yield checking.check_c(plan, X, to_c(model, precision=precision), precision=precision)
     for dialect in ("sqlite", "duckdb"):
-        yield checking.check_sql(plan, X, to_sql(model, "data", dialect), dialect)
+        yield checking.check_sql(plan, X, to_sql(model, "data", dialect), dialect, pa.table(X))
 
 
 def agreement_rows(folder: Path, most_tables: int | None) -> Iterator[list[object]]:

@@ -6,15 +6,14 @@ import subprocess
 import tempfile
 
 import psycopg
-import pyarrow as pa
 import pytest
+from engines import arrow_of, run_postgres
 from support import need_program, unavailable
 
 from upstartnet.export import checking, databases, running, to_c, to_onnx, to_sql
 from upstartnet.export.plan import cut_of, plan_of
 
 TARGETS = ["onnx", "c", "sqlite", "duckdb", "postgres"]
-POSTGRES_TYPES = {pa.float64(): "float8", pa.string(): "text", pa.bool_(): "boolean"}
 
 
 @pytest.fixture(scope="session")
@@ -53,20 +52,6 @@ def spark():
     session.stop()
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-def run_postgres(connection, query, name, table):
-    columns = (f"{quoted(f.name)} {POSTGRES_TYPES[f.type]}" for f in table.schema)
-    with connection.transaction(force_rollback=True), connection.cursor() as cursor:
-        cursor.execute(f"CREATE TABLE {quoted(name)} ({', '.join(columns)})")
-        with cursor.copy(f"COPY {quoted(name)} FROM STDIN") as copy:
-            for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
-                copy.write_row(row)
-        return cursor.execute(query).fetchall()
-
-
 @pytest.fixture(params=TARGETS)
 def target(request):
     return request.param
@@ -87,9 +72,9 @@ def assert_agrees(request, target):
         if target == "spark":
             request.getfixturevalue("spark")
         if target != "postgres":
-            return checking.check_sql(plan, X, query, target, table)
+            return checking.check_sql(plan, X, query, target, arrow_of(X), table)
         connection = request.getfixturevalue("postgres")
-        rows = run_postgres(connection, query, table, running.sql_table(plan, X))
+        rows = run_postgres(connection, query, table, arrow_of(X))
         return checking.compare(plan, X, running.answers_of(rows, bool(plan.scale)))
 
     def check(model, X, table="data", **cut):

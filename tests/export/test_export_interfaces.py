@@ -193,11 +193,7 @@ def test_command_keeps_a_list_of_columns(command):
         ("{}", "--missing=-999,unknown", "onnx", "reads '-999', 'unknown' as a gap"),
         ("{}", "--missing=-999", "c", "reads '-999' as a gap"),
         ("{}", "--missing=-999", "sql", None),
-        ("{}/01/2020", "--seed=0", "sql", "dates like 03/04/2020 in 'x'"),
-        ("{},5", "--seed=0", "sql", "numbers like 1,5"),
         ("{}/01/2020", "--seed=0", "c", None),
-        ("2020-01-{:02}", "--seed=0", "sql", None),
-        ("{}.5", "--seed=0", "sql", None),
     ],
 )
 def test_command_warns_of_cells_that_only_the_model_reads(tmp_path, cell, fitting, to, warning):

@@ -99,7 +99,9 @@ def test_sqlite_reads_every_spelling_of_an_offset():
 def test_a_warehouse_gets_only_functions_that_it_has(files, dialect):
     query = to_sql(upstartnet.load(files[1]), "t", dialect, schema="shop.sales")
     parsed = sqlglot.parse_one(query, dialect)
-    assert {f.name.lower() for f in parsed.find_all(exp.Anonymous)} == set()
+    assert {f.name.lower() for f in parsed.find_all(exp.Anonymous)} <= {
+        "error"
+    }  # sqlglot lacks it.
     assert ("shop", "sales", "t") in {(t.catalog, t.db, t.name) for t in parsed.find_all(exp.Table)}
 
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from engines import arrow_of
 from numpy.testing import assert_allclose
 from pinned_format_2 import answers_of, new_rows
 
@@ -29,4 +30,4 @@ def test_a_file_explains_and_exports(name):
     model, X = upstartnet.load(FOLDER / f"{name}.upstart"), new_rows()
     assert len(model.explain(X)) == len(X)
     query = to_sql(model, "data", "sqlite")
-    assert checking.check_sql(planned(model), X, query, "sqlite").passes
+    assert checking.check_sql(planned(model), X, query, "sqlite", arrow_of(X)).passes

@@ -4,6 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,8 +18,9 @@ from upstartnet.cli.tables import features_for
 from upstartnet.errors import InputError, UpstartError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from upstartnet.export.checking import Agreement
-    from upstartnet.export.databases import DataFile
     from upstartnet.fitted import Fitted
 
 _SHOWN_ROWS = 5
@@ -117,8 +119,9 @@ def export(
                 agreement = checking.check_c(plan, X, program.source, prefix, precision)
             else:
                 query = query if schema is None else to_sql(model, table, engine, keep, **cut)
-                file = _data_file(check, reading, fitted)
-                agreement = checking.check_sql(plan, X, query, engine, table, keep, file)
+                names = [fitted.schema.columns[index].name for index in plan.columns]
+                rows = _loaded(check, reading, fitted, names, engine)
+                agreement = checking.check_sql(plan, X, query, engine, rows, table, keep)
         if engine in ("snowflake", "bigquery"):
             say(f"The query was translated and run in DuckDB, not in {engine}.")
         _report(agreement, precision == "float")
@@ -136,22 +139,42 @@ def _require_target(needed: str, given: str, **options: Any) -> None:
             raise InputError(f"--{name} is for --to {needed}. Leave it out.")
 
 
-def _data_file(data: str, reading: Reading, fitted: "Fitted") -> "DataFile | None":
-    """DATA, if it is one file of a kind that databases load."""
-    from upstartnet.export.databases import DataFile
-    from upstartnet.files.following import stream_features
+def _loaded(
+    data: str, reading: Reading, fitted: "Fitted", names: list[str], dialect: str
+) -> "pa.Table":
+    """These columns of DATA as the engine's own loader finds them, or else as the file has them."""
+    import numpy as np
+    import pyarrow as pa
+
+    from upstartnet.export import databases
+    from upstartnet.files.cells import joined
+    from upstartnet.files.following import columns_for, stream_features
     from upstartnet.files.sources import format_by_name
 
-    options = reading.options
-    if not Path(data).is_file():
-        return None
-    if (options.format or format_by_name(data)) == "parquet":
-        return DataFile(data)
+    options, batches = reading.options, []
+    names = names or [fitted.schema.columns[fitted.schema.used[0]].name]  # To count the rows.
     with warnings.catch_warnings(action="ignore"):  # The first reading gave them.
-        _, cells = next(stream_features(data, options, fitted.schema, fitted.target))
-    decimal = options.decimal or fitted.schema.dialect.decimal or "."
-    is_usual = cells.separator and cells.named
-    return DataFile(data, cells.separator, decimal, options.encoding) if is_usual else None
+        for _, cells in stream_features(data, options, fitted.schema, fitted.target):
+            spelled = columns_for(cells, fitted.schema)
+            zeros = np.zeros(len(cells.table))  # A sparse file leaves out a column of them.
+            columns = [cells.table[spelled[name]] if name in spelled else zeros for name in names]
+            batches.append(replace(cells, table=pa.table(columns, names)))
+    cells, reason = joined(batches), "the engine has no loader for it"
+    is_parquet = (options.format or format_by_name(data)) == "parquet"
+    if Path(data).is_file() and (is_parquet or (cells.separator and cells.named)):
+        decimal = options.decimal or fitted.schema.dialect.decimal or "."
+        file = databases.DataFile(data, cells.separator, decimal, options.encoding)
+        try:
+            loaded, loader = databases.load(file, databases.ENGINES[dialect])
+        except InputError as error:
+            reason = str(error).splitlines()[0]
+        else:
+            if len(loaded) == len(cells.table) and {*names} <= {*loaded.column_names}:
+                say(f"The rows were loaded with {loader}.")
+                return loaded.select(names)
+            reason = f"{loader} finds other rows or column names in it"
+    say(f"The cells were loaded as the file has them, since {reason}.")
+    return cells.table
 
 
 def _listed(given: Sequence[str], known: set[str]) -> list[str]:
@@ -165,8 +188,6 @@ def _report(agreement: "Agreement", is_float: bool) -> None:
     n_rows, largest = len(agreement.differences), agreement.differences.max()
     rows, has_classes = counted(n_rows, "row"), expected.probabilities.size > 0
     measured = "probabilities" if has_classes else "predictions, relatively,"
-    if agreement.route:
-        say(f"The rows were loaded {agreement.route}.")
     if agreement.passes:
         share = (
             f" on {math.floor(1e4 * (n_rows - len(faulty)) / n_rows) / 100:g}% of rows" * is_float
@@ -184,8 +205,6 @@ def _report(agreement: "Agreement", is_float: bool) -> None:
             f"{given.predictions[row]!r}; {measured} differ by {agreement.differences[row]:.3g}."
         )
     remedy = " Use --precision double." if is_float else ""
-    if agreement.route.startswith("with"):
-        remedy = " Store numbers like 1,5 or $12 as numbers, and dates as dates or ISO 8601 text."
     raise UpstartError(
         f"The export disagrees with the model on {len(faulty):,} of {rows} "
         f"({len(faulty) / n_rows:.2%}), by up to {largest:.1g}, and was not written.{remedy}"

@@ -26,10 +26,11 @@ def planned(
             "give it nulls or NaN in their place.",
             stacklevel=3,
         )
-    if times := [column.name for column in fitted.schema.columns if column.holds == "times"]:
+    times = [column.name for column in fitted.schema.columns if column.holds == "times"]
+    if times and not is_sql:
         warnings.warn(
             f"This model reads {', '.join(map(repr, times))} as times of day or durations. "
-            f"Give its export their seconds, as numbers{', or text like 13:05:00' * is_sql}.",
+            "Give its export their seconds, as numbers.",
             stacklevel=3,
         )
     return plan_of(fitted, cut_of(fitted, threshold, positive), by_effects=is_sql)

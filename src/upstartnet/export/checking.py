@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from upstartnet.errors import InputError
 from upstartnet.export import databases, running
 from upstartnet.export.plan import Plan
 from upstartnet.export.running import Answers
@@ -24,7 +23,6 @@ class Agreement:
     differences: np.ndarray  # Each row's largest in a probability, or relative in a prediction.
     faulty_rows: np.ndarray  # Those with another answer, or a difference above the tolerance.
     passes: bool
-    route: str = ""  # How an SQL engine got the rows.
 
 
 def expected_answers(plan: Plan, matrix: np.ndarray) -> Answers:
@@ -39,7 +37,7 @@ def expected_answers(plan: Plan, matrix: np.ndarray) -> Answers:
     return Answers(fitted.classes[top].tolist(), shares, points)
 
 
-def compare(plan: Plan, X: Any, given: Answers, single: bool = False, route: str = "") -> Agreement:
+def compare(plan: Plan, X: Any, given: Answers, single: bool = False) -> Agreement:
     expected = expected_answers(plan, plan.fitted.schema.encode(X))
     if plan.fitted.is_regression:
         wanted, found = np.array(expected.predictions), np.array(given.predictions, np.float64)
@@ -56,7 +54,7 @@ def compare(plan: Plan, X: Any, given: Answers, single: bool = False, route: str
         if expected.points is not None:
             is_right &= expected.points == given.points
     passes = bool(is_right.mean() >= (FLOAT_AGREEMENT if single else 1))
-    return Agreement(expected, given, differences, np.flatnonzero(~is_right), passes, route)
+    return Agreement(expected, given, differences, np.flatnonzero(~is_right), passes)
 
 
 def check_onnx(plan: Plan, X: Any, written: bytes) -> Agreement:
@@ -75,25 +73,14 @@ def check_sql(
     X: Any,
     query: str,
     dialect: str,
+    rows: pa.Table,
     table: str = "data",
     keep: Sequence[str] = (),
-    file: databases.DataFile | None = None,
 ) -> Agreement:
-    """Run `query` on the `file` from which `X` was read or, failing that, on `X` itself."""
-    rows, route = running.sql_table(plan, X), "as upstartnet read them"
-    if file is not None:
-        try:
-            loaded, loader = databases.load(file, databases.ENGINES[dialect])
-        except InputError as error:
-            route += f", since {str(error).splitlines()[0]}"
-        else:
-            if len(loaded) == len(rows) and {*rows.column_names} <= {*loaded.column_names}:
-                rows, route = loaded.select(rows.column_names), f"with {loader}"
-            else:
-                route += f", since {loader} finds other rows or column names in the file"
+    """Run `query` on `rows`: the raw cells, never cleaned by us, from which `X` was read."""
     present = {name.encode().lower() for name in rows.column_names}  # As the engines fold them.
     for name in keep:
         if name.encode().lower() not in present:
             rows = rows.append_column(name, pa.array(np.zeros(len(rows))))
     answered = [row[len(keep) :] for row in databases.run_query(query, dialect, table, rows)]
-    return compare(plan, X, running.answers_of(answered, bool(plan.scale)), route=route)
+    return compare(plan, X, running.answers_of(answered, bool(plan.scale)))

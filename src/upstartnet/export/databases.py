@@ -30,7 +30,6 @@ _SPARK_SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "OFF",
-    "spark.sql.session.timeZone": "UTC",
     "spark.sql.files.maxPartitionBytes": "1t",  # One part, so that rows keep their order.
 }
 
@@ -73,6 +72,7 @@ def load(file: DataFile, engine: str) -> tuple[pa.Table, str]:
     with _failing_as("load the file", engine):
         if engine == "sqlite":
             options = {"low_memory": False, "float_precision": "round_trip", "encoding": encoding}
+            options |= {"keep_default_na": False, "na_values": [""]}  # NA may be a level.
             if separator:
                 frame = pd.read_csv(path, sep=separator, decimal=decimal, **options)
             else:
@@ -109,6 +109,5 @@ def run_query(query: str, dialect: str, name: str, table: pa.Table) -> list[tupl
                 table.to_pandas(ignore_metadata=True).to_sql(name, database, index=False)
             else:
                 database.execute("SET threads = 1")  # Each thread would take buffers of its own.
-                database.execute("SET TimeZone = 'UTC'")
                 database.register(name, table)
             return list(database.execute(query).fetchall())

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from upstartnet.errors import InputError
 from upstartnet.export.plan import Plan
@@ -164,21 +163,6 @@ def _run(command: list[Any]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise InputError(f"{command[0]} failed (status {done.returncode}): {done.stderr[:2000]}")
-
-
-def sql_table(plan: Plan, X: Any) -> pa.Table:
-    """The columns that the model reads as a database would hold them, with dates as ISO text."""
-    arrays, raw = {}, raw_columns(plan.fitted.schema, X)
-    for index in plan.columns or [0]:
-        column = plan.fitted.schema.columns[index]
-        values = raw[column]
-        array = pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
-        if column.kind == "date":
-            ticks = pa.array(np.round(values * 1e6), from_pandas=True).cast(pa.int64())
-            array = ticks.cast(pa.timestamp("us")).cast(pa.string())
-        is_truth = column.kind == "category" and column.holds == "booleans"
-        arrays[column.name] = array.cast(pa.bool_()) if is_truth else array
-    return pa.table(arrays)
 
 
 def answers_of(rows: list[tuple], has_points: bool = False) -> Answers:

@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sqlglot import exp
 
+from upstartnet.export.sql import dialects
 from upstartnet.export.sql_syntax import Sql, call, case, cast, is_null, join, text, whole
 
 # Each engine's types for a double and for text.
@@ -35,6 +37,10 @@ class Dialect:
     large: bool = False
     huge: bool = False
 
+    @cached_property
+    def engine(self) -> dialects.Dialect:
+        return dialects.DIALECTS[self.name]()
+
     @property
     def double(self) -> str:
         return TYPES[self.name][0]
@@ -49,10 +55,7 @@ class Dialect:
     def literal(self, value: Any) -> Sql:
         if not isinstance(value, str):
             return exp.Boolean(this=value) if isinstance(value, bool) else self.number(value)
-        if self.name == "spark" and "${" in value:  # Spark would put a variable in its place.
-            before, _, after = value.partition("${")
-            return call("concat", text(before + "$"), self.literal("{" + after))
-        return text(value)
+        return exp.Var(this=self.engine.text(value))
 
     def number(self, value: float) -> Sql:
         if abs(value) < 1e4 and value == int(value):

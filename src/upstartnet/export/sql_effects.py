@@ -32,7 +32,14 @@ _MOST_BANDS = 100  # A table with more distinct values is searched, not read lin
 class Effects:
     """`cells` has the cleaned value of each column that the model reads."""
 
-    def __init__(self, stages: Stages, columns: Sequence[Column], cells: Mapping[int, Sql]) -> None:
+    def __init__(
+        self,
+        stages: Stages,
+        columns: Sequence[Column],
+        cells: Mapping[int, Sql],
+        keys: Mapping[int, Sequence],
+    ) -> None:
+        self.keys = keys
         self.stages, self.dialect, self.columns = stages, stages.dialect, columns
         self.quantities = {Quantity(index): cell for index, cell in cells.items()}
 
@@ -74,12 +81,9 @@ class Effects:
             part = exp.Extract(this=exp.Var(this="MONTH"), expression=day)
         return cast(part, dialect.double)
 
-    def _keys(self, column: Column) -> Sequence[str] | Sequence[float]:
-        return column.levels if column.holds == "text" else column.level_values
-
     def is_level(self, index: int, code: float) -> Sql:
         """Never true of a gap. The last code stands for all but the known levels."""
-        keys, x = self._keys(self.columns[index]), self.cell(index)
+        keys, x = self.keys[index], self.cell(index)
         if self.columns[index].kind != "category":  # A number's special code.
             return self.dialect.among(x, [float(code)])
         if code < len(keys):
@@ -174,7 +178,7 @@ class Effects:
         slots = dict(zip(axis.exact.tolist(), range(len(axis.knots), axis.n_slots), strict=False))
         usual = values[0]
         if column.kind == "category":
-            keys = self._keys(column)
+            keys = self.keys[axis.quantity.column]
             rest = slots.get(len(keys), 0)
             slots = {key: slots.get(code, 0) for code, key in enumerate(keys)}
             last, usual = at(rest) if rest else last, values[rest]

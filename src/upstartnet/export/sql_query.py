@@ -1,7 +1,6 @@
 """A model as one SELECT."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,16 +11,15 @@ from upstartnet import __version__
 from upstartnet.errors import InputError
 from upstartnet.export import sql_limits
 from upstartnet.export.plan import Plan
+from upstartnet.export.sql.cells import Cell
+from upstartnet.export.sql.syntax import BREAK
 from upstartnet.export.sql_dialects import TYPES, Dialect
 from upstartnet.export.sql_effects import Effects
-from upstartnet.export.sql_inputs import Inputs
 from upstartnet.export.sql_networks import LONGEST_SUM, Networks
 from upstartnet.export.sql_stages import Stages
-from upstartnet.export.sql_syntax import Sql, bracket, call, case, divided, join, quoted, whole
-from upstartnet.fitted import Fitted
+from upstartnet.export.sql_syntax import Sql, bracket, call, case, divided, join, whole
 from upstartnet.network.effects import effects_by_node
 from upstartnet.network.scale import Scale
-from upstartnet.table.column import Column
 
 LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care,
 _HUGE = 10  # and how many times more make that matter above being easy to read.
@@ -40,25 +38,29 @@ def write_sql(plan: Plan, table: str, schema: str | None, name: str, keep: Seque
     sql_limits.check_columns([column.name for column in columns.values()], name)
     sql_limits.check_columns(outputs, name)
     sql_limits.check_texts([*map(str, labels), *(v for c in columns.values() for v in c.levels)])
-    _warn_of_local_spellings(fitted, list(columns.values()))
     size = sql_limits.checked_size(plan, name)
     dialect = Dialect(name, size >= LARGE_SIZE, size >= _HUGE * LARGE_SIZE)
-    stages, inputs = Stages(dialect, [table]), Inputs(dialect, fitted.schema.dialect)
+    stages, engine = Stages(dialect, [table]), dialect.engine
+    inputs = {index: Cell(column, fitted.schema, engine) for index, column in columns.items()}
     cells = {
-        index: stages.define("inputs", c.name, inputs.cleaned(c, _cell(c.name)), as_given=True)
-        for index, c in columns.items()
+        index: stages.define("inputs", cell.column.name, exp.Var(this=cell.value), as_given=True)
+        for index, cell in inputs.items()
     } or {-1: stages.define("inputs", "nothing_read", whole(0))}
-    kept = [stages.define("inputs", f"kept_{column}", _cell(column)) for column in keep]
+    kept = [
+        stages.define("inputs", f"kept_{name}", exp.Var(this=f"t.{engine.quoted(name)}"))
+        for name in keep
+    ]
+    keys = {index: cell.keys for index, cell in inputs.items()}
     room = sql_limits.MOST_COLUMNS - len(kept) - len(cells) - 2 * plan.n_classes - 2
-    networks = Networks(Effects(stages, fitted.schema.columns, cells), plan, room)
+    networks = Networks(Effects(stages, fitted.schema.columns, cells, keys), plan, room)
     most = sql_limits.MOST_COLUMNS
     sql_limits.require_at_most(most - networks.room, most, "columns at once", name)
     answers = _number(networks) if fitted.is_regression else _class_and_shares(networks)
     sql_limits.require_at_most(stages.last + 1, sql_limits.MOST_STAGES, "stages", name)
-    source = ".".join(stages.spell(quoted(part)) for part in path) + " AS t"
+    source = ".".join(engine.quoted(part) for part in path) + " AS t"
     query = _header(plan) + stages.select(dict(zip(outputs, kept + answers, strict=True)), source)
     sql_limits.check_length(query, name)
-    return query
+    return query.replace(BREAK, "\n    ")
 
 
 def _path(table: str, schema: str | None, dialect: str) -> list[str]:
@@ -104,27 +106,6 @@ def _header(plan: Plan) -> str:
         lines.append(f"The prediction is the likeliest of {named}")
     # Nothing that a client could take for a quote, a parameter or the end of a statement.
     return "".join("-- " + re.sub(r"[^\w .,:()<>=+-]|:(?! )", "_", line) + ".\n" for line in lines)
-
-
-def _warn_of_local_spellings(fitted: Fitted, columns: Sequence[Column]) -> None:
-    """Loaded as text, these would be gaps in SQLite, and PostgreSQL may swap day and month."""
-    if dated := [repr(column.name) for column in columns if column.day_first is not None]:
-        warnings.warn(
-            f"This model reads dates like 03/04/2020 in {', '.join(dated)}, but its query does "
-            "not: store them as dates, or as ISO 8601 text.",
-            stacklevel=4,
-        )
-    if fitted.schema.dialect.decimal == ",":
-        warnings.warn(
-            "This model was trained on numbers like 1,5, which its query does not read as text: "
-            "store them in a numeric type.",
-            stacklevel=4,
-        )
-
-
-def _cell(name: str) -> Sql:
-    """Qualified, since SQLite reads an unknown bare name as a string."""
-    return exp.Column(this=quoted(name), table=exp.to_identifier("t"))
 
 
 def _label(label: Any, dialect: Dialect) -> Sql:

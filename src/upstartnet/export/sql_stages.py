@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 from upstartnet.export.sql_dialects import Dialect
-from upstartnet.export.sql_syntax import INDENT, Sql, laid_out, quoted
+from upstartnet.export.sql_syntax import INDENT, Sql, laid_out
 
 _MANY_STAGES = 40
 _LONGEST_STEM = 54  # Bytes, which leaves room for a number within PostgreSQL's 63.
@@ -48,7 +48,7 @@ class Stages:
             stem = re.sub(r"\W+", "_", stem).strip("_")
         name = self._unique(stem)
         if as_given or not name.isascii():
-            name = self.spell(quoted(name))
+            name = self.dialect.engine.quoted(name)
         reads = self._names_in(value)
         stage = max([self.earliest, *(self._values[read].stage + 1 for read in reads)])
         self._values[name] = _Value(value, stage, reads)
@@ -76,7 +76,10 @@ class Stages:
             select = f"{INDENT}SELECT\n{INDENT * 2}{body}\n{INDENT}FROM {source}{self._fence()}"
             blocks.append(f"{title} AS (\n{select}\n)")
             source = title
-        lines = [self._line(value, self.spell(quoted(name)), 1) for name, value in outputs.items()]
+        lines = [
+            self._line(value, self.dialect.engine.quoted(name), 1)
+            for name, value in outputs.items()
+        ]
         chain, body = ",\n".join(blocks), f",\n{INDENT}".join(lines)
         return f"WITH {chain}\nSELECT\n{INDENT}{body}\nFROM {source}"
 

@@ -134,7 +134,7 @@ def _target_in(cells: Cells, schema: Schema, trained: str | None, asked: str | N
 
 
 def _typed(cells: Cells, typer: Typer, schema: Schema) -> pd.DataFrame:
-    found = _columns_for(cells, schema)
+    found = columns_for(cells, schema)
     absent = np.zeros(len(cells.table)) if cells.sparse else np.full(len(cells.table), np.nan)
     columns = {
         column.name: typer.follow(found[column.name], cells.table[found[column.name]], column)
@@ -145,7 +145,7 @@ def _typed(cells: Cells, typer: Typer, schema: Schema) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _columns_for(cells: Cells, schema: Schema) -> dict[str, str]:
+def columns_for(cells: Cells, schema: Schema) -> dict[str, str]:
     """The file's name for each of the model's columns that it has."""
     names = [column.name for column in schema.columns]
     found = matches(names, cells.names) if cells.named else {}

@@ -16,7 +16,7 @@ Holds = Literal["numbers", "booleans", "text", "dates", "times"]
 MOST_CLASSES = 5_000
 BOOLEAN_LEVELS = ("False", "True")
 WHOLE = re.compile(r"-?[0-9]+")
-_TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
+TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "0.0"), False
 )
 
@@ -109,7 +109,7 @@ class Column:
 
 
 def truth_of(text: str) -> bool | None:
-    return _TRUTHS.get(text.strip().lower())
+    return TRUTHS.get(text.strip().lower())
 
 
 def level_of_text(text: str) -> str:

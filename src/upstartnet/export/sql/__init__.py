@@ -1,0 +1,1 @@
+"""A model as one SELECT. `query` puts together what the other modules spell."""

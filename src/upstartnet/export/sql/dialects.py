@@ -1,0 +1,387 @@
+"""What differs between engines. `Dialect` is the usual spelling, and a subclass its exceptions."""
+
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from upstartnet.export.sql.syntax import BREAK, case, indented
+
+# The spellings that a query reads, as patterns for trimmed text.
+_NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
+_CLOCK = "-?[0-9]+:[0-5][0-9]:[0-5][0-9]([.][0-9]+)?"
+_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_TIME = "[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
+_ZONE = " ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2})?)"
+MOMENT = f"{_DAY}({_TIME}({_ZONE})?)?"
+
+_FANOUT = 16
+_MOST_ARGUMENTS = 100  # SQLite allows 127.
+
+
+class Dialect:
+    name = ""
+    double = "DOUBLE"
+    string = "TEXT"
+    local_time = "TIMESTAMP"
+    zoned_time = "TIMESTAMPTZ"
+    padding = r"' \t\r\n\u00a0'"  # What the file readers trim from a cell.
+    fence = ""  # Ends a step, so that the planner does not paste it into the next.
+
+    def __init__(self) -> None:
+        self._generator = sqlglot.Dialect.get_or_raise(self.name).generator()
+
+    # Constants and names
+
+    def text(self, value: str) -> str:
+        return self._generator.sql(exp.Literal.string(value))
+
+    def quoted(self, name: str) -> str:
+        return self._generator.sql(exp.to_identifier(name, quoted=True))
+
+    def number(self, value: float) -> str:
+        if abs(value) < 1e4 and value == int(value):
+            return str(int(value))
+        return self._digits(float(value))
+
+    def _digits(self, value: float) -> str:
+        """With an exponent, or it would be read as a DECIMAL."""
+        digits = repr(value)
+        return digits if "e" in digits else digits.removesuffix(".0") + "e0"
+
+    def real(self, value: float) -> str:
+        """A constant that makes its whole sum or CASE a double, not an integer or a decimal."""
+        return self._digits(float(value))
+
+    def literal(self, value: Any) -> str:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, bool):
+            return str(value).upper()
+        return str(value) if isinstance(value, int) else self.number(value)
+
+    # Reading cells
+
+    def as_text(self, cell: str) -> str:
+        return f"CAST({cell} AS {self.string})"
+
+    def exact_text(self, cell: str) -> str:
+        """As a client gets it, and compared byte by byte whatever the column's collation."""
+        return self.as_text(cell)
+
+    def trimmed(self, text: str) -> str:
+        return f"TRIM({text}, {self.padding})"
+
+    def after_digits(self, text: str) -> str:
+        return f"LTRIM({text}, '-0123456789')"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_LIKE({text}, '^{pattern}$')"
+
+    def is_typed(self, cell: str) -> str | None:
+        """Whether a cell's type is other than text; None if the engine cannot tell."""
+        return None
+
+    def is_number(self, cell: str) -> str:
+        """Whether a cell is a finite number, or plainly spells one."""
+        return self.matches(f"TRIM({self.as_text(cell)})", _NUMBER)
+
+    def as_number(self, cell: str) -> str:
+        return f"CAST({cell} AS {self.double})"
+
+    def is_clock(self, text: str) -> str:
+        return self.matches(text, _CLOCK)
+
+    def colon(self, text: str) -> str:
+        """The place of the first colon."""
+        return f"POSITION(':' IN {text})"
+
+    def moment(self, cell: str, is_zoned: bool) -> str:
+        """Unix seconds, or NULL unless the cell is a moment. One without a zone is in UTC."""
+        text = f"TRIM({self.as_text(cell)})"
+        local = self.matches(text, f"{_DAY}({_TIME})?")
+        zoned = self.matches(text, _DAY + _TIME + _ZONE)
+        return case(
+            [
+                (local, self.epoch(f"CAST({text} AS {self.local_time})")),
+                (zoned, self.epoch(f"CAST({text} AS {self.zoned_time})")),
+            ]
+        )
+
+    def epoch(self, timestamp: str) -> str:
+        return f"UNIX_MICROS({timestamp}) / {self.real(1e6)}"
+
+    def error(self, message: str, kind: str) -> str:
+        """Stops the query with `message`, where a value of the type `kind` is due."""
+        return f"CAST(CAST({message} AS {self.double}) AS {kind})"
+
+    # Computing
+
+    def among(self, value: str, keys: Sequence[Any]) -> str:
+        if len(keys) == 1:
+            return f"{value} = {self.literal(keys[0])}"
+        return f"{value} IN ({', '.join(map(self.literal, keys))})"
+
+    def switch(self, subject: str, results: Mapping[Any, str], default: str = "NULL") -> str:
+        """The result under the key `subject`, reached in a few steps however many there are."""
+
+        def search(keys: list[Any]) -> str:
+            if len(keys) <= 2 * _FANOUT:
+                return case([(self.literal(key), results[key]) for key in keys], default, subject)
+            size = max(_FANOUT, math.ceil(len(keys) / _FANOUT))
+            *parts, last = (keys[start : start + size] for start in range(0, len(keys), size))
+            branches = [(f"{subject} <= {self.literal(part[-1])}", search(part)) for part in parts]
+            return case(branches, search(last))
+
+        return search(sorted(results))
+
+    def first_given(self, *values: str) -> str:
+        return f"COALESCE({indented(values, ',')}{BREAK})"
+
+    def greatest(self, *values: str) -> str:
+        return f"GREATEST({', '.join(values)})"
+
+    def least(self, *values: str) -> str:
+        return f"LEAST({', '.join(values)})"
+
+    def exponential(self, value: str) -> str:
+        return f"EXP({value})"
+
+    def month(self, days: str) -> str:
+        """From 1 to 12, for a whole number of days since 1970."""
+        return f"EXTRACT(MONTH FROM CAST('1970-01-01' AS DATE) + CAST({days} AS INTEGER))"
+
+
+class SQLite(Dialect):
+    name = "sqlite"
+    double = "REAL"
+    padding = "CHAR(32, 9, 13, 10, 160)"
+    fence = " LIMIT -1 OFFSET 0"
+
+    def _digits(self, value: float) -> str:
+        """SQLite could misround a shortest spelling that lies almost as near another double."""
+        error = abs(Decimal(repr(value)) - Decimal(value))
+        is_safe = not value or (1e-10 < abs(value) < 1e20 and float(error) < 0.48 * math.ulp(value))
+        return repr(value) if is_safe else f"{value:.18e}"
+
+    def exact_text(self, cell: str) -> str:
+        return f"({cell} || '')"  # Unlike a cast, this leaves the collation behind.
+
+    def is_typed(self, cell: str) -> str:
+        return f"TYPEOF({cell}) IN ('integer', 'real')"
+
+    def is_number(self, cell: str) -> str:
+        """The comparison converts only text that is a number, where a cast makes 0 of any other."""
+        return f"CAST({cell} AS NUMERIC) = {cell} AND ABS({self.as_number(cell)}) < 9e999"
+
+    def is_clock(self, text: str) -> str:
+        shape = f"{text} GLOB '*[0-9]:[0-5][0-9]:[0-5][0-9]*'"
+        rest = f"RTRIM({self.after_digits(text)}, '0123456789')"
+        return f"{shape} AND ({rest} GLOB ':??:' OR {rest} GLOB ':??:??.')"
+
+    def colon(self, text: str) -> str:
+        return f"INSTR({text}, ':')"
+
+    def moment(self, cell: str, is_zoned: bool) -> str:
+        """SQLite takes an offset only as +02:00, rounds to milliseconds, and has a 30 February."""
+        lines = """\
+SELECT (STRFTIME('%s', clock || CASE
+  WHEN zone IN ('', 'Z', 'UTC') THEN ''
+  ELSE SUBSTR(zone, 1, 3) || ':' || SUBSTR(LTRIM(SUBSTR(zone, 4), ':') || '00', 1, 2)
+END) * 1e6 + ROUND(CASE WHEN fraction GLOB '.*' THEN fraction ELSE 0 END * 1e6)) / 1e6
+FROM (SELECT
+  SUBSTR({text}, 1, 16 + 3 * (SUBSTR({text}, 17, 1) = ':')) AS clock,
+  SUBSTR({text}, 20, 7) AS fraction,
+  LTRIM(SUBSTR({text}, 17), ':.0123456789 ') AS zone)
+WHERE DATE(SUBSTR(clock, 1, 10), '+0 days') = SUBSTR(clock, 1, 10)""".splitlines()
+        return f"({indented([line.format(text=f'TRIM({cell})') for line in lines])}{BREAK})"
+
+    def error(self, message: str, kind: str) -> str:
+        """SQLite has no function for this, but it quotes a malformed JSON path in its error."""
+        return f"JSON_EXTRACT('0', {message})"
+
+    def greatest(self, *values: str) -> str:
+        if len(values) > _MOST_ARGUMENTS:
+            half = len(values) // 2
+            return self.greatest(self.greatest(*values[:half]), self.greatest(*values[half:]))
+        return f"MAX({', '.join(values)})"
+
+    def least(self, *values: str) -> str:
+        return f"MIN({', '.join(values)})"
+
+    def month(self, days: str) -> str:
+        return f"STRFTIME('%m', {days} * 86400, 'unixepoch')"
+
+
+class DuckDB(Dialect):
+    name = "duckdb"
+    padding = r"E' \t\r\n' || CHR(160)"
+
+    def exact_text(self, cell: str) -> str:
+        return f'({self.as_text(cell)} COLLATE "C")'
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_FULL_MATCH({text}, '{pattern}')"
+
+    def is_typed(self, cell: str) -> str:
+        return f"LEFT(TYPEOF({cell}), 4) NOT IN ('VARC', 'ENUM')"
+
+    def is_number(self, cell: str) -> str:
+        return f"ISFINITE(TRY_CAST({cell} AS DOUBLE))"
+
+    def epoch(self, timestamp: str) -> str:
+        return f"EPOCH_US({timestamp}) / {self.real(1e6)}"
+
+    def error(self, message: str, kind: str) -> str:
+        return f"ERROR({message})"
+
+    def among(self, value: str, keys: Sequence[Any]) -> str:
+        """An IN of five or more becomes a join, and hundreds of those take minutes to plan."""
+        if len(keys) < 5:
+            return super().among(value, keys)
+        return f"LIST_CONTAINS([{', '.join(map(self.literal, keys))}], {value})"
+
+
+class Postgres(Dialect):
+    """No % is written as itself, since psycopg takes each for a placeholder."""
+
+    name = "postgres"
+    double = "FLOAT8"
+    padding = r"E' \t\r\n\u00a0'"
+    fence = " OFFSET 0"
+
+    def text(self, value: str) -> str:
+        return self._without_percent(super().text(value))
+
+    def quoted(self, name: str) -> str:
+        return self._without_percent(super().quoted(name))
+
+    def _without_percent(self, spelled: str) -> str:
+        escaped = spelled.replace("\\", "\\\\").replace("%", r"\0025")
+        return f"U&{escaped}" if "%" in spelled else spelled
+
+    def _digits(self, value: float) -> str:
+        return repr(value)
+
+    def real(self, value: float) -> str:
+        return f"CAST({self.number(value)} AS {self.double})"
+
+    def exact_text(self, cell: str) -> str:
+        return f'(CONCAT({cell}) COLLATE "C")'  # A cast would strip the padding of a char(n).
+
+    def trimmed(self, text: str) -> str:
+        return f"BTRIM({text}, {self.padding})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} COLLATE \"C\" ~ '^{pattern}$'"
+
+    def is_typed(self, cell: str) -> str:
+        types = "bool,int2,int4,int8,numeric,float4,float8,date,time,timestamp,timestamptz,interval"
+        return f"PG_TYPEOF({cell}) = ANY(CAST('{{{types}}}' AS REGTYPE[]))"
+
+    def as_number(self, cell: str) -> str:
+        """Through text, as clients get it: a `real` 0.6 would otherwise be 0.6000000238."""
+        return super().as_number(self.as_text(cell))
+
+    def epoch(self, timestamp: str) -> str:
+        return f"CAST(EXTRACT(EPOCH FROM {timestamp}) AS FLOAT8)"
+
+    def exponential(self, value: str) -> str:
+        """PostgreSQL raises an error on underflow, so what is far too small becomes zero."""
+        return case([(f"{value} < -600", "0")], f"EXP({value})")
+
+
+class Spark(Dialect):
+    name = "spark"
+    string = "STRING"
+    local_time = "TIMESTAMP_NTZ"
+    zoned_time = "TIMESTAMP_LTZ"
+
+    def text(self, value: str) -> str:
+        return super().text(value).replace("${", r"$\u007B")  # Or it would name a variable.
+
+    def exact_text(self, cell: str) -> str:
+        return f"({self.as_text(cell)} COLLATE UTF8_BINARY)"
+
+    def trimmed(self, text: str) -> str:
+        return f"BTRIM({text}, {self.padding})"
+
+    def after_digits(self, text: str) -> str:
+        return f"TRIM(LEADING '-0123456789' FROM {text})"
+
+    def is_typed(self, cell: str) -> str:
+        return f"LEFT(TYPEOF({cell}), 4) NOT IN ('stri', 'char', 'varc')"
+
+    def as_number(self, cell: str) -> str:
+        """Spark refuses a whole query that might cast a date or an interval to a number."""
+        widened = f"CAST(CAST({self.as_text(cell)} AS FLOAT) AS DOUBLE)"
+        return f"IF(TYPEOF({cell}) = 'float', {widened}, CAST({self.as_text(cell)} AS DOUBLE))"
+
+    def moment(self, cell: str, is_zoned: bool) -> str:
+        """Spark makes an instant even of a local clock, in the zone of its own setting.
+
+        Its text is that clock again. So only a column that had zones in training is an instant.
+        """
+        instant = f"UNIX_MICROS(CAST({cell} AS TIMESTAMP_LTZ)) / {self.real(1e6)}"
+        branches = [(f"TYPEOF({cell}) = 'timestamp'", instant)] if is_zoned else []
+        return case(branches, super().moment(cell, is_zoned))
+
+    def epoch(self, timestamp: str) -> str:
+        if timestamp.endswith("NTZ)"):
+            timestamp = f"CAST({self.as_text(timestamp)} || 'Z' AS TIMESTAMP_LTZ)"
+        return super().epoch(timestamp)
+
+    def error(self, message: str, kind: str) -> str:
+        return f"RAISE_ERROR({message})"
+
+
+class Snowflake(Dialect):
+    name = "snowflake"
+    string = "VARCHAR"
+    local_time = "TIMESTAMP_NTZ"
+    zoned_time = "TIMESTAMP_TZ"
+    padding = r"' \t\r\n' || CHR(160)"
+
+    def real(self, value: float) -> str:
+        return f"CAST({self.number(value)} AS {self.double})"
+
+    def exact_text(self, cell: str) -> str:
+        return f"COLLATE({self.as_text(cell)}, '')"
+
+    def epoch(self, timestamp: str) -> str:
+        return f"DATE_PART(EPOCH_MICROSECOND, {timestamp}) / {self.real(1e6)}"
+
+
+class BigQuery(Dialect):
+    name = "bigquery"
+    double = "FLOAT64"
+    string = "STRING"
+    zoned_time = "TIMESTAMP"
+
+    def exact_text(self, cell: str) -> str:
+        return f"COLLATE({self.as_text(cell)}, '')"
+
+    def trimmed(self, text: str) -> str:
+        return f"TRIM({text})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_CONTAINS({text}, '^{pattern}$')"
+
+    def as_number(self, cell: str) -> str:
+        """Through text, since BigQuery refuses a query that might cast a time to a number."""
+        return super().as_number(self.as_text(cell))
+
+    def colon(self, text: str) -> str:
+        return f"STRPOS({text}, ':')"
+
+    def error(self, message: str, kind: str) -> str:
+        return f"ERROR({message})"
+
+    def month(self, days: str) -> str:
+        return f"EXTRACT(MONTH FROM DATE_FROM_UNIX_DATE(CAST({days} AS INT64)))"
+
+
+DIALECTS = {kind.name: kind for kind in (SQLite, DuckDB, Postgres, Spark, Snowflake, BigQuery)}

@@ -110,7 +110,7 @@ def fitted_models(folder: Path, most_tables: int | None) -> Iterator[tuple[str, 
                 models["classifier with corrections"] = UpstartClassifier(corrections=20)
                 models["committee"] = UpstartForestClassifier(5, max_depth=8)
                 if y[:seen].nunique() == 2:
-                    models["scorecard"] = UpstartClassifier("scorecard")
+                    models["scorecard"] = UpstartClassifier("scorecard", positive=max(y[:seen]))
             for name, model in models.items():
                 print(path.name, name, flush=True)
                 yield name, model.fit(X[:seen], y[:seen]), X

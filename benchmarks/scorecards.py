@@ -35,7 +35,7 @@ def scorecards(folder: Path) -> str:
     rivals, rows = pd.read_csv(folder / "rivals.csv").query("model == 'optbinning'"), {}
     for name, auc, size in rivals[["table", "auc", "size"]].itertuples(index=False):
         X, X_test, y, y_test = split(folder / f"{name}.parquet")
-        model = UpstartClassifier("scorecard").fit(X, y)
+        model = UpstartClassifier("scorecard", positive=max(y)).fit(X, y)
         own = 100 * roc_auc_score(y_test, model.predict_proba(X_test)[:, 1])
         rows[f"`{name}`"] = own, len(model.scorecard()) - 1, auc, size
     rows["Mean"] = tuple(np.mean(list(rows.values()), axis=0))

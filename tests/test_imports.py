@@ -17,6 +17,7 @@ PLUMBING = {
     "extras",
     "kernel_cache",
     "memory",
+    "phrases",
     "workers",
 }
 RECORD = {"network", "table", "fitted"}

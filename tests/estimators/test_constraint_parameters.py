@@ -29,7 +29,7 @@ GIVEN = read_training_input(X, y, None, None, None)
 
 def demands(**parameters):
     model = UpstartClassifier(**parameters)
-    return Demands.of(model, model._options(), GIVEN.schema, GIVEN.classes)
+    return Demands.of(model, model._options(), GIVEN)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def loans(n_rows, seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"income": rng.normal(size=n_rows), "late": rng.poisson(0.3, n_rows)})
     X["job"] = rng.choice(["<b>clerk", "cook", "pilot"], n_rows, p=[0.6, 0.39, 0.01])
-    bad = rng.random(n_rows) < expit(X.late - X.income - 1)
+    bad = rng.random(n_rows) < expit(X.late - X.income - 1.3 + 0.8 * (X.job == "cook"))
     return X, pd.Series(np.where(bad, "Bad", "Good"), name="risk")
 
 

@@ -107,7 +107,7 @@ def test_rows_and_rates_are_the_tables_own_under_any_weights():
 @pytest.mark.parametrize("scale", [(1000, 1, 2), (0, 0.01, 10_000)])
 def test_any_scale_and_a_budget_of_effects(scale):
     model = UpstartClassifier("scorecard", scale=scale, max_effects=2).fit(X, y)
-    card, chances = model.scorecard(), model.predict_proba(X)[:, 1]
+    card, chances = model.scorecard(), model.predict_proba(X)[:, 0]
     assert card["column"].nunique() - 1 == len(model.effects()) == 2
     odds = scale[1] * 2 ** ((added_up(card, X) - scale[0]) / scale[2])
     assert_allclose((1 - chances) / chances, odds, rtol=1e-6)
@@ -152,7 +152,7 @@ def test_a_column_of_nothing_but_codes_is_kept():
     codes = np.where(y == "Bad", -7.0, -8.0)[:, None]
     card = UpstartClassifier("scorecard", special=[-7, -8]).fit(codes, y).scorecard()[1:]
     signs = dict(zip(card["band"], np.sign(card["points"]), strict=True))
-    assert signs == {"any value": 0, "code -8": -1, "code -7": 1, "missing": 0}
+    assert signs == {"any value": 0, "code -8": 1, "code -7": -1, "missing": 0}
 
 
 def test_related_rows_are_not_taken_for_separate_evidence():

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from upstartnet.cli.console import say
-from upstartnet.cli.predict import Asked
+from upstartnet.cli.options import Asked
 from upstartnet.errors import InputError
 from upstartnet.explain.reasons import Reasons
 from upstartnet.explain.scorecard import scale_of

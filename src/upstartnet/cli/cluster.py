@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from upstartnet.cli.command import flag, switch
-from upstartnet.cli.console import counted, progress, reporting_to, say
+from upstartnet.cli.console import progress, reporting_to, say
 from upstartnet.cli.options import Reading, Training, checked_jobs
 from upstartnet.cli.tables import announce_guess
 from upstartnet.errors import InputError
+from upstartnet.phrases import counted
 
 _LOOPBACK = "127.0.0.1"
 _LEAST_WORKER_BYTES = 10**9

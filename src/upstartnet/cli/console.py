@@ -2,50 +2,45 @@
 
 import functools
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+from upstartnet.phrases import printable
+
+_UNLIMITED_WIDTH = 1_000_000
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def printable(text: object) -> str:
-    """`text` with control characters spelled out, so that a cell cannot drive the terminal."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
-
-
 def say(message: str, style: str = "") -> None:
     """Write a message to stderr."""
-    messages.print(Text(printable(message), style))
+    messages.print(Text("\n".join(map(printable, message.split("\n"))), style))
 
 
 def warn(message: str) -> None:
     say(f"Warning: {message}", style="yellow")
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """A number with its noun, as in 1 row or 1,200 rows."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def print_table(
     console: Console, header: Sequence[str], rows: Iterable[Sequence[object]], align: str
 ) -> None:
     """Print columns, each aligned by its "<" or ">" in `align`, with no cell cut short."""
-    lines = [[Text(printable(cell)) for cell in line] for line in (header, *rows)]
-    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
-    for line in lines:
-        for cell, width, side in zip(line, widths, align, strict=True):
-            cell.align("left" if side == "<" else "right", width)
-        joined = Text("  ", "bold" if line is lines[0] else "").join(line)
-        joined.rstrip()
-        console.print(joined)
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for heading, side in zip(header, align, strict=True):
+        table.add_column(Text(printable(heading)), justify="left" if side == "<" else "right")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    options = console.options.update(width=_UNLIMITED_WIDTH)
+    for segments in console.render_lines(table, options, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line)
 
 
 @contextmanager

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
-from upstartnet.cli.console import counted
 from upstartnet.cli.options import Data, ModelPath, Reading
 from upstartnet.cli.tables import features_for
 from upstartnet.errors import InputError
+from upstartnet.phrases import counted
 
 
 def explain(

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from upstartnet.atomic import replacing
-from upstartnet.cli.console import counted, progress, say
+from upstartnet.cli.console import progress, say
 from upstartnet.cli.options import ModelPath, Reading
 from upstartnet.cli.outputs import check_output
 from upstartnet.cli.tables import features_for
 from upstartnet.errors import InputError, UpstartError
+from upstartnet.phrases import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa

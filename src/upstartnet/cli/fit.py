@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from typer import Option
 
 from upstartnet.cli.cluster import Cluster, fit_on_cluster
-from upstartnet.cli.console import counted, printable, progress, reporting_to, results
+from upstartnet.cli.console import progress, reporting_to, results
 from upstartnet.cli.options import Data, Reading, Target, Training
 from upstartnet.cli.outputs import check_output
 from upstartnet.cli.tables import training_table
+from upstartnet.phrases import counted, printable
 
 
 def fit(
@@ -22,6 +23,8 @@ def fit(
     cluster: Cluster,
 ) -> None:
     """Grow a network from a table, and save it."""
+    from upstartnet.fitted import fitted_of
+
     check_output(output, data)
     if training.networks:
         training.refuse(["positive"], "--networks")
@@ -33,6 +36,12 @@ def fit(
     size = f"{counted(model.n_nodes_, 'node')}, {counted(model.n_weights_, 'weight')}"
     committee = f"{counted(training.networks, 'network')}, " if training.networks else ""
     results.print(printable(f"Saved {output}: {committee}{size}, depth {model.depth_}."))
+    fitted = fitted_of(model, "saved")
+    for sentence in fitted.constraints:
+        results.print(printable(sentence))
+    if fitted.scale:
+        risk = printable(fitted.classes[fitted.positive])
+        results.print(f"The card guards against {risk}: more points mean less risk of it.")
     if "corrections" in (settings := getattr(model, "settings_", {})):
         from upstartnet.explain.wording import bought
 

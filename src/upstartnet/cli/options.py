@@ -115,7 +115,7 @@ class Training:
     )
     interactions: Literal["none", "pairwise"] | None = flag(None, "Most columns that act together.")
     together: list[str] | None = flag("A,B", "Columns that act only with each other; repeatable.")
-    positive: str | None = flag("LABEL", "Of two classes, the one sought; else the later in order.")
+    positive: str | None = flag("LABEL", "Of two classes, the one sought or guarded against.")
     scale: str | None = flag("600,50,20", "Scorecard points, their odds, and what doubles them.")
     networks: int | None = flag("N", "Train a committee of N networks.", min=1)
     class_weight: str | None = flag("WEIGHTS", "balanced, or a list such as yes=5,no=1.")
@@ -221,6 +221,23 @@ class Training:
 _ONE_NETWORK = ("unit", "prune", "max_nodes", "max_effects", "corrections")
 _FOR_CLASSES = ("networks", "class_weight", "min_errors", "positive", "scale")
 _DEMANDS = ("increasing", "decreasing", "special", "interactions", "together", "scale")
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What `predict` is to write, and where."""
+
+    output: Path | None = flag(
+        "FILE", "A .csv, .tsv, .csv.gz, .parquet or .xlsx file; else stdout.", "--output", "-o"
+    )
+    probabilities: bool = switch("--probabilities", "Add a column for each class.")
+    points: bool = switch("--points", "Add a scorecard's total of points.")
+    keep: list[str] | None = flag("COLUMN", "Copy this column; repeatable.")
+    threshold: float | None = flag("P", "Answer the positive class from this probability.")
+    positive: str | None = flag("LABEL", "The class for --threshold and --reasons.")
+    reasons: int = flag("N", "Add the N columns that push a row most.", default=0, min=0, max=100)
+    interval: float | None = flag("P", "Of a regression, add bounds that hold this share of rows.")
+    jobs: int = flag("N", "Threads to use; -1 for every core.", default=-1)
 
 
 def _numbers(text: str, flag: str, example: str) -> tuple[float, ...]:

@@ -1,32 +1,14 @@
 """`upstartnet predict`."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
-from upstartnet.cli.command import flag, switch
-from upstartnet.cli.console import counted, progress, say
-from upstartnet.cli.options import Data, ModelPath, Reading, checked_jobs
+from upstartnet.cli.console import progress, say
+from upstartnet.cli.options import Asked, Data, ModelPath, Reading, checked_jobs
 from upstartnet.cli.outputs import check_output
+from upstartnet.phrases import counted
 
 _MOST_SHARES = 1 << 22  # Probabilities held at a time.
-
-
-@dataclass(frozen=True)
-class Asked:
-    """What to write, and where."""
-
-    output: Path | None = flag(
-        "FILE", "A .csv, .tsv, .csv.gz, .parquet or .xlsx file; else stdout.", "--output", "-o"
-    )
-    probabilities: bool = switch("--probabilities", "Add a column for each class.")
-    points: bool = switch("--points", "Add a scorecard's total of points.")
-    keep: list[str] | None = flag("COLUMN", "Copy this column; repeatable.")
-    threshold: float | None = flag("P", "Answer the positive class from this probability.")
-    positive: str | None = flag("LABEL", "The class for --threshold and --reasons.")
-    reasons: int = flag("N", "Add the N columns that push a row most.", default=0, min=0, max=100)
-    interval: float | None = flag("P", "Of a regression, add bounds that hold this share of rows.")
-    jobs: int = flag("N", "Threads to use; -1 for every core.", default=-1)
 
 
 def predict(model_path: ModelPath, data: Data, asked: Asked, reading: Reading) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from upstartnet.cli.console import counted, print_table, printable, results
+from upstartnet.cli.console import print_table, results
 from upstartnet.explain.figures import FORMS, figure, tabulated
 from upstartnet.explain.wording import amount, bought
+from upstartnet.phrases import counted, printable
 from upstartnet.scores.groups import size_note
 
 _MOST_CLASSES_IN_MATRIX = 30
@@ -54,7 +55,7 @@ def _print_overall(told: dict[str, Any]) -> None:
         answer, key, folds = f"majority class, {told['baseline_label']}", "accuracy", "accuracies"
     else:
         answer, key, folds = f"mean, {told['baseline_prediction']:,.6g}", "rmse", "rmses"
-    results.print(printable(f"\nThe baseline answers the {answer}."))
+    results.print(f"\nThe baseline answers the {printable(answer)}.")
     if by_fold := told[f"fold_{folds}"]:
         name, form = FORMS[key]
         reach = f"{form(min(by_fold))} to {form(max(by_fold))}"
@@ -67,7 +68,7 @@ def _print_overall(told: dict[str, Any]) -> None:
 
 def _print_lines(title: str, lines: Sequence[Mapping[str, Any]], **renamed: str) -> None:
     headings, rows, sides = tabulated(lines)
-    results.print(printable(title and f"\n{title}"))
+    results.print(title and f"\n{printable(title)}")
     print_table(results, [renamed.get(each, each) for each in headings], rows, sides)
 
 

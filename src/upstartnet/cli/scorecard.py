@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from upstartnet.cli.console import counted, print_table, results, say
+from upstartnet.cli.console import print_table, results, say
 from upstartnet.cli.options import ModelPath
 from upstartnet.cli.outputs import check_output
+from upstartnet.phrases import counted
 
 
 def scorecard(

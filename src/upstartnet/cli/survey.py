@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from upstartnet.cli.console import counted, messages, print_table, say, warn
+from upstartnet.cli.console import messages, print_table, say, warn
 from upstartnet.cli.options import Reading
 from upstartnet.files.reading import Table
+from upstartnet.phrases import counted
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table

@@ -10,11 +10,12 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import clone
 
-from upstartnet.cli.console import counted, progress, reporting_to, warn
+from upstartnet.cli.console import progress, reporting_to, warn
 from upstartnet.errors import InputError
 from upstartnet.files.reading import Table
 from upstartnet.fitted import fitted_of
 from upstartnet.memory import require_room_for_classes
+from upstartnet.phrases import counted
 from upstartnet.scores.cutoffs import Costs, Sweep
 from upstartnet.scores.drift import drift
 from upstartnet.scores.groups import by_group, summary

@@ -49,7 +49,7 @@ class _OnDask(SingleNetwork):
             ) from None
         with single_threaded_blas():
             table = SpreadTable.of(client, parts, class_weight, self.categorical, options.loss)
-            demands = Demands.of(self, options, table.heading.schema, table.heading.classes)
+            demands = Demands.of(self, options, table.heading)
             fitted, trained = train_spread(table, demands)
         self._adopt(fitted)
         self._describe_choices(trained)

@@ -62,6 +62,10 @@ def sums(partition: Partition, function: Callable[[np.ndarray, Sample], np.ndarr
     return RowsInMemory(table.matrix, sample, Workers()).total(function)
 
 
+def hash_under(partition: Partition, schema: Schema) -> int:
+    return int(partition.given.under(schema).table_hash, 16)
+
+
 def draw(partition: Partition, chances: np.ndarray, seed: int) -> Partition:
     """Each row by its class's chance, weighted as if every class had the least of `chances`."""
     given, own = partition.given, chances[partition.given.strata]

@@ -8,7 +8,7 @@ import numpy as np
 from dask.delayed import Delayed
 from distributed import Client, wait
 
-from upstartnet.dask.partition import draw, encode, join, sums
+from upstartnet.dask.partition import draw, encode, hash_under, join, sums
 from upstartnet.dask.survey import survey
 from upstartnet.dask.tasks import Recipe, log, shared, task, total, unchanged
 from upstartnet.estimators.inputs import TrainingInput
@@ -85,6 +85,12 @@ class SpreadTable:
     def total(self, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
         once = shared(function)
         return self.run(total([part.task(sums, once) for part in self.partitions]), "sums")
+
+    def hash_under(self, schema: Schema) -> str:
+        """The hash of all the rows, as a schema that has dropped some levels encodes them."""
+        once = shared(schema)
+        hashes = total([part.task(hash_under, once) for part in self.partitions])
+        return f"{self.run(hashes, 'hash') % 2**64:016x}"
 
     def run(self, work: Delayed, purpose: str = "") -> Any:
         """The result of a task, which makes a pass over the table if it has a `purpose`."""

@@ -32,7 +32,10 @@ def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]
     elif share < 1:
         trained = _recounted(table, trained, by_majority=options.unit != "sa")
     progress.advance(0.5)
-    return table.run(task(_complete, sample, shared(trained), shared(demands), share)), trained
+    fitted = table.run(task(_complete, sample, shared(trained), shared(demands), share))
+    if fitted.schema != demands.schema:  # It has dropped levels, and only the sample was rehashed.
+        fitted = replace(fitted, table_hash=table.hash_under(fitted.schema))
+    return fitted, trained
 
 
 def _choose(sample: Partition, options: Options, share: float) -> Chosen | Trained:

@@ -54,7 +54,8 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         Codes such as `{"pdays": [999]}` that get their own value, outside the column's order.
         A plain list applies to every column of numbers.
     positive : label, default=None
-        The class that `monotonic_cst` and `scale` speak of; None means `classes_[1]`.
+        The class that `monotonic_cst` and `scale` speak of; None means `classes_[1]`. A scorecard
+        takes "bad" beside "good", and asks for it if the labels do not tell which is the risk.
     scale : tuple, default=(600, 50, 20)
         A scorecard gives 600 points at odds of 50 to 1 against that class, and 20 more for double.
     categorical : list of str or int, default=None

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
+from upstartnet.estimators.inputs import TrainingInput
+from upstartnet.estimators.labels import risk_label
 from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.model.scale import Scale
 from upstartnet.table.schema import Schema
@@ -32,8 +34,9 @@ class Demands:
     sentences: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: Any, options: Options, schema: Schema, classes: np.ndarray) -> "Demands":
+    def of(cls, model: Any, options: Options, table: TrainingInput) -> "Demands":
         """`options` with the parameters of `model` that name columns or labels."""
+        schema, classes = table.schema, table.classes
         given = {n: getattr(model, n) for n in ("monotonic_cst", "interaction_cst", "special")}
         for name, value in given.items():
             if value is not None and options.unit not in _OBEDIENT_UNITS:
@@ -52,6 +55,8 @@ class Demands:
         asked = {"monotonic_cst": signs, "positive": label is not None}
         _require_two(labels, asked | {'unit="scorecard"': options.unit == "scorecard"})
         positive = 1 if label is None else _place_of(label, labels)
+        if label is None and options.unit == "scorecard":
+            positive = _guarded_label(table, has_signs=bool(signs))
         stated = Constraints(signs, special, most, together)
         outcome = "the prediction"
         if options.loss == LOG_LOSS and signs:
@@ -64,6 +69,24 @@ class Demands:
     def noted_in(self, fitted: Fitted) -> Fitted:
         scale = self.options.scale
         return replace(fitted, positive=self.positive, scale=scale, constraints=self.sentences)
+
+
+def _guarded_label(table: TrainingInput, has_signs: bool) -> int:
+    """The class whose risk a card's points measure, where the user names none."""
+    first, second = labels = table.classes.tolist()
+    risk = risk_label(labels, table.target)
+    if risk is None and not table.schema.named and table.target is None:
+        return 1  # scikit-learn requires that bare arrays with any two labels can be fitted.
+    if risk is None:
+        reason = "More points must mean less risk"
+    elif has_signs and risk == 0:  # In any other model, the same signs speak of the second.
+        reason = f"The monotone signs could speak of {first!r} or of {second!r}"
+    else:
+        return risk
+    raise InputError(
+        f"{reason}, so name the label that the card guards against: --positive {first!r} or "
+        f"--positive {second!r} (positive= in Python)."
+    )
 
 
 def _require_two(labels: list[Any], asked: Mapping[str, Any]) -> None:

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseClassifier
+from upstartnet.estimators.finishing import finished
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.explain.measuring import measured
 from upstartnet.training.bridge import bridged
 from upstartnet.training.committee import grow_committee
 from upstartnet.training.fit import Training, train
@@ -64,5 +64,5 @@ class UpstartForestClassifier(BaseClassifier):
             rows, limits = (training.table, training.distinct), options.limits
             committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)
             fitted = bridged(given.record(*committee), *given.rows(), options, workers)
-            self._adopt(measured(fitted, given.matrix, given.weights))
+            self._adopt(finished(fitted, given))
         return self

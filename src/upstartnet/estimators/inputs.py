@@ -1,6 +1,6 @@
 """Turning what a user passes to `fit` into checked arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,18 @@ class TrainingInput:
         weights = self.weights * self.class_weights[self.strata]
         rows = np.flatnonzero(weights > 0)
         return table, Sample(rows, self.labels[rows], weights[rows])
+
+    def under(self, schema: Schema) -> "TrainingInput":
+        """The same rows, encoded and hashed by a schema that has dropped some levels."""
+        matrix = self.matrix.copy()
+        for index, (old, new) in enumerate(zip(self.schema.columns, schema.columns, strict=True)):
+            if old.kind == new.kind == "category" and old.levels != new.levels:
+                other = len(new.levels)
+                codes = [new.spellings.get(level, other) for level in old.levels]
+                places = np.nan_to_num(matrix[:, index], nan=-1).astype(np.intp)
+                matrix[:, index] = np.array([*codes, other, np.nan])[places]
+        hashed = table_hash(matrix, self.labels, schema)
+        return replace(self, schema=schema, matrix=matrix, table_hash=hashed)
 
     def record(self, networks: tuple[AnyNetwork, ...], votes: np.ndarray) -> Fitted:
         """Networks trained on this table, yet to be `measured`."""

@@ -1,5 +1,6 @@
 """Checking the labels and weights that a user passes to `fit`."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -12,12 +13,14 @@ from sklearn.utils.validation import column_or_1d
 
 from upstartnet.errors import InputError
 from upstartnet.table.cells import distinct_values, level_of, number_of
-from upstartnet.table.column import MOST_CLASSES
+from upstartnet.table.column import MOST_CLASSES, truth_of
 from upstartnet.table.sources import as_array
 from upstartnet.table.targets import suits_loss
 
 _MANY_CLASSES = 100
 _LEAST_TOTAL_WEIGHT = 1e-200  # Training divides by weights, which must not overflow.
+_BAD_WORDS = re.compile(r"(?i)(bad|default(ed|er)?|fraud(ulent)?|charged.off|churn(ed)?)(.\w+)?")
+_GOOD_WORDS = re.compile(r"(?i)(is.|fully.)?(good|(re)?paid|approved|accepted)(.\w+)?")
 
 
 def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -38,6 +41,23 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         ) from None
     _require_classes(classes, np.bincount(labels))
     return classes, labels.astype(np.int64, copy=False)
+
+
+def risk_label(labels: list[Any], target: str | None) -> int | None:
+    """Which of two labels a scorecard guards against, if they say so themselves.
+
+    That is "bad" rather than "good", or else the true or greater one, as in scikit-learn.
+    """
+    texts = [str(label).strip() for label in labels]
+    risks = [bool(_BAD_WORDS.fullmatch(t)) - bool(_GOOD_WORDS.fullmatch(t)) for t in texts]
+    if risks[0] != risks[1]:
+        return int(risks[1] > risks[0])
+    if _GOOD_WORDS.fullmatch(target or ""):  # Under "repaid", a yes is no risk.
+        return None
+    truths = [truth_of(text) for text in texts]
+    if set(truths) == {False, True}:
+        return truths.index(True)
+    return 1 if all(isinstance(label, Real) for label in labels) else None
 
 
 def read_targets(y: Any, n_rows: int, loss: str) -> np.ndarray:

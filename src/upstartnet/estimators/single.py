@@ -10,8 +10,8 @@ from upstartnet.errors import InputError
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart
 from upstartnet.estimators.constraints import Demands
+from upstartnet.estimators.finishing import finished
 from upstartnet.estimators.inputs import TrainingInput, read_training_input
-from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
 from upstartnet.training.bridge import bridged
 from upstartnet.training.fit import UNITS, train
@@ -45,7 +45,7 @@ def completed(
             spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
             fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
     fitted = bridged(fitted, *rows, demands.options, workers)
-    return measured(fitted, given.matrix, given.weights)
+    return finished(fitted, given)
 
 
 class SingleNetwork(BaseUpstart):
@@ -67,7 +67,7 @@ class SingleNetwork(BaseUpstart):
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             reading = class_weight, self.categorical, options.loss
             given = read_training_input(X, y, sample_weight, *reading, groups)
-            demands = Demands.of(self, options, given.schema, given.classes)
+            demands = Demands.of(self, options, given)
             given = replace(given, schema=demands.schema)
             rows, share = given.rows(), 1 if options.corrections == 0 else 0.3
             trained = train(*rows, demands.options, workers.between(0, share))

@@ -25,7 +25,8 @@ def scorecard_frame(fitted: Fitted) -> pd.DataFrame:
     if not fitted.tallies:
         raise InputError("This scorecard's file lacks the rows of its bands. Fit it again.")
     tallies = np.array(fitted.tallies)
-    lines = [("(base)", "all rows", int(scale.points(layer.bias[None])[0]), *tallies[0])]
+    everyone = f"all rows (risk of {fitted.classes[scale.positive]})"
+    lines = [("(base)", everyone, int(scale.points(layer.bias[None])[0]), *tallies[0])]
     first, without_base = 1, Scale(scale.positive, 0.0, scale.factor)
     for table in layer.tables:
         axis, points = table.axes[0], without_base.points(table.values.T)

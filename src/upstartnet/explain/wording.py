@@ -1,30 +1,19 @@
 """Numbers, cells and labels as people write them."""
 
 import math
-import unicodedata
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
+from upstartnet.phrases import amount as amount
+from upstartnet.phrases import counted as counted
+from upstartnet.phrases import printable as printable
 from upstartnet.table.schema import Column
 
 DAY = 86_400.0
 ALL_DIGITS = 17
-_UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")
-
-
-def printable(text: Any, longest: int | None = None) -> str:
-    """A user's text on one line, with no character that a terminal would act on."""
-    shown = "".join(
-        ascii(letter)[1:-1] if unicodedata.category(letter) in _UNPRINTABLE else letter
-        for letter in str(text)
-    )
-    if longest is None or len(shown) <= longest:
-        return shown
-    tail = longest // 3  # Names that share a start usually differ at the end.
-    return f"{shown[: longest - tail - 1]}…{shown[-tail:]}"
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -79,15 +68,6 @@ def bought(figures: Mapping[str, float], loss: str, rows: str = "held-out rows")
     if "changed_answers" in figures:
         told += f"; they change {percent(figures['changed_answers'], 1)} of the answers"
     return f"{told}."
-
-
-def counted(count: float, noun: str, plural: str = "") -> str:
-    """Such as `1 row` or `1,200 rows`; a sum of small weights keeps its digits."""
-    return f"{amount(count)} {noun if amount(count) == '1' else plural or noun + 's'}"
-
-
-def amount(count: float) -> str:
-    return f"{count:,.0f}" if abs(count) >= 10 else number(round(count, 9), 2)
 
 
 def position(column: Column, value: float, digits: int) -> str:

@@ -85,8 +85,7 @@ def _attribute(where: str, text: str, options: ReadOptions) -> _Attribute:
         raise InputError(
             f"{where}: an attribute must be numeric, string, date or a list of values."
         )
-    # A model of the first edition took a date's text as it stood.
-    if kind.lower() == "date" and options.trained.edition > 1 and (form := _strptime_form(rest)):
+    if kind.lower() == "date" and options.trained.declared_dates and (form := _strptime_form(rest)):
         return _Attribute(name, lambda text: _moment(text, form), pa.timestamp("us"), "1970-01-01")
     return _Attribute(name, str, pa.string())
 

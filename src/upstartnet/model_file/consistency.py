@@ -128,8 +128,8 @@ def _has_sound_levels(column: Column) -> bool:
     if len(column.shares) != len(levels) + 1:
         return False
     if column.holds == "text":
-        return 0 < len(set(levels)) == len(levels)
+        return len(set(levels)) == len(levels)
     if column.holds == "booleans" and not set(levels) <= set(BOOLEAN_LEVELS):
         return False
     values = column.level_values
-    return 0 < len(set(values)) == len(levels) and all(map(math.isfinite, values))
+    return len(set(values)) == len(levels) and all(map(math.isfinite, values))

@@ -187,7 +187,15 @@ def migrate(header: dict[str, Any], members: Mapping[str, bytes]) -> tuple[Fitte
 
 
 def _schema(stored: dict[str, Any]) -> dict[str, Any]:
-    return {**stored, "dialect": {"edition": 1, **stored["dialect"]}}
+    """With the rules for cells that it was fitted under spelled out."""
+    dialect = dict(stored["dialect"])
+    is_format_2 = dialect.pop("edition", 1) == 2
+    dialect |= dict.fromkeys(
+        ("errors_are_gaps", "decimal_in_frames", "declared_dates"), is_format_2
+    )
+    dialect |= {"inspects_sheets": False, "first_year": 1969}
+    columns = [{**column, "minutes_first": False} for column in stored["columns"]]
+    return {**stored, "dialect": dialect, "columns": columns}
 
 
 def _profiles(entries: Any, content: bytes) -> dict[int, Profile]:

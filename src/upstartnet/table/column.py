@@ -1,7 +1,8 @@
 """One fitted column, and the rule by which a cell matches a level."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -35,7 +36,7 @@ class Column:
       That has each level, those `merged`, and "1.0" beside a whole "1". Empty text is a gap.
 
     Python converts a cell of another type first, so that 1, 1.0 and "1" are always one level.
-    A category has at least one level. A number or date column holds "text" if it was parsed.
+    A number or date column holds "text" if it was parsed.
     A number column that holds "times" is the seconds of times of day or durations, and one that
     holds "booleans" is 0 for false and 1 for true.
     """
@@ -49,6 +50,7 @@ class Column:
     reason: str = ""  # Why it is ignored.
     holds: Holds = "text"
     day_first: bool | None = None  # How 03/04/2020 is read; None if training did not show.
+    minutes_first: bool | None = None  # Likewise, whether 45:00 is minutes and seconds.
     pooled: bool = False  # Whether training had levels that are not in `levels`.
     shares: tuple[float, ...] = ()  # Of the training rows, for each level and then for the rest.
     merged: tuple[str, ...] = ()  # Other spellings of levels, which training read as those levels.
@@ -90,6 +92,15 @@ class Column:
     def levels_by_folding(self) -> dict[str, str]:
         """Each level by what is left of it without letter case and padding."""
         return {level.strip().casefold(): level for level in self.levels}
+
+    def keeping(self, codes: Sequence[int]) -> "Column":
+        """The category with only the levels of these ascending `codes`; the rest are pooled."""
+        levels = tuple(self.levels[code] for code in codes)
+        shares = [self.shares[code] for code in codes]
+        rest = min(float(np.delete(self.shares, list(codes)).sum()), 1.0)
+        kept = set(codes)
+        merged = tuple(text for text in self.merged if self.spellings.get(text) in kept)
+        return replace(self, levels=levels, shares=(*shares, rest), merged=merged, pooled=True)
 
     def in_order(self) -> "Column":
         """A category of false and true as the number that its codes already are; else itself."""

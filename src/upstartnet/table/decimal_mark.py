@@ -67,7 +67,7 @@ class MarkContext:
         """A file with another separator comes from elsewhere, so it may have another mark too."""
         trained = self.rules.trained
         if self.separator is None:
-            return trained.decimal if trained.edition > 1 else None
+            return trained.decimal if trained.decimal_in_frames else None
         return trained.decimal if self.separator == trained.separator else None
 
     @property

@@ -26,7 +26,11 @@ class Dialect:
     separator: str = ""
     decimal: str | None = None
     from_file: bool = field(default=False, kw_only=True)  # Then its cells were trimmed and merged.
-    edition: int = 2  # Of the rules for cells. A model keeps those that it was fitted under.
+    errors_are_gaps: bool = True  # Whether #DIV/0! is a gap among a file's text too.
+    decimal_in_frames: bool = True  # Whether `decimal` also settles 1.234 in a frame.
+    declared_dates: bool = True  # Whether the format that an ARFF file gives its dates is used.
+    inspects_sheets: bool = True  # For negative times, and formulas with no saved value.
+    first_year: int | None = None  # Of the hundred that two digits may mean, if that is fixed.
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ from upstartnet.table.text import is_text
 from upstartnet.table.typer import Typer, column_for
 
 MOST_LEVELS = 50_000  # With the pooled level and a gap, every code fits in two bytes.
-_NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
+NEVER_POOLED = 32  # A column with at most this many levels keeps them all.
 _MOST_UNIQUE = 10  # Up to this many, levels that never repeat may be a small table's.
 _FEW_REPEATS = 0.1  # With a lower share of its rows in repeated levels, a column names rows,
 _COMMON_ROWS = 5  # unless some level has this many.
@@ -193,7 +193,7 @@ def _repeated_levels(counts: dict[str, float]) -> list[str]:
     total = math.fsum(counts.values())
     if len(counts) > _MOST_UNIQUE and total < len(counts) + 0.5:
         return []
-    if len(counts) <= _NEVER_POOLED:
+    if len(counts) <= NEVER_POOLED:
         return list(counts)
     # The margin keeps rescaled weights from losing a level to rounding.
     repeated = {level: count for level, count in counts.items() if count >= 2 - 1e-9}

@@ -135,8 +135,7 @@ class Schema:
     @classmethod
     def from_json(cls, stored: Any) -> "Schema":
         columns = tuple(Column(**_with_tuples(column)) for column in stored["columns"])
-        dialect = {"edition": 1, **_with_tuples(stored["dialect"])}
-        return cls(columns, stored["named"], Dialect(**dialect))
+        return cls(columns, stored["named"], Dialect(**_with_tuples(stored["dialect"])))
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:

@@ -186,7 +186,10 @@ class Typer:
 
     def _distinct(self, name: str, cells: pa.ChunkedArray, kept: Collection[str] = ()) -> Distinct:
         """The cells as text, with null for what is a gap even among text."""
-        markers = {*self.rules.missing, *(SHEET_ERRORS if self.rules.trained.edition > 1 else ())}
+        markers = {
+            *self.rules.missing,
+            *(SHEET_ERRORS if self.rules.trained.errors_are_gaps else ()),
+        }
         if pa.types.is_dictionary(cells.type) and not kept:  # It has its own form for a gap.
             kept = markers - {"?"}
         markers -= set(map(str.strip, kept)) - set(self.rules.listed_markers)

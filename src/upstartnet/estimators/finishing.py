@@ -1,0 +1,107 @@
+"""The last step of every fit: forget the cell values that the model does not need, and measure."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from upstartnet.estimators.inputs import TrainingInput
+from upstartnet.explain.measuring import measured
+from upstartnet.fitted import Fitted
+from upstartnet.model.axis import Axis
+from upstartnet.model.effect import Effect
+from upstartnet.model.layers import Layer, LayerNetwork
+from upstartnet.model.network import Network, Node
+from upstartnet.model.routers import LEVEL, Test
+from upstartnet.model.spread import Spread
+from upstartnet.model.tree import Tree
+from upstartnet.table.column import Column
+from upstartnet.table.inference import NEVER_POOLED
+from upstartnet.table.spellings import matched
+
+Recode = Callable[[int, np.ndarray], np.ndarray]  # A column and some codes, to their new codes.
+
+# The fields through which a model's parts lead to codes of levels.
+_PARTS = {
+    Fitted: ("networks", "corrections", "spread", "readable_spread"),
+    Spread: ("network",),
+    Network: ("nodes",),
+    Node: ("effects", "router"),
+    Effect: ("axes",),
+    LayerNetwork: ("layers",),
+}
+
+
+def finished(fitted: Fitted, given: TrainingInput) -> Fitted:
+    """`fitted` as it is kept, given the rows that it was trained on.
+
+    Levels may be names or addresses, and the schema goes into every model file and export.
+    """
+    kept = {} if fitted.is_wrapped else _levels_to_keep(fitted)
+    if kept:
+        columns = list(fitted.schema.columns)
+        for index, codes in kept.items():
+            columns[index] = columns[index].keeping(codes)
+        given = given.under(replace(fitted.schema, columns=tuple(columns)))
+
+        def renumber(column: int, codes: np.ndarray) -> np.ndarray:
+            return np.searchsorted(kept[column], codes).astype(float) if column in kept else codes
+
+        fitted = replace(
+            _recoded(fitted, renumber), schema=given.schema, table_hash=given.table_hash
+        )
+    return measured(fitted, given.matrix, given.weights)
+
+
+def _levels_to_keep(fitted: Fitted) -> dict[int, list[int]]:
+    """For each category that can spare some levels, the codes of the others."""
+    named: dict[int, set[float]] = defaultdict(set)
+
+    def collect(column: int, codes: np.ndarray) -> np.ndarray:
+        named[column].update(codes.tolist())
+        return codes
+
+    _recoded(fitted, collect)
+    columns = enumerate(fitted.schema.columns)
+    needed = {index: _needed(column, named[index]) for index, column in columns if column.levels}
+    return {
+        i: codes for i, codes in needed.items() if len(codes) < len(fitted.schema.columns[i].levels)
+    }
+
+
+def _needed(column: Column, named: set[float]) -> list[int]:
+    """The levels that the model tells from unseen ones, and those that could be taken for them."""
+    n_levels = len(column.levels)
+    # Of a few levels, a reader must also know those that the named ones are compared with.
+    if n_levels in named or (named and n_levels <= NEVER_POOLED):
+        return list(range(n_levels))
+    alike = matched(column.levels, [column.levels[int(code)] for code in named])
+    return [code for code, level in enumerate(column.levels) if level in alike]
+
+
+def _recoded(part: Any, recode: Recode) -> Any:
+    """A model or a part of one, with every code of a level passed through `recode`."""
+    if isinstance(part, tuple):
+        return tuple(_recoded(item, recode) for item in part)
+    if isinstance(part, Axis):
+        return replace(part, codes=recode(part.quantity.column, part.codes))
+    if isinstance(part, Test) and part.kind == LEVEL:
+        return replace(part, value=float(recode(part.column, np.array([part.value]))[0]))
+    if isinstance(part, Tree):
+        return replace(part, tests=_recoded_tests(part.tests, recode))
+    if isinstance(part, Layer):
+        return replace(part, inputs=_recoded_tests(part.inputs, recode))
+    for kind, names in _PARTS.items():
+        if isinstance(part, kind):
+            return replace(part, **{name: _recoded(getattr(part, name), recode) for name in names})
+    return part
+
+
+def _recoded_tests(tests: np.ndarray, recode: Recode) -> np.ndarray:
+    tests, of_levels = tests.copy(), tests["kind"] == LEVEL
+    for column in np.unique(tests["column"][of_levels]).tolist():
+        chosen = of_levels & (tests["column"] == column)
+        tests["value"][chosen] = recode(column, tests["value"][chosen])
+    return tests

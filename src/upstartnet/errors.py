@@ -11,3 +11,7 @@ class InputError(UpstartError, ValueError):
 
 class MissingExtraError(UpstartError, ImportError):
     """An optional dependency is not installed."""
+
+
+class StrayTargetWarning(UserWarning):
+    """A fit held in a few targets that lay far from all that the columns explain."""

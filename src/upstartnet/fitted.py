@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.errors import InputError
+from upstartnet.model.histogram import Histogram
 from upstartnet.model.layers import Layer, LayerNetwork
 from upstartnet.model.link import Link, scores_of
 from upstartnet.model.network import Network
@@ -62,6 +63,7 @@ class Fitted:
     effect_importances: tuple[np.ndarray, ...] = ()  # By network; empty unless it is of effects.
     profiles: Mapping[int, Profile] = field(default_factory=dict)  # By column.
     readable_profiles: Mapping[int, Profile] = field(default_factory=dict)  # Without corrections.
+    histograms: Mapping[int, Histogram] = field(default_factory=dict)  # By column; -1 is the score.
 
     def without_corrections(self) -> "Fitted":
         if not self.corrections:
@@ -113,6 +115,13 @@ class Fitted:
         """A regression's number for each row."""
         rates = self.answers(matrix)[:, 0]
         return rates if self.exposure is None else rates * matrix[:, self.exposure]
+
+    @property
+    def fixed_names(self) -> tuple[str | None, str | None]:
+        """Of the exposure and the offset."""
+        names = [column.name for column in self.schema.columns]
+        exposure, offset = (None if i is None else names[i] for i in (self.exposure, self.offset))
+        return exposure, offset
 
     @property
     def is_wrapped(self) -> bool:

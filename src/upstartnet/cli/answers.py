@@ -13,6 +13,7 @@ from upstartnet.explain.scorecard import scale_of
 from upstartnet.files.cells import Cells
 from upstartnet.files.labels import find_class
 from upstartnet.files.names import find_columns
+from upstartnet.files.reading import check_fixed
 from upstartnet.files.writing import labels_column
 from upstartnet.fitted import fitted_of
 from upstartnet.table.text import as_text, is_text
@@ -30,7 +31,7 @@ class Answers:
             label = self.classes[self.positive]
             say(f"Answering {label!r} where its probability is at least {asked.threshold:g}.")
         self.reasons = Reasons(self.fitted, asked.reasons) if asked.reasons else None
-        self.scale = scale_of(self.fitted) if asked.points else None
+        self.scale = scale_of(self.fitted) if asked.points or asked.min_points is not None else None
 
     def _check(self) -> None:
         asked, has_cut = self.asked, self.asked.threshold is not None
@@ -43,6 +44,10 @@ class Answers:
             raise InputError("--interval is for a regression. For classes, add --probabilities.")
         if asked.positive is not None and not has_cut and not asked.reasons:
             raise InputError("--positive names the class for --threshold or --reasons. Add one.")
+        if asked.rate and self.fitted.exposure is None:
+            raise InputError("--rate is for a model that was fitted with --exposure.")
+        if asked.min_points is not None and has_cut:
+            raise InputError("--min-points and --threshold each set the cut-off. Give one.")
         if not 0 <= (asked.threshold or 0) <= 1:
             raise InputError("--threshold takes a probability from 0 to 1.")
         if has_cut and len(self.classes) != 2:
@@ -54,9 +59,10 @@ class Answers:
     def columns(self, features: Any, cells: Cells) -> dict[str, Any]:
         """For a batch of `features`, and the `cells` that they were read from."""
         fitted, kept = self.fitted, {}
+        if self.asked.rate:
+            features = features.assign(**{fitted.fixed_names[0]: 1.0})
+        check_fixed(cells, features, *fitted.fixed_names)
         said, columns = (self._numbers if fitted.is_regression else self._labels)(features)
-        if self.scale:
-            columns["points"] = self.scale.points(fitted.scores(fitted.schema.encode(features)))
         if self.reasons:
             texts = self.reasons.of(features, said if self.towards is None else self.towards)
             columns |= {f"reason_{n}": pa.array(own, pa.string()) for n, own in enumerate(texts, 1)}
@@ -74,11 +80,18 @@ class Answers:
 
     def _labels(self, features: Any) -> tuple[Any, dict[str, Any]]:
         shares, positive = self.model.predict_proba(features), self.positive
-        if self.asked.threshold is None:
+        if self.scale:
+            points = self.scale.points(self.fitted.scores(self.fitted.schema.encode(features)))
+        if self.scale and self.asked.min_points is not None:
+            risky = self.scale.positive
+            said = np.where(points < self.asked.min_points, risky, 1 - risky)
+        elif self.asked.threshold is None:
             said = shares.argmax(axis=1)
         else:
             said = np.where(shares[:, positive] >= self.asked.threshold, positive, 1 - positive)
         columns = {"prediction": pa.DictionaryArray.from_arrays(said, labels_column(self.classes))}
         if self.asked.probabilities:
             columns |= {f"probability_{c}": shares[:, k] for k, c in enumerate(self.classes)}
+        if self.asked.points:
+            columns["points"] = points
         return said, columns

@@ -6,6 +6,7 @@ import typer
 
 from upstartnet import __version__
 from upstartnet.cli.command import as_command
+from upstartnet.cli.drift import drift
 from upstartnet.cli.evaluate import evaluate
 from upstartnet.cli.explain import explain
 from upstartnet.cli.export import export
@@ -44,5 +45,5 @@ def upstartnet(
 
 
 # A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.
-for command in (fit, predict, evaluate, show, scorecard, explain, report, export):
+for command in (fit, predict, evaluate, drift, show, scorecard, explain, report, export):
     app.command()(as_command(command))

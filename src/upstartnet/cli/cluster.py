@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from upstartnet.cli.command import flag, switch
-from upstartnet.cli.console import progress, reporting_to, say
+from upstartnet.cli.console import progress, reporting_to, say, warn
 from upstartnet.cli.options import Reading, Training, checked_jobs
 from upstartnet.cli.tables import announce_guess
 from upstartnet.errors import InputError
@@ -117,6 +117,8 @@ def fit_on_cluster(
             model._fit_partitions(table.partitions)
     for name, reason in model.ignored_columns_.items():
         say(f"Left out column {name!r}: {reason}.")
+    if strays := model.settings_.get("held_in_rows"):
+        warn(f"Held in at least {counted(len(strays), 'stray target')} that no column explains.")
     return model.to_local()
 
 

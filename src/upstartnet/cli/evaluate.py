@@ -8,6 +8,8 @@ from typing import Annotated
 from typer import Option
 
 from upstartnet.cli.options import (
+    Against,
+    AsJson,
     By,
     CostAlarm,
     CostMiss,
@@ -40,15 +42,17 @@ def evaluate(
     by: By = None,
     cost_miss: CostMiss = None,
     cost_alarm: CostAlarm = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    against: Against = None,
+    as_json: AsJson = False,
     training: Training,
     reading: Reading,
 ) -> None:
     """Cross-validate on a table, or score a saved model."""
     from upstartnet import load
+    from upstartnet.cli.folds import Folds
     from upstartnet.cli.printing import print_scores
     from upstartnet.cli.survey import warn_of_leaks
-    from upstartnet.cli.validation import Folds, cross_validate, score_saved
+    from upstartnet.cli.validation import cross_validate, score_saved
     from upstartnet.fitted import fitted_of
 
     plan, group = Folds(folds, repeats, ordered, training.seed), training.group
@@ -60,16 +64,18 @@ def evaluate(
         training.refuse(unused, "--model, which is already trained")
         saved = load(model).set_params(n_jobs=checked_jobs(training.jobs))
         fitted = fitted_of(saved, "evaluated")
-        classes = [] if fitted.is_regression else fitted.classes.tolist()
+        classes = fitted.classes.tolist()
         positive = checked_positive(classes, training.positive, costs, fitted.positive)
-        table = labelled_table_for(saved, data, reading, target, training.weight, by)
+        table = labelled_table_for(saved, data, reading, target, training.weight, by, against)
         told = score_saved(saved, table, positive, costs)
     else:
         if ordered and (repeats > 1 or group is not None):
             raise InputError("--ordered has one way to split, so it takes no --repeats or --group.")
-        table = training_table(data, reading, training, target, by)
+        table = training_table(data, reading, training, target, by, against)
         positive = checked_positive(table.classes, training.positive, costs)
         unfitted = training.estimator(table)
+        if training.unit == "scorecard" and training.positive is None:
+            positive = None  # Each fold's card says which label it guards against.
         warn_of_leaks(table)
         told = cross_validate(unfitted, table, plan, positive, costs)
     if as_json:

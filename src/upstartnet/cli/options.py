@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from upstartnet.scores.cutoffs import Costs
 
 Task = Literal["classification", "regression"]
-Loss = Literal["squared_error", "poisson", "gamma"]
+Loss = Literal["auto", "squared_error", "poisson", "gamma", "tweedie"]
 Unit = Literal["auto", "linear", "curved", "scorecard", "sa", "ltu"]
-_LOSS_OF_TASK = {None: None, "classification": "log_loss", "regression": "squared_error"}
+_LOSS_OF_TASK = {None: None, "classification": "log_loss", "regression": "auto"}
 _DATA_HELP = (
     "A file, a folder, a quoted glob, - for standard input, or example:wine "
     "(also iris, digits, breast-cancer, diabetes)."
@@ -34,6 +34,10 @@ Target = Annotated[str | None, Option("--target", "-t", metavar="COLUMN", help=_
 By = Annotated[
     str | None, Option(metavar="COLUMN", help="Also score each level, band or period of this.")
 ]
+Against = Annotated[
+    str | None, Option(metavar="COLUMN", help="Compare with the present predictions in this.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 CostMiss = Annotated[
     float | None, Option(metavar="COST", help="What a positive row costs if it is not flagged.")
 ]
@@ -99,8 +103,12 @@ class Training:
     """What to learn from and how, for `fit` and `evaluate`."""
 
     task: Task | None = flag(None, "To predict a class or a number; else the target decides.")
-    loss: Loss | None = flag(None, "For a regression; poisson suits counts, and gamma amounts.")
+    loss: Loss | None = flag(None, "A regression's; auto takes a log link if that does better.")
+    power: float | None = flag("P", "Of --loss tweedie, between 1 and 2; else 1.5.")
+    exposure: str | None = flag("COLUMN", "The years, say, that multiply a predicted rate.")
+    offset: str | None = flag("COLUMN", "Add this column to the score as it is.")
     unit: Unit = flag(None, "How a node is trained.", default="auto")
+    tolerance: float | None = flag("SHARE", "Of the best loss, to give up for a smaller model.")
     prune: bool = flag(None, "Keep only consultants that help on held-out rows.", default=True)
     max_depth: int | None = flag("N", "Deepest node; the root is 0.", min=0)
     min_errors: float = flag("N", "A consultant needs more errors than this.", default=0, min=0)
@@ -128,9 +136,14 @@ class Training:
 
     def __post_init__(self) -> None:
         if self.networks is not None:
-            self.refuse(_ONE_NETWORK + _DEMANDS, "--networks, whose members choose for themselves")
+            self.refuse(
+                (*_ONE_NETWORK, *_DEMANDS, "tolerance", "offset"),
+                "--networks, whose members choose for themselves",
+            )
         if self.task == "classification":
-            self.refuse(["loss"], "--task classification")
+            self.refuse(["loss", "exposure"], "--task classification")
+        if self.loss != "tweedie":
+            self.refuse(["power"], "any --loss but tweedie")
         if not re.fullmatch("auto|[0-9]{1,9}", self.corrections):
             raise InputError(f"--corrections takes auto or a number, not {self.corrections!r}.")
         if self.together:
@@ -143,20 +156,27 @@ class Training:
                 given = "no-prune" if name == "prune" else name.replace("_", "-")
                 raise InputError(f"--{given} cannot be used with {other}.")
 
-    def roles(self, target: str | None, by: str | None = None) -> "Roles":
+    def roles(self, target: str | None) -> "Roles":
         from upstartnet.files.roles import Roles
 
+        loss = self.loss or _LOSS_OF_TASK[self.task]
+        if self.exposure and loss in (None, "auto"):
+            loss = "poisson"
         listed = self.ignore or (), self.categorical or ()
         return Roles(
-            target, self.weight, self.group, *listed, by, self.loss or _LOSS_OF_TASK[self.task]
+            target, self.weight, self.group, *listed, None, loss, self.exposure, self.offset
         )
 
     def estimator(self, table: Any) -> Any:
-        """The unfitted model for a table's `loss`, `classes`, `categorical` columns and `names`."""
+        """The unfitted model for a table, whether it is held in memory or on a cluster."""
         import upstartnet
 
-        classes, own = table.classes, {name: getattr(self, name) for name in _ONE_NETWORK}
-        own["corrections"] = "auto" if self.corrections == "auto" else int(self.corrections)
+        classes = table.classes
+        single = {name: getattr(self, name) for name in _ONE_NETWORK}
+        single["corrections"] = "auto" if self.corrections == "auto" else int(self.corrections)
+        optional = {"tolerance": self.tolerance, "power": self.power}
+        optional |= {"exposure": table.exposure, "offset": table.offset}
+        single |= {name: value for name, value in optional.items() if value is not None}
         shared: dict[str, Any] = {
             "max_depth": self.max_depth,
             "max_terms": self.max_terms,
@@ -167,11 +187,13 @@ class Training:
         if not classes:
             self.refuse(_FOR_CLASSES, "a regression, which has no classes")
             demands = self._demands(classes, table.names)
-            return upstartnet.UpstartRegressor(table.loss, **own, **shared, **demands)
+            return upstartnet.UpstartRegressor(self.loss or "auto", **single, **shared, **demands)
         shared |= {"min_errors": self.min_errors, "class_weight": self._class_weights(classes)}
         if self.networks is not None:
             return upstartnet.UpstartForestClassifier(n_estimators=self.networks, **shared)
-        return upstartnet.UpstartClassifier(**own, **shared, **self._demands(classes, table.names))
+        return upstartnet.UpstartClassifier(
+            **single, **shared, **self._demands(classes, table.names)
+        )
 
     def _demands(self, classes: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
         """The parameters that name columns or labels, for those flags that are set."""
@@ -234,6 +256,8 @@ class Asked:
     points: bool = switch("--points", "Add a scorecard's total of points.")
     keep: list[str] | None = flag("COLUMN", "Copy this column; repeatable.")
     threshold: float | None = flag("P", "Answer the positive class from this probability.")
+    min_points: int | None = flag("N", "Of a scorecard, answer the risky class below this total.")
+    rate: bool = switch("--rate", "Predict for one unit of exposure, and not the row's own.")
     positive: str | None = flag("LABEL", "The class for --threshold and --reasons.")
     reasons: int = flag("N", "Add the N columns that push a row most.", default=0, min=0, max=100)
     interval: float | None = flag("P", "Of a regression, add bounds that hold this share of rows.")

@@ -54,11 +54,13 @@ def _schema_of(table: Table) -> Schema:
 
 
 def _print_columns(table: Table, schema: Schema) -> None:
-    columns = [column for column in schema.columns if column.name not in table.set_aside]
+    fixed = {table.exposure: "exposure", table.offset: "offset"}
+    columns = [c for c in schema.columns if c.name not in table.set_aside and c.name not in fixed]
     shown, rest = columns[:_MOST_COLUMNS_SHOWN], columns[_MOST_COLUMNS_SHOWN:]
     rows = [
         (c.name, _kind(c), f"{table.features[c.name].isna().sum():,}", _values(c)) for c in shown
     ]
+    rows += [(name, role, "", "") for name, role in fixed.items() if name]
     rows += [(name, "left out", "", flag) for name, flag in table.set_aside.items()]
     print_table(messages, ("column", "kind", "gaps", "values"), rows, "<<><")
     if rest:

@@ -1,5 +1,6 @@
 """Reading DATA for a command. The readers are imported late, since they load pandas."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from upstartnet.cli.console import progress, say
@@ -12,19 +13,25 @@ if TYPE_CHECKING:
 
 
 def training_table(
-    data: str, reading: Reading, training: Training, target: str | None, by: str | None = None
+    data: str,
+    reading: Reading,
+    training: Training,
+    target: str | None,
+    by: str | None = None,
+    against: str | None = None,
 ) -> "Table":
     """The labelled rows of DATA, with each column's kind guessed."""
     from upstartnet.files.reading import read_training_table
 
+    roles = replace(training.roles(target), by=by, against=against)
     with progress("Reading") as advance:
-        table = read_training_table(data, reading.options, training.roles(target, by), advance)
+        table = read_training_table(data, reading.options, roles, advance)
     announce_guess(training, table.loss)
     return table
 
 
 def announce_guess(training: Training, loss: str) -> None:
-    if loss != "log_loss" and training.task is None and training.loss is None:
+    if loss != "log_loss" and training.roles(None).loss is None:
         say("The target's numbers are too many or too fine for classes, so this is a regression.")
 
 
@@ -45,15 +52,19 @@ def labelled_table_for(
     target: str | None,
     weight: str | None = None,
     by: str | None = None,
+    against: str | None = None,
 ) -> "Table":
     """The labelled rows of DATA as `.features` and `.labels`; the target defaults to the model's.
 
     The index of both counts all the rows of data from 0, those without a label too.
     """
     from upstartnet.files.following import read_scored_table
+    from upstartnet.files.roles import Roles
     from upstartnet.fitted import fitted_of
 
     fitted = fitted_of(model, "used on a file")
+    loss = getattr(model, "loss", fitted.loss)  # One that the fit chose itself refuses no target.
+    roles = Roles(target, weight, None, (), (), by, loss, *fitted.fixed_names, against)
     trained = fitted.schema, fitted.classes.tolist(), fitted.target
     with progress("Reading", known_length=False):
-        return read_scored_table(data, reading.options, *trained, target, weight, by, fitted.loss)
+        return read_scored_table(data, reading.options, *trained, roles, fitted.weight)

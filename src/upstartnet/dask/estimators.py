@@ -37,9 +37,9 @@ class _OnDask(SingleNetwork):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the network. `y`, `sample_weight` and `groups` must be partitioned as `X` is."""
         refuse_unit(self._options().unit)
-        return self._fit_partitions(aligned_partitions(X, y, sample_weight, groups))
+        return self._fit_partitions(aligned_partitions(X, y, sample_weight, groups), X)
 
-    def _fit_partitions(self, parts: list[Recipe]) -> Self:
+    def _fit_partitions(self, parts: list[Recipe], X: Any = None) -> Self:
         options, class_weight = self._options(), getattr(self, "class_weight", None)
         try:
             client = self.client_
@@ -48,8 +48,9 @@ class _OnDask(SingleNetwork):
                 "There is no Dask client. Start one with distributed.Client(), or pass `client`."
             ) from None
         with single_threaded_blas():
-            table = SpreadTable.of(client, parts, class_weight, self.categorical, options.loss)
-            demands = Demands.of(self, options, table.heading)
+            reading = class_weight, self.categorical, options.loss, self._fixed
+            table = SpreadTable.of(client, parts, *reading)
+            demands = Demands.of(self, options, table.heading, X)
             fitted, trained = train_spread(table, demands)
         self._adopt(fitted)
         self._describe_choices(trained)

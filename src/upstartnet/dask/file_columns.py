@@ -12,6 +12,7 @@ from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.reading import (
+    check_fixed,
     guess_features,
     guess_loss,
     read_groups,
@@ -66,7 +67,10 @@ class FileColumns:
         features.attrs[TYPING] = self.typing
         if self.loss != LOG_LOSS:
             labels = read_targets(cells, typer, self.plan.target, self.loss)
-        weights = read_weights(cells, typer, self.plan.weight)
+        check_fixed(cells, features, self.plan.exposure, self.plan.offset, np.asarray(labels))
+        weights: Any = read_weights(cells, typer, self.plan.weight)
+        if weights is not None:
+            weights = pd.Series(weights, name=self.plan.weight)
         return features, labels.dropna(), weights, read_groups(cells, typer, self.plan.group)
 
     def _follow(self, cells: Cells, typer: Typer, kind: Column) -> Any:

@@ -66,6 +66,8 @@ class FileTable:
     n_rows: int
     partitions: list[Recipe]
     names: list[str]
+    exposure: str | None
+    offset: str | None
 
 
 def is_parquet(data: str, options: ReadOptions) -> bool:
@@ -107,7 +109,8 @@ def open_files(
         part.then(_with_classes, known, plan.target) if classes else part for part in typed
     ]
     distinct = sorted(set(classes.values()))
-    return FileTable(forced, columns.loss, distinct, counts.total(), partitions, first.names)
+    names = first.names, plan.exposure, plan.offset
+    return FileTable(forced, columns.loss, distinct, counts.total(), partitions, *names)
 
 
 def _runs(batches: Iterable[Cells]) -> Iterator[Cells]:

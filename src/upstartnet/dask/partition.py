@@ -12,8 +12,10 @@ from upstartnet.dask.tasks import Rows
 from upstartnet.errors import InputError
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import label_values, read_groups, read_targets
-from upstartnet.fitted import LOG_LOSS
+from upstartnet.fitted import LOG_LOSS, Fitted
+from upstartnet.scores.drift import bin_counts
 from upstartnet.table.hashing import table_hash
+from upstartnet.table.row_numbers import without_row_numbers
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table
 from upstartnet.training.rows import RowsInMemory, Sample
@@ -50,6 +52,7 @@ def encode(rows: Rows, number: int, heading: TrainingInput, lengths: tuple[int, 
         if len(labels) != lengths[number] or not (is_regression or labels.min() >= 0):
             raise InputError("its rows changed during the fit. They must be the same at each read.")
         matrix = heading.schema.encode_table(table, warn=False)
+        heading.fixed.check(heading.schema, matrix, labels)
         groups = read_groups(groups, len(labels))
     weights = partition_weights(sample_weight, len(labels))
     given = replace(heading, matrix=matrix, labels=labels, weights=weights, groups=groups)
@@ -66,6 +69,10 @@ def hash_under(partition: Partition, schema: Schema) -> int:
     return int(partition.given.under(schema).table_hash, 16)
 
 
+def bins_under(partition: Partition, fitted: Fitted) -> np.ndarray:
+    return bin_counts(fitted, partition.given.under(fitted.schema).matrix)
+
+
 def draw(partition: Partition, chances: np.ndarray, seed: int) -> Partition:
     """Each row by its class's chance, weighted as if every class had the least of `chances`."""
     given, own = partition.given, chances[partition.given.strata]
@@ -78,8 +85,10 @@ def draw(partition: Partition, chances: np.ndarray, seed: int) -> Partition:
     return Partition(replace(given, **drawn))
 
 
-def join(draws: Sequence[Partition], schema: Schema) -> Partition:
-    """The drawn rows together, with the hash of all that they were drawn from."""
+def join(draws: Sequence[Partition], schema: Schema, share: float) -> Partition:
+    """The drawn rows, this `share` of the table, together and with the hash of all its rows."""
     hashed = f"{sum(int(each.given.table_hash, 16) for each in draws) % 2**64:016x}"
     whole: Any = {name: np.concatenate([d.by_row[name] for d in draws]) for name in draws[0].by_row}
+    fixed = draws[0].given.fixed
+    schema = without_row_numbers(schema, whole["matrix"], whole["labels"], fixed, share)
     return Partition(replace(draws[0].given, **whole, schema=schema, table_hash=hashed))

@@ -104,6 +104,7 @@ class Survey:
     columns: tuple[Digest, ...] = ()
     labels: pd.DataFrame | None = None  # The `rows` and `weight` of each label.
     whole_weights: bool = True
+    weight: str | None = None
 
     def __add__(self, other: "Survey") -> "Survey":
         if self.names and other.names and self.names != other.names:
@@ -194,4 +195,5 @@ def survey(rows: Rows, number: int, categorical: Any, loss: str = LOG_LOSS) -> S
     return Survey(
         (table.n_rows,), tuple(table.names), table.named, table.typing, target_name(y),
         tuple(columns), counts, np.array_equal(weights, np.floor(weights)),
+        target_name(sample_weight),
     )  # fmt: skip

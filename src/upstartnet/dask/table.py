@@ -1,19 +1,20 @@
 """The whole table as the client sees it: partitions that it never holds, and passes over them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
 from distributed import Client, wait
 
-from upstartnet.dask.partition import draw, encode, hash_under, join, sums
+from upstartnet.dask.partition import bins_under, draw, encode, hash_under, join, sums
 from upstartnet.dask.survey import survey
 from upstartnet.dask.tasks import Recipe, log, shared, task, total, unchanged
+from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import read_class_weights
-from upstartnet.fitted import LOG_LOSS
+from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.table.schema import Schema
 from upstartnet.training.rows import Sample
 
@@ -42,7 +43,13 @@ class SpreadTable:
 
     @classmethod
     def of(
-        cls, client: Client, parts: list[Recipe], class_weight: Any, categorical: Any, loss: str
+        cls,
+        client: Client,
+        parts: list[Recipe],
+        class_weight: Any,
+        categorical: Any,
+        loss: str,
+        fixed: Fixed,
     ) -> "SpreadTable":
         """Check every row of the lazy features, labels and weights, and fit the schema."""
         given, forced = list(enumerate(parts)), shared(categorical)
@@ -52,9 +59,9 @@ class SpreadTable:
         classes, rows, weights = found.classes()
         factors, empty = read_class_weights(class_weight, classes, weights), np.zeros(0)
         classes = classes if loss == LOG_LOSS else empty
-        heading = TrainingInput(
-            found.schema(), empty, classes, empty, empty, factors, found.target, loss=loss
-        )
+        fixed, schema = fixed.located(found.schema())
+        heading = TrainingInput(schema, empty, classes, empty, empty, factors, found.target)
+        heading = replace(heading, loss=loss, fixed=fixed, weight=found.weight)
         once = shared(heading), shared(found.lengths)
         partitions = [part.then(encode, n, *once) for n, part in given if found.lengths[n]]
         n_bytes = 8 * rows.sum() * (len(found.names) + 2)  # With a label and a weight.
@@ -80,7 +87,7 @@ class SpreadTable:
         """The drawn rows, as one partition that some worker keeps."""
         chances = shared(self.chances)
         draws = [partition.task(draw, chances, seed) for partition in self.partitions]
-        return self.client.persist(task(join, draws, shared(schema)))
+        return self.client.persist(task(join, draws, shared(schema), float(self.chances.min())))
 
     def total(self, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
         once = shared(function)
@@ -91,6 +98,10 @@ class SpreadTable:
         once = shared(schema)
         hashes = total([part.task(hash_under, once) for part in self.partitions])
         return f"{self.run(hashes, 'hash') % 2**64:016x}"
+
+    def bin_counts(self, fitted: Fitted) -> np.ndarray:
+        once = shared(fitted)
+        return self.run(total([part.task(bins_under, once) for part in self.partitions]), "bins")
 
     def run(self, work: Delayed, purpose: str = "") -> Any:
         """The result of a task, which makes a pass over the table if it has a `purpose`."""

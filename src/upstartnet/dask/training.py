@@ -13,6 +13,7 @@ from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.single import completed
 from upstartnet.fitted import Fitted
 from upstartnet.network.record import Network
+from upstartnet.scores.drift import with_counts
 from upstartnet.training.answers import Counted, branch_counts
 from upstartnet.training.fit import Chosen, Training, refitted, train
 from upstartnet.training.options import Options
@@ -35,6 +36,8 @@ def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]
     fitted = table.run(task(_complete, sample, shared(trained), shared(demands), share))
     if fitted.schema != demands.schema:  # It has dropped levels, and only the sample was rehashed.
         fitted = replace(fitted, table_hash=table.hash_under(fitted.schema))
+    if share < 1:
+        fitted = with_counts(fitted, table.bin_counts(fitted))
     return fitted, trained
 
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.readable import ReadableMixin
 from upstartnet.fitted import Fitted, fitted_of
 from upstartnet.workers import pieces_of, start_workers
@@ -53,6 +54,7 @@ class BaseUpstart(ReadableMixin, BaseEstimator):
         """`answer` of the encoded rows, which threads take a piece at a time."""
         parts = []
         for matrix in self._fitted.schema.encode_chunks(X):
+            Fixed(self._fitted.exposure, self._fitted.offset).check(self._fitted.schema, matrix)
             if len(pieces := pieces_of(len(matrix))) < 2:
                 parts.append(answer(matrix))
                 continue

@@ -11,6 +11,7 @@ from upstartnet.estimators.constraints import USUAL_SCALE
 from upstartnet.estimators.single import SingleNetwork
 from upstartnet.explain.scorecard import scorecard_frame
 from upstartnet.fitted import fitted_of
+from upstartnet.training.options import Options
 
 
 @dataclass(repr=False, eq=False)
@@ -28,6 +29,9 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         rule where they clearly do better on held-out rows. "scorecard", for two classes, is one
         node of banded columns with whole points. "ltu" and "sa" are the units of Fanguy and Kubat.
         Any scikit-learn classifier also serves, but such a network cannot be saved or exported.
+    tolerance : float, default=0.005
+        The share of the best loss on new rows that is given up for fewer effects. 0 gives the most
+        accurate model.
     prune : bool, default=True
         Keep only the consultants that help on rows that they did not train on.
     max_depth : int, default=None
@@ -46,7 +50,8 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         as many as help on held-out rows, which may be none. See `readable`.
     monotonic_cst : dict or list, default=None
         For a column, by name or position: 1 if raising it must never lower the probability of the
-        positive class, -1 if that must never raise it, or 0. It holds for any row.
+        positive class, -1 if that must never raise it, or 0. It holds for any row. A
+        category may be monotone if it is ordered, or is yes and no.
     interaction_cst : "no_interactions", "pairwise" or list of lists, default=None
         The columns that may act together, those that route a row included. As in scikit-learn,
         the columns that no list names form one more list.
@@ -58,6 +63,8 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         takes "bad" beside "good", and asks for it if the labels do not tell which is the risk.
     scale : tuple, default=(600, 50, 20)
         A scorecard gives 600 points at odds of 50 to 1 against that class, and 20 more for double.
+    offset : str or int, default=None
+        For two classes, a column of log-odds of `classes_[1]` that is added to the score as it is.
     categorical : list of str or int, default=None
         Columns to treat as levels, whatever they hold.
     class_weight : dict or "balanced", default=None
@@ -96,6 +103,7 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
 
     unit: Any = "auto"
     _: KW_ONLY
+    tolerance: float = Options.tolerance
     prune: bool = True
     max_depth: int | None = None
     min_errors: float = 0
@@ -108,6 +116,7 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
     special: Any = None
     positive: Any = None
     scale: Any = USUAL_SCALE
+    offset: str | int | None = None
     categorical: Any = None
     class_weight: Any = None
     random_state: Any = 0
@@ -123,6 +132,6 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        needs_two = self.monotonic_cst is not None or self.positive is not None
+        needs_two = any(p is not None for p in (self.monotonic_cst, self.positive, self.offset))
         tags.classifier_tags.multi_class = not (needs_two or self.unit == "scorecard")
         return tags

@@ -3,19 +3,23 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from upstartnet.errors import InputError
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import risk_label
+from upstartnet.estimators.parameters import column_index
 from upstartnet.fitted import LOG_LOSS, Fitted
 from upstartnet.model.scale import Scale
+from upstartnet.table.cells import level_of
+from upstartnet.table.column import Column
 from upstartnet.table.schema import Schema
+from upstartnet.training.fit import EFFECT_UNITS
 from upstartnet.training.options import Constraints, Options
 
 USUAL_SCALE = (600, 50, 20)
@@ -34,8 +38,11 @@ class Demands:
     sentences: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: Any, options: Options, table: TrainingInput) -> "Demands":
-        """`options` with the parameters of `model` that name columns or labels."""
+    def of(cls, model: Any, options: Options, table: TrainingInput, X: Any = None) -> "Demands":
+        """`options` with the parameters of `model` that name columns or labels.
+
+        The frame `X` may declare the order of a category's levels.
+        """
         schema, classes = table.schema, table.classes
         given = {n: getattr(model, n) for n in ("monotonic_cst", "interaction_cst", "special")}
         for name, value in given.items():
@@ -50,6 +57,8 @@ class Demands:
         special = _special(given["special"], schema)
         ordered = (c.in_order() if index in signs else c for index, c in enumerate(schema.columns))
         schema = replace(schema, columns=tuple(ordered))
+        categories = (index for index in signs if schema.columns[index].kind == "category")
+        orders = {index: _order_of_levels(schema.columns[index], X) for index in categories}
         most, together = _interactions(given["interaction_cst"], schema)
         label, labels = getattr(model, "positive", None), classes.tolist()
         asked = {"monotonic_cst": signs, "positive": label is not None}
@@ -57,13 +66,19 @@ class Demands:
         positive = 1 if label is None else _place_of(label, labels)
         if label is None and options.unit == "scorecard":
             positive = _guarded_label(table, has_signs=bool(signs))
-        stated = Constraints(signs, special, most, together)
+        stated = Constraints(signs, special, most, together, orders)
         outcome = "the prediction"
         if options.loss == LOG_LOSS and signs:
             outcome = f"the probability of {labels[positive]!r}"
         turned = {column: sign if positive else -sign for column, sign in signs.items()}
         scale = _scale(getattr(model, "scale", USUAL_SCALE), options.unit, positive)
         options = replace(options, constraints=replace(stated, signs=turned), scale=scale)
+        options = replace(options, offset=table.fixed.offset)
+        if options.offset is not None and (options.unit not in EFFECT_UNITS or len(labels) > 2):
+            raise InputError(
+                "An offset is added to one score, so it needs a number or two classes, and the "
+                'unit "auto", "linear" or "curved".'
+            )
         return cls(options, schema, positive, tuple(_sentences(stated, schema, outcome)))
 
     def noted_in(self, fitted: Fitted) -> Fitted:
@@ -103,17 +118,6 @@ def _place_of(label: Any, labels: list[Any]) -> int:
     return labels.index(label)
 
 
-def _column(asked: Any, schema: Schema, parameter: str) -> int:
-    names = [column.name for column in schema.columns]
-    if isinstance(asked, Integral) and not isinstance(asked, bool) and 0 <= int(asked) < len(names):
-        return int(asked)
-    if isinstance(asked, str) and asked in names:
-        return names.index(asked)
-    near = get_close_matches(str(asked), names, 1)
-    hint = f"Did you mean {near[0]!r}?" if near else "Give a name, or a position from 0."
-    raise InputError(f"{parameter} names {asked!r}, which is not a column of the table. {hint}")
-
-
 def _is_list(value: Any) -> bool:
     return np.iterable(value) and not isinstance(value, str | bytes | Mapping)
 
@@ -131,17 +135,30 @@ def _signs(value: Any, schema: Schema) -> dict[int, int]:
         value = dict(enumerate(value))
     signs = {}
     for asked, sign in value.items():
-        column = schema.columns[index := _column(asked, schema, "monotonic_cst")]
+        column = schema.columns[index := column_index(asked, schema, "monotonic_cst")]
         if not isinstance(sign, Real) or sign not in (-1, 0, 1):
             raise InputError(f"monotonic_cst gives {column.name!r} {sign!r}. Use 1, -1 or 0.")
-        if sign and column.in_order().kind == "category":
-            raise InputError(
-                f"The column {column.name!r} is a category, whose levels have no order, so it "
-                "cannot be monotone. Give it as numbers or booleans, or leave it free."
-            )
         if sign:
             signs[index] = int(float(sign))
     return dict(sorted(signs.items()))
+
+
+def _order_of_levels(column: Column, X: Any) -> tuple[int, ...]:
+    """The codes of an ordered categorical, or of no and yes, from the lowest."""
+    frame = nw.from_native(X, pass_through=True)
+    types = frame.collect_schema() if isinstance(frame, nw.DataFrame | nw.LazyFrame) else {}
+    declared = {str(name): dtype for name, dtype in types.items()}.get(column.name)
+    levels = [column.level_by_truth("no"), column.level_by_truth("yes")]
+    if isinstance(declared, nw.Enum):
+        levels = list(map(level_of, declared.categories))
+    codes = tuple(column.spellings[level] for level in levels if level in column.spellings)
+    if not codes:
+        raise InputError(
+            f"The column {column.name!r} is a category, whose levels have no order, so it cannot "
+            "be monotone. Give it as numbers, as yes and no or as an ordered categorical, or "
+            "leave it free."
+        )
+    return codes
 
 
 def _special(value: Any, schema: Schema) -> dict[int, tuple[float, ...]]:
@@ -154,7 +171,7 @@ def _special(value: Any, schema: Schema) -> dict[int, tuple[float, ...]]:
         )
     special = {}
     for asked, given in (value or {}).items():
-        column = schema.columns[index := _column(asked, schema, "special")]
+        column = schema.columns[index := column_index(asked, schema, "special")]
         codes = list(given) if _is_list(given) else [given]
         if not all(isinstance(code, Real) and math.isfinite(code) for code in codes):
             raise InputError(f"special gives {column.name!r} {given!r}. List finite numbers.")
@@ -178,7 +195,9 @@ def _interactions(
             'interaction_cst must be "no_interactions", "pairwise" or lists of columns, such as '
             f'[["age", "income"], ["region"]], not {value!r}.'
         )
-    groups = [frozenset(_column(c, schema, "interaction_cst") for c in group) for group in value]
+    groups = [
+        frozenset(column_index(c, schema, "interaction_cst") for c in group) for group in value
+    ]
     rest = frozenset(range(len(schema.columns))).difference(*groups)  # As in scikit-learn.
     return None, tuple(filter(None, [*groups, rest]))
 

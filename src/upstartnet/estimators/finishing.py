@@ -17,6 +17,7 @@ from upstartnet.model.network import Network, Node
 from upstartnet.model.routers import LEVEL, Test
 from upstartnet.model.spread import Spread
 from upstartnet.model.tree import Tree
+from upstartnet.scores.drift import with_histograms
 from upstartnet.table.column import Column
 from upstartnet.table.inference import NEVER_POOLED
 from upstartnet.table.spellings import matched
@@ -52,7 +53,7 @@ def finished(fitted: Fitted, given: TrainingInput) -> Fitted:
         fitted = replace(
             _recoded(fitted, renumber), schema=given.schema, table_hash=given.table_hash
         )
-    return measured(fitted, given.matrix, given.weights)
+    return with_histograms(measured(fitted, given.matrix, given.weights), given.matrix)
 
 
 def _levels_to_keep(fitted: Fitted) -> dict[int, list[int]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from upstartnet.compiling import frozen
 from upstartnet.errors import InputError
+from upstartnet.estimators.fixed import NONE_FIXED, Fixed
 from upstartnet.estimators.labels import (
     read_class_weights,
     read_groups,
@@ -19,9 +20,10 @@ from upstartnet.fitted import LOG_LOSS, AnyNetwork, Fitted
 from upstartnet.memory import require_room_for_classes
 from upstartnet.table.hashing import table_hash
 from upstartnet.table.inference import fit_schema
+from upstartnet.table.row_numbers import without_row_numbers
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table
-from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.rows import IGNORED, Sample, TrainingTable
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class TrainingInput:
     table_hash: str = ""
     loss: str = LOG_LOSS
     groups: np.ndarray | None = None  # An integer for each row.
+    fixed: Fixed = NONE_FIXED
+    weight: str | None = None  # The name of the weights.
 
     @property
     def strata(self) -> np.ndarray:
@@ -45,19 +49,27 @@ class TrainingInput:
         return self.labels if self.loss == LOG_LOSS else np.zeros(len(self.labels), np.uint8)
 
     def rows(self) -> tuple[TrainingTable, Sample]:
-        """The table, and those of its rows that have any weight."""
-        schema, columns = self.schema, self.schema.columns
+        """The table, and those of its rows that have any weight.
+
+        With an exposure, a row's target is its rate, and its weight grows with its exposure.
+        """
+        schema, columns, n_codes = self.schema, self.schema.columns, self.schema.n_codes
+        n_codes[[index for index in self.fixed if index is not None]] = IGNORED
         table = TrainingTable(
             frozen(self.matrix),
-            schema.n_codes,
+            n_codes,
             len(self.classes) or 2,
             order=np.argsort(np.array([c.name for c in columns], object)) if schema.named else None,
             dates=tuple(index for index, column in enumerate(columns) if column.kind == "date"),
             groups=self.groups,
         )
         weights = self.weights * self.class_weights[self.strata]
-        rows = np.flatnonzero(weights > 0)
-        return table, Sample(rows, self.labels[rows], weights[rows])
+        if self.fixed.exposure is None:
+            rows = np.flatnonzero(weights > 0)
+            return table, Sample(rows, self.labels[rows], weights[rows])
+        rows = np.flatnonzero(weights * self.matrix[:, self.fixed.exposure] > 0)
+        exposures = self.matrix[rows, self.fixed.exposure]
+        return table, Sample(rows, self.labels[rows] / exposures, weights[rows] * exposures)
 
     def under(self, schema: Schema) -> "TrainingInput":
         """The same rows, encoded and hashed by a schema that has dropped some levels."""
@@ -74,7 +86,8 @@ class TrainingInput:
     def record(self, networks: tuple[AnyNetwork, ...], votes: np.ndarray) -> Fitted:
         """Networks trained on this table, yet to be `measured`."""
         described = self.schema, self.classes, networks, votes, self.target
-        return Fitted(*described, np.zeros(0), self.table_hash, loss=self.loss)
+        roles = {"weight": self.weight, **self.fixed._asdict()}
+        return Fitted(*described, np.zeros(0), self.table_hash, loss=self.loss, **roles)
 
 
 def read_training_input(
@@ -85,6 +98,7 @@ def read_training_input(
     categorical: Any,
     loss: str = LOG_LOSS,
     groups: Any = None,
+    fixed: Fixed = NONE_FIXED,
 ) -> TrainingInput:
     """Check and encode the arguments of `fit`."""
     table = as_table(X, for_fitting=True)
@@ -101,8 +115,10 @@ def read_training_input(
         factors = read_class_weights(class_weight, classes, np.bincount(labels, weights))
     else:
         classes, labels, factors = np.zeros(0), read_targets(y, table.n_rows, loss), np.ones(2)
-    schema = fit_schema(table, weights, categorical)
+    fixed, schema = fixed.located(fit_schema(table, weights, categorical))
     matrix = schema.encode_table(table, warn=False)
+    fixed.check(schema, matrix, labels)
+    schema = without_row_numbers(schema, matrix, labels, fixed)
     names = target_name(y), table_hash(matrix, labels, schema)
-    groups = read_groups(groups, table.n_rows)
-    return TrainingInput(schema, matrix, classes, labels, weights, factors, *names, loss, groups)
+    roles = read_groups(groups, table.n_rows), fixed, target_name(sample_weight)
+    return TrainingInput(schema, matrix, classes, labels, weights, factors, *names, loss, *roles)

@@ -66,14 +66,14 @@ def read_targets(y: Any, n_rows: int, loss: str) -> np.ndarray:
     if values.dtype.kind not in "fiub":
         numbers = np.array([number_of(value) for value in values])
         remedy = "Convert y to numbers or, if it holds classes, use UpstartClassifier."
-        _require("y", values, ~pd.isna(numbers), f"which is not a number. {remedy}")
+        require("y", values, ~pd.isna(numbers), f"which is not a number. {remedy}")
         values = numbers
     targets = values.astype(np.float64)
-    _require("y", targets, *suits_loss(targets, loss))
+    require("y", targets, *suits_loss(targets, loss))
     return targets
 
 
-def _require(name: str, values: np.ndarray, is_sound: np.ndarray, problem: str) -> None:
+def require(name: str, values: np.ndarray, is_sound: np.ndarray, problem: str) -> None:
     """Refuse the first value that is not sound; `problem` follows its position."""
     if not is_sound.all():
         value = values[place := is_sound.argmin()]
@@ -162,7 +162,7 @@ def read_sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     weights = _one_per_row("sample_weight", "weight", weights, n_rows).ravel()
     is_sound = np.isfinite(weights) & (weights >= 0)
-    _require("sample_weight", weights, is_sound, "but weights must be finite and not negative.")
+    require("sample_weight", weights, is_sound, "but weights must be finite and not negative.")
     _require_usable_total(weights, "sample_weight")
     return weights
 
@@ -173,7 +173,7 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray | None:
         return None
     values = _one_per_row("groups", "group", groups, n_rows).ravel()
     codes, distinct = distinct_values(values)
-    _require("groups", values, codes >= 0, "which is a gap. Give each row a group.")
+    require("groups", values, codes >= 0, "which is a gap. Give each row a group.")
     return pd.util.hash_array(np.array([level_of(value) for value in distinct], object))[codes]
 
 

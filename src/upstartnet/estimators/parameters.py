@@ -1,6 +1,7 @@
 """Checking an estimator's parameters."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state, get_tags
 
 from upstartnet.errors import InputError
+from upstartnet.table.schema import Schema
 from upstartnet.training.limits import Limits
 
 MOST_CORRECTIONS = 10_000
@@ -107,3 +109,14 @@ def seed_from(random_state: Any) -> int:
             "random_state must be None, a RandomState, or a whole number from 0 to 2**32 - 1, "
             f"not {random_state!r}."
         ) from None
+
+
+def column_index(asked: Any, schema: Schema, parameter: str) -> int:
+    names = [column.name for column in schema.columns]
+    if isinstance(asked, Integral) and not isinstance(asked, bool) and 0 <= int(asked) < len(names):
+        return int(asked)
+    if isinstance(asked, str) and asked in names:
+        return names.index(asked)
+    near = get_close_matches(str(asked), names, 1)
+    hint = f"Did you mean {near[0]!r}?" if near else "Give a name, or a position from 0."
+    raise InputError(f"{parameter} names {asked!r}, which is not a column of the table. {hint}")

@@ -24,19 +24,28 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
 
     Parameters
     ----------
-    loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
-        The last two have a log link, so effects are factors and predictions are positive.
-        "poisson" takes targets from 0 up, such as counts over their exposure with the exposure as
-        `sample_weight`; "gamma" takes targets above 0 whose errors grow with them.
+    loss : {"auto", "squared_error", "poisson", "gamma", "tweedie"}, default="auto"
+        The last three have a log link, so effects are factors and predictions are positive.
+        "poisson" suits counts, "gamma" targets above 0 whose errors grow with them, and "tweedie"
+        amounts that are mostly 0. "auto" takes a log link where no target is negative and that
+        does better on held-out rows; `settings_["loss"]` has the choice. With an exposure it means
+        "poisson", and with only an offset "squared_error".
+    power : float, default=1.5
+        For "tweedie": the variance grows as the mean to this power, between 1 and 2.
+    exposure : str or int, default=None
+        A column, such as years on cover, by which the predicted rate is multiplied. The target is
+        the count or amount itself.
+    offset : str or int, default=None
+        A column that is added to the score as it is: under a log link, a logarithm.
     unit : {"auto", "linear", "curved"}, default="auto"
         "linear" allows only straight lines and levels. "auto" means "curved".
-    prune, max_depth, max_nodes, max_terms, max_effects, interaction_cst, special, categorical
+    tolerance, prune, max_depth, max_nodes, max_terms, max_effects, interaction_cst, special
         As in `UpstartClassifier`.
     corrections : "auto" or int, default=0
         Small trees of tests that follow the readable network and mend its errors.
     monotonic_cst : dict or list, default=None
         1 where more of a column must never lower the prediction, and -1 where never raise it.
-    random_state, n_jobs
+    categorical, random_state, n_jobs
         As in `UpstartClassifier`.
 
     Attributes
@@ -54,9 +63,13 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
     (3, 2)
     """
 
-    loss: str = "squared_error"
+    loss: str = "auto"
     _: KW_ONLY
+    power: float = Options.power
+    exposure: str | int | None = None
+    offset: str | int | None = None
     unit: str = "auto"
+    tolerance: float = Options.tolerance
     prune: bool = True
     max_depth: int | None = None
     max_nodes: int | None = None
@@ -72,11 +85,26 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
 
     def _options(self) -> Options:
         parameters.choice("A regression's unit", self.unit, EFFECT_UNITS)
-        loss = parameters.choice("loss", self.loss, REGRESSION_LOSSES)
-        return replace(super()._options(), loss=loss)
+        loss = parameters.choice("loss", self.loss, ("auto", *REGRESSION_LOSSES))
+        if not isinstance(self.power, Real) or not 1 < float(self.power) < 2:
+            raise InputError(
+                f"power must lie between 1 and 2, not {self.power!r}. For 1 use the loss poisson, "
+                "and for 2 gamma."
+            )
+        has_exposure = self.exposure is not None
+        if has_exposure and loss == "squared_error":
+            raise InputError(
+                "An exposure multiplies a rate, which needs a log link. Use the loss poisson, "
+                "tweedie or gamma."
+            )
+        if loss == "auto" and (has_exposure or self.offset is not None):
+            # An offset is on one scale, so the link cannot be left open.
+            loss = "poisson" if has_exposure else "squared_error"
+        power = float(self.power)
+        return replace(super()._options(), loss=loss, power=power, has_exposure=has_exposure)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The expected target of each row."""
+        """The expected target of each row: with an exposure, its rate times that."""
         return self._answers(X, self._record().predictions)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
@@ -104,5 +132,5 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss != "squared_error"
+        tags.target_tags.positive_only = self.loss not in ("auto", "squared_error")
         return tags

@@ -1,20 +1,24 @@
 """Fitting one network, whether it predicts a class or a number."""
 
+import warnings
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from upstartnet.errors import InputError
+from upstartnet.errors import InputError, StrayTargetWarning
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart
 from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.finishing import finished
+from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.inputs import TrainingInput, read_training_input
 from upstartnet.fitted import Fitted
+from upstartnet.phrases import counted
 from upstartnet.training.bridge import bridged
 from upstartnet.training.fit import UNITS, train
+from upstartnet.training.losses import POWERS
 from upstartnet.training.options import Options
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.spread import error_quantiles, fit_spread
@@ -32,6 +36,10 @@ def completed(
     """The whole record of a trained network. On Dask, the rows are those that chose it."""
     fitted = given.record((trained.network,), np.ones(1))
     fitted = demands.noted_in(fitted)
+    if fitted.is_regression:
+        loss = trained.settings.get("loss", fitted.loss.replace("auto", "squared_error"))
+        fitted = replace(fitted, loss=loss, power=POWERS.get(loss, demands.options.power))
+        demands = replace(demands, options=replace(demands.options, loss=loss))
     table, draft = rows[0], trained.draft
     if fitted.is_regression and draft is not None:
         fitted = replace(fitted, spread=fit_spread(table, draft, trained.network, demands.options))
@@ -52,6 +60,8 @@ class SingleNetwork(BaseUpstart):
     """What `UpstartClassifier` and `UpstartRegressor` share, on Dask too."""
 
     unit: Any
+    tolerance: float
+    offset: Any
     prune: bool
     max_terms: int | None
     corrections: Any
@@ -66,14 +76,26 @@ class SingleNetwork(BaseUpstart):
         options, class_weight = self._options(), getattr(self, "class_weight", None)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             reading = class_weight, self.categorical, options.loss
-            given = read_training_input(X, y, sample_weight, *reading, groups)
-            demands = Demands.of(self, options, given)
+            given = read_training_input(X, y, sample_weight, *reading, groups, self._fixed)
+            demands = Demands.of(self, options, given, X)
             given = replace(given, schema=demands.schema)
             rows, share = given.rows(), 1 if options.corrections == 0 else 0.3
             trained = train(*rows, demands.options, workers.between(0, share))
             self._adopt(completed(given, rows, trained, demands, workers.between(share, 1)))
         self._describe_choices(trained)
+        if strays := self.settings_.get("held_in_rows"):
+            warnings.warn(
+                f"Held in {counted(len(strays), 'stray target')} that no column explains, such as "
+                f"{given.labels[strays[0]]:.10g} at position {strays[0]}. Mend any that is a "
+                'mistake or a code; settings_["held_in_rows"] has them all.',
+                StrayTargetWarning,
+                stacklevel=2,
+            )
         return self
+
+    @property
+    def _fixed(self) -> Fixed:
+        return Fixed(getattr(self, "exposure", None), self.offset)
 
     def readable(self) -> Self:
         """The model without its corrections, equal to a fit with `corrections=0`."""
@@ -94,9 +116,11 @@ class SingleNetwork(BaseUpstart):
             limits=parameters.limits_of(self),
             seed=parameters.seed_from(self.random_state),
             corrections=corrections,
+            tolerance=parameters.amount("tolerance", self.tolerance),
         )
 
     def _describe_choices(self, trained: Trained) -> None:
         settings = {**trained.settings, "nodes": self.n_nodes_, **self._fitted.correction_settings}
         settings.pop("term_price", None)
+        settings["loss"] = self._fitted.loss
         self._adopt_choices(settings, trained.path)

@@ -26,8 +26,22 @@ FORMS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "cost": ("cost a row", quantity),
     "psi": ("PSI", _THREE_PLACES),
     "importance": ("importance", percent),
+    **{key: (key, quantity) for key in ("actual", "expected", "present")},
+    "exposure": ("exposure", amount),
+    "tenth": ("tenth", str),
+    "z": ("standard errors off", "{:+.1f}".format),
+    "gini": ("Gini", _THREE_PLACES),
+    "deviance_explained": ("deviance explained", partial(percent, decimals=2)),
+    "relative_error": ("relative error", _SHARE),
+    "baseline_accuracy": ("baseline accuracy", _SHARE),
+    "baseline_rmse": ("baseline RMSE", quantity),
+    "min_points": ("from points", str),
+    "max_points": ("to points", str),
+    "bad_rate": ("bad rate", _SHARE),
+    "accepted": ("accepted", _SHARE),
 }
 _BASELINES = {"baseline_roc_auc": 0.5, "baseline_r2": 0.0}
+_BASELINES |= {"baseline_gini": 0.0, "baseline_deviance_explained": 0.0}
 
 
 def figure(line: Mapping[str, Any], key: str) -> str:

@@ -14,12 +14,22 @@ from upstartnet.files.formats import SPARSE_PREFIX
 from upstartnet.files.labels import known_classes
 from upstartnet.files.names import find_column, matches, numbered, suggestion
 from upstartnet.files.options import ReadOptions
-from upstartnet.files.reading import Table, as_labels, labelled, read_by, read_targets, read_weights
+from upstartnet.files.reading import (
+    Table,
+    as_labels,
+    check_fixed,
+    labelled,
+    read_against,
+    read_by,
+    read_targets,
+    read_weights,
+)
+from upstartnet.files.roles import Roles
 from upstartnet.memory import require_room
 from upstartnet.table.dialect import USUAL_MARKERS
 from upstartnet.table.schema import Schema
 from upstartnet.table.targets import LOG_LOSS
-from upstartnet.table.text import listed
+from upstartnet.table.text import listed, note
 from upstartnet.table.typer import Typer, counts_of
 
 Batch = tuple[pd.DataFrame, Cells]
@@ -63,30 +73,40 @@ def read_scored_table(
     schema: Schema,
     classes: Sequence[Any],
     trained_target: str | None,
-    target: str | None = None,
-    weight: str | None = None,
-    by: str | None = None,
-    loss: str = LOG_LOSS,
+    roles: Roles,
+    trained_weight: str | None = None,
 ) -> Table:
     """The rows of DATA that have a label, spelled as in `classes` wherever it is one of them."""
-    batches = _within_memory(data, stream_features(data, options, schema, trained_target, target))
+    batches = stream_features(data, options, schema, trained_target, roles.target)
     pairs = []
-    for frame, cells in batches:
-        by = by and find_column(by, cells.names, cells.source, "--by")
-        pairs.append((frame, _answers(cells, trained_target, weight, by)))
+    for frame, cells in _within_memory(data, batches):
+        named = _named_columns(cells, roles, trained_target, trained_weight)
+        selected = cells.table.select(list(dict.fromkeys(named.values())))
+        pairs.append((frame, replace(cells, table=selected)))
     whole = joined([answers.named_like(pairs[0][1]) for _, answers in pairs])
+    named = {role: matches([name], whole.names).get(name, name) for role, name in named.items()}
     name, options = whole.names[0], _for_model(options, schema, None)
     has_label, texts = labelled(whole, name, whole.typer(options), list(map(str, classes)))
     features = pd.concat([frame for frame, _ in pairs], ignore_index=True)[has_label]
-    whole = whole.keeping(has_label)
+    whole, loss = whole.keeping(has_label), roles.loss or LOG_LOSS
+    typer = whole.typer(options)
     if loss == LOG_LOSS:
         labels = as_labels(texts, known_classes(list(counts_of(texts)), classes, name), name)
     else:
-        labels = read_targets(whole, whole.typer(options), name, loss)
-    weights = read_weights(whole, whole.typer(options), whole.weight)
+        labels = read_targets(whole, typer, name, loss)
+    check_fixed(whole, features, roles.exposure, roles.offset, labels.to_numpy())
+    if trained_weight and "weight" not in named:
+        note(f"The model was weighted by {trained_weight!r}, which {data} lacks: rows count alike.")
     used = features.iloc[:, schema.used].reset_index(drop=True)
-    groups = read_by(whole, whole.typer(options), by and matches([by], whole.names)[by], used)
-    return Table(features, labels.set_axis(features.index), weights, by=groups, loss=loss)
+    return Table(
+        features,
+        labels.set_axis(features.index),
+        read_weights(whole, typer, named.get("weight")),
+        by=read_by(whole, typer, named.get("by"), used),
+        loss=loss,
+        weight=named.get("weight"),
+        against=read_against(whole, typer, named.get("against"), loss),
+    )
 
 
 def _within_memory(data: str, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -96,14 +116,23 @@ def _within_memory(data: str, batches: Iterator[Batch]) -> Iterator[Batch]:
         yield frame, cells
 
 
-def _answers(cells: Cells, trained_target: str | None, weight: str | None, by: str | None) -> Cells:
-    """The labels and any weights, to be read as whole columns."""
+def _named_columns(
+    cells: Cells, roles: Roles, trained_target: str | None, trained_weight: str | None
+) -> dict[str, str]:
+    """By role, the file's names of the labels and of what else is read as a whole column."""
     if cells.target is None:
         lacking = f"has no column {trained_target!r}" if trained_target else "has no known target"
         raise InputError(f"{cells.source} {lacking}. Name the column of labels with --target.")
-    weight = find_column(weight, cells.names, cells.source, "--weight") if weight else cells.weight
-    names = list(dict.fromkeys(filter(None, [cells.target, weight, by])))
-    return replace(cells, table=cells.table.select(names), weight=weight)
+    remembered = (
+        matches([trained_weight], cells.names).get(trained_weight) if trained_weight else None
+    )
+    named = {"target": cells.target, "weight": remembered or cells.weight}
+    for role in ("weight", "by", "against"):
+        if asked := getattr(roles, role):
+            named[role] = find_column(asked, cells.names, cells.source, f"--{role}")
+    fixed = matches(list(filter(None, [roles.exposure, roles.offset])), cells.names)
+    named |= {"exposure": fixed.get(roles.exposure or ""), "offset": fixed.get(roles.offset or "")}
+    return {role: name for role, name in named.items() if name is not None}
 
 
 def _for_model(options: ReadOptions, schema: Schema, target: str | None) -> ReadOptions:

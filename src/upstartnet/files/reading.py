@@ -13,10 +13,11 @@ from upstartnet.files.cells import Cells
 from upstartnet.files.gathering import gather
 from upstartnet.files.labels import are_measurements, note_many_numbers, training_classes
 from upstartnet.files.layout import UNNAMED
+from upstartnet.files.names import matches
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.roles import ROW_NAMES, Plan, Roles
 from upstartnet.table.dialect import SHEET_ERRORS, TYPING, Typing
-from upstartnet.table.targets import LOG_LOSS, suits_loss
+from upstartnet.table.targets import LOG_LOSS, suits_exposure, suits_loss, suits_offset
 from upstartnet.table.text import as_text, listed, note
 from upstartnet.table.typer import Typer, counts_of
 
@@ -35,6 +36,11 @@ class Table:
     by: pd.Series | None = None
     names: Sequence[str] = ()  # All the file's columns.
     loss: str = LOG_LOSS
+    weight: str | None = None  # The names of the columns with these roles.
+    exposure: str | None = None
+    offset: str | None = None
+    against: pd.Series | None = None
+    where: Callable[[int], str] = str  # A row's place in the file.
 
     @property
     def classes(self) -> list[Any]:
@@ -70,6 +76,7 @@ def read_training_table(
         labels = as_labels(texts, target_classes(cells, plan, counts_of(texts)), plan.target)
     else:
         labels = read_targets(cells, typer, plan.target, loss)
+    check_fixed(cells, features, plan.exposure, plan.offset, labels.to_numpy())
     return Table(
         features=pd.DataFrame(features, copy=False),
         labels=labels,
@@ -81,6 +88,11 @@ def read_training_table(
         by=read_by(cells, typer, plan.by, features),
         names=cells.names,
         loss=loss,
+        weight=plan.weight,
+        exposure=plan.exposure,
+        offset=plan.offset,
+        against=read_against(cells, typer, plan.against, loss),
+        where=cells.where,
     )
 
 
@@ -90,7 +102,9 @@ def guess_features(cells: Cells, plan: Plan, typer: Typer) -> dict[str, Any]:
         note(f"{cells.source}: left out {listed(names)}, which holds row names or an index.")
     columns, features = {}, set(plan.features)
     for name, column in zip(cells.names, cells.table.columns, strict=True):
-        if name in features:
+        if name in (plan.exposure, plan.offset):
+            columns[name] = typer.amounts(name, column)
+        elif name in features:
             values = (typer.levels if name in plan.categorical else typer.guess)(name, column)
             if not (name.startswith(UNNAMED) and pd.isna(values).all()):
                 columns[name] = values
@@ -132,7 +146,7 @@ def guess_loss(cells: Cells, plan: Plan, typer: Typer, texts: pd.Categorical) ->
         note_many_numbers(distinct, name)
         return LOG_LOSS
     values = replace(typer, offers_levels=False).guess(name, cells.table[name])
-    return "squared_error" if values.dtype.kind in "fm" else LOG_LOSS
+    return "auto" if values.dtype.kind in "fm" else LOG_LOSS
 
 
 def read_targets(cells: Cells, typer: Typer, name: str, loss: str) -> pd.Series:
@@ -160,6 +174,27 @@ def read_weights(cells: Cells, typer: Typer, name: str | None) -> np.ndarray | N
     weights = typer.amounts(name, cells.table[name])
     cells.require(name, weights >= 0, "but a weight must be a number from 0 up.")
     return weights
+
+
+def check_fixed(
+    cells: Cells, features: Any, exposure: str | None, offset: str | None, targets: Any = None
+) -> None:
+    """Refuse a row whose exposure or offset, as typed among the `features`, cannot be used.
+
+    In a file with no names, that is left to the model.
+    """
+    spelled = matches(list(filter(None, [exposure, offset])), cells.names)
+    if exposure in spelled:
+        exposures = np.asarray(features[exposure], float)
+        cells.require(spelled[exposure], *suits_exposure(exposures, targets))
+    if offset in spelled:
+        cells.require(spelled[offset], *suits_offset(np.asarray(features[offset], float)))
+
+
+def read_against(cells: Cells, typer: Typer, name: str | None, loss: str) -> pd.Series | None:
+    if name is not None and loss == LOG_LOSS:
+        raise InputError("--against compares predicted numbers, and this target has classes.")
+    return None if name is None else read_targets(cells, typer, name, "squared_error")
 
 
 def read_by(cells: Cells, typer: Typer, name: str | None, typed: Any) -> pd.Series | None:

@@ -23,6 +23,9 @@ class Roles:
     categorical: Sequence[str] = ()
     by: str | None = None  # To break scores down by; it may have another role too.
     loss: str | None = None  # None leaves it to the look of the target.
+    exposure: str | None = None  # It and the offset are among the features.
+    offset: str | None = None
+    against: str | None = None  # Present predictions, to compare a model's with.
 
     def looking_in(self, options: ReadOptions) -> ReadOptions:
         """The options, with these columns to tell a sheet by."""
@@ -41,6 +44,9 @@ class Plan:
     set_aside: dict[str, str]  # Why each of the columns that are not learned from is left out.
     features: list[str]
     by: str | None = None
+    exposure: str | None = None
+    offset: str | None = None
+    against: str | None = None
 
     @classmethod
     def of(cls, cells: Cells, roles: Roles) -> "Plan":
@@ -54,6 +60,12 @@ class Plan:
         ignored = find_columns(roles.ignore, cells.names, cells.source, "--ignore")
         categorical = find_columns(roles.categorical, cells.names, cells.source, "--categorical")
         flags = dict.fromkeys(ignored, "--ignore") | {group: "--group", weight: "--weight"}
+        exposure, offset = find(roles.exposure, "--exposure"), find(roles.offset, "--offset")
+        if (against := find(roles.against, "--against")) not in (exposure, offset):
+            flags[against] = "--against"
+        for name, flag in ((exposure, "--exposure"), (offset, "--offset")):
+            if name and name in (target, *flags, *categorical):
+                raise InputError(f"{name!r} has another role, so it cannot be given to {flag}.")
         if target in flags:
             raise InputError(f"{target!r} is the target, so it cannot be given to {flags[target]}.")
         own = {name: ROW_NAMES for name in cells.row_names if name not in (target, *categorical)}
@@ -62,4 +74,6 @@ class Plan:
         features = [name for name in cells.names if name != target and name not in set_aside]
         if weight is None and cells.weight not in ignored:
             weight = cells.weight
-        return cls(target, weight, group, categorical, set_aside, features, find(roles.by, "--by"))
+        numbers = exposure, offset, against
+        by = find(roles.by, "--by")
+        return cls(target, weight, group, categorical, set_aside, features, by, *numbers)

@@ -42,6 +42,12 @@ def check_fitted(fitted: Fitted) -> None:
         _check_spread(spread, n_codes)
     for column, profile in (*fitted.profiles.items(), *fitted.readable_profiles.items()):
         _check_profile(fitted, column, profile)
+    require(not fitted.histograms or -1 in fitted.histograms, "the score has no histogram")
+    for column, histogram in fitted.histograms.items():
+        require(-1 <= column < len(n_codes), "a histogram's column is unknown")
+        require_array(histogram.cuts, (histogram.cuts.size,), "a histogram's cuts")
+        require_array(histogram.counts.astype(float), (len(histogram.cuts) + 2,), "its counts")
+        require(histogram.counts >= 0, "a histogram has fewer than no rows")
 
 
 def _is_number(column: int, n_codes: np.ndarray) -> bool:

@@ -28,6 +28,7 @@ class Sweep:
         self.alarms, self.recall, self.least = roc_curve(
             is_positive, chances, sample_weight=tested.weights, drop_intermediate=False
         )
+        self._chances, self._points = chances, tested.points
         self.flagged = self.rate * self.recall + (1 - self.rate) * self.alarms
         self.precision = self.rate * self.recall / np.where(self.flagged > 0, self.flagged, np.nan)
 
@@ -48,6 +49,7 @@ class Sweep:
             precision = float(self.precision[place]) if place else None
             return {
                 "threshold": threshold,
+                **self._in_points(threshold),
                 "flagged": float(self.flagged[place]),
                 "precision": precision,
                 "recall": float(self.recall[place]),
@@ -55,13 +57,20 @@ class Sweep:
                 "cost": costs and float(spent[place]),
             }
 
-        parting = [each for each in _EXTREMES if self.least[-1] < each <= self.least[1]]
+        parting = [chance for chance in _EXTREMES if self.least[-1] < chance <= self.least[1]]
         return {
             "positive": self.label,
             "ks": float(np.abs(self.recall - self.alarms).max()),
             "thresholds": list(map(at, sorted([*_TENTHS, *parting]))),
             "best": costs and at(self._threshold_for(int(spent.argmin()))),
         }
+
+    def _in_points(self, threshold: float) -> dict[str, int]:
+        """For a scorecard, the `--min-points` that flags the same rows."""
+        if self._points is None:
+            return {}
+        flagged = self._points[self._chances >= threshold]
+        return {"min_points": int(flagged.max() + 1 if len(flagged) else self._points.min())}
 
     def _threshold_for(self, place: int) -> float:
         """The shortest decimal that flags just the rows of this point, to be typed as printed."""
@@ -70,4 +79,29 @@ class Sweep:
         below = self.least[place + 1]
         least = self.least[place] if place else max(1.0, np.nextafter(below, 2))
         rounded = (round(float(below + least) / 2, digits) for digits in range(1, 17))
-        return next((each for each in rounded if below < each <= least), float(least))
+        return next((short for short in rounded if below < short <= least), float(least))
+
+
+def score_bands(tested: Tested) -> list[dict[str, Any]] | None:
+    """A scorecard's totals in bands of about a tenth of the rows, from the best down.
+
+    `accepted` is the share of rows in this band or a better one.
+    """
+    if tested.points is None or tested.positive is None:
+        return None
+    tested, points = tested[tested.weights > 0], tested.points[tested.weights > 0]
+    edges = np.quantile(points, _TENTHS, method="inverted_cdf", weights=tested.weights)
+    bands, lines = np.searchsorted(edges, points), []
+    for band in np.unique(bands)[::-1]:
+        members, totals = tested[bands == band], points[bands == band]
+        lines.append(
+            {
+                "min_points": int(totals.min()),
+                "max_points": int(totals.max()),
+                "rows": len(np.unique(members.rows)),
+                "mean_probability": members.mean(members.answers[:, tested.positive]),
+                "bad_rate": members.mean(members.actual == tested.positive),
+                "accepted": tested.mean(bands >= band),
+            }
+        )
+    return lines

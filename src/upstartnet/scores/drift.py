@@ -1,55 +1,76 @@
-"""How far each column of new rows has moved from training: the population stability index."""
+"""How far new rows have moved from those of training: the population stability index."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
 
-from upstartnet.fitted import Fitted, Profile
-from upstartnet.table.schema import Column
+from upstartnet.fitted import Fitted
+from upstartnet.model.histogram import Histogram
+from upstartnet.workers import pieces_of
 
 SHIFTED, DRIFTED = 0.1, 0.25  # The marks that lenders use.
+SCORE = -1  # Its key among a model's histograms.
 _BY_CHANCE = 0.001  # How seldom sampling alone may pass for a change.
-_NUMBER_BINS, _MOST_LEVELS = 10, 20
-_SAMPLE_ROWS = 1024  # The fewest that the shares of a large table's numbers come from.
+_LAYOUT_ROWS = 5000  # That the bins are cut on. All rows are counted.
+
+
+def with_histograms(fitted: Fitted, matrix: np.ndarray) -> Fitted:
+    """`fitted` with the counts of these rows, for each column and for the score."""
+    some = matrix[:: -(-len(matrix) // _LAYOUT_ROWS)]
+    histograms = {SCORE: Histogram.laid_out(_score(fitted, some), len(fitted.classes) > 2)}
+    for index in fitted.schema.used:
+        column = fitted.schema.columns[index]
+        if column.kind != "category" or column.levels:  # One that is not read keeps no levels.
+            histograms[index] = Histogram.laid_out(some[:, index], column.kind == "category")
+    fitted = replace(fitted, histograms=histograms)
+    return with_counts(fitted, bin_counts(fitted, matrix))
+
+
+def bin_counts(fitted: Fitted, matrix: np.ndarray) -> np.ndarray:
+    """The rows in each bin of each histogram in turn. Those of several batches add up."""
+    totals = np.zeros(sum(len(bins.counts) for bins in fitted.histograms.values()), np.int64)
+    for piece in pieces_of(len(matrix)):
+        values = {SCORE: _score(fitted, matrix[piece]), **dict(enumerate(matrix[piece].T))}
+        totals += np.concatenate([bins.count(values[k]) for k, bins in fitted.histograms.items()])
+    return totals
+
+
+def with_counts(fitted: Fitted, counts: np.ndarray) -> Fitted:
+    """`fitted` with a result of `bin_counts` in its histograms."""
+    ends = np.cumsum([len(bins.counts) for bins in fitted.histograms.values()])
+    pairs = zip(fitted.histograms.items(), np.split(counts, ends[:-1]), strict=True)
+    return replace(fitted, histograms={k: replace(bins, counts=part) for (k, bins), part in pairs})
+
+
+def _score(fitted: Fitted, matrix: np.ndarray) -> np.ndarray:
+    """The readable model's rate or probability; of more than two classes, the one that it names."""
+    answers = replace(fitted, corrections=()).answers(matrix)
+    return answers.argmax(axis=1).astype(float) if len(fitted.classes) > 2 else answers[:, -1]
+
+
+def stability(fitted: Fitted, counts: np.ndarray) -> dict[str, Any]:
+    """The keys of `drift --json`, from `bin_counts`. The most changed column is first."""
+    now, columns = with_counts(fitted, counts).histograms, []
+    for index, before in fitted.histograms.items():
+        # A column that the model does not read need not be in the file.
+        if index != SCORE and (fitted.importances[index] or now[index].counts[:-1].any()):
+            line: dict[str, Any] = {"column": fitted.schema.columns[index].name}
+            line |= _compared(before.counts, now[index].counts)
+            columns.append(line | {"importance": float(fitted.importances[index])})
+    score = _compared(fitted.histograms[SCORE].counts, now[SCORE].counts)
+    return {
+        "rows": int(now[SCORE].counts.sum()),
+        "score": score["psi"],
+        "verdict": score["verdict"],
+        "columns": sorted(columns, key=lambda line: -line["psi"]),
+    }
 
 
 def drift(fitted: Fitted, matrix: np.ndarray) -> list[dict[str, Any]]:
-    """For each column that has a profile, the most changed first."""
-    found = []
-    for index, profile in fitted.profiles.items():
-        column, n_trained = fitted.schema.columns[index], max(profile.rows.sum(), 1)
-        if column.kind == "category":
-            before, now = _by_level(column, matrix[:, index])
-        else:
-            before, now = _by_band(profile, matrix[:, index])
-            n_trained = min(n_trained, _SAMPLE_ROWS)
-        line = {"column": column.name, **_compared(before * n_trained, now)}
-        found.append(line | {"importance": float(fitted.importances[index])})
-    return sorted(found, key=lambda each: -each["psi"])
-
-
-def _by_level(column: Column, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Training's shares and the new counts of the commonest levels, the rest, new ones and gaps."""
-    ranks = np.argsort(np.argsort(-np.array(column.shares[:-1]), kind="stable"))
-    bins = np.append(ranks.clip(max=_MOST_LEVELS) + 2, [1, 0])
-    now = np.bincount(bins[np.nan_to_num(cells, nan=-1).astype(np.int64)], None, bins.max() + 1)
-    return np.bincount(bins, [*column.shares, column.gaps]), now
-
-
-def _by_band(profile: Profile, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same for runs of bands with about a tenth of the rows, each special code and gaps."""
-    known, shares = ~np.isnan(profile.bands), profile.rows / max(profile.rows.sum(), 1)
-    bands, count = profile.bands[known], known.sum() - profile.n_special
-    middles = np.cumsum(shares[:count]) - shares[:count] / 2
-    bins = np.append(middles * _NUMBER_BINS, _NUMBER_BINS + np.arange(profile.n_special + 1))
-    bins = bins.astype(np.int64)
-    places = np.searchsorted(bands[:count][:-1] / 2 + bands[1:count] / 2, cells)
-    for place in range(count, len(bands)):
-        places[cells == bands[place]] = place
-    places[np.isnan(cells)] = len(bands)
-    before = np.bincount(bins, np.append(shares[known], shares[~known].sum()))
-    return before, np.bincount(bins[places], minlength=len(before))
+    """The columns' lines alone. A file from an older release has no counts, and so none."""
+    return stability(fitted, bin_counts(fitted, matrix))["columns"] if fitted.histograms else []
 
 
 def _compared(before: np.ndarray, now: np.ndarray) -> dict[str, Any]:

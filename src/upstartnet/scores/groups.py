@@ -15,21 +15,41 @@ _GAPS = "(missing)"
 
 
 def summary(name: str, tested: Tested) -> dict[str, Any]:
-    """One group's line. A group with no weight has no scores."""
+    """One group's line, whose baselines know the group's own mean or commonest class.
+
+    A group with no weight has no scores.
+    """
     firsts = np.unique(tested.rows, return_index=True)[1]
-    counted, line = firsts[tested.weights[firsts] > 0], {"group": name, "rows": len(firsts)}
+    counted = firsts[tested.volumes[firsts] > 0]
+    line: dict[str, Any] = {"group": name, "rows": len(firsts)}
     if not len(counted):
         return line | {"too_small": True}
-    too_small, keys = len(counted) < _FEWEST_ROWS, ["roc_auc", "log_loss", "accuracy"]
+    scores, too_small = tested.scores, len(counted) < _FEWEST_ROWS
     if not tested.classes:
-        line["mean_actual"], keys = tested.mean(tested.actual), ["rmse", "mae"]
+        line["mean_actual"] = tested.mean(tested.actual)
         line["mean_prediction"] = tested.mean(tested.answers[:, 0])
-    elif tested.positive is not None:
+        line |= {key: scores[key] for key in ("rmse", "baseline_rmse", "mae")}
+        size = tested.mean(np.abs(tested.actual))
+        line["relative_error"] = scores["mae"] / size if size else None
+        return line | {"too_small": too_small}
+    recall = scores["balanced_accuracy"]  # The mean of the classes' recalls.
+    if tested.positive is not None:
         is_positive = tested.actual == tested.positive
         line["rate"] = tested.mean(is_positive)
         line["mean_probability"] = tested.mean(tested.answers[:, tested.positive])
         too_small |= np.bincount(is_positive[counted], None, 2).min() < _FEWEST_OF_A_CLASS
-    return line | {key: tested.scores[key] for key in keys} | {"too_small": bool(too_small)}
+        recall = scores["classes"][tested.positive]["recall"]
+    line |= {key: scores[key] for key in ("roc_auc", "log_loss", "accuracy", "baseline_accuracy")}
+    return line | {"recall": recall, "too_small": bool(too_small)}
+
+
+def worst_first(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """By the least recall, or the largest relative error; groups too small to judge come last."""
+
+    def merit(line: dict[str, Any]) -> tuple[bool, float]:
+        return line["too_small"], (line.get("recall") or 0) - (line.get("relative_error") or 0)
+
+    return sorted(lines, key=merit)
 
 
 def size_note(lines: list[dict[str, Any]]) -> str:
@@ -41,12 +61,19 @@ def size_note(lines: list[dict[str, Any]]) -> str:
 
 def by_group(tested: Tested, cells: pd.Series) -> list[dict[str, Any]]:
     """A summary for each group of `cells`, which has a value for each row of the table."""
+    return [summary(name, tested[tests]) for name, tests in grouped(tested, cells).items()]
+
+
+def grouped(
+    tested: Tested, cells: pd.Series, most_levels: int = _MOST_LEVELS
+) -> dict[str, np.ndarray]:
+    """The places of each group's tests, in the column's own order."""
     cells = pd.Series(cells.array[tested.rows])
-    groups = [*_groups(cells.dropna()), (_GAPS, cells[cells.isna()])]
-    return [summary(name, tested[own.index.to_numpy()]) for name, own in groups if len(own)]
+    groups = [*_groups(cells.dropna(), most_levels), (_GAPS, cells[cells.isna()])]
+    return {name: members.index.to_numpy() for name, members in groups if len(members)}
 
 
-def _groups(cells: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+def _groups(cells: pd.Series, most_levels: int) -> Iterator[tuple[str, pd.Series]]:
     if cells.dtype.kind == "m":
         cells = cells.dt.total_seconds()
     if cells.dtype.kind == "M":
@@ -54,7 +81,7 @@ def _groups(cells: pd.Series) -> Iterator[tuple[str, pd.Series]]:
         choices = (moments.dt.to_period(period) for period in _PERIODS[:-1])
         few = (periods for periods in choices if periods.nunique() <= _MOST_PERIODS)
         periods = next(few, moments.dt.to_period(_PERIODS[-1]))
-        yield from ((str(period), own) for period, own in cells.groupby(periods))
+        yield from ((str(period), members) for period, members in cells.groupby(periods))
     elif cells.dtype.kind in "iuf":
         edges, counts = np.unique(cells, return_counts=True)
         if len(edges) > _MOST_VALUES:
@@ -62,11 +89,12 @@ def _groups(cells: pd.Series) -> Iterator[tuple[str, pd.Series]]:
             below = edges[:-1][counts[1:] >= len(cells) / _N_BANDS]
             tenths = np.quantile(cells, np.arange(1, _N_BANDS) / _N_BANDS, method="lower")
             edges = np.union1d(tenths, below)
-        for _, own in cells.groupby(np.searchsorted(edges, cells)):
-            yield " to ".join(dict.fromkeys(f"{end:.15g}" for end in (own.min(), own.max()))), own
+        for _, band in cells.groupby(np.searchsorted(edges, cells)):
+            ends = dict.fromkeys(f"{end:.15g}" for end in (band.min(), band.max()))
+            yield " to ".join(ends), band
     else:
         texts = cells.astype(str)
         levels = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        is_listed = texts.isin(levels.index[:_MOST_LEVELS])
+        is_listed = texts.isin(levels.index[:most_levels])
         yield from cells[is_listed].groupby(texts[is_listed])
-        yield f"({len(levels) - _MOST_LEVELS:,} rarer levels)", cells[~is_listed]
+        yield f"({len(levels) - most_levels:,} rarer levels)", cells[~is_listed]

@@ -1,5 +1,6 @@
 """Predictions beside the truth, and their scores beside a baseline that ignores the columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from upstartnet.fitted import REGRESSION_LOSSES
+from upstartnet.fitted import Fitted
+from upstartnet.table.targets import suits_loss
 
-_SMALLEST_PROBABILITY = 1e-15
+_SMALLEST_PROBABILITY, _SMALLEST_RATE = 1e-15, 1e-100
+_BY_TEST = ("rows", "labels", "answers", "weights", "exposures", "points")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +25,64 @@ class Tested:
     classes: list[Any]  # Empty for a regression.
     weights: np.ndarray
     positive: int | None = None  # Of two classes, the one whose rate is told.
-    loss: str = "squared_error"  # A regression's.
+    loss: str = "squared_error"  # A regression's,
+    power: float = 0.0  # and the power of its deviance.
+    exposures: np.ndarray | None = None  # The answers are already multiplied by them.
+    points: np.ndarray | None = None  # A scorecard's totals, if low ones mean the positive class.
+
+    @classmethod
+    def of(
+        cls, fitted: Fitted, matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
+    ) -> "Tested":
+        """A model's answers for encoded rows."""
+        rows, classes = np.arange(len(matrix)), fitted.classes.tolist()
+        answers = fitted.answers(matrix) if classes else fitted.predictions(matrix)[:, None]
+        weights = np.ones(len(rows), int) if weights is None else weights
+        tested = cls(rows, labels, answers, classes, weights)
+        if fitted.exposure is not None:
+            tested = replace(tested, exposures=matrix[:, fitted.exposure])
+        if fitted.scale and fitted.scale.positive == fitted.positive:
+            tested = replace(tested, points=fitted.scale.points(fitted.scores(matrix)))
+        if len(classes) == 2:
+            return replace(tested, positive=fitted.positive)
+        # A loss that the fit chose for itself may not suit new targets.
+        if not classes and suits_loss(tested.actual, fitted.loss)[0].all():
+            return replace(tested, loss=fitted.loss, power=fitted.power or 0.0)
+        return tested
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Tested"]) -> "Tested":
+        """All their tests. If their models chose different losses, squared error judges them."""
+        arrays = {name: [getattr(part, name) for part in parts] for name in parts[0]._by_test}
+        whole = replace(parts[0], **{name: np.concatenate(arrays[name]) for name in arrays})
+        is_agreed = all(part.loss == whole.loss for part in parts)
+        return whole if is_agreed else replace(whole, loss="squared_error", power=0.0)
+
+    @property
+    def _by_test(self) -> list[str]:
+        return [name for name in _BY_TEST if getattr(self, name) is not None]
 
     def __getitem__(self, tests: np.ndarray) -> "Tested":
-        sliced = ("rows", "labels", "answers", "weights")
-        return replace(self, **{name: getattr(self, name)[tests] for name in sliced})
+        return replace(self, **{name: getattr(self, name)[tests] for name in self._by_test})
+
+    @cached_property
+    def volumes(self) -> np.ndarray:
+        """Each test's weight, times any exposure."""
+        return self.weights if self.exposures is None else self.weights * self.exposures
+
+    def rates(self, amounts: np.ndarray) -> np.ndarray:
+        """`amounts` for each unit of exposure; 0 where there is none."""
+        if self.exposures is None:
+            return amounts
+        return amounts / np.where(self.exposures > 0, self.exposures, np.inf)
+
+    def deviance(self, predictions: np.ndarray) -> float:
+        """The mean deviance of these predictions, for each unit of exposure."""
+        rates = self.rates(predictions)
+        rates = np.maximum(rates, _SMALLEST_RATE) if self.power else rates
+        return metrics.mean_tweedie_deviance(
+            self.rates(self.actual), rates, sample_weight=self.volumes, power=self.power
+        )
 
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
@@ -49,18 +105,23 @@ class Tested:
         return self._of_classes() if self.classes else self._of_numbers()
 
     def _of_numbers(self) -> dict[str, Any]:
-        power = REGRESSION_LOSSES.index(self.loss)  # They are in the order of their Tweedie powers.
-        actual, mean = self.actual, self.mean(self.actual)
-        scores: dict[str, Any] = {"loss": self.loss, "baseline_prediction": mean}
-        for side, said in (("", self.answers[:, 0]), ("baseline_", np.full(len(actual), mean))):
-            means = np.maximum(said, np.finfo(float).tiny) if power else said
-            scores[f"{side}rmse"] = self.mean((actual - said) ** 2) ** 0.5
-            scores[f"{side}mae"] = self.mean(abs(actual - said))
-            scores[f"{side}deviance"] = metrics.mean_tweedie_deviance(
-                actual, means, sample_weight=self.weights, power=power
+        actual, predictions, weights = self.actual, self.answers[:, 0], self.weights
+        rate = float(np.average(self.rates(actual), weights=self.volumes))
+        baseline = np.full(len(actual), rate) if self.exposures is None else rate * self.exposures
+        scores: dict[str, Any] = {"loss": self.loss, "baseline_prediction": rate}
+        for side, said in (("", predictions), ("baseline_", baseline)):
+            scores[f"{side}rmse"] = metrics.root_mean_squared_error(
+                actual, said, sample_weight=weights
             )
-        spread = scores["baseline_rmse"] if np.ptp(actual) else 0
-        return scores | {"r2": 1 - (scores["rmse"] / spread) ** 2 if spread else None}
+            scores[f"{side}mae"] = metrics.mean_absolute_error(actual, said, sample_weight=weights)
+            scores[f"{side}deviance"] = self.deviance(said)
+        if not np.ptp(self.rates(actual)[self.volumes > 0]):
+            return scores | {"r2": None, "deviance_explained": None}
+        scores["r2"] = metrics.r2_score(actual, predictions, sample_weight=weights)
+        scores["baseline_r2"] = 0.0
+        if self.exposures is not None:
+            scores["baseline_r2"] = metrics.r2_score(actual, baseline, sample_weight=weights)
+        return scores | {"deviance_explained": 1 - scores["deviance"] / scores["baseline_deviance"]}
 
     def _of_classes(self) -> dict[str, Any]:
         actual, names, weights = self.actual, list(self.places), self.weights
@@ -82,6 +143,7 @@ class Tested:
             "balanced_accuracy": float(np.mean(right[present] / occurring[present])),
             "log_loss": self.mean(np.log(1 / to_truth)),
             "roc_auc": float(np.mean(areas)) if areas else None,
+            "gini": 2 * float(areas[0]) - 1 if len(areas) == len(names) == 2 else None,
             "baseline_label": names[occurring.argmax()],
             "baseline_accuracy": float(shares.max()),
             "baseline_balanced_accuracy": 1 / len(present),

@@ -1,6 +1,6 @@
 """The whole fit: hold out rows, choose a kind of node, grow, prune, calibrate and refit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,8 @@ class Training:
     def choose(self) -> Chosen | Trained:
         """A network of effects that is yet to be `refitted`, or a finished one of another kind."""
         options = self.options
+        if options.loss == "auto":
+            return replace(self, options=replace(options, loss="squared_error")).choose()
         if options.unit == "scorecard":
             return choose_bands(self._grouped, self.distinct, options, self.workers)
         if options.unit not in EFFECT_UNITS:

@@ -21,6 +21,8 @@ _EXACTLY = 1e-4  # Of the reach, where twins are equal.
 _N_KNOTS = 9  # Of a column's ranks. With more, a subject's own rows would be stretched apart.
 _REPEATED_ROWS = 0.85  # The least share of rows that have a twin,
 _REPEATED_PROBES = 0.7  # and of probes, which may fall short by chance.
+_CHANCE_COPIES = 1 / 3  # If shuffled columns make this share of a table's copies, all are chance.
+_BLOCK = 20  # So many times the usual number of copies, with several labels, are a common case.
 _LINKS = 8  # To a row's nearest neighbours: enough to connect a subject of any size.
 
 
@@ -44,6 +46,33 @@ def find_groups(table: TrainingTable, rows: np.ndarray) -> np.ndarray | None:
         if is_repeated and np.count_nonzero(sizes > 1) >= _FEWEST_SUBJECTS:
             return groups if sizes.max() <= 2 * len(rows) / _FEWEST_SUBJECTS else None
     return None
+
+
+def related_rows(table: TrainingTable, labels: np.ndarray) -> np.ndarray | None:
+    """A code for each row that its copies, and other rows of its subject, share; if any do.
+
+    Where few different rows are possible, equal ones are separate observations, and new rows will
+    equal them too.
+    """
+    matrix = table.matrix[:, table.columns]
+    if not matrix.size:
+        return None
+    copies, firsts = equal_rows(matrix)
+    if (subjects := find_groups(table, firsts)) is not None:
+        return subjects
+    if len(firsts) == len(matrix):
+        return None
+    n_by_chance = len(matrix) - len(
+        equal_rows(np.random.default_rng(0).permuted(matrix, axis=0))[1]
+    )
+    if n_by_chance >= _CHANCE_COPIES * (len(matrix) - len(firsts)):
+        return None
+    sizes = np.bincount(copies)
+    is_disputed = np.bincount(copies, labels != labels[firsts][copies]) > 0
+    is_block = is_disputed & (sizes >= _BLOCK * np.median(sizes))
+    codes = np.where(is_block[copies], -1 - np.arange(len(copies)), copies)
+    groups = pd.factorize(codes)[0]
+    return groups if groups.max() + 1 < len(groups) else None
 
 
 def _fine_columns(table: TrainingTable, rows: np.ndarray) -> dict[int, np.ndarray]:

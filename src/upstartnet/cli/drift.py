@@ -1,0 +1,37 @@
+"""`upstartnet drift`."""
+
+import json
+
+from upstartnet.cli.console import progress, results
+from upstartnet.cli.options import AsJson, Data, ModelPath, Reading
+from upstartnet.errors import InputError
+from upstartnet.phrases import counted
+
+
+def drift(model_path: ModelPath, data: Data, reading: Reading, as_json: AsJson = False) -> None:
+    """Say how far the score and each column have moved since training. It needs no labels."""
+    from upstartnet import load
+    from upstartnet.cli.printing import print_lines
+    from upstartnet.files.following import stream_features
+    from upstartnet.fitted import fitted_of
+    from upstartnet.scores.drift import DRIFTED, SHIFTED, bin_counts, stability
+
+    fitted = fitted_of(load(model_path), "checked for drift")
+    if not fitted.histograms:
+        raise InputError(
+            f"{model_path} is from a release that kept no counts of its training rows. "
+            "Fit the model again to measure drift."
+        )
+    batches = stream_features(data, reading.options, fitted.schema, fitted.target)
+    with progress("Reading", known_length=False):
+        counts = [bin_counts(fitted, fitted.schema.encode(features)) for features, _ in batches]
+    told = stability(fitted, sum(counts[1:], counts[0]))
+    if as_json:
+        print(json.dumps(told, indent=2))
+        return
+    results.print(
+        f"On {counted(told['rows'], 'row')}, the score's population stability index (PSI) is "
+        f"{told['score']:.3f}: {told['verdict']}. From {SHIFTED} is shifted, and from {DRIFTED} "
+        "drifted."
+    )
+    print_lines("", told["columns"])

@@ -1,31 +1,27 @@
 """The models whose files pin format 2.
 
-`python tests/pinned_format_2.py FOLDER` writes them and their answers. Those in `released/format-2`
-are never written again: they stand for the files that users keep.
+Run under release a3083f5, `python tests/pinned_format_2.py FOLDER` writes those that the folder
+lacks, and the answers of all. They stand for the files that users keep, so none is written again.
+`every-effect` was put together by hand, with every kind of term, axis and router.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pinned import customers
 
-from upstartnet import UpstartClassifier, UpstartRegressor
-from upstartnet.network import terms
-from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
-from upstartnet.network.tables import DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY, Axis, Quantity, Table
-
-AGE, BILL, CALLS, PLAN, JOINED = range(5)
+from upstartnet import UpstartClassifier, UpstartForestClassifier, UpstartRegressor, load
 
 
 def new_rows():
-    """With hours in the dates, a level that training lacked, and a gap in each column."""
+    """With hours in the dates, a new level, a gap in each column, and numbers out of range."""
     X, _ = customers(60, 1)
     X["joined"] += pd.to_timedelta(np.arange(60) * 7, "h")
     X.loc[5, "plan"] = "unseen"
+    X.loc[6:9, "bill"] = [-500, 0, 2000, 1e5]
+    X.loc[10:11, "age"] = [-1, 300]
     return X.mask(np.eye(*X.shape, dtype=bool))
 
 
@@ -43,73 +39,47 @@ def answers_of(model):
     return answers
 
 
-def _axis(quantity, knots, exact=()):
-    n_slots = len(knots) + len(exact) + 1
-    shares = np.full(n_slots, 1 / n_slots)
-    return Axis(quantity, np.array(knots, float), np.array(exact, float), shares)
-
-
-def _network_of_every_effect():
-    """A root that routes by a test, to a node that routes by its scores, to a third."""
-    rng = np.random.RandomState(0)
-    age, plan = _axis(Quantity(AGE), [20, 45, 45, 75]), _axis(Quantity(PLAN), [0], [0, 1, 3])
-    calls = _axis(Quantity(CALLS), [1, 8], [0, 9])
-    derived = [
-        _axis(Quantity(BILL, DIFFERENCE, AGE), [-30, 0, 60]),
-        _axis(Quantity(BILL, RATIO, CALLS), [5, 15, 70]),
-        _axis(Quantity(JOINED, HOUR), range(24)),
-        _axis(Quantity(JOINED, WEEKDAY), range(7)),
-        _axis(Quantity(JOINED, MONTH), range(1, 13)),
-    ]
-    factors = np.concatenate(
-        [
-            terms.column_factors(BILL, 60.0, 30.0, 20.0, 150.0),
-            terms.ramp_factors(AGE, 30.0, 60.0, 0.5),
-            terms.step_factors(CALLS, 3.5, 1.0),
-            terms.level_factors(PLAN, 2),
-            terms.missing_factors(AGE),
-        ]
-    )
-    weighed = np.concatenate([terms.as_terms(factors), terms.as_terms(factors[:1], factors[1:2])])
-
-    def layer(axes_of_tables, test=None):
-        tables = tuple(
-            Table(axes, rng.normal(0, 0.4, (3, *(axis.n_slots for axis in axes))))
-            for axes in axes_of_tables
-        )
-        weights, (bias, lean) = rng.normal(0, 0.4, (3, len(weighed))), rng.normal(0, 0.2, (2, 3))
-        return Layer(np.arange(3), weighed, weights, bias, lean, tables=tables, test=test)
-
-    layers = [
-        layer([(axis,) for axis in (age, plan, calls, *derived)], terms.step_factors(BILL, 45.0)),
-        layer([(age, plan)]),
-        layer([(age, calls)]),
-    ]
-    consultants = [-1, 1, -1, 2, -1, -1, -1, -1, -1]
-    network = Network.from_layers(layers, np.empty((0, 3)), True, consultant=consultants, rows=100)
-    return replace(network, floor=0.01)
-
-
-def _models():
+def _recipes():
+    """An estimator and its target, for each file."""
     X, y = customers(1500, 0)
+    noise = np.random.RandomState(0).randn(len(X))
     amount = np.exp(np.abs(X.calls - 4) / 5 + (y == "leave")) * X.bill
-    classifier, by_hand = (UpstartClassifier().fit(X, y) for _ in range(2))
-    unmeasured = replace(by_hand._fitted, effect_importances=(), profiles={})
-    by_hand._adopt(replace(unmeasured, networks=(_network_of_every_effect(),)))
+    by_test = np.where(X.calls > 6, "a", np.where(X.plan == "plus", "b", "c"))
+    by_rule = (X.calls > 2) & (X.bill < 70) & X.plan.isin(["plus", "family"]) | (X.age > 70)
+    # What two columns do together depends on a third, which takes a consultant.
+    tangled = (X.bill - 60) * (X.calls - 4.5) / 20 * np.where(X.age > 48, 1, -1) + noise / 2
     card = UpstartClassifier("scorecard", positive=True, monotonic_cst={"calls": 1})
-    return {
-        "classifier": classifier,
-        "every-effect": by_hand,
-        "regressor": UpstartRegressor().fit(X, amount),
-        "scorecard": card.fit(X, y == "leave"),
-        "corrected-classifier": UpstartClassifier(max_effects=2, corrections=6).fit(X, y),
-        "corrected-regressor": UpstartRegressor(loss="gamma", corrections=6).fit(X, amount),
+    return X, {
+        "classifier": (UpstartClassifier(), y),
+        "regressor": (UpstartRegressor(), amount),
+        "scorecard": (card, y == "leave"),
+        "corrected-classifier": (UpstartClassifier(max_effects=2, corrections=6), y),
+        "corrected-regressor": (UpstartRegressor(loss="gamma", corrections=6), amount),
+        "linear": (UpstartClassifier("linear", max_nodes=3), y == "stay"),
+        "linear-regressor": (UpstartRegressor(unit="linear", max_nodes=3), amount),
+        "poisson": (UpstartRegressor("poisson", special={"calls": [0]}), (amount // 100)),
+        "consulted-classes": (
+            UpstartClassifier("curved", prune=False, max_nodes=4),
+            np.digitize(tangled, [-2, -0.5, 0.5, 2]),
+        ),
+        "consulted-regressor": (UpstartRegressor(max_nodes=3), tangled),
+        "one-test": (UpstartClassifier(), by_test),
+        "rule": (UpstartClassifier(max_nodes=2), by_rule),
+        "corrected-tree": (UpstartClassifier(max_nodes=2, corrections=4), by_rule ^ (noise > 2.3)),
+        "ltu": (UpstartClassifier("ltu", max_nodes=4), y),
+        "sa": (UpstartClassifier("sa", max_nodes=4), y == "stay"),
+        "committee": (UpstartForestClassifier(3, max_depth=3), y),
     }
 
 
 if __name__ == "__main__":
     folder, results = Path(sys.argv[1]), {}
-    for name, model in _models().items():
-        model.save(folder / f"{name}.upstart")
-        results |= {f"{name}: {kind}": values for kind, values in answers_of(model).items()}
+    X, recipes = _recipes()
+    for name, (model, target) in recipes.items():
+        if not (path := folder / f"{name}.upstart").exists():
+            model.fit(X, target).save(path)
+            print(name, getattr(model, "settings_", {}).get("unit"), model.n_nodes_)
+    for path in sorted(folder.glob("*.upstart")):
+        answers = answers_of(load(path))
+        results |= {f"{path.stem}: {kind}": values for kind, values in answers.items()}
     np.savez_compressed(folder / "answers.npz", **results)

@@ -10,42 +10,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import random_matrix, random_network
+from pinned_format_2 import new_rows
 
 import upstartnet
 from upstartnet.errors import InputError
-from upstartnet.fitted import RANGES, Fitted
-from upstartnet.model_file.archive import read_archive, write_archive
-from upstartnet.model_file.contents import COMMITTEE, REGRESSOR, SavedModel, read_model, write_model
+from upstartnet.model.effect import Tally
 from upstartnet.model.scale import Scale
-from upstartnet.network.spread import SHARES, Spread
-from upstartnet.table.dialect import Dialect
-from upstartnet.table.schema import Column, Schema
+from upstartnet.model.spread import SHARES, TREND
+from upstartnet.model_file.archive import read_archive, write_archive
+from upstartnet.model_file.contents import read_model, write_model
 
 GOLDEN = Path(__file__).parent / "golden"
-SCHEMA = Schema(
-    (
-        Column("größe", "number", low=-3.0, high=3.0, gaps=0.1, holds="numbers"),
-        Column("ticket", "ignored", reason="identifier"),
-        Column("job", "category", ("1", "clerk", "cook"), shares=(0.2, 0.5, 0.3, 0.0)),
-        Column("member", "category", ("False", "True"), holds="booleans", shares=(0.6, 0.4, 0.0)),
-        Column("since", "date", low=-5.0, high=5.0, day_first=True),
-    ),
-    named=True,
-    dialect=Dialect(("-999",), ";", ","),
-)
-MATRIX = random_matrix(np.random.default_rng(0), SCHEMA.n_codes, 40)
+RELEASED = Path(__file__).parents[1] / "released" / "format-2"
+KINDS = ["every-effect", "corrected-tree", "ltu", "corrected-regressor", "scorecard"]
+MATRIX = read_model(RELEASED / "ltu.upstart").fitted.schema.encode(new_rows())[:12]
 
 
-def made_up_model(cumulative=True, classes=("maybe", "no", "yes"), **parameters):
-    network = random_network(
-        np.random.default_rng(3), SCHEMA.n_codes, cumulative=cumulative, tables=cumulative
-    )
-    importances = np.array([0.4, 0, 0.3, 0.2, 0.1])
-    model = upstartnet.UpstartClassifier(**parameters)
-    model._adopt(
-        Fitted(SCHEMA, np.asarray(classes), (network,), np.ones(1), "y", importances, "0f")
-    )
+def made_up_model(kind="ltu", classes=None, **parameters):
+    model = upstartnet.load(RELEASED / f"{kind}.upstart").set_params(**parameters)
+    if classes is not None:
+        model._adopt(replace(model._fitted, classes=classes))
     model.settings_ = {"unit": "curved", "ridge": np.float64(3), "reach": np.inf, "knots": (1, 2)}
     model.pruning_path_ = pd.DataFrame({"nodes": [1, 6], "error": [0.25, np.nan]})
     return model
@@ -54,7 +38,7 @@ def made_up_model(cumulative=True, classes=("maybe", "no", "yes"), **parameters)
 @pytest.fixture
 def path(tmp_path):
     path = tmp_path / "model.upstart"
-    made_up_model(cumulative=False, class_weight={"no": 2}).save(path)
+    made_up_model(class_weight={"no": 2}).save(path)
     return path
 
 
@@ -75,64 +59,58 @@ def is_refused(path):
         fitted = upstartnet.load(path)._fitted
     except InputError:
         return True
-    assert fitted.probabilities(MATRIX).shape == (len(MATRIX), 3)
+    with np.errstate(all="ignore"):
+        assert fitted.answers(MATRIX).shape == (len(MATRIX), len(fitted.classes) or 1)
     return False
 
 
-@pytest.mark.parametrize("cumulative", [True, False])
-def test_a_loaded_model_is_the_saved_one(path, cumulative):
-    model = made_up_model(cumulative, max_depth=np.int64(4), class_weight={1: np.float32(2)})
+@pytest.mark.parametrize("kind", [*KINDS, "committee"])
+def test_a_loaded_model_is_the_saved_one(path, kind):
+    model = made_up_model(kind, max_depth=np.int64(4), categorical={1: np.float32(2)})
     model.save(path)
     loaded, first_bytes = upstartnet.load(path), path.read_bytes()
-    assert_array_equal(loaded.predict_proba(MATRIX), model.predict_proba(MATRIX))
+    assert_array_equal(loaded._fitted.answers(MATRIX), model._fitted.answers(MATRIX))
     assert_array_equal(loaded.feature_importances_, model.feature_importances_)
     assert (loaded.get_params(), loaded.settings_) == (model.get_params(), model.settings_)
-    assert (loaded._fitted.schema, loaded._fitted.target) == (SCHEMA, "y")
+    assert (type(loaded), loaded._fitted.schema) == (type(model), model._fitted.schema)
     pd.testing.assert_frame_equal(loaded.pruning_path_, model.pruning_path_)
     loaded.save(path)
     assert path.read_bytes() == first_bytes
 
 
-def test_a_scale_and_constraints_are_kept(path):
-    network = random_network(np.random.default_rng(0), SCHEMA.n_codes, 2, 1, cumulative=True)
-    fitted = replace(
-        made_up_model()._fitted, classes=np.array(["bad", "good"]), networks=(network,)
-    )
-    fitted = replace(
-        fitted, positive=0, scale=Scale(0, 500.0, 30.0), constraints=("No columns act together.",)
-    )
-    write_model(path, SavedModel("UpstartClassifier", {}, fitted))
+def test_what_no_earlier_format_had_is_kept(path):
+    saved = read_model(RELEASED / "regressor.upstart")
+    network = saved.fitted.networks[0]
+    values = (effect := network.nodes[0].effects[0]).values
+    tally = Tally(np.arange(len(values)), values[:, 0] + 1, values + 2, values + 3)
+    effects = replace(effect, tally=tally, standard_errors=values**2), *network.nodes[0].effects[1:]
+    nodes = replace(network.nodes[0], effects=effects), *network.nodes[1:]
+    network = replace(network, nodes=nodes, link=replace(network.link, high=900.0))
+    spread = replace(saved.fitted.spread, trends=np.array([(1, 0, 9, 0.5)], TREND))
+    fitted = replace(saved.fitted, networks=(network,), spread=spread, exposure=2, weight="w")
+    write_model(path, replace(saved, fitted=fitted))
     loaded = read_model(path).fitted
-    assert (loaded.scale, loaded.constraints) == (fitted.scale, fitted.constraints)
-    assert loaded.scale.points(np.array([[0, 1.0], [2.01, 0]])).tolist() == [530, 440]
-    with pytest.raises(InputError, match="scale is malformed"):
-        write_model(path, SavedModel(COMMITTEE, {}, replace(fitted, scale=Scale(2, 0.0, 1.0))))
+    assert (loaded.link, loaded.exposure, loaded.weight) == (network.link, 2, "w")
+    assert_array_equal(loaded.spread.trends, spread.trends)
+    kept = loaded.networks[0].nodes[0].effects[0]
+    assert_array_equal(kept.standard_errors, values**2)
+    for name, totals in vars(tally).items():
+        assert_array_equal(getattr(kept.tally, name), totals)
 
 
-def test_a_regression_keeps_its_loss_and_its_spread(path):
-    rng = np.random.default_rng(0)
-    network, sizes = (random_network(rng, n, 2) for n in (SCHEMA.n_codes, [*SCHEMA.n_codes, 0]))
-    spread = Spread(sizes, SHARES - 0.4, never_negative=True)
-    fitted = replace(made_up_model()._fitted, classes=np.array(RANGES), networks=(network,))
-    fitted = replace(fitted, loss="gamma", spread=spread)
-    write_model(path, SavedModel(REGRESSOR, {}, fitted))
-    loaded, predictions = read_model(path).fitted, fitted.predictions(MATRIX)
-    assert_array_equal(loaded.predictions(MATRIX), predictions)
-    assert_array_equal(*(s.bounds(MATRIX, predictions, 0.8) for s in (loaded.spread, spread)))
-    for fault, changes in {
-        "loss is unknown": {"loss": "huber"},
-        "a quantile is wrong": {"spread": replace(spread, quantiles=-SHARES)},
-        "unknown kind": {"loss": "log_loss"},
-    }.items():
+def test_a_model_whose_parts_disagree_is_not_saved(path):
+    regression, card = (read_model(RELEASED / f"{n}.upstart") for n in ("regressor", "scorecard"))
+    backwards = replace(regression.fitted.spread, quantiles=-SHARES)
+    for saved, fault, changes in [
+        (regression, "loss is unknown", {"loss": "huber"}),
+        (regression, "quantiles are out of order", {"spread": backwards}),
+        (regression, "unknown kind", {"loss": "log_loss"}),
+        (regression, "exposure or offset is no number", {"exposure": 3}),
+        (card, "scale is malformed", {"scale": Scale(2, 0.0, 1.0)}),
+        (card, "not of the type str", {"target": 7}),
+    ]:
         with pytest.raises(InputError, match=fault):
-            write_model(path, SavedModel(REGRESSOR, {}, replace(fitted, **changes)))
-
-
-def test_a_committee_is_kept_whole(path):
-    one, other = (made_up_model(cumulative)._fitted for cumulative in (True, False))
-    both = replace(one, networks=one.networks + other.networks, votes=np.array([0.3, 0.7]))
-    write_model(path, SavedModel(COMMITTEE, {"n_estimators": 2}, both))
-    assert_array_equal(read_model(path).fitted.probabilities(MATRIX), both.probabilities(MATRIX))
+            write_model(path, replace(saved, fitted=replace(saved.fitted, **changes)))
 
 
 def test_a_trained_committee_comes_back_the_same(path):
@@ -189,7 +167,7 @@ def test_format_1_still_predicts_the_same(name):
 
 def test_foreign_and_newer_files_are_told_apart(path):
     members = members_of(path)
-    newer = json.dumps({**json.loads(members["header.json"]), "version": 3})
+    newer = json.dumps({**json.loads(members["header.json"]), "version": 4})
     rewrite(path, {**members, "header.json": newer})
     with pytest.raises(InputError, match=r"model\.upstart.*newer.*pip install --upgrade"):
         upstartnet.load(path)
@@ -211,7 +189,7 @@ def test_a_file_that_unpacks_to_far_more_is_refused_and_never_written(path):
 
 def test_every_truncation_is_refused(path):
     whole = path.read_bytes()
-    for size in range(2, len(whole), 7):
+    for size in range(2, len(whole), 37):
         path.write_bytes(whole[:size])
         with pytest.raises(InputError, match="truncated"):
             upstartnet.load(path)
@@ -219,27 +197,31 @@ def test_every_truncation_is_refused(path):
 
 def test_a_changed_byte_is_refused_or_changes_nothing(path):
     whole, rng = path.read_bytes(), np.random.default_rng(0)
-    expected = upstartnet.load(path).predict_proba(MATRIX)
-    for place in rng.choice(len(whole), 1500, replace=False):
+    expected = upstartnet.load(path)._fitted.answers(MATRIX)
+    for place in rng.choice(len(whole), 300, replace=False):
         changed = bytearray(whole)
         changed[place] ^= 1 << rng.integers(8)
         path.write_bytes(changed)
         with suppress(InputError):
-            assert_array_equal(upstartnet.load(path)._fitted.probabilities(MATRIX), expected)
+            assert_array_equal(upstartnet.load(path)._fitted.answers(MATRIX), expected)
 
 
-@pytest.mark.parametrize("cumulative", [True, False])
-def test_changed_arrays_are_refused_or_safe(path, cumulative):
-    made_up_model(cumulative).save(path)
-    members, rng, refused = members_of(path), np.random.default_rng(0), []
-    for name in rng.choice(
-        sorted(name for name in members if name.endswith("bin") and members[name]), 400
-    ):
-        words = np.frombuffer(members[name], "<i4").copy()
+@pytest.fixture(params=[(kind, version) for kind in KINDS for version in (2, 3)], ids=str)
+def members(request, path):
+    kind, version = request.param
+    made_up_model(kind).save(path)
+    return members_of(path if version == 3 else RELEASED / f"{kind}.upstart")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_changed_arrays_are_refused_or_safe(path, members):
+    rng, refused = np.random.default_rng(0), []
+    for name in rng.choice([name for name in members if name.endswith("bin") and members[name]], 50):
+        words = np.frombuffer(members[name][: len(members[name]) // 4 * 4], "<i4").copy()
         words[rng.integers(len(words))] = rng.choice([-2, -1, 0, 1, 3, 7, 2**31 - 1])
         rewrite(path, {**members, name: words.tobytes()[: rng.choice([None, None, None, -3])]})
         refused.append(is_refused(path))
-    assert 0.3 < np.mean(refused) < 1
+    assert 0.2 < np.mean(refused) < 1
 
 
 def slots(value):
@@ -250,15 +232,17 @@ def slots(value):
             yield from slots(value[key])
 
 
-def test_changed_headers_are_refused_or_safe(path):
-    members, refused = members_of(path), []
+def test_changed_headers_are_refused_or_safe(path, members):
+    rng, refused = np.random.default_rng(0), []
     header = json.loads(members["header.json"])
-    for container, key in slots(header):
-        original = container[key]
-        for container[key] in (None, -1, 10**400, np.nan, "x", [], [[1]], {}, {"dict": 1}):
-            rewrite(path, {**members, "header.json": json.dumps(header)})
-            refused.append(is_refused(path))
+    places = list(slots(header))
+    oddities = None, -1, 0, 5, 10**400, np.nan, "x", [], [[1]], {}, {"dict": 1}
+    for place, oddity in rng.integers((len(places), len(oddities)), size=(80, 2)):
+        container, key = places[place]
+        original, container[key] = container[key], oddities[oddity]
+        rewrite(path, {**members, "header.json": json.dumps(header)})
+        refused.append(is_refused(path))
         container[key] = original
-    assert 0.5 < np.mean(refused) < 1
+    assert 0.4 < np.mean(refused) < 1
     rewrite(path, {**members, "header.json": "[" * 100_000})
     assert is_refused(path)

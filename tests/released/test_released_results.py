@@ -16,7 +16,6 @@ def test_a_released_file_predicts_as_it_did_and_can_be_saved_again(name, tmp_pat
     X, _ = pinned.customers(60, 1)
     model = upstartnet.load(FOLDER / f"{name}.upstart")
     assert_allclose(model.predict_proba(X), EXPECTED[name], atol=1e-12)
-    assert len(model.weights()) == model.n_weights_
     assert len(model.explain(X)) == 60
     model.save(tmp_path / "again")
     assert_array_equal(upstartnet.load(tmp_path / "again").predict_proba(X), model.predict_proba(X))

@@ -82,7 +82,7 @@ def test_what_no_earlier_format_had_is_kept(path):
     saved = read_model(RELEASED / "regressor.upstart")
     network = saved.fitted.networks[0]
     values = (effect := network.nodes[0].effects[0]).values
-    tally = Tally(np.arange(len(values)), values[:, 0] + 1, values + 2, values + 3)
+    tally = Tally(values[..., 0].astype(int), values[..., 0] + 1, values + 2, values + 3)
     effects = replace(effect, tally=tally, standard_errors=values**2), *network.nodes[0].effects[1:]
     nodes = replace(network.nodes[0], effects=effects), *network.nodes[1:]
     network = replace(network, nodes=nodes, link=replace(network.link, high=900.0))
@@ -216,7 +216,9 @@ def members(request, path):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_changed_arrays_are_refused_or_safe(path, members):
     rng, refused = np.random.default_rng(0), []
-    for name in rng.choice([name for name in members if name.endswith("bin") and members[name]], 50):
+    for name in rng.choice(
+        [name for name in members if name.endswith("bin") and members[name]], 50
+    ):
         words = np.frombuffer(members[name][: len(members[name]) // 4 * 4], "<i4").copy()
         words[rng.integers(len(words))] = rng.choice([-2, -1, 0, 1, 3, 7, 2**31 - 1])
         rewrite(path, {**members, name: words.tobytes()[: rng.choice([None, None, None, -3])]})

@@ -27,7 +27,9 @@ def test_a_file_answers_as_it_did_also_when_saved_again(name, tmp_path):
     for path in (FOLDER / f"{name}.upstart", tmp_path / "again"):
         answers = answers_of(upstartnet.load(path))
         for key in (key for key in EXPECTED if key.startswith(f"{name}:")):
-            assert_allclose(answers[key.partition(": ")[2]], EXPECTED[key], 1e-9, 1e-12, err_msg=key)
+            assert_allclose(
+                answers[key.partition(": ")[2]], EXPECTED[key], 1e-9, 1e-12, err_msg=key
+            )
 
 
 def test_a_file_explains(name):
@@ -41,8 +43,10 @@ def test_a_file_explains(name):
 def test_folded_effects_average_about_zero_over_the_training_rows(name):
     fitted = upstartnet.load(FOLDER / f"{name}.upstart")._fitted
     matrix = fitted.schema.encode(customers(1500, 0)[0])
-    scores = [effect.scores(matrix) for effect in fitted.networks[0].nodes[0].effects]
-    assert np.abs(np.mean(scores, axis=1)).max() < 0.05 * sum(scores).std()
+    effects = fitted.networks[0].nodes[0].effects
+    # A file does not tell how a pair's columns varied together.
+    scores = [effect.scores(matrix) for effect in effects if len(effect.axes) == 1]
+    assert np.abs(np.mean(scores, axis=1)).max() < 0.01 * sum(scores).std()
 
 
 def test_a_file_exports(name):

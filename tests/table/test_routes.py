@@ -19,6 +19,7 @@ from upstartnet.files.options import ReadOptions
 from upstartnet.files.reading import read_training_table
 from upstartnet.files.roles import Roles
 from upstartnet.model_file.migrate import _schema
+from upstartnet.model_file.records import RecordReader, RecordWriter
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Column, Schema
 from upstartnet.table.sources import as_table
@@ -94,8 +95,8 @@ def test_only_a_column_of_times_takes_times():
 
 def test_a_model_of_format_1_reads_cells_as_it_did(tmp_path):
     columns = Column("c", "number", high=5000), Column("d", "category", ("$1", "9:30"), pooled=True)
-    stored = Schema(columns, True).to_json() | {"dialect": {"decimal": ","}}
-    schema = Schema.from_json(_schema(stored))
+    stored = RecordWriter().write(Schema, Schema(columns, True)) | {"dialect": {"decimal": ","}}
+    schema = RecordReader(b"").read(Schema, _schema(stored))
     assert schema.encode(pd.DataFrame({"c": ["1.234"], "d": ["9:30"]})).tolist() == [[1.234, 1]]
     (path := tmp_path / "t.csv").write_text("c,d\n1,#REF!\n2,$1\n")
     assert schema.encode(read_features(str(path), ReadOptions(), schema, None))[:, 1].tolist() == [

@@ -16,6 +16,7 @@ A term is the product of two factors. For a cell `x`, or else `gap` if the cell 
     MISSING       0
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,7 +29,7 @@ from upstartnet.model import layers, routers
 from upstartnet.model.axis import Axis, Quantity, mix
 from upstartnet.model.effect import Effect, Tally
 from upstartnet.model.layers import Layer, LayerNetwork
-from upstartnet.model.link import Link
+from upstartnet.model.link import Link, scores_of
 from upstartnet.model.network import Network, Node
 from upstartnet.model.routers import Router, ScoreSide, Test, TopClass
 from upstartnet.model.scale import Scale
@@ -138,13 +139,15 @@ def migrate(header: dict[str, Any], members: Mapping[str, bytes]) -> tuple[Fitte
     effect_importances = []
     for index, entry in enumerate(header["networks"]):
         old = _unpacked(members, index, header["version"], len(classes), schema.n_codes)
-        if not entry["cumulative"]:
+        if not entry["cumulative"] and (old.terms["kind"][:, 1] == ONE).all():
             networks.append(fold_answers(old, header["parameters"].get("unit")))
             effect_importances.append(np.zeros(0))
             continue
         network = fold_effects(
             old, replace(link, floor=entry["floor"]), rows, is_card=header["scale"] is not None
         )
+        if not entry["cumulative"]:
+            network = _starting_afresh(network, old)
         networks.append(_with_card_tallies(network, header["tallies"]))
         if stored := header["effect_importances"]:
             effect_importances.append(_stored_importances(network, stored[index]))
@@ -348,7 +351,6 @@ def _guessed_importances(network: Network, of_columns: np.ndarray) -> np.ndarray
 def fold_answers(old: OldNetwork, unit: Any) -> Tree | LayerNetwork:
     """A tree if every node is a test or a rule, and else the paper's layers."""
     require(np.isin(old.neurons["answer"], range(len(old.answers))), "an answer does not exist")
-    require(old.terms["kind"][:, 1] == ONE, "a term is a product where none can be")
     if unit not in ("ltu", "sa") and (tree := _tree(old)):
         return tree
     stack = []
@@ -438,6 +440,32 @@ def fold_effects(old: OldNetwork, link: Link, rows: TrainingRows, is_card: bool 
     """The same scores from one centred table for each quantity or pair. A card keeps its points."""
     nodes = (_node(old, index, rows, is_card) for index in range(len(old.nodes)))
     return Network(tuple(nodes), link)
+
+
+def _starting_afresh(network: Network, old: OldNetwork) -> Network:
+    """For layers that weigh products, which today's cannot.
+
+    Each node takes back its parent's scores, and a new node behind each last branch sets its answer.
+    """
+    nodes = list(network.nodes)
+    for index, parent in enumerate(network.nodes):
+        _, branches = _routing(old.node(index)[0], old.tests[:0], old.answers.shape[1])
+        consultants = list(parent.consultants)
+        for branch, answer in enumerate(old.answers[branches["answer"]]):
+            if consultants[branch] < 0:
+                consultants[branch] = len(nodes)
+                scores, last = scores_of(answer[None])[0], TopClass((0,), (0.0,))
+                nodes.append(Node(scores, (), last, (-1,), (parent.branch_rows[branch],), (0.0,)))
+            node, pieces = nodes[consultants[branch]], defaultdict(list)
+            for sign, effects in ((1, node.effects), (-1, parent.effects)):
+                for effect in effects:
+                    pieces[effect.quantities].append(Piece(effect.axes, (), sign * effect.values))
+            effects = tuple(map(_summed, pieces.values()))
+            nodes[consultants[branch]] = replace(
+                node, bias=node.bias - parent.bias, effects=effects
+            )
+        nodes[index] = replace(nodes[index], consultants=tuple(consultants))
+    return replace(network, nodes=tuple(nodes))
 
 
 def _node(old: OldNetwork, index: int, rows: TrainingRows, is_card: bool) -> Node:

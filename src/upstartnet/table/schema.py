@@ -1,7 +1,7 @@
 """The fitted description of a table's columns, which turns a frame into a matrix."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -128,18 +128,6 @@ class Schema:
                 "as input. Columns that cannot be matched by name must all be there, in the "
                 "order of training."
             )
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: Any) -> "Schema":
-        columns = tuple(Column(**_with_tuples(column)) for column in stored["columns"])
-        return cls(columns, stored["named"], Dialect(**_with_tuples(stored["dialect"])))
-
-
-def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(item) if isinstance(item, list) else item for key, item in stored.items()}
 
 
 def _describe_absent(absent: list[str], present: list[str]) -> str:

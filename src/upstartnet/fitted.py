@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.errors import InputError
+from upstartnet.model.corrections import CorrectionSum
 from upstartnet.model.histogram import Histogram
-from upstartnet.model.layers import Layer, LayerNetwork
+from upstartnet.model.layers import LayerNetwork
 from upstartnet.model.link import Link, scores_of
 from upstartnet.model.network import Network
 from upstartnet.model.scale import Scale
@@ -89,13 +90,14 @@ class Fitted:
     def scores(self, matrix: np.ndarray) -> np.ndarray:
         """A single network's scores, plus each correction's, with shape `(rows, outputs)`."""
         (network,) = self.networks
-        if isinstance(network, Network):
-            scores = network.scores(matrix)
-        else:
-            scores = scores_of(network.answers(matrix))
-        for correction in self.corrections:
-            scores += correction.answers(matrix)
+        scores = scores_before_corrections(network, matrix)
+        if self.corrections:
+            self._correction_sum.add_to(scores, matrix)
         return scores
+
+    @cached_property
+    def _correction_sum(self) -> CorrectionSum:
+        return CorrectionSum(self.corrections)
 
     def answers(self, matrix: np.ndarray) -> np.ndarray:
         """Probabilities with shape `(rows, classes)`, or one column of numbers before exposure.
@@ -127,7 +129,14 @@ class Fitted:
     def is_wrapped(self) -> bool:
         """Whether its nodes are the user's own classifiers."""
         first = self.networks[0]
-        return isinstance(first, LayerNetwork) and any(type(n) is not Layer for n in first.layers)
+        return isinstance(first, LayerNetwork) and first.is_wrapped
+
+
+def scores_before_corrections(network: AnyNetwork, matrix: np.ndarray) -> np.ndarray:
+    """A network's scores or, if it has none, scores that give its probabilities."""
+    if isinstance(network, Network):
+        return network.scores(matrix)
+    return scores_of(network.answers(matrix))
 
 
 def fitted_of(model: Any, action: str) -> Fitted:

@@ -6,8 +6,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from upstartnet import UpstartClassifier
 from upstartnet.compiling import frozen
-from upstartnet.network.layer import term_values
-from upstartnet.network.terms import MISSING
+from upstartnet.model.layers import input_values
+from upstartnet.model.routers import MISSING
 from upstartnet.training.paper.single_attribute import SingleAttributeUnit
 from upstartnet.training.paper.threshold import ThresholdUnit
 from upstartnet.training.rows import IGNORED, NUMERIC, Sample, TrainingTable
@@ -30,7 +30,7 @@ def table_and_sample(X, y, n_codes=None, weights=None):
 def train(make, X, y, n_codes=None, weights=None, max_terms=None):
     table, sample = table_and_sample(X, y, n_codes, weights)
     layer = make(table, sample, max_terms).train(table, sample, 0)
-    return layer, layer.labels[layer.route(table.matrix, sample.rows)]
+    return layer, layer.labels[layer.winners(table.matrix, sample.rows)]
 
 
 def awkward_tables():
@@ -98,7 +98,7 @@ def test_levels_have_no_order_and_ignored_columns_are_not_read(make):
     y = codes == 2
     layer, named = train(make, np.column_stack([y, codes]), y, [IGNORED, 6])
     assert (named == y).all()
-    assert (layer.terms["column"][:, 0] == 1).all()
+    assert (layer.inputs["column"] == 1).all()
 
 
 @both_classes
@@ -106,14 +106,14 @@ def test_a_missing_level_can_be_told_apart(make):
     codes = np.tile([0, 1, 2, np.nan], 10)
     layer, named = train(make, codes[:, None], np.isnan(codes), [4])
     assert (named == np.isnan(codes)).all()
-    assert make is ThresholdUnit or layer.terms["kind"][0, 0] == MISSING
+    assert make is ThresholdUnit or layer.inputs["kind"][0] == MISSING
 
 
 @both_classes
 def test_without_a_varying_column_the_heaviest_class_wins(make):
     X = np.column_stack([np.full(4, 0.1), np.full(4, np.nan), np.ones(4)])
     layer, named = train(make, X, [0, 0, 1, 2], [0, 0, 3], np.array([1.0, 1.0, 9.0, 1.0]))
-    assert len(layer.terms) == 0
+    assert len(layer.inputs) == 0
     assert (named == 1).all()
 
 
@@ -133,7 +133,7 @@ def test_max_terms_keeps_the_telling_columns(make, n_columns):
     X[:, 3] += 8 * (y == 0)
     X[:, 7] += 8 * (y == 1)
     layer, _ = train(make, X, y, max_terms=2)
-    assert sorted(layer.terms["column"][:, 0]) == [3, 7]
+    assert sorted(layer.inputs["column"]) == [3, 7]
 
 
 @pytest.mark.parametrize("n_rows", [10, 80])
@@ -151,7 +151,7 @@ def test_forward_selection_matches_refitting_each_choice(n_rows):
     for _ in range(4):
         chosen.append(min(set(range(15)) - set(chosen), key=lambda c: squared_error([*chosen, c])))
     layer, _ = train(ThresholdUnit, X, y, weights=weights, max_terms=4)
-    assert layer.terms["column"][:, 0].tolist() == sorted(chosen)
+    assert layer.inputs["column"].tolist() == sorted(chosen)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -165,7 +165,7 @@ def test_single_attribute_weights_equal_repeats_at_any_scale(seed):
     repeated, _ = train(SingleAttributeUnit, X[repeats], y[repeats], n_codes)
     rows = np.arange(25)
     np.testing.assert_array_equal(weighted.scores(X, rows), repeated.scores(X, rows))
-    np.testing.assert_allclose(weighted.terms["origin"], repeated.terms["origin"])
+    np.testing.assert_allclose(weighted.inputs["value"], repeated.inputs["value"])
 
 
 def test_a_single_attribute_layer_is_a_list_of_rules():
@@ -173,7 +173,7 @@ def test_a_single_attribute_layer_is_a_list_of_rules():
     X, y = rng.normal(size=(100, 3)), rng.integers(5, size=100)
     layer, _ = train(SingleAttributeUnit, X, y)
     assert (np.count_nonzero(layer.weights, axis=1) == 1).all()
-    assert set(term_values(X, np.arange(100), layer.terms).ravel()) == {0, 1}
+    assert set(input_values(X, np.arange(100), layer.inputs).ravel()) == {0, 1}
     scores = layer.scores(X, np.arange(100))
     assert sorted(scores.max(axis=0)) == [1, 2, 3, 4, 5]
     assert sorted(scores.min(axis=0)) == [0, 0, 0, 0, 0.5]

@@ -91,9 +91,9 @@ def test_class_weights_by_label_are_refused_inside_the_unit():
 def test_cutting_back_to_the_root_keeps_its_classifier():
     tree = DecisionTreeClassifier(max_depth=2)
     (network,) = UpstartClassifier(tree, prune=False).fit(X, y)._fitted.networks
-    root = network.keeping(network.depths == 0)
-    assert network.n_nodes > len(root.layers) == 1
-    assert (root.probabilities(X).argmax(axis=1) == tree.fit(X, y).predict(X)).all()
+    root = network.keeping(network.wiring.depths == 0)
+    assert network.wiring.n_nodes > len(root.layers) == 1
+    assert (root.answers(X).argmax(axis=1) == tree.fit(X, y).predict(X)).all()
 
 
 def test_the_model_file_is_refused(tmp_path):
@@ -113,7 +113,7 @@ def test_the_classifier_sees_filled_numbers_and_one_hot_levels():
 def test_a_classifier_that_takes_gaps_and_weights_gets_them():
     table, sample = table_and_sample([[0], [1], [2], [np.nan]], [0, 0, 0, 1], (0,), [1, 1, 1, 4.5])
     layer = root_layer(DecisionTreeClassifier(), table, sample)
-    assert layer.route(table.matrix, sample.rows).tolist() == [0, 0, 0, 1]
+    assert layer.winners(table.matrix, sample.rows).tolist() == [0, 0, 0, 1]
     assert layer.classifier.tree_.weighted_n_node_samples[0] == 7.5
 
 

@@ -1,8 +1,6 @@
 """Corrections as a user meets them."""
 
-import json
 import pickle
-import zipfile
 from itertools import combinations
 
 import numpy as np
@@ -15,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import upstartnet
 from upstartnet import UpstartClassifier, UpstartError, UpstartRegressor
-from upstartnet.network.corrections import TEST
+from upstartnet.model.tree import Tree
 from upstartnet.workers import progress_listener
 
 PLAIN = {"unit": "linear", "max_depth": 0}  # Quick, and it leaves much to mend.
@@ -86,6 +84,15 @@ def test_a_regression_is_mended_in_any_units(loss, metric):
     corrected = metric(truth, small.predict(NEW))
     assert corrected < 0.7 * metric(truth, small.readable().predict(NEW))
     assert small.settings_["corrected_loss"] == pytest.approx(corrected, rel=0.4)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+def test_they_keep_the_weighted_total_of_the_predictions(loss):
+    y, weights = np.exp(SIGNAL), np.random.default_rng(0).lognormal(size=len(X))
+    model = UpstartRegressor(loss, **PLAIN, corrections=4).fit(X, y, weights)
+    corrected, alone = (fitted.predict(X) for fitted in (model, model.readable()))
+    assert weights @ corrected == pytest.approx(weights @ alone, rel=2e-3)
+    assert np.abs(corrected / alone - 1).mean() > 0.1
 
 
 def test_intervals_narrow_and_still_cover(regressor):
@@ -170,7 +177,7 @@ def drawn_model(seed, **demands):
     ][seed % 3]
     model = kind(**PLAIN, **loss, **demands, corrections=12).fit(cells, y, rng.uniform(1, 3, 900))
     assert model.settings_["corrections"] == 12
-    return lambda rows: model._fitted.scores(rows)[:, 1], cells
+    return lambda rows: model._fitted.scores(rows)[:, 0], cells
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -200,11 +207,11 @@ def test_columns_that_may_not_act_together_add_up(seed):
 def test_a_path_tests_only_columns_that_may_act_together(allowed):
     model = UpstartRegressor(**PLAIN, corrections=15, interaction_cst=allowed).fit(X, SIGNAL)
     paths = []
-    for network in model._fitted.corrections:
-        own = {-1: frozenset()}
-        for node, column in enumerate(network.terms["column"][:, 0]):
-            own[node] = own[network.parents[node]] | {X.columns[column]}
-        paths += own.values()
+    for tree in model._fitted.corrections:
+        tested = {-1: frozenset()}
+        for node, column in enumerate(tree.tests["column"]):
+            tested[node] = tested[tree.wiring.parents[node]] | {X.columns[column]}
+        paths += tested.values()
     assert max(map(len, paths)) == (1 if allowed == "no_interactions" else 2)
     if isinstance(allowed, list):
         assert {path for path in paths if len(path) > 1} == set(map(frozenset, allowed))
@@ -214,7 +221,7 @@ def test_they_follow_a_network_of_tests():
     cells = np.random.default_rng(0).integers(4, size=(1500, 6))
     y = (cells[:, 0] > 1) ^ (cells[:, 1] > 0) ^ (cells[:, 2] > 2)
     model = UpstartClassifier(corrections=5).fit(cells, y)
-    assert not model._fitted.networks[0].cumulative
+    assert isinstance(model._fitted.networks[0], Tree)
     assert model.score(cells, y) == 1
 
 
@@ -251,29 +258,3 @@ def test_progress_rises_through_the_corrections():
 def test_refusals(parameters, reason):
     with pytest.raises(UpstartError, match=reason):
         UpstartClassifier(**parameters).fit(X, classes(SIGNAL))
-
-
-@pytest.mark.parametrize(
-    ("field", "value"),
-    [
-        *(("kind", 0), ("kind", 9), ("gap", 2), ("column", 5), ("column", -1)),
-        *(("origin", np.nan), ("consultants", 0), ("consultants", 10**6), ("rows", -1)),
-        *(("sizes", 0), ("sizes", 10**30), ("amounts", np.inf), ("amounts", 1.0)),
-    ],
-)
-def test_a_damaged_file_is_refused(regressor, tmp_path, field, value):
-    regressor.save(tmp_path / "m")
-    with zipfile.ZipFile(tmp_path / "m") as archive:
-        members = {name: bytearray(archive.read(name)) for name in archive.namelist()}
-    header = json.loads(members.pop("header.json"))
-    tests = np.frombuffer(members["corrections/tests.bin"], TEST)
-    places = {
-        "sizes": header["corrections"]["sizes"],
-        "amounts": np.frombuffer(members["corrections/amounts.bin"]),
-    }
-    (places[field] if field in places else tests[field])[0] = value
-    with zipfile.ZipFile(tmp_path / "m", "w") as archive:
-        for name, content in (members | {"header.json": json.dumps(header)}).items():
-            archive.writestr(name, content)
-    with pytest.raises(UpstartError, match="inconsistent"):
-        upstartnet.load(tmp_path / "m")

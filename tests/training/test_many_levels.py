@@ -1,17 +1,13 @@
 import numpy as np
-import pytest
 from numpy.testing import assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
 
-from upstartnet.network.layer import term_values
-from upstartnet.network.terms import as_terms
 from upstartnet.training.limits import Limits
 from upstartnet.training.paper.threshold import ThresholdUnit
 from upstartnet.training.paper.wrapped import WrappedUnit
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits.bins import BinnedSample
-from upstartnet.training.splits.learner import grow_network
-from upstartnet.training.splits.rules import find_rules
+from upstartnet.training.splits.learner import grow_tree
 
 COMMON = [7, 30_000, 49_999]
 
@@ -26,23 +22,14 @@ def wide_table(label_of):
 
 def test_one_test_may_name_any_level():
     table, sample = wide_table(lambda codes, _: codes == codes[~np.isin(codes, COMMON)].max())
-    network = grow_network(BinnedSample.of(table, sample), Limits())
-    assert network.terms["origin"][:, 0].tolist() == [table.matrix[sample.labels.argmax(), 0]]
-
-
-@pytest.mark.parametrize("is_rare", [False, True])
-def test_a_rule_takes_the_rare_levels_as_one(is_rare):
-    table, sample = wide_table(lambda codes, x: (np.isin(codes, COMMON) != is_rare) & (x > 0))
-    test = find_rules(BinnedSample.of(table, sample), None)[0]
-    values = term_values(table.matrix, sample.rows, as_terms(test.factors))
-    assert_array_equal(np.maximum(test.bias + test.weights @ values, 0), test.passes)
-    assert np.mean(test.passes == sample.labels) > 0.97
+    tree = grow_tree(BinnedSample.of(table, sample), Limits())
+    assert tree.tests["value"].tolist() == [table.matrix[sample.labels.argmax(), 0]]
 
 
 def test_units_that_need_a_column_for_each_level_take_the_commonest():
     table, sample = wide_table(lambda codes, _: codes == 49_999)
     threshold = ThresholdUnit(table, sample).train(table, sample, 0)
     wrapped = WrappedUnit(DecisionTreeClassifier(), table, sample).train(table, sample, 0)
-    assert len(threshold.terms) == wrapped.classifier.n_features_in_ == 255
+    assert len(threshold.inputs) == wrapped.classifier.n_features_in_ == 255
     for layer in (threshold, wrapped):
-        assert_array_equal(layer.route(table.matrix, sample.rows), sample.labels)
+        assert_array_equal(layer.winners(table.matrix, sample.rows), sample.labels)

@@ -7,7 +7,7 @@ from upstartnet.training.answers import branch_counts
 from upstartnet.training.limits import Limits
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits.bins import BinnedSample
-from upstartnet.training.splits.learner import grow_network
+from upstartnet.training.splits.learner import grow_tree
 
 N_CODES = np.array([0, 4, -1, 0, 0])
 
@@ -40,7 +40,7 @@ def test_the_root_takes_the_purest_of_all_tests(seed):
         for on in every_test(binned.table.matrix)
         if on.any() and not on.all()
     )
-    counts = branch_counts(grow_network(binned, Limits(max_depth=0)), binned.table, sample)
+    counts = branch_counts(grow_tree(binned, Limits(max_depth=0)), binned.table.matrix, sample)
     assert purity(counts) == pytest.approx(best)
 
 
@@ -48,16 +48,15 @@ def test_the_root_takes_the_purest_of_all_tests(seed):
 @pytest.mark.parametrize("randomised", [False, True])
 def test_full_growth_leaves_every_last_branch_pure(seed, randomised):
     binned = binned_table(seed)
-    network = grow_network(binned, Limits(max_depth=200), seed=seed if randomised else None)
-    last = branch_counts(network, binned.table, binned.sample)[network.neurons["consultant"] < 0]
+    tree = grow_tree(binned, Limits(max_depth=200), seed=seed if randomised else None)
+    last = branch_counts(tree, binned.table.matrix, binned.sample)[tree.wiring.consultants < 0]
     assert_array_equal(np.count_nonzero(last, axis=1), 1)
-    assert (np.diff(network.neurons["label"].reshape(-1, 2)) > 0).all()
 
 
 def test_bins_count_the_edges_below():
     cells = np.append(np.random.default_rng(0).normal(size=1999), np.nan)
     sample = Sample(np.arange(2000), np.zeros(2000, int), np.ones(2000))
     binned = BinnedSample.of(TrainingTable(cells[:, None], N_CODES[:1], 1), sample)
-    expected = np.where(np.isnan(cells), 0, 1 + np.searchsorted(binned.binning.origins[0], cells))
+    expected = np.where(np.isnan(cells), 0, 1 + np.searchsorted(binned.binning.points[0], cells))
     assert_array_equal(binned.bins[0], expected)
     assert len(np.unique(expected)) == 256

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from upstartnet.network.effects import effects_by_node
 from upstartnet.training.limits import Limits
 from upstartnet.training.paper.learner import train_with_unit
 from upstartnet.training.pruning import Grown, Trial, prune, within_limits
@@ -50,11 +49,14 @@ def test_a_network_that_is_its_own_trial_keeps_what_has_merit_and_fits(limits, k
     assert_array_equal(np.flatnonzero(pruned.kept), kept)
     last = [values[-1] for values in pruned.path.values()]
     saved = GAINS[kept].sum() / 100
-    assert_allclose(last, [len(kept), 10 * len(kept), 0.3 - saved, 0.5 - saved])
+    sizes = len(kept), GROWN.n_effects[kept].sum(), 10 * len(kept)
+    assert_allclose(last, [*sizes, 0.3 - saved, 0.5 - saved])
 
 
 def test_slack_buys_a_smaller_network():
-    assert prune(GROWN, [OWN_TRIAL], Limits(), slack=0.05).path["nodes"].tolist() == [1, 2, 3]
+    pruned = prune(GROWN, [OWN_TRIAL], Limits(), slack=0.05)
+    assert (pruned.kept.sum(), pruned.error, pruned.log_loss) == pytest.approx((3, 0.19, 0.39))
+    assert pruned.path["nodes"].tolist() == [1, 2, 3, 5]
 
 
 def test_without_pruning_only_a_budget_cuts():
@@ -73,7 +75,19 @@ def test_every_counted_network_obeys_max_effects(unit, pruned, most):
     folds = [(sample[:450], sample[450:])]
     if unit == "rule":
         selection = SplitSelection(table, folds, limits)
-        trained = selection.train(sample, selection.winners(1.0), pruned)
+        trained = selection.train(sample, selection.winners(1.0, np.inf), pruned)
     else:
         trained = train_with_unit(table, sample, folds * pruned, unit, limits, 0, Workers())
-    assert 0 < effects_by_node(trained.network).sum() <= most
+    assert 0 < trained.network.n_effects <= most
+
+
+def test_trees_win_only_with_fewer_errors_and_no_worse_probabilities():
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(1500, 3))
+    labels = (matrix[:, 0] > 0) ^ (rng.random(1500) < 0.1)  # The least log loss is 0.33.
+    sample = Sample(np.arange(1500), labels.astype(int), np.ones(1500))
+    table = TrainingTable(matrix, np.zeros(3, int), 2)
+    selection = SplitSelection(table, [(sample[:1000], sample[1000:])], Limits())
+    assert selection.winners(0.2, 0.45)
+    assert not selection.winners(0.2, 0.25)
+    assert not selection.winners(0.1, 0.45)

@@ -6,13 +6,13 @@ from numpy.testing import assert_array_equal
 from support import random_matrix
 
 from upstartnet.compiling import frozen
-from upstartnet.network import terms
-from upstartnet.network.binning import N_BINS
-from upstartnet.network.layer import term_values
+from upstartnet.model.binning import N_BINS
+from upstartnet.model.tree import Tree
+from upstartnet.model.wiring import Wiring
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits import rule_kernels as kernels
 from upstartnet.training.splits.bins import BinnedSample
-from upstartnet.training.splits.rules import Rule, find_rules
+from upstartnet.training.splits.rules import BinnedRule, find_rules
 
 N_LEVELS, WIDTH, COSTS = np.array([0, 4, 0, 0]), 7, np.array([1.0, 2.0, 1.0, 1.0])
 SHARE = 0.015
@@ -62,22 +62,28 @@ def test_a_climb_ends_where_no_single_move_gains(seed, longest):
         assert best - COSTS[column] - SHARE * score(rule) <= ceiling
 
 
+def passing(tests, matrix):
+    wiring = Wiring.uncounted(np.array([2]), np.array([-1, -1]))
+    return Tree(wiring, np.array([0, len(tests)]), tests, np.zeros((2, 1))).ends(matrix) == 1
+
+
 def binned_table(matrix, labels, n_codes):
     sample = Sample(np.arange(len(labels)), labels.astype(np.int64), np.ones(len(labels)))
     return BinnedSample.of(TrainingTable(matrix, n_codes, 2), sample)
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_a_rule_as_a_weighted_sum_passes_the_same_rows(seed):
+def test_a_rule_as_tests_of_cells_passes_the_same_rows(seed):
     rng = np.random.default_rng(seed)
     matrix = random_matrix(rng, N_LEVELS, 400, gaps=0.2)
     binned = binned_table(matrix, np.arange(400) % 2, N_LEVELS)
     masks = (np.arange(N_BINS) > rng.integers(200, size=(3, 1))) ^ (rng.random((3, 1)) < 0.5)
     masks[1] = rng.random(N_BINS) < 0.6
     masks[:, 0] = rng.random(3) < 0.5
-    test = Rule(np.arange(3), masks).as_test(BinnedSample.pooled(binned.table, binned.sample, {}))
-    values = term_values(matrix, np.arange(400), terms.as_terms(test.factors))
-    assert_array_equal(np.maximum(test.bias + test.weights @ values, 0), test.passes)
+    rule = BinnedRule(np.arange(3), masks)
+    tests = rule.tests(BinnedSample.pooled(binned.table, binned.sample, {}))
+    if rule.holds(binned.bins).any():  # The search offers no other.
+        assert_array_equal(passing(tests, matrix), rule.holds(binned.bins))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -86,8 +92,8 @@ def test_simplifying_keeps_a_rules_rows_in_fewer_conditions(seed):
     places = rng.permutation([0, 0, 0, 1, 1])
     masks = np.array([rng.choice(every_mask(place)) for place in places])
     bins = np.array(list(product(range(WIDTH), range(5)))).T
-    simpler = Rule(places, masks).simplified(N_LEVELS)
-    assert_array_equal(simpler.holds(bins), Rule(places, masks).holds(bins))
+    simpler = BinnedRule(places, masks).simplified(N_LEVELS)
+    assert_array_equal(simpler.holds(bins), BinnedRule(places, masks).holds(bins))
     assert simpler.places.tolist() in ([0, 1], [0, 0, 1])
     assert (np.diff(simpler.masks[:-1, 1:]).sum(axis=1) <= 1).all()
 
@@ -101,12 +107,23 @@ def planted(rng):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_planted_rule_is_found_first(seed):
     binned, inside = planted(np.random.default_rng(seed))
-    found = find_rules(binned, None)[0]
-    assert np.mean(found.passes == inside) > 0.99
-    assert set(found.factors["column"]) == {0, 1, 2}
+    rule = find_rules(binned, None)[0]
+    assert np.mean(rule.holds == inside) > 0.99
+    assert set(rule.tests["column"]) == {0, 1, 2}
 
 
 def test_rules_keep_to_a_limit_of_terms():
     binned, _ = planted(np.random.default_rng(0))
-    assert {len(test.weights) for test in find_rules(binned, 2)} == {2}
+    assert {len(rule.tests) for rule in find_rules(binned, 2)} == {2}
     assert find_rules(binned, 1) == []
+
+
+@pytest.mark.parametrize("is_rare", [False, True])
+def test_a_rule_takes_the_rare_levels_as_one(is_rare):
+    rng, common = np.random.default_rng(0), [7, 30_000, 49_999]
+    codes = np.where(rng.random(6000) < 0.5, rng.choice(common, 6000), rng.choice(50_000, 6000))
+    matrix = np.column_stack([codes, rng.normal(size=6000)])
+    labels = (np.isin(codes, common) != is_rare) & (matrix[:, 1] > 0)
+    rule = find_rules(binned_table(matrix, labels, np.array([50_000, 0])), None)[0]
+    assert_array_equal(passing(rule.tests, matrix), rule.holds)
+    assert np.mean(rule.holds == labels) > 0.97

@@ -7,17 +7,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from shell import predicted, run
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import upstartnet
 from upstartnet import UpstartClassifier
 from upstartnet.errors import InputError
+from upstartnet.model.scale import Scale
 from upstartnet.training import config
-from upstartnet.training.options import Constraints
+from upstartnet.training.options import Constraints, Options
 from upstartnet.training.rows import RowsInMemory, Sample, TrainingTable
-from upstartnet.training.scorecard import learner
 from upstartnet.training.scorecard.bands import finest
 from upstartnet.training.scorecard.card import Card
+from upstartnet.training.scorecard.learner import choose_bands
 from upstartnet.workers import Workers
 
 
@@ -114,8 +116,8 @@ def test_any_scale_and_a_budget_of_effects(scale):
 
 
 def test_a_wide_table_gives_a_short_card_that_is_refitted_to_all_rows(monkeypatch):
-    monkeypatch.setattr(learner, "_SEARCHED_ROWS", 3000)
-    monkeypatch.setattr(learner, "_SEARCHED_COLUMNS", 24)
+    monkeypatch.setattr(config, "CARD_ROWS", 3000)
+    monkeypatch.setattr(config, "CARD_COLUMNS", 24)
     rng = np.random.default_rng(0)
     wide = rng.normal(size=(4000, 45))
     labels = wide[:, 25:].sum(axis=1) + 6 * wide[:, 44] + rng.logistic(size=4000) > 0
@@ -123,7 +125,7 @@ def test_a_wide_table_gives_a_short_card_that_is_refitted_to_all_rows(monkeypatc
     assert config.MOST_LINES - 5 < len(card) - 1 <= config.MOST_LINES
     assert (card["column"][1], card["rows"][0]) == ("x44", 4000)
     ordinary = card[1:].query("band != 'missing'")
-    assert ordinary["rows"].min() >= config.BAND_SHARE * 4000
+    assert ordinary["rows"].min() >= config.FEWEST_BAND_ROWS
     assert ordinary["column"].value_counts().max() <= config.MOST_BANDS
 
 
@@ -146,6 +148,58 @@ def test_a_card_agrees_with_ridge_logistic_regression_before_and_after_a_merge()
         scores = design @ card.values + card.values[0]
         assert_allclose(scores, naive.decision_function(design), atol=tolerance)
         card.merge(next(iter(card.places)), 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "share"), [("level", 0.015), ("level", 0.004), ("flag", 0.004), ("tail", 0.01)]
+)
+def test_a_rare_decisive_band_gets_its_line(kind, share):
+    rng = np.random.default_rng(0)
+    usual, draws = rng.normal(size=8000), rng.random(8000)
+    is_rare = draws < share
+    marks = {"level": np.where(is_rare, "yes", "no"), "flag": 1 * is_rare, "tail": draws}[kind]
+    rows = pd.DataFrame({"usual": usual, "mark": marks})
+    labels = np.where(is_rare, rng.random(8000) < 0.95, usual - 3 + rng.logistic(size=8000) > 0)
+    model = UpstartClassifier("scorecard").fit(rows, labels)
+    assert model.predict_proba(rows[is_rare])[:, 1].mean() > 0.75
+
+
+def test_no_points_rest_on_a_row_or_two():
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(3000, 1))
+    labels = cells[:, 0] - 3 + rng.logistic(size=3000) > 0
+    cells[:4, 0], labels[:4] = [np.nan, np.nan, -50, -51], True
+    model = UpstartClassifier("scorecard").fit(cells, labels, np.where(np.arange(3000) < 4, 5, 1))
+    assert model.predict_proba(cells[:4])[:, 1].max() < 0.15
+
+
+@pytest.mark.parametrize("one_in", [40, 100])
+def test_good_loans_that_were_sampled_and_weighted_back(one_in):
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(100_000, 3))
+    risk = cells @ [0.6, -0.4, 0] - 5.8
+    bad = rng.random(len(cells)) < expit(risk)
+    kept = bad | (rng.random(len(cells)) < 1 / one_in)
+    weights = np.where(bad, 1, one_in)[kept]
+    model = UpstartClassifier("scorecard").fit(cells[kept], bad[kept], weights)
+    chances = model.predict_proba(cells)[:, 1]
+    assert roc_auc_score(bad, chances) > roc_auc_score(bad, risk) - 0.025
+    assert chances.mean() == pytest.approx(bad.mean(), rel=0.15)
+
+
+def test_an_offset_is_added_as_it_is_and_standard_errors_are_the_textbooks():
+    rng = np.random.default_rng(0)
+    flag = np.arange(6000) % 2
+    matrix = np.column_stack([flag, rng.normal(size=6000) + flag])
+    truth = matrix @ [0.7, 1] - 1
+    sample = Sample(np.arange(6000), 1 * (rng.random(6000) < expit(truth)), np.ones(6000))
+    options = Options("scorecard", scale=Scale(1, 600.0, 100.0), offset=1)
+    chosen = choose_bands(TrainingTable(matrix, np.zeros(2, int), 2), sample, options, Workers())
+    network = chosen.finish(RowsInMemory(matrix, sample, Workers())).network
+    assert_allclose(network.scores(matrix)[:, 0], truth, atol=0.12)
+    information = np.bincount(flag, expit(truth) * expit(-truth))
+    standard_errors = network.nodes[0].effects[0].standard_errors[:2, 0]
+    assert_allclose(standard_errors, np.sqrt(np.sum(1 / information)) / 2, rtol=0.1)
 
 
 def test_a_column_of_nothing_but_codes_is_kept():

@@ -2,9 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
-
-import numpy as np
 
 from upstartnet.dask.partition import Partition
 from upstartnet.dask.table import SpreadTable
@@ -12,12 +9,10 @@ from upstartnet.dask.tasks import shared, task
 from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.single import completed
 from upstartnet.fitted import Fitted
-from upstartnet.network.record import Network
 from upstartnet.scores.drift import with_counts
-from upstartnet.training.answers import Counted, branch_counts
+from upstartnet.training.answers import recounted
 from upstartnet.training.fit import Chosen, Training, refitted, train
 from upstartnet.training.options import Options
-from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
 
@@ -31,7 +26,7 @@ def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]
     if not isinstance(trained, Trained):
         trained = refitted(trained, table)
     elif share < 1:
-        trained = _recounted(table, trained, by_majority=options.unit != "sa")
+        trained = _recounted(table, trained)
     progress.advance(0.5)
     fitted = table.run(task(_complete, sample, shared(trained), shared(demands), share))
     if fitted.schema != demands.schema:  # It has dropped levels, and only the sample was rehashed.
@@ -55,19 +50,13 @@ def _complete(sample: Partition, trained: Trained, demands: Demands, share: floa
     return completed(given, given.rows(), trained, demands, Workers())
 
 
-def _counts(network: Network, matrix: np.ndarray, sample: Sample) -> np.ndarray:
-    return branch_counts(network, TrainingTable(matrix, np.zeros(0), network.n_classes), sample)
-
-
-def _recounted(table: SpreadTable, trained: Trained, by_majority: bool) -> Trained:
+def _recounted(table: SpreadTable, trained: Trained) -> Trained:
     """Single-attribute nodes keep the sample's tests, and count every row for their answers."""
-    network, n_rows = trained.network, table.class_rows.sum()
+    n_rows = table.class_rows.sum()
     warnings.warn(
         f"The tests of this network's single-attribute nodes were chosen on a sample of about "
         f"{table.worker_rows:,} rows; their probabilities count all {n_rows:,}. With the unit "
         '"curved", every weight is fitted to all the rows.',
         stacklevel=5,
     )
-    counts = table.total(partial(_counts, network))
-    smoothing = trained.settings.get("smoothing", 1.0) * counts[network.owners == 0].sum() / n_rows
-    return replace(trained, network=Counted(network, counts, by_majority).answering(smoothing))
+    return recounted(trained, table, n_rows)

@@ -16,7 +16,7 @@ from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.inputs import TrainingInput, read_training_input
 from upstartnet.fitted import Fitted
 from upstartnet.phrases import counted
-from upstartnet.training.bridge import bridged
+from upstartnet.training.bridge import bridged, folded
 from upstartnet.training.fit import UNITS, train
 from upstartnet.training.losses import POWERS
 from upstartnet.training.options import Options
@@ -46,10 +46,12 @@ def completed(
     if demands.options.corrections != 0:
         from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
 
-        found = fit_corrections(*rows, trained, demands.options, workers)
+        found = fit_corrections(
+            *rows, folded(trained, table, demands.options), demands.options, workers
+        )
         fitted = replace(fitted, corrections=found.networks, correction_settings=found.settings)
         if fitted.spread and draft and found.held_amounts is not None:
-            held = draft.network, draft.held, fitted.loss, found.held_amounts[:, 1]
+            held = draft.network, draft.held, fitted.loss, found.held_amounts[:, 0]
             spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
             fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
     fitted = bridged(fitted, *rows, demands.options, workers)

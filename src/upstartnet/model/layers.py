@@ -1,11 +1,12 @@
 """The paper's networks, whose every node is a layer of neurons that names a class afresh."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from upstartnet.compiling import frozen, kernel
 from upstartnet.model.routers import ABOVE, LEVEL
 from upstartnet.model.wiring import Wiring
 
@@ -27,6 +28,10 @@ INPUT = np.dtype(
 
 def input_values(matrix: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """Each input on each of `rows`, with shape `(inputs, rows)`."""
+    if fill_inputs.pays_for(len(rows)):
+        values = np.empty((len(inputs), len(rows)))
+        fill_inputs(frozen(matrix), frozen(rows, np.int64), frozen(inputs), values)
+        return values
     inputs = inputs[:, None]
     cells, kinds = matrix[rows, inputs["column"]], inputs["kind"]
     numbers = (cells.clip(inputs["low"], inputs["high"]) - inputs["value"]) * inputs["slope"]
@@ -53,6 +58,12 @@ class Layer:
             scores += values[:, None] * weights
         return scores
 
+    def winners(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The top neuron for each of `rows`."""
+        if not walk_layers.pays_for(len(rows)):
+            return self.scores(matrix, rows).argmax(axis=1)
+        return _walk(_flatten([self], np.full(len(self.labels), -1)), matrix, rows)
+
 
 @dataclass(frozen=True, eq=False)
 class LayerNetwork:
@@ -63,14 +74,31 @@ class LayerNetwork:
     values: np.ndarray  # (branches, classes).
 
     @property
-    def n_effects(self) -> int:
+    def weights_by_node(self) -> np.ndarray:
+        return np.array([np.count_nonzero(layer.weights) for layer in self.layers])
+
+    @property
+    def effects_by_node(self) -> np.ndarray:
         """Each column that a layer weighs counts as one."""
         weighed = (layer.inputs["column"][layer.weights.any(axis=0)] for layer in self.layers)
-        return sum(len(set(columns.tolist())) for columns in weighed)
+        return np.array([len(set(columns.tolist())) for columns in weighed])
+
+    @property
+    def n_effects(self) -> int:
+        return int(self.effects_by_node.sum())
 
     @property
     def n_weights(self) -> int:
-        return sum(int(np.count_nonzero(layer.weights)) for layer in self.layers)
+        return int(self.weights_by_node.sum())
+
+    @cached_property
+    def is_wrapped(self) -> bool:
+        """Whether the user's own classifiers stand in for its weights."""
+        return any(type(layer) is not Layer for layer in self.layers)
+
+    @cached_property
+    def _flat(self) -> tuple[np.ndarray, ...]:
+        return _flatten(self.layers, self.wiring.consultants)
 
     @cached_property
     def columns(self) -> set[int]:
@@ -93,6 +121,8 @@ class LayerNetwork:
 
     def ends(self, matrix: np.ndarray) -> np.ndarray:
         """Each row's last branch."""
+        if not self.is_wrapped and walk_layers.pays_for(len(matrix) + self.wiring.n_nodes):
+            return _walk(self._flat, matrix, np.arange(len(matrix)))
         ends = np.empty(len(matrix), np.int64)
         for node, rows, scores in self.visits(matrix):
             ends[rows] = self.wiring.first_branches[node] + scores.argmax(axis=1)
@@ -104,4 +134,77 @@ class LayerNetwork:
     def keeping(self, kept: np.ndarray) -> "LayerNetwork":
         """The network of the nodes marked in `kept`, which must mark each one's parent too."""
         layers = tuple(self.layers[node] for node in np.flatnonzero(kept))
-        return type(self)(self.wiring.keeping(kept), layers, self.values[kept[self.wiring.owners]])
+        return LayerNetwork(
+            self.wiring.keeping(kept), layers, self.values[kept[self.wiring.owners]]
+        )
+
+
+def _flatten(layers: Sequence[Layer], consultants: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The arguments of `walk_layers` that describe a network."""
+    sizes = [(len(layer.bias), len(layer.inputs), layer.weights.size) for layer in layers]
+    return (
+        np.cumsum([(0, 0, 0), *sizes], axis=0),
+        np.concatenate([layer.inputs for layer in layers]),
+        np.concatenate([layer.weights.ravel() for layer in layers], dtype=float),
+        np.concatenate([layer.bias for layer in layers], dtype=float),
+        consultants.astype(np.int64),
+    )
+
+
+def _walk(flat: tuple[np.ndarray, ...], matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    ends, values = np.empty(len(rows), np.int64), np.empty(len(flat[1]))
+    walk_layers(frozen(matrix), frozen(rows, np.int64), *map(frozen, flat), values, ends)
+    return ends
+
+
+@kernel
+def _input_value(cell: float, read: np.void) -> float:
+    if cell != cell:
+        return read["gap"]
+    if read["kind"] == NUMBER:
+        return (min(max(cell, read["low"]), read["high"]) - read["value"]) * read["slope"]
+    passes = (read["kind"] == ABOVE) & (cell > read["value"])
+    return 1.0 * (passes | ((read["kind"] == LEVEL) & (cell == read["value"])))
+
+
+@kernel
+def fill_inputs(
+    matrix: np.ndarray, rows: np.ndarray, inputs: np.ndarray, values: np.ndarray
+) -> None:
+    for first in range(0, len(rows), 64):  # So few rows stay in the cache for every input.
+        for index in range(len(inputs)):
+            read = inputs[index]
+            for i in range(first, min(first + 64, len(rows))):
+                values[index, i] = _input_value(matrix[rows[i], read["column"]], read)
+
+
+@kernel
+def walk_layers(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    firsts: np.ndarray,
+    inputs: np.ndarray,
+    weights: np.ndarray,
+    bias: np.ndarray,
+    consultants: np.ndarray,
+    values: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Fill in each row's last branch. `firsts` has each node's first neuron, input and weight."""
+    for i in range(len(rows)):
+        cells, node = matrix[rows[i]], 0
+        while node >= 0:
+            reads = inputs[firsts[node, 1] : firsts[node + 1, 1]]
+            for index in range(len(reads)):
+                read = reads[index]
+                values[index] = _input_value(cells[np.uint64(read["column"])], read)
+            top, top_score, first_weight = firsts[node, 0], -np.inf, firsts[node, 2]
+            for neuron in range(firsts[node, 0], firsts[node + 1, 0]):
+                score = bias[neuron]
+                for index in range(len(reads)):
+                    score += values[index] * weights[np.uint64(first_weight + index)]
+                top = neuron if score > top_score else top
+                top_score = max(top_score, score)
+                first_weight += len(reads)
+            ends[i] = top
+            node = consultants[top]

@@ -39,13 +39,26 @@ class Tree:
     values: np.ndarray
 
     @property
+    def weights_by_node(self) -> np.ndarray:
+        """A test counts as one."""
+        return np.diff(self.first_tests)
+
+    @property
+    def effects_by_node(self) -> np.ndarray:
+        """A test or a whole rule counts as one."""
+        return np.minimum(self.weights_by_node, 1)
+
+    @property
     def n_effects(self) -> int:
-        """A test or rule counts as one."""
-        return int(np.count_nonzero(np.diff(self.first_tests)))
+        return int(self.effects_by_node.sum())
 
     @property
     def n_weights(self) -> int:
         return len(self.tests)
+
+    @property
+    def has_rules(self) -> bool:
+        return self.n_weights > self.n_effects
 
     @property
     def columns(self) -> set[int]:
@@ -77,7 +90,7 @@ class Tree:
     def ends(self, matrix: np.ndarray) -> np.ndarray:
         """Each row's last branch."""
         ends = np.empty(len(matrix), np.int64)
-        if walk_tree.pays_for(len(matrix)):
+        if walk_tree.pays_for(len(matrix) + self.wiring.n_nodes):
             flat = self.first_tests, self.tests, self.wiring.consultants
             walk_tree(frozen(matrix), *map(frozen, flat), ends)
             return ends

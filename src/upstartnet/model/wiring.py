@@ -18,6 +18,10 @@ class Wiring:
     rows: np.ndarray  # For each branch: the weight of the training rows that took it,
     errors: np.ndarray  # and of those whose class the branch's own node got wrong.
 
+    @classmethod
+    def uncounted(cls, n_branches: np.ndarray, consultants: np.ndarray) -> "Wiring":
+        return cls(n_branches, consultants, np.zeros(len(consultants)), np.zeros(len(consultants)))
+
     @property
     def n_nodes(self) -> int:
         return len(self.n_branches)
@@ -57,6 +61,12 @@ class Wiring:
             depths = depths + depths[ancestors]
             ancestors = ancestors[ancestors]
         return depths
+
+    @cached_property
+    def branches_by_depth(self) -> list[np.ndarray]:
+        """The branches of the root, then of its consultants, and so on."""
+        depths = self.depths[self.owners]
+        return np.split(np.argsort(depths, kind="stable"), np.cumsum(np.bincount(depths))[:-1])
 
     def keeping(self, kept: np.ndarray) -> "Wiring":
         """That of the nodes marked in `kept`, which must mark each one's parent too."""

@@ -1,21 +1,20 @@
 """Folding what some learners still return, arrays of terms, into the record of `model`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from upstartnet.fitted import LOG_LOSS, AnyNetwork, Fitted
 from upstartnet.model.axis import Axis, Quantity
-from upstartnet.model.layers import INPUT, Layer, LayerNetwork
 from upstartnet.model.link import Link
 from upstartnet.model.network import Network
 from upstartnet.model.spread import Spread
-from upstartnet.model.tree import Tree
 from upstartnet.model_file import migrate
 from upstartnet.training.options import Options
 from upstartnet.training.rows import RowsInMemory, Sample, TrainingTable
 from upstartnet.training.tallies import tallied
+from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
 
 _TYPICAL_ROWS = 5000
@@ -31,14 +30,15 @@ def bridged(
         if network is not old and isinstance(network, Network):
             network = tallied(network, RowsInMemory(table.matrix, sample, workers))
         networks.append(network)
-    corrections: Any = fitted.corrections
-    if corrections and not isinstance(corrections[0], Tree):
-        from upstartnet.network.corrections import Corrections
-
-        flat: Any = Corrections.of(corrections)
-        corrections = migrate.fold_corrections(flat.sizes, flat.tests, flat.amounts)
     spreads: Any = {name: _spread(getattr(fitted, name), table) for name in _SPREADS}
-    return replace(fitted, networks=tuple(networks), corrections=corrections, **spreads)
+    return replace(fitted, networks=tuple(networks), **spreads)
+
+
+def folded(trained: Trained, table: TrainingTable, options: Options) -> Trained:
+    draft = trained.draft
+    if draft is not None:
+        draft = replace(draft, network=new_style(draft.network, table, options))
+    return replace(trained, network=new_style(trained.network, table, options), draft=draft)
 
 
 _SPREADS = ("spread", "readable_spread")
@@ -58,13 +58,6 @@ def new_style(network: Any, table: TrainingTable, options: Options) -> AnyNetwor
     tables = {node: list(map(_piece, tables)) for node, tables in network.tables.items()}
     arrays = network.nodes, network.neurons, network.terms, network.weights, network.answers
     old = migrate.OldNetwork(*arrays, network.tests, tables)
-    if hasattr(network, "layers"):
-        folded: Any = migrate.fold_answers(old, "ltu")
-        pairs = zip(folded.layers, network.layers, strict=True)
-        layers = (_Wrapped(a.labels, np.zeros(0, INPUT), a.weights, a.bias, b) for a, b in pairs)
-        return LayerNetwork(folded.wiring, tuple(layers), folded.values)
-    if not network.cumulative:
-        return migrate.fold_answers(old, options.unit)
     link = Link.of_classes(network.n_classes, float(network.floor))
     if options.loss != LOG_LOSS:
         link = Link("identity" if options.loss == "squared_error" else "log")
@@ -90,11 +83,3 @@ def _piece(table: Any) -> migrate.Piece:
     )
     shares = tuple(axis.shares for axis in table.axes)
     return migrate.Piece(axes, shares, np.moveaxis(table.values, 0, -1))
-
-
-@dataclass(frozen=True, eq=False)
-class _Wrapped(Layer):
-    old: Any
-
-    def scores(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.old.scores(matrix, rows)

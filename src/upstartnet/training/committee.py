@@ -5,19 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from upstartnet.network.record import Network
+from upstartnet.fitted import AnyNetwork
+from upstartnet.model.tree import Tree
 from upstartnet.training import config
-from upstartnet.training.answers import branch_counts, majority_labels, with_answers
+from upstartnet.training.answers import Counted, branch_counts
 from upstartnet.training.limits import Limits
 from upstartnet.training.rows import IGNORED, Sample, TrainingTable
 from upstartnet.training.splits.bins import BinnedSample
-from upstartnet.training.splits.learner import grow_network
+from upstartnet.training.splits.learner import grow_tree
 from upstartnet.workers import Workers
 
-_MOST_NODES, _MOST_ANSWER_CELLS = 20_000, 800_000  # About, in one member.
-
 # Fits one member on one thread, given its table, its unit ("auto" or "curved") and its seed.
-FitMember = Callable[[TrainingTable, str, int], Network]
+FitMember = Callable[[TrainingTable, str, int], AnyNetwork]
 
 
 def _with_some_columns(table: TrainingTable, seed: int) -> TrainingTable:
@@ -29,22 +28,11 @@ def _with_some_columns(table: TrainingTable, seed: int) -> TrainingTable:
     return replace(table, n_codes=n_codes)
 
 
-def _split_member(binned: BinnedSample, limits: Limits, seed: int) -> Network:
+def _random_tree(binned: BinnedSample, limits: Limits, seed: int) -> Tree:
     table, sample = binned.table, binned.sample
-    most_nodes = min(_MOST_NODES, _MOST_ANSWER_CELLS // table.n_classes)
-    network = grow_network(binned, limits, max(round(len(sample) / most_nodes), 1), seed)
-    counts = branch_counts(network, table, sample)
-    network = with_answers(network, counts, majority_labels(network, counts), smoothing=0.0)
-    # Most branches end pure, and can share their class's row of answers.
-    answers, neurons = network.answers, network.neurons.copy()
-    mixed = answers.max(axis=1) < 1
-    neurons["answer"] = np.where(
-        mixed, table.n_classes + np.cumsum(mixed) - 1, answers.argmax(axis=1)
-    )
-    answers = np.vstack([np.eye(table.n_classes), answers[mixed]])
-    return replace(network, neurons=neurons, answers=answers).keeping(
-        np.ones(network.n_nodes, bool)
-    )
+    most_nodes = min(config.MEMBER_NODES, config.MEMBER_CELLS // table.n_classes)
+    tree = grow_tree(binned, limits, max(round(len(sample) / most_nodes), 1), seed)
+    return Counted(tree, branch_counts(tree, table.matrix, sample)).answering(smoothing=0.0)
 
 
 def grow_committee(
@@ -55,19 +43,19 @@ def grow_committee(
     seed: int,
     workers: Workers,
     fit_curved: FitMember,
-) -> tuple[tuple[Network, ...], np.ndarray]:
+) -> tuple[tuple[AnyNetwork, ...], np.ndarray]:
     """The members, and each one's share of the vote. `sample` must come in a shuffled order."""
     n_curved = -(-size // config.CURVED_EVERY)
     seeds = np.random.default_rng(seed).integers(2**31, size=size).tolist()
     binned = BinnedSample.of(table, sample)
 
-    def member(index: int) -> Network:
+    def member(index: int) -> AnyNetwork:
         if index == 0:
             network = fit_curved(table, "auto", seeds[0])
         elif index < n_curved:
             network = fit_curved(_with_some_columns(table, seeds[index]), "curved", seeds[index])
         else:
-            network = _split_member(binned, limits, seeds[index])
+            network = _random_tree(binned, limits, seeds[index])
         workers.advance(votes[index])
         return network
 

@@ -78,25 +78,31 @@ LEAST_SIZE = 0.005  # Of the mean error, added to each, since the gamma loss tak
 # Scorecards
 
 MOST_LINES, MOST_BANDS = 60, 8  # In the card, and for one column's values: a page that is read.
-BAND_SHARE = 0.02  # Of the rows, at the least.
-FINE_BANDS = 30  # That a number starts with.
+FEWEST_BAND_ROWS = 5  # However strong their evidence seems.
+FINE_BANDS, FINE_LEVELS = 30, 100  # That a number, and at most a category, starts with.
+TAIL_SHARE = 0.01  # A number's ends start with bands of so few rows, where risk often gathers.
 LINE_PRICE = 2.0  # Nats that a line must gain. From 1 to 3 the AUC is level, but less adds zigzags.
 BAND_VARIANCE = 0.4  # Of the prior on a band's log-odds.
+CARD_ROWS, CARD_COLUMNS = 50_000, 40  # That bands are chosen on; these bound the time.
 
 # Nodes of one test or rule, their pruning, and the committee
 
 DEPTH = 10  # Of every kind of node that may have many branches.
 SPLIT_DEPTH = 40  # A node of one test has only two.
+EDGE_ROWS = 20_000  # From which a number's thresholds are taken.
+SLIGHTEST_WEIGHT = 1e-3  # Of an average row's: a class that is weighted to less is let go.
 PRUNING_SLACK = 0.2  # Standard errors of held-out error that a smaller network may give away.
+SMOOTHING_RANGE = 0.5, 16_384.0  # Rows that a branch borrows from its parent.
+MOST_FLOOR = 1e-3  # The share of probability that is spread evenly, at the most.
 
-# One-test nodes give coarser probabilities, so their errors count for this share more.
-SPLIT_HANDICAP = 0.07
-# An error this small suggests that the label is a rule. Rules are then always sought, and they
-# need only lead if it is also this small a share of the error of naming the commonest class.
-NEARLY_EXACT = 0.03
-SPLIT_LEAD = 1.5  # Standard errors by which they must otherwise win.
+TRIAL_ROWS = 60_000  # On each side of a fold on which trees are tried.
+SPLIT_LEAD = 1.5  # Standard errors by which their error must beat that of effects.
+# An error this small suggests that the label is a rule, and rules are then always sought. If it is
+# also this share of the commonest class's error, it need only be `EXACT_LEAD` of the rival's.
+NEARLY_EXACT, EXACT_LEAD = 0.03, 2 / 3
 RULE_REACH = 2.0  # Rules seldom make up for single tests with so many times the errors to beat.
 
+RULE_CELLS, RULE_ROWS = 500_000, (1000, 10_000)  # That rules are sought on; these bound the time.
 MOST_RULES = 40  # Each is a further column for every node to try.
 MOST_CONDITIONS = 6  # A longer rule is hard to read, and a consultant can add to it.
 RULE_PATIENCE = 12  # The search ends after so many starts in a row lead nowhere.
@@ -110,16 +116,26 @@ CURVED_EVERY = 12  # One member in so many has curved nodes, which take far long
 COLUMN_SHARE = 0.75  # That each curved member after the first may use, to make them unlike,
 FEWEST_COLUMNS_TO_SHARE = 12  # if there are so many that some can be spared.
 COLUMNS_TRIED = 1.5  # By a random test, times the root of their number; fewer makes trees larger.
+MEMBER_NODES, MEMBER_CELLS = 20_000, 800_000  # About the most in a tree; cells are nodes x classes.
 
 # Corrections
 
 # The depth and the usual branches of each size that is tried, the largest first.
 CORRECTION_SIZES = ((14, 128), (8, 24), (3, 8))
+CORRECTION_FAR_ENOUGH = 10.0  # Shrinkage times rounds. A size that helps so long is not too large.
+# A trial has as many rounds as visit so many rows, within these bounds.
+CORRECTION_VISITS, CORRECTION_ROUNDS = 20_000_000, (80, 600)
+CORRECTION_PATIENCE = 30, 0.0005  # So many rounds must save this share of the held-out loss.
+CORRECTION_EVIDENCE = 2.0  # Standard errors by which that loss must fall, or none is kept.
+CORRECTION_GROWTH = 1.25  # All rows bear so many times the corrections that a trial's rows do.
 CORRECTION_RATE = 0.1  # The shrinkage, unless the rows are so many that rounds must be few:
 CORRECTION_REACH = 40.0  # it is then this much over their number.
+CORRECTION_LONGEST_RATE = 0.5  # However few are asked for.
 CORRECTION_PENALTY = 10.0  # The curvature that holds a branch's amount to 0: 25 to 50 rows.
-CORRECTION_ROWS = 0.8  # The share that each correction chooses its tests on,
-CORRECTION_COLUMNS = 0.75  # and its share of the columns, as is each node's share of those.
+NUMBER_CURVATURE = 0.4  # Of a regression's row, which tells more than a doubtful label's 0.25.
+# Each correction chooses its tests on this share of the rows, within these bounds,
+CORRECTION_ROWS, CORRECTION_DRAWN = 0.8, (40, 100_000)
+# and likewise of the columns. Each node tries the same share of those.
+CORRECTION_COLUMNS, CORRECTION_PLACES = 0.75, (4, 256)
 CORRECTION_SLOTS = 64  # Into which a correction merges a number's bins.
 CORRECTION_FEWEST = 10  # Drawn rows that are worth no further test.
-CORRECTION_EVIDENCE = 2.0  # Standard errors by which held-out loss must fall, or none is kept.

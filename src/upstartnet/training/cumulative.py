@@ -93,6 +93,7 @@ def choose_network(
         is_root_whole=root.effects is learner.whole_root and learner.is_root_whole,
         settings=_settings(root, plan, options),
         held_error=path["error"][-1] if path else 0.0,
+        held_loss=path["log_loss"][-1] if path else 0.0,
         path=path if options.prune else None,
         draft=draft,
     )

@@ -64,7 +64,7 @@ class Training:
         started = self.workers.aside(lambda: tests.first_trial)
         plan = self._plan()
         started()
-        trials = tests.winners(plan.held_error)
+        trials = tests.winners(plan.held_error, plan.held_loss)
         return tests.train(self.distinct, trials, options.prune) if trials else plan
 
     @cached_property
@@ -107,6 +107,6 @@ class Training:
         if plan.network().n_weights:
             return plan
         trained = tests.train(self.distinct, [], False)
-        neurons = trained.network.neurons
-        is_exact = not neurons["errors"][neurons["consultant"] < 0].any()
+        wiring = trained.network.wiring
+        is_exact = not wiring.errors[wiring.consultants < 0].any()
         return trained if is_exact and trained.network.n_weights else plan

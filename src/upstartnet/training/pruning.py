@@ -23,7 +23,7 @@ class Grown:
     parents: np.ndarray
     gains: np.ndarray  # The root's is not read.
     n_weights: np.ndarray
-    n_effects: np.ndarray  # Read only under `max_effects`.
+    n_effects: np.ndarray
 
     @cached_property
     def _ranking(self) -> Ranking:
@@ -43,7 +43,7 @@ class Grown:
         return ranking[: np.argmax(totals) + 1]
 
     def marks(self, nodes: np.ndarray) -> np.ndarray:
-        return np.isin(np.arange(len(self.parents)), nodes)
+        return np.bincount(nodes, minlength=len(self.parents)) > 0
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,12 @@ class Trial:
 
 @dataclass(frozen=True)
 class Pruned:
-    """The nodes to keep, and each smaller size worth telling apart."""
+    """The nodes to keep, with their held-out error and loss."""
 
     kept: np.ndarray  # A mark for each node.
-    path: dict[str, np.ndarray]  # Columns nodes, weights, error and log_loss; the last row is kept.
+    error: float
+    log_loss: float
+    path: dict[str, np.ndarray]  # See `Trained`: each size worth telling apart, up to the best.
 
 
 def _sizes_and_penalties(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
@@ -85,21 +87,26 @@ def prune(grown: Grown, trials: Sequence[Trial], limits: Limits, slack: float = 
     sizes, penalties = _sizes_and_penalties(ranking)
     totals = np.zeros((3, len(sizes)))
     for trial in trials:
-        own = trial.grown.ranking(limits)
-        own_sizes = sizes if trial.grown is grown else own.size_at(penalties)
+        ranked = trial.grown.ranking(limits)
+        trial_sizes = sizes if trial.grown is grown else ranked.size_at(penalties)
         saved = np.array([trial.errors_saved, trial.loss_saved, trial.merit])
-        totals += np.cumsum(saved[:, own.order], axis=1)[:, own_sizes - 1]
+        totals += np.cumsum(saved[:, ranked.order], axis=1)[:, trial_sizes - 1]
     # Rounding keeps the ties that the order of summing would break.
     errors, loss, merit = np.round(totals / sum(trial.held_weight for trial in trials), 12)
-    best = int(np.argmax(merit >= merit.max() - slack))
+    chosen = int(np.argmax(merit >= merit.max() - slack))
     path = {
         "nodes": sizes,
+        "effects": np.cumsum(grown.n_effects[ranking.order])[sizes - 1],
         "weights": np.cumsum(grown.n_weights[ranking.order])[sizes - 1],
         "error": np.maximum(0.0 - errors, 0),
         "log_loss": np.maximum(0.0 - loss, 0),
     }
-    kept = grown.marks(ranking.order[: sizes[best]])
-    return Pruned(kept, {name: values[: best + 1] for name, values in path.items()})
+    return Pruned(
+        grown.marks(ranking.order[: sizes[chosen]]),
+        float(path["error"][chosen]),
+        float(path["log_loss"][chosen]),
+        {name: values[: merit.argmax() + 1] for name, values in path.items()},
+    )
 
 
 def within_limits(grown: Grown, limits: Limits) -> np.ndarray:

@@ -35,6 +35,7 @@ class Plan:
     scale: TargetScale | None
     calibration: Calibration
     held_error: float = 0.0
+    held_loss: float = 0.0
     is_root_whole: bool = False  # Whether the root has been fitted to all rows already.
     settings: dict[str, Any] = field(default_factory=dict)
     path: dict[str, np.ndarray] | None = None

@@ -50,6 +50,14 @@ class Sample:
             index = np.flatnonzero(index)  # Once, not for each field.
         return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
 
+    def thinned(self, most_rows: int) -> Self:
+        """Every k-th row, with the least k that leaves no more than `most_rows`."""
+        return self[:: max(-(-len(self) // most_rows), 1)]
+
+    def followed_by(self, other: Self) -> Self:
+        parts = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
+        return type(self)(*map(np.concatenate, parts))
+
 
 @dataclass(frozen=True)
 class ScoredSample(Sample):

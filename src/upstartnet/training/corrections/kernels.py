@@ -4,20 +4,21 @@ import numpy as np
 
 from upstartnet.compiling import kernel, training_kernel
 from upstartnet.training.lanes import add_lanes
+from upstartnet.training.splits.bins import NO_TEST
 
-# The first three are as for any one-test node, and `sign` is how the passing side must compare
-# with the other.
-SPLIT = np.dtype([(name, "<i8") for name in ("place", "cut", "gap", "sign")])
-NO_TEST = -1
 _CURVATURE_SHARE = 0.2  # So that a row that is fitted exactly may still be drawn.
 _LONGEST_STEP = 8.0  # Under a log link, a Newton step towards a wild target overshoots.
 
 
 @training_kernel
 def draw_rows(
-    gradient: np.ndarray, curvature: np.ndarray, draws: np.ndarray, count: float, free: np.ndarray
+    gradient: np.ndarray,
+    curvature: np.ndarray,
+    draws: np.ndarray,
+    count: float,
+    outputs: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About `count` rows, the badly fitted more often, and lanes of their derivatives by `free`.
+    """About `count` rows, the badly fitted more often, and lanes of their derivatives.
 
     The lanes are a 1, then each gradient and its curvature, divided by the row's chance.
     """
@@ -32,13 +33,15 @@ def draw_rows(
     for row in range(len(sizes)):
         rows[n_drawn] = row
         n_drawn += draws[row] < sizes[row]
-    lanes = np.zeros((n_drawn, 4 if len(free) < 2 else 8 if len(free) < 4 else 16), np.float32)
+    lanes = np.zeros(
+        (n_drawn, 4 if len(outputs) < 2 else 8 if len(outputs) < 4 else 16), np.float32
+    )
     for i in range(n_drawn):
         scale = np.float32(1.0) / min(sizes[rows[i]], np.float32(1.0))
         lanes[i, 0] = 1
-        for k in range(len(free)):
-            lanes[i, 2 * k + 2] = scale * curvature[rows[i], free[k]]
-            lanes[i, 2 * k + 1] = scale * gradient[rows[i], free[k]]
+        for k in range(len(outputs)):
+            lanes[i, 2 * k + 2] = scale * curvature[rows[i], outputs[k]]
+            lanes[i, 2 * k + 1] = scale * gradient[rows[i], outputs[k]]
     return rows[:n_drawn], lanes
 
 
@@ -49,10 +52,10 @@ def gather_slots(
     """Some rows and places of `bins`, each as its slot in that place's line of `merged`."""
     slots = np.empty((len(rows), len(places)), np.uint8)
     for first in range(0, len(rows), 256):  # So few rows stay in the cache for every place.
-        some, own = rows[first : first + 256], slots[first:]
+        some, strip = rows[first : first + 256], slots[first:]
         for j in range(len(places)):
             for i in range(len(some)):
-                own[i, j] = merged[j, bins[places[j], np.uint64(some[i])]]
+                strip[i, j] = merged[j, bins[places[j], np.uint64(some[i])]]
     return slots
 
 
@@ -140,10 +143,10 @@ def divide_nodes(
     """
     spare = np.empty(len(rows), rows.dtype)
     for node in nodes:
-        (begin, end, own), split, limit = spans[node], splits[node], 1.0
+        (begin, end, whole), split, limit = spans[node], splits[node], 1.0
         for draw in draws[node]:
             limit = min(limit, max(draw, share))
-        _best_test(histograms[own], firsts, kinds, draws[node] <= limit, split)
+        _best_test(histograms[whole], firsts, kinds, draws[node] <= limit, split)
         if split["place"] == NO_TEST:
             continue
         place, low, span = np.uint64(split["place"]), split["cut"], 0
@@ -158,9 +161,9 @@ def divide_nodes(
             rows[middle + i] = spare[i]
         sides, small = branches[2 * node :], int(2 * n_passing < end - begin)
         sides[0, 0], sides[0, 1], sides[1, 0], sides[1, 1] = begin, middle, middle, end
-        sides[small, 2], sides[1 - small, 2] = first + node + 1, own
+        sides[small, 2], sides[1 - small, 2] = first + node + 1, whole
         if sides[1 - small, 1] - sides[1 - small, 0] > fewest:
-            part, rest = histograms[sides[small, 2]], histograms[own].ravel()
+            part, rest = histograms[sides[small, 2]], histograms[whole].ravel()
             fill_histogram(slots, firsts, lanes, rows[sides[small, 0] : sides[small, 1]], part)
             flat = part.ravel()
             for i in range(len(flat)):
@@ -181,19 +184,19 @@ def fit_amounts(
 
     Below a test with a sign, the two sides stay on their own side of a value between them.
     """
-    n_branches, n_free = 2 * len(callers), gradient.shape[1]
+    n_branches, n_outputs = 2 * len(callers), gradient.shape[1]
     # The last place, where the root's caller points, stands for all rows.
-    g, h = np.zeros((n_branches + 1, n_free)), np.zeros((n_branches + 1, n_free))
-    rows, amounts = np.zeros(n_branches + 1), np.zeros((n_branches + 1, n_free))
+    g, h = np.zeros((n_branches + 1, n_outputs)), np.zeros((n_branches + 1, n_outputs))
+    rows, amounts = np.zeros(n_branches + 1), np.zeros((n_branches + 1, n_outputs))
     for row in range(len(ends)):
         rows[ends[row]] += weights[row]
-        for k in range(n_free):
+        for k in range(n_outputs):
             g[ends[row], k] += gradient[row, k]
             h[ends[row], k] += curvature[row, k]
     for branch in range(n_branches - 1, -1, -1):
         above = callers[branch // 2]
         rows[above] += rows[branch]
-        for k in range(n_free):
+        for k in range(n_outputs):
             g[above, k] += g[branch, k]
             h[above, k] += h[branch, k]
     low, high = np.full(n_branches + 1, -_LONGEST_STEP), np.full(n_branches + 1, _LONGEST_STEP)
@@ -201,7 +204,7 @@ def fit_amounts(
         above = callers[node]
         for branch in range(2 * node, 2 * node + 2):
             low[branch], high[branch] = low[above], high[above]
-            for k in range(n_free):
+            for k in range(n_outputs):
                 step = -g[branch, k] / (h[branch, k] + penalty)
                 amounts[branch, k] = min(max(step, low[above]), high[above])
         if signs[node]:
@@ -213,7 +216,7 @@ def fit_amounts(
 
 
 @kernel
-def add_amounts(own: np.ndarray, amounts: np.ndarray, ends: np.ndarray) -> None:
+def add_amounts(scores: np.ndarray, amounts: np.ndarray, ends: np.ndarray) -> None:
     for row in range(len(ends)):
-        for k in range(own.shape[1]):
-            own[row, k] += amounts[ends[row], k]
+        for k in range(scores.shape[1]):
+            scores[row, k] += amounts[ends[row], k]

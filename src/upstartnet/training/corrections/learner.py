@@ -4,22 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from upstartnet.network.binning import GAP_BIN, N_BINS
-from upstartnet.network.corrections import MOST_MARKED
+from upstartnet.model.binning import GAP_BIN, N_BINS
+from upstartnet.model.corrections import MOST_NODES
 from upstartnet.training import config
 from upstartnet.training.corrections.kernels import (
-    NO_TEST,
-    SPLIT,
     divide_nodes,
     fill_histogram,
     gather_slots,
 )
 from upstartnet.training.grower import Growth, Level, LevelFit, grow
 from upstartnet.training.options import Constraints
-from upstartnet.training.splits.bins import BinnedSample
+from upstartnet.training.splits.bins import NO_TEST, SPLIT, BinnedSample
 from upstartnet.workers import Workers
 
-_FEWEST_PLACES, _MOST_PLACES = 4, 256
 _TASK_CELLS, _MOST_TASKS = 1 << 18, 8  # Fewer cells are not worth a thread.
 
 
@@ -35,16 +32,17 @@ class CorrectionLearner:
         self._binned, self._constraints, self._rng = binned, constraints, rng
         signs = [constraints.signs.get(column, 0) for column in binned.binning.columns.tolist()]
         self._kinds = np.column_stack([binned.is_categorical, signs * ~binned.is_categorical])
-        self._n_bins = (binned.binning.origins < np.inf).sum(axis=1) + 2
+        self._n_bins = (binned.binning.points < np.inf).sum(axis=1) + 2
         self._memory = np.empty(0, np.float32)  # Kept, since fresh pages cost more than the sums.
 
-    def tree(
+    def grow(
         self, rows: np.ndarray, lanes: np.ndarray, size: tuple[int, int], workers: Workers
     ) -> Growth:
         """For these rows of the sample. `size` is the depth, and about how many branches end."""
-        self._depth, self._fewest = size[0] - 1, max(len(rows) / size[1], config.CORRECTION_FEWEST)
+        self._depth = size[0] - 1
+        self._fewest = max(len(rows) / size[1], config.CORRECTION_FEWEST)
         self._places, merged, firsts = self._draw_places()
-        n_sums = (1 + MOST_MARKED) * firsts[-1] * lanes.shape[1]  # The root's, and each node's.
+        n_sums = (1 + MOST_NODES) * firsts[-1] * lanes.shape[1]  # The root's, and each node's.
         if n_sums > len(self._memory):
             self._memory = np.empty(n_sums, np.float32)
         histograms = self._memory[:n_sums].reshape(-1, firsts[-1], lanes.shape[1])
@@ -53,15 +51,16 @@ class CorrectionLearner:
         fill_histogram(*cells, histograms[0])
         self._shared = *cells, histograms, self._kinds[self._places]
         self._n_tasks = min(slots.size // _TASK_CELLS + 1, _MOST_TASKS)
-        self._draws = self._rng.random((MOST_MARKED, len(self._places)), np.float32)
-        self._splits, self._n_nodes = np.zeros(2 * MOST_MARKED + 1, SPLIT), 0
+        self._draws = self._rng.random((MOST_NODES, len(self._places)), np.float32)
+        self._splits, self._n_nodes = np.zeros(2 * MOST_NODES + 1, SPLIT), 0
         self._splits["place"], self._paths = NO_TEST, [frozenset[int]()]
         # Every row counts as an error, so a branch is divided until it has its share of the rows.
-        tree = grow(self, np.array([[0, len(rows), 0]]), self._depth, self._fewest, workers)
-        splits = self._splits[tree.nodes]
-        place, cut = splits["place"], splits["cut"]  # From slots back to bins.
-        cut[:], place[:] = (merged[place] <= cut[:, None]).sum(axis=1) - 1, self._places[place]
-        return replace(tree, nodes=splits)
+        growth = grow(self, np.array([[0, len(rows), 0]]), self._depth, self._fewest, workers)
+        splits = self._splits[growth.nodes]
+        # From slots back to bins.
+        splits["cut"] = (merged[splits["place"]] <= splits["cut"][:, None]).sum(axis=1) - 1
+        splits["place"] = self._places[splits["place"]]
+        return replace(growth, nodes=splits)
 
     def _draw_places(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Some places, the slot of each of their bins, and where each one's slots begin.
@@ -70,7 +69,7 @@ class CorrectionLearner:
         """
         count = round(config.CORRECTION_COLUMNS * len(self._kinds))
         places = self._rng.permutation(len(self._kinds))
-        places = np.sort(places[: min(max(count, _FEWEST_PLACES), _MOST_PLACES)])
+        places = np.sort(places[: np.clip(count, *config.CORRECTION_PLACES)])
         n_bins = self._n_bins[places]
         widths = np.where(self._kinds[places, 0], 1, -(-n_bins // config.CORRECTION_SLOTS))[:, None]
         merged = (np.arange(N_BINS) + widths - 1 + self._rng.integers(widths)) // widths
@@ -84,8 +83,8 @@ class CorrectionLearner:
         paths = [self._paths[node] | {columns[self._splits["place"][node]]} for node in parents]
         self._paths += paths
         allowed = {p: [self._constraints.allows(p | {c}) for c in columns] for p in set(paths)}
-        for own, path in zip(draws, paths, strict=False):
-            own[np.logical_not(allowed[path])] = np.inf
+        for node_draws, path in zip(draws, paths, strict=False):
+            node_draws[np.logical_not(allowed[path])] = np.inf
 
     def fit_level(self, level: Level[np.ndarray], workers: Workers) -> LevelFit[np.ndarray]:
         first, count = self._n_nodes, len(level)
@@ -95,10 +94,10 @@ class CorrectionLearner:
         if level.depth and self._constraints.limits_pairs:
             self._forbid(level.parents, draws)
         fewest = float(self._fewest) if level.depth < self._depth else np.inf
-        own = level.sample, draws, config.CORRECTION_COLUMNS, fewest, first, splits, branches
+        nodes = level.sample, draws, config.CORRECTION_COLUMNS, fewest, first, splits, branches
         tasks = np.arange(len(draws))
         workers.map(
-            lambda task: divide_nodes(*self._shared, *own, tasks[task :: self._n_tasks].copy()),
+            lambda task: divide_nodes(*self._shared, *nodes, tasks[task :: self._n_tasks].copy()),
             range(min(self._n_tasks, len(draws))),
         )
         order = np.arange(2 * count + 1)

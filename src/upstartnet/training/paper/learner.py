@@ -6,15 +6,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
+from upstartnet.model.layers import Layer, LayerNetwork
+from upstartnet.model.wiring import Wiring
 from upstartnet.training import config
 from upstartnet.training.answers import Counted, branch_counts
 from upstartnet.training.grower import Level, LevelFit, NodeFit, NodeLearner, grow
 from upstartnet.training.limits import Limits
 from upstartnet.training.paper.single_attribute import SingleAttributeUnit
 from upstartnet.training.paper.threshold import ThresholdUnit
-from upstartnet.training.paper.wrapped import WrappedNetwork, WrappedUnit
+from upstartnet.training.paper.wrapped import WrappedUnit
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
@@ -39,7 +39,7 @@ class UnitLearner(NodeLearner[Sample]):
 
     def fit_node(self, sample: Sample, depth: int, parent: Any) -> NodeFit[Sample]:
         layer = self.unit.train(self.table, sample, self.seed)
-        places = layer.route(self.table.matrix, sample.rows)
+        places = layer.winners(self.table.matrix, sample.rows)
         errors = sample.weights * (layer.labels[places] != sample.labels)
         return NodeFit(layer, len(layer.labels), places, errors, sample)
 
@@ -60,18 +60,20 @@ def train_with_unit(
 ) -> Trained:
     """`unit` is one of `PAPER_UNITS`, or a classifier. Without `folds`, nothing is pruned."""
     if isinstance(unit, str):
-        # A term is at most one effect, so the root fits `max_effects`.
+        # An input is at most one effect, so the root fits `max_effects`.
         max_terms = min(filter(None, (limits.max_terms, limits.max_effects)), default=None)
-        name, kind, made = unit, Network, PAPER_UNITS[unit](table, sample, max_terms)
+        name, trainer = unit, PAPER_UNITS[unit](table, sample, max_terms)
     else:
-        name, kind, made = type(unit).__name__, WrappedNetwork, WrappedUnit(unit, table, sample)
-    learner, no_answers = UnitLearner(table, made, seed), np.zeros((0, table.n_classes))
+        name, trainer = type(unit).__name__, WrappedUnit(unit, table, sample)
+    learner = UnitLearner(table, trainer, seed)
 
     def counted(rows: Sample) -> Counted:
-        tree = grow(learner, rows, limits.depth(config.DEPTH), limits.min_errors, workers)
-        network = kind.from_layers(list(tree.nodes), no_answers, False, consultant=tree.consultants)
-        return Counted(network, branch_counts(network, table, rows), False, limits)
+        growth = grow(learner, rows, limits.depth(config.DEPTH), limits.min_errors, workers)
+        wiring = Wiring.uncounted(growth.n_branches, growth.consultants)
+        no_values = np.zeros((len(wiring.consultants), table.n_classes))
+        network = LayerNetwork(wiring, tuple(growth.nodes), no_values)
+        return Counted(network, branch_counts(network, table.matrix, rows), limits)
 
     whole = counted(sample)
-    trained = whole.finished([counted(train).tried_on(table, held) for train, held in folds])
+    trained = whole.finished([counted(train).tried_on(table.matrix, held) for train, held in folds])
     return replace(trained, settings={"unit": name, **trained.settings})

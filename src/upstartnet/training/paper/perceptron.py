@@ -24,14 +24,14 @@ def best_of_epoch(
     classes are better, and the mean is over the others. Neurons before `first_trained` stay put.
     """
     class_shares = shares / np.bincount(places, shares)[places]
-    best, most_found, best_merit = start, 0, -np.inf
+    best, most_classes, best_merit = start, 0, -np.inf
     for candidates in _candidates(design, places, class_shares, start, first_trained):
         accuracies = _accuracies(design, places, class_shares, candidates)
-        n_found = np.count_nonzero(accuracies, axis=1).tolist()
+        class_counts = np.count_nonzero(accuracies, axis=1).tolist()
         merits = np.log(np.where(accuracies > 0, accuracies, 1.0)).sum(axis=1).tolist()
-        for index, (found, merit) in enumerate(zip(n_found, merits, strict=True)):
-            if (found, merit) > (most_found, best_merit + _TIE):
-                best, most_found, best_merit = candidates[index].copy(), found, merit
+        for index, (n_classes, merit) in enumerate(zip(class_counts, merits, strict=True)):
+            if (n_classes, merit) > (most_classes, best_merit + _TIE):
+                best, most_classes, best_merit = candidates[index].copy(), n_classes, merit
     return best
 
 

@@ -1,4 +1,4 @@
-"""Weighted least squares on a node's terms, read a block of rows at a time."""
+"""Weighted least squares on a node's inputs, read a block of rows at a time."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from upstartnet.network.layer import term_values
-from upstartnet.network.terms import FACTOR
+from upstartnet.model.layers import INPUT, NUMBER, input_values
 
 _BLOCK_CELLS = 500_000
 _MOST_BLOCK_ROWS = 16_384
@@ -15,22 +14,23 @@ _FEWEST_BLOCK_ROWS = 1024
 # The pseudoinverse is the limit of a vanishing ridge, which is ten times quicker to solve.
 _RIDGE = 1e-11
 _NEGLIGIBLE = 1e-9
+_CONSTANT = np.array([(NUMBER, 0, 0.0, 1.0, 1.0, 1.0, 1.0)], INPUT)  # Any cell, held at 1.
 
 
 class Design:
-    """The values of `terms`, then of a constant 1, on `rows`."""
+    """The values of `inputs`, then of a constant 1, on `rows`."""
 
-    def __init__(self, matrix: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> None:
+    def __init__(self, matrix: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> None:
         self._matrix, self._rows = matrix, rows
-        self._terms = np.concatenate([terms, np.zeros((1, 2), FACTOR)])
-        self.width = len(self._terms)
+        self._inputs = np.concatenate([inputs, _CONSTANT])
+        self.width = len(self._inputs)
         self.wide = self.width > len(rows)
         self._step = min(max(_BLOCK_CELLS // self.width, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
 
     @cached_property
     def whole(self) -> np.ndarray:
         """Every value, with shape `(width, rows)`: only for a small or a wide node."""
-        return term_values(self._matrix, self._rows, self._terms)
+        return input_values(self._matrix, self._rows, self._inputs)
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Spans of the rows, in order, with their values."""
@@ -39,7 +39,7 @@ class Design:
             return
         for start in range(0, len(self._rows), self._step):
             span = slice(start, start + self._step)
-            yield span, term_values(self._matrix, self._rows[span], self._terms)
+            yield span, input_values(self._matrix, self._rows[span], self._inputs)
 
 
 def _targets(places: np.ndarray, neurons: np.ndarray) -> np.ndarray:
@@ -70,7 +70,7 @@ def least_squares(
     """For each of `neurons`, the shortest weights nearest to +1 on its rows and -1 on the rest."""
     if not design.wide:
         return _solve(*_normal_equations(design, places, neurons, shares)).T
-    # With more terms than rows, the rows' own Gram matrix is the smaller one.
+    # With more inputs than rows, the rows' own Gram matrix is the smaller one.
     roots, gram = np.sqrt(shares), np.zeros((len(shares), len(shares)))
     for start in range(0, design.width, _FEWEST_BLOCK_ROWS):
         scaled = design.whole[start : start + _FEWEST_BLOCK_ROWS] * roots
@@ -79,16 +79,16 @@ def least_squares(
     return (design.whole @ (mixture * roots[:, None])).T
 
 
-def select_terms(
+def select_inputs(
     design: Design, places: np.ndarray, neurons: np.ndarray, shares: np.ndarray, most: int
 ) -> np.ndarray:
-    """Up to `most` terms, ascending, each added for lowering the summed squared error most."""
+    """Up to `most` inputs, ascending, each added for lowering the summed squared error most."""
     if not design.wide:
         gram, moments = _normal_equations(design, places, neurons, shares)
         return _select_forward(gram.__getitem__, gram.diagonal(), moments, most)
     values = design.whole
     return _select_forward(
-        lambda term: values @ (values[term] * shares),
+        lambda index: values @ (values[index] * shares),
         np.einsum("tr,tr,r->t", values, values, shares),
         values @ (_targets(places, neurons) * shares[:, None]),
         most,
@@ -98,18 +98,18 @@ def select_terms(
 def _select_forward(
     gram_row: Callable[[int], np.ndarray], squares: np.ndarray, moments: np.ndarray, most: int
 ) -> np.ndarray:
-    """A Cholesky factorisation that pivots on the constant, then on the most useful term."""
+    """A Cholesky factorisation that pivots on the constant, then on the most useful input."""
     factor = np.empty((most + 1, len(squares)))
-    unexplained, chosen, term = squares.copy(), [], len(squares) - 1
+    unexplained, chosen, index = squares.copy(), [], len(squares) - 1
     for step in range(most):
-        length = np.sqrt(unexplained[term])
-        factor[step] = (gram_row(term) - factor[:step, term] @ factor[:step]) / length
-        moments = moments - np.outer(factor[step], moments[term] / length)
+        length = np.sqrt(unexplained[index])
+        factor[step] = (gram_row(index) - factor[:step, index] @ factor[:step]) / length
+        moments = moments - np.outer(factor[step], moments[index] / length)
         unexplained -= factor[step] ** 2
         independent = unexplained > _NEGLIGIBLE * squares
         gains = (moments**2).sum(axis=1) / np.where(independent, unexplained, np.inf)
         if not independent.any():
             break
-        term = int(np.argmax(independent & (gains >= gains.max() * (1 - _NEGLIGIBLE))))
-        chosen.append(term)
+        index = int(np.argmax(independent & (gains >= gains.max() * (1 - _NEGLIGIBLE))))
+        chosen.append(index)
     return np.sort(np.array(chosen, np.int64))

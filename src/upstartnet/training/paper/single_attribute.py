@@ -3,8 +3,8 @@
 import numpy as np
 
 from upstartnet.compiling import frozen, kernel
-from upstartnet.network.layer import Layer, term_values
-from upstartnet.network.terms import FACTOR, as_terms, level_factors, missing_factors, step_factors
+from upstartnet.model.layers import INPUT, Layer, input_values
+from upstartnet.model.routers import ABOVE, LEVEL, MISSING
 from upstartnet.training.paper.filled_columns import FilledColumns
 from upstartnet.training.paper.light_classes import without_light_classes
 from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
@@ -12,16 +12,16 @@ from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
 # Shares closer than this are equal, and the first wins: sums of weights differ in their last bits.
 _TIE = 1e-11
 _OTHERWISE = 0.5
-# The fields of a class's best split. A rule that is `negated` holds where its term is 0.
-_MERIT, _COLUMN, _ORIGIN, _NEGATED = range(4)
+# The fields of a class's best split. A rule that is `negated` holds where its input is 0.
+_MERIT, _COLUMN, _VALUE, _NEGATED = range(4)
 
 
 class SingleAttributeUnit:
     """One test of one column for each class, with the best geometric mean of the accuracies.
 
-    A layer is a list of if-then rules, the most precise first. Each term is one step, level or
+    A layer is a list of if-then rules, the most precise first. Each input is one step, level or
     is-missing test, and a neuron has at most one non-zero weight. So a neuron has two scores,
-    `bias` where its term is 0 and `bias + weight` where it is 1. The higher one marks where its
+    `bias` where its input is 0 and `bias + weight` where it is 1. The higher one marks where its
     rule holds and is the rule's priority, a whole number from 1 up; the highest priority wins. The
     lower one is 0, except for the class that takes the rows under no rule, where it is 0.5.
 
@@ -38,23 +38,22 @@ class SingleAttributeUnit:
         labels, places = np.unique(sample.labels, return_inverse=True)
         splits = self._best_splits(table, sample, places)
         tests: dict[tuple[int, float], int] = {}
-        term_of: dict[int, int] = {}
+        input_of: dict[int, int] = {}
         for neuron in _best_first(splits[:, _MERIT]):
-            test = int(splits[neuron, _COLUMN]), splits[neuron, _ORIGIN]
+            test = int(splits[neuron, _COLUMN]), splits[neuron, _VALUE]
             if splits[neuron, _MERIT] > 0 and (test in tests or len(tests) != self._max_terms):
-                term_of[neuron] = tests.setdefault(test, len(tests))
-        factors = [np.zeros(0, FACTOR), *(self._factor(table, *test) for test in tests)]
-        terms = as_terms(np.concatenate(factors))
+                input_of[neuron] = tests.setdefault(test, len(tests))
+        inputs = np.array([self._input(table, *test) for test in tests], INPUT)
 
-        ruled = np.array(sorted(term_of), np.int64)
-        own_terms = np.array([term_of[neuron] for neuron in ruled], np.int64)
+        ruled = np.array(sorted(input_of), np.int64)
+        tested = np.array([input_of[neuron] for neuron in ruled], np.int64)
         negated = splits[ruled, _NEGATED] > 0
-        holds = (term_values(table.matrix, sample.rows, terms) > 0)[own_terms] != negated[:, None]
+        holds = (input_values(table.matrix, sample.rows, inputs) > 0)[tested] != negated[:, None]
         silent, firing = _rule_scores(ruled, holds, places, sample.weights)
-        weights, bias = np.zeros((len(labels), len(terms))), silent.copy()
-        weights[ruled, own_terms] = np.where(negated, -1, 1) * (firing - silent[ruled])
+        weights, bias = np.zeros((len(labels), len(inputs))), silent.copy()
+        weights[ruled, tested] = np.where(negated, -1, 1) * (firing - silent[ruled])
         bias[ruled[negated]] = firing[negated]
-        return Layer(labels, terms, weights, bias, np.zeros(len(labels)))
+        return Layer(labels, inputs, weights, bias)
 
     def _best_splits(self, table: TrainingTable, sample: Sample, places: np.ndarray) -> np.ndarray:
         totals = np.bincount(places, sample.weights)
@@ -70,11 +69,14 @@ class SingleAttributeUnit:
             improve_splits(by_column, by_column.argsort(), group, is_numeric, *sides, splits)
         return splits
 
-    def _factor(self, table: TrainingTable, column: int, origin: float) -> np.ndarray:
+    def _input(self, table: TrainingTable, column: int, value: float) -> tuple[float, ...]:
+        """The fields of an INPUT."""
         fill = self._columns.fills[column]
         if table.n_codes[column] == NUMERIC:
-            return step_factors(column, origin, gap=fill > origin)
-        return missing_factors(column) if origin == fill else level_factors(column, origin)
+            return ABOVE, column, value, 0, 0, 0, fill > value
+        if value == fill:
+            return MISSING, column, 0, 0, 0, 0, 1
+        return LEVEL, column, value, 0, 0, 0, 0
 
 
 def _best_first(shares: np.ndarray) -> np.ndarray:
@@ -134,22 +136,22 @@ def improve_splits(
             row = order[rank]
             inside[places[row]] += weights[row]
             all_inside += weights[row]
-            origin = cells[index, row]
+            value = cells[index, row]
             following = cells[index, order[rank + 1]] if rank + 1 < n_rows else np.inf
-            if following == origin:
+            if following == value:
                 continue
             fresh = not numeric
-            middle = origin / 2 + following / 2
-            if numeric and origin <= middle < following:
-                origin = middle
+            middle = value / 2 + following / 2
+            if numeric and value <= middle < following:
+                value = middle
             for place in range(1 if n_classes == 2 else 0, n_classes):
-                own = inside[place] / totals[place]
+                share = inside[place] / totals[place]
                 rest = (all_inside - inside[place]) / rests[place]
-                on_term, off_term = own * (1 - rest), (1 - own) * rest
+                merit_on, merit_off = share * (1 - rest), (1 - share) * rest
                 if numeric:
-                    on_term, off_term = off_term, on_term
-                negated = off_term > on_term + _TIE
-                merit = off_term if negated else on_term
+                    merit_on, merit_off = merit_off, merit_on
+                negated = merit_off > merit_on + _TIE
+                merit = merit_off if negated else merit_on
                 if merit > splits[place, _MERIT] + _TIE:
                     splits[place, _MERIT], splits[place, _NEGATED] = merit, 1.0 if negated else 0.0
-                    splits[place, _COLUMN], splits[place, _ORIGIN] = columns[index], origin
+                    splits[place, _COLUMN], splits[place, _VALUE] = columns[index], value

@@ -1,7 +1,6 @@
 """Any scikit-learn classifier as a node."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
-from upstartnet.network.terms import FACTOR
+from upstartnet.model.layers import INPUT, Layer
 from upstartnet.training.paper.filled_columns import FilledColumns
 from upstartnet.training.rows import Sample, TrainingTable
 
@@ -33,21 +30,20 @@ class Features:
         return np.hstack([numbers, matrix[rows[:, None], self.level_columns] == self.level_codes])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WrappedLayer(Layer):
-    """A node without terms: the neuron of the class that `classifier` predicts scores 1."""
+    """A node without inputs: the neuron of the class that `classifier` predicts scores 1."""
 
     classifier: Any  # It predicts a neuron's place in `labels`.
     features: Features
 
-    def scores(
-        self, matrix: np.ndarray, rows: np.ndarray, inherited: np.ndarray | None = None
-    ) -> np.ndarray:
-        scores = np.zeros((len(rows), len(self.labels)))
-        if len(rows):
-            places = np.ravel(self.classifier.predict(self.features.of(matrix, rows)))
-            scores[np.arange(len(rows)), places.astype(np.int64)] = 1.0
-        return scores
+    def winners(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if not len(rows):
+            return np.zeros(0, np.int64)
+        return np.ravel(self.classifier.predict(self.features.of(matrix, rows))).astype(np.int64)
+
+    def scores(self, matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.eye(len(self.labels))[self.winners(matrix, rows)]
 
 
 class WrappedUnit:
@@ -82,14 +78,14 @@ class WrappedUnit:
 
     def _dividing_layer(self, table: TrainingTable, sample: Sample, seed: int) -> Layer:
         plain = self._fit_layer(table, sample, seed)
-        divides = np.ptp(plain.route(table.matrix, sample.rows)) > 0
+        divides = np.ptp(plain.winners(table.matrix, sample.rows)) > 0
         self._works = True  # Nearest neighbours object to too few rows only when predicting.
         if divides:
             return plain
         weights = sample.weights / np.bincount(sample.labels, sample.weights)[sample.labels]
         weights *= sample.weights.sum() / weights.sum()
         balanced = self._fit_layer(table, replace(sample, weights=weights), seed)
-        return balanced if np.ptp(balanced.route(table.matrix, sample.rows)) > 0 else plain
+        return balanced if np.ptp(balanced.winners(table.matrix, sample.rows)) > 0 else plain
 
     def _fit_layer(self, table: TrainingTable, sample: Sample, seed: int) -> WrappedLayer:
         classifier, options = _seeded_copy(self._classifier, seed), {}
@@ -99,7 +95,7 @@ class WrappedUnit:
             sample = sample[_repeats_by_weight(sample.weights, seed)]
         labels, places = np.unique(sample.labels, return_inverse=True)
         classifier.fit(self._features.of(table.matrix, sample.rows), places, **options)
-        return WrappedLayer(*_without_terms(labels), classifier, self._features)
+        return WrappedLayer(*_without_inputs(labels), classifier, self._features)
 
 
 def _seeded_copy(classifier: Any, seed: int) -> Any:
@@ -120,41 +116,11 @@ def _repeats_by_weight(weights: np.ndarray, seed: int) -> np.ndarray:
     return np.searchsorted(edges[:-1], points, side="right")
 
 
-def _without_terms(labels: np.ndarray) -> tuple[Any, Any, Any, Any, Any]:
+def _without_inputs(labels: np.ndarray) -> tuple[Any, Any, Any, Any]:
     size = len(labels)
-    return labels, np.zeros((0, 2), FACTOR), np.zeros((size, 0)), np.zeros(size), np.zeros(size)
+    return labels, np.zeros(0, INPUT), np.zeros((size, 0)), np.zeros(size)
 
 
 def _constant_layer(sample: Sample) -> Layer:
     heaviest = np.bincount(sample.labels, sample.weights).argmax()
-    return Layer(*_without_terms(np.array([heaviest])))
-
-
-@dataclass(frozen=True, eq=False)
-class WrappedNetwork(Network):
-    """A network whose record holds only the wiring, and whose `layers` do the routing."""
-
-    layers: tuple[Layer, ...] = ()
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return WrappedNetwork, tuple(getattr(self, field.name) for field in fields(self))
-
-    @classmethod
-    def from_layers(
-        cls, layers: Sequence[Layer], answers: np.ndarray, cumulative: bool, **per_neuron: Any
-    ) -> Network:
-        wiring: Any = super().from_layers(layers, answers, cumulative, **per_neuron)
-        return replace(wiring, layers=tuple(layers))
-
-    def layer(self, node: int) -> Layer:
-        return self.layers[node]
-
-    def descend(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ends = np.empty(len(matrix), np.int64)
-        for visit in self.visits(matrix, np.arange(len(matrix))):
-            ends[visit.rows] = visit.neurons
-        return np.zeros((len(matrix), self.n_classes)), ends
-
-    def keeping(self, kept: np.ndarray) -> Network:
-        wiring: Any = super().keeping(kept)
-        return replace(wiring, layers=tuple(self.layers[node] for node in np.flatnonzero(kept)))
+    return Layer(*_without_inputs(np.array([heaviest])))

@@ -8,13 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from upstartnet.network.tables import Axis, Quantity, Table
+from upstartnet.model.axis import LAST_SECOND, Axis, Quantity
+from upstartnet.model.effect import Effect
 from upstartnet.training import config
-from upstartnet.training.additive.columns import HALF_RANGE, usual_values
+from upstartnet.training.knots import HALF_RANGE, special_codes
 from upstartnet.training.options import Constraints
 from upstartnet.training.rows import Sample, TrainingTable
-
-_LAST_SECOND = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,47 +42,48 @@ class Bands:
         joined = np.where(self.of_slot == gone, kept, self.of_slot)
         return replace(self, of_slot=joined - (joined > gone), n_ordinary=self.n_ordinary - 1)
 
-    def table(self, values: np.ndarray) -> Table:
-        """With each band's value for the second of two neurons, and only the edges that matter."""
-        values, n_knots = values[self.of_slot], len(self.axis.knots)
-        edges = 2 * np.flatnonzero(values[0 : n_knots - 1 : 2] != values[1:n_knots:2])
+    def effect(self, values: np.ndarray, standard_errors: np.ndarray) -> Effect:
+        """From those of each band, with only the edges at which the value changes."""
+        n_knots = len(self.axis.knots)
+        at_knots = values[self.of_slot[:n_knots]]
+        edges = 2 * np.flatnonzero(at_knots[:-1:2] != at_knots[1::2])
         knots = np.union1d(edges, edges + 1) if len(edges) else np.zeros(1, np.int64)
-        values = np.append(values[knots], values[n_knots:])
+        bands = np.append(self.of_slot[knots], self.of_slot[n_knots:])
         axis = replace(self.axis, knots=self.axis.knots[knots])
-        return Table((axis,), np.array([np.zeros_like(values), values]))
+        return Effect((axis,), values[bands, None], standard_errors=standard_errors[bands, None])
 
 
 def finest(table: TrainingTable, sample: Sample, column: int, constraints: Constraints) -> Bands:
     cells, quantity = table.matrix[sample.rows, column], Quantity(column)
     known = ~np.isnan(cells)
     values, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
-    shares = np.bincount(places, sample.weights[known]) / sample.weights.sum()
-    is_common = shares >= config.BAND_SHARE / 2
     if n_codes := table.n_codes[column]:
-        levels = values[is_common & (values < n_codes - 1)]
+        counts[values == n_codes - 1] = 0  # That code stands for any other level.
+        commonest = np.argsort(-counts, kind="stable")[: config.FINE_LEVELS]
+        levels = np.sort(values[commonest[counts[commonest] >= config.FEWEST_BAND_ROWS]])
         axis = Axis(quantity, np.zeros(1), levels)
         return Bands(axis, np.arange(axis.n_slots), len(levels) + 1, is_ordered=False)
-    special, sign = np.array(constraints.special.get(column, ())), constraints.signs.get(column, 0)
-    is_date, free = column in table.dates, np.flatnonzero(~np.isin(values, special))
+    special = np.unique(constraints.special.get(column, ()))
+    sign, is_date = constraints.signs.get(column, 0), column in table.dates
     if not sign and not is_date:
-        found = np.delete(
-            free, usual_values(values[free].clip(-HALF_RANGE, HALF_RANGE), counts[free])
-        )
-        special = np.union1d(special, values[found[is_common[found]]])
+        unlisted = ~np.isin(values, special)
+        special = np.union1d(special, special_codes(values[unlisted], counts[unlisted]))
     ordinary = ~np.isin(values, special)
-    edges = _edges(values[ordinary], shares[ordinary], is_date)
+    weights = np.bincount(places, sample.weights[known])
+    edges = _edges(values[ordinary], weights[ordinary], is_date)
     knots = np.repeat(edges, 2) if len(edges) else np.zeros(1)
     outside = len(edges) + 1 + np.arange(len(special) + 1)
     of_slot = np.append((np.arange(len(knots)) + 1) // 2, outside)
     return Bands(Axis(quantity, knots, special), of_slot, len(edges) + 1, True, sign)
 
 
-def _edges(values: np.ndarray, shares: np.ndarray, is_date: bool) -> np.ndarray:
+def _edges(values: np.ndarray, weights: np.ndarray, is_date: bool) -> np.ndarray:
     """The roundest number from each quantile up to, but short of, the next."""
     if len(values) > config.FINE_BANDS:
-        reach = np.cumsum(shares)
-        wanted = np.linspace(0, 1 - 1e-9, config.FINE_BANDS + 1) * reach[-1]
-        values = values[np.searchsorted(reach, wanted)]
+        reach = np.cumsum(weights)
+        even = np.linspace(0, 1 - 1e-9, config.FINE_BANDS + 1)
+        shares = np.append(even, [config.TAIL_SHARE, 1 - config.TAIL_SHARE])
+        values = values[np.searchsorted(reach, shares * reach[-1])]
     ends = np.unique(values.clip(-HALF_RANGE, HALF_RANGE)).tolist()
     candidates = _round_moments if is_date else _round_numbers
     return np.array(
@@ -104,6 +104,6 @@ def _round_numbers(low: float, high: float) -> Iterator[float]:
 
 def _round_moments(low: float, high: float) -> Iterator[float]:
     """The start of the next year, month, day and so on, from `low`."""
-    before = np.array(math.ceil(np.clip(low, -_LAST_SECOND, _LAST_SECOND)) - 1, "M8[s]")
+    before = np.array(math.ceil(np.clip(low, -LAST_SECOND, LAST_SECOND)) - 1, "M8[s]")
     for unit in "YMDhms":
         yield float((before.astype(f"M8[{unit}]") + 1).astype("M8[s]").astype(np.int64))

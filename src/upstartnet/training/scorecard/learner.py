@@ -1,26 +1,26 @@
 """Fitting a scorecard: start from fine bands, and raise the price of a line until few are left."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
+from upstartnet.model.axis import Axis, Quantity
+from upstartnet.model.effect import Effect
+from upstartnet.model.network import Network, Node
+from upstartnet.model.routers import ScoreSide
 from upstartnet.model.scale import Scale
-from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
-from upstartnet.network.tables import Table
-from upstartnet.network.terms import FACTOR
 from upstartnet.training import config
 from upstartnet.training.options import Options
-from upstartnet.training.refit import branch_tallies
 from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
+from upstartnet.training.sandwich import baseline_precision
 from upstartnet.training.scorecard.bands import Bands, finest
-from upstartnet.training.scorecard.card import Card
+from upstartnet.training.scorecard.card import LOSS, Card
+from upstartnet.training.tallies import tallied
 from upstartnet.training.trained import Trained
-from upstartnet.training.validation import design_effects, evidence_scale
+from upstartnet.training.validation import design_effects
 from upstartnet.workers import Workers
 
-_SEARCHED_ROWS, _SEARCHED_COLUMNS = 50_000, 40
+# The price of a line rises in small steps, and the card is refitted once so few values are left.
 _FIRST_PRICE, _PRICE_GROWTH, _REFIT_SHARE = 0.02, 1.1, 0.6
 _GRAIN = 2.0**-44  # Multiples of this add up exactly, so equal totals give equal probabilities.
 
@@ -40,23 +40,8 @@ class Scorecard:
             if _is_long(card):  # Rare codes have turned up, each with a line of its own.
                 card.drop(min(card.places, key=card.worth))
             card.refit(rows)
-        layer = _rounded(card, self.scale)
-        tallies = rows.total(partial(_slot_tallies, layer.tables))
-        shares = tallies.sum(axis=1) / tallies[0].sum()
-        own = np.split(shares, np.cumsum([1, *(table.axes[0].n_slots for table in layer.tables)]))
-        tables = tuple(
-            Table((replace(table.axes[0], shares=shares),), table.values)
-            for table, shares in zip(layer.tables, own[1:-1], strict=True)
-        )
-        network = Network.from_layers([replace(layer, tables=tables)], np.zeros((0, 2)), True)
-        neurons = network.neurons.copy()
-        neurons["rows"], neurons["errors"] = rows.total(partial(branch_tallies, network, True))
-        settings = dict.fromkeys(("term_price", "sharpness", "label_noise")) | {
-            "unit": "scorecard",
-            "root_terms": network.n_weights,
-            "regularisation": 1 / config.BAND_VARIANCE,
-        }
-        return Trained(replace(network, neurons=neurons), settings)
+        network = tallied(Network((_rounded(card, self.scale),), LOSS.link), rows)
+        return Trained(network, {"unit": "scorecard", "root_terms": network.n_weights})
 
 
 def choose_bands(
@@ -64,23 +49,11 @@ def choose_bands(
 ) -> Scorecard:
     """`distinct` is in a shuffled order."""
     assert options.scale is not None
-    sample, precision = distinct[:_SEARCHED_ROWS], evidence_scale(distinct.weights)
-    columns = [
-        finest(table, sample, column, options.constraints) for column in table.columns.tolist()
-    ]
-    if len(columns) > _SEARCHED_COLUMNS:
-        gains = [_gain_alone(bands, table.matrix, sample, precision) for bands in columns]
-        columns = [
-            columns[i] for i in np.argsort(np.negative(gains), kind="stable")[:_SEARCHED_COLUMNS]
-        ]
-    if table.groups is not None and columns:
-        places = np.array([bands.of_rows(table.matrix, sample.rows) for bands in columns], float)
-        errors = sample.weights * (
-            sample.labels - np.average(sample.labels, weights=sample.weights)
-        )
-        factors = design_effects(table.groups[sample.rows], errors[:, None] * precision, places)
-        columns = [replace(b, inflation=f) for b, f in zip(columns, factors.tolist(), strict=True)]
-    card, rows = Card(columns, precision), RowsInMemory(table.matrix, sample, workers)
+    sample = distinct[: config.CARD_ROWS]
+    precision = baseline_precision(LOSS, distinct)
+    columns = _starting_bands(table, sample, options, precision)
+    card = Card(columns, precision, options.offset)
+    rows = RowsInMemory(table.matrix, sample, workers)
     card.refit(rows)
     price, most_columns = _FIRST_PRICE, options.limits.max_effects or len(columns)
     while price < config.LINE_PRICE or len(card.places) > most_columns or _is_long(card):
@@ -91,6 +64,26 @@ def choose_bands(
         if 1 + sum(map(len, card.places)) < _REFIT_SHARE * len(card.values):
             card.refit(rows)
     return Scorecard(card, options.scale)
+
+
+def _starting_bands(
+    table: TrainingTable, sample: Sample, options: Options, precision: float
+) -> list[Bands]:
+    """The finest bands of the columns that promise most, each with its design effect."""
+    usable = [column for column in table.columns.tolist() if column != options.offset]
+    columns = [finest(table, sample, column, options.constraints) for column in usable]
+    weights = sample.weights * precision
+    rate = np.average(sample.labels, weights=weights)
+    residuals = weights * (sample.labels - rate)
+    if len(columns) > config.CARD_COLUMNS:
+        places = (bands.of_rows(table.matrix, sample.rows) for bands in columns)
+        gains = np.array([_gain_alone(bands, residuals, weights, rate) for bands in places])
+        columns = [columns[i] for i in np.argsort(-gains, kind="stable")[: config.CARD_COLUMNS]]
+    if table.groups is None or not columns:
+        return columns
+    taken = np.array([bands.of_rows(table.matrix, sample.rows) for bands in columns], float)
+    factors = design_effects(table.groups[sample.rows], residuals[:, None], taken).tolist()
+    return [replace(bands, inflation=f) for bands, f in zip(columns, factors, strict=True)]
 
 
 def _is_long(card: Card) -> bool:
@@ -112,37 +105,30 @@ def _sweep(card: Card, price: float) -> bool:
     return set(card.places) != before
 
 
-def _gain_alone(bands: Bands, matrix: np.ndarray, sample: Sample, precision: float) -> float:
-    """Chi-square beyond its degrees of freedom, times the variance of the label."""
-    places, weights = bands.of_rows(matrix, sample.rows), sample.weights * precision
-    rate = np.average(sample.labels, weights=weights)
-    sizes, excess = (
-        np.bincount(places, weights),
-        np.bincount(places, weights * (sample.labels - rate)),
-    )
+def _gain_alone(
+    bands: np.ndarray, residuals: np.ndarray, weights: np.ndarray, rate: float
+) -> float:
+    """From each row's band: chi-square less its degrees of freedom, times the label's variance."""
+    sizes, excess = np.bincount(bands, weights), np.bincount(bands, residuals)
     return float(np.sum(excess[sizes > 0] ** 2 / sizes[sizes > 0] - rate * (1 - rate)))
 
 
-def _rounded(card: Card, scale: Scale) -> Layer:
-    """Each column's points average about 0, which is also what a band without rows gets."""
+def _rounded(card: Card, scale: Scale) -> Node:
+    """Each column's points average about 0, which is also what a band of too few rows gets."""
     point = round((1 - 2 * scale.positive) / scale.factor / _GRAIN) * _GRAIN
-    bias, tables = card.values[0], []
+    bias, effects = card.values[0], []
     for bands in sorted(card.places, key=card.worth, reverse=True):
-        values, shares = card.values[card.places[bands]], card.shares[card.places[bands]]
-        points = np.rint((values - shares @ values) / point) * (shares > 0)
+        places = card.places[bands]
+        values, shares = card.values[places], card.shares[places]
+        has_rows = card.n_rows[places] >= config.FEWEST_BAND_ROWS
+        points = np.rint((values - shares @ values) / point) * has_rows
         bias += shares @ (values - points * point)
         if points.any():
-            tables.append(bands.table(points * point + 0.0))
+            standard_errors = card.standard_errors(bands) * has_rows
+            effects.append(bands.effect(points * point + 0.0, standard_errors))
+    if card.offset is not None:
+        axis = Axis(Quantity(card.offset), np.array([0.0, 1.0]), runs_on=True)
+        effects.append(Effect((axis,), np.array([[0.0], [1.0], [0.0]])))
     base = round(scale.offset + bias / point)
-    biases = np.array([0, round((base - scale.offset) * point / _GRAIN) * _GRAIN])
-    terms, weights = np.zeros((0, 2), FACTOR), np.zeros((2, 0))
-    return Layer(np.arange(2), terms, weights, biases, np.zeros(2), tables=tuple(tables))
-
-
-def _slot_tallies(tables: tuple[Table, ...], matrix: np.ndarray, sample: Sample) -> np.ndarray:
-    """The weight of each class: among all rows, and then in each slot of each table."""
-    tallies = [np.bincount(sample.labels, sample.weights, 2)]
-    for (axis,) in (table.axes for table in tables):
-        slots = axis.locate(axis.quantity.read(matrix, sample.rows))[0]
-        tallies.append(np.bincount(2 * slots + sample.labels, sample.weights, 2 * axis.n_slots))
-    return np.concatenate(tallies).reshape(-1, 2)
+    bias = round((base - scale.offset) * point / _GRAIN) * _GRAIN
+    return Node(np.array([bias]), tuple(effects), ScoreSide(), (-1, -1), (0.0, 0.0), (0.0, 0.0))

@@ -3,14 +3,9 @@
 import numpy as np
 
 from upstartnet.compiling import kernel
-from upstartnet.network.binning import GAP_BIN
+from upstartnet.model.binning import GAP_BIN
+from upstartnet.training.splits.bins import NO_TEST
 
-# A row passes if its bin at `place` is above `cut`, or equals it in a categorical column or if
-# `cut` is the gaps' bin. A gap passes if `gap` is 1.
-SPLIT = np.dtype(
-    [(name, "<i8") for name in ("place", "cut", "gap", "failing_label", "passing_label")]
-)
-NO_TEST = -1
 _NO_GAIN = -1.0
 
 
@@ -128,27 +123,6 @@ def _best_test(
     return best, best_cut, best_gap
 
 
-@kernel
-def _name_sides(counts: np.ndarray, failing: int, passing: int) -> tuple[int, int]:
-    """Different classes for two sides that have these majorities.
-
-    If they are one, the next heaviest class names the side where it is richer.
-    """
-    if failing != passing:
-        return failing, passing
-    first = second = 0
-    heaviest = next_heaviest = -1.0
-    for label in range(counts.shape[1]):
-        weight = counts[0, label] + counts[1, label]
-        if weight > heaviest:
-            first, second, heaviest, next_heaviest = label, first, weight, heaviest
-        elif weight > next_heaviest:
-            second, next_heaviest = label, weight
-    if counts[1, second] * counts[0, first] > counts[0, second] * counts[1, first]:
-        return first, second
-    return second, first
-
-
 def room_for(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.ndarray, ...]:
     """Each row's side and its weight if outvoted there, then the search's scratch."""
     # A kernel that allocated these would take a second longer to compile.
@@ -172,15 +146,17 @@ def find_splits(
     room: tuple[np.ndarray, ...],
 ) -> None:
     """Fill in each node's split, and the first two arrays of `room_for`."""
-    sides, errors, heads, links, own_bins, places, totals, counts, left, sums = room
+    sides, errors, heads, links, node_bins, places, totals, counts, left, sums = room
     for node in range(len(splits)):
         split, begin, end = splits[node], bounds[node], bounds[node + 1]
-        own_rows, own_labels, own_weights = rows[begin:end], labels[begin:end], weights[begin:end]
+        node_rows = rows[begin:end]
+        node_labels = labels[begin:end]
+        node_weights = weights[begin:end]
         n_rows, is_mixed, split["place"] = end - begin, False, NO_TEST
         _clear(totals, sums)
         for i in range(n_rows):
-            totals[own_labels[i]] += own_weights[i]
-            is_mixed |= own_labels[i] != own_labels[0]
+            totals[node_labels[i]] += node_weights[i]
+            is_mixed |= node_labels[i] != node_labels[0]
         best, n_usable = _NO_GAIN, 0
         for turn in range(len(places) if is_mixed and n_rows >= 2 * fewest else 0):
             if state[0]:
@@ -188,9 +164,9 @@ def find_splits(
                 places[turn], places[other] = places[other], places[turn]
             place = places[turn]
             for i in range(n_rows):
-                own_bins[i] = bins[place, own_rows[i]]
+                node_bins[i] = bins[place, node_rows[i]]
             purity, cut, gap = _best_test(
-                own_bins[:n_rows], is_categorical[place], own_labels, own_weights, totals,
+                node_bins[:n_rows], is_categorical[place], node_labels, node_weights, totals,
                 fewest, state, heads, links, left, sums,
             )  # fmt: skip
             if purity > max(best * (1 + 1e-12), 0.0):
@@ -212,10 +188,9 @@ def find_splits(
             n_passing += sides[i]
         if split["gap"] < 0:  # A gap first seen in prediction follows the larger side.
             split["gap"] = 2 * n_passing > n_rows and not is_categorical[place]
-        failing = passing = int(np.int64(0))  # A literal would compile `_name_sides` twice.
+        failing = passing = 0  # The heaviest class on each side.
         for label in range(len(totals)):
             failing = label if counts[0, label] > counts[0, failing] else failing
             passing = label if counts[1, label] > counts[1, passing] else passing
         for i in range(begin, end):
             errors[i] = weights[i] * (labels[i] != (passing if sides[i] else failing))
-        split["failing_label"], split["passing_label"] = _name_sides(counts, failing, passing)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from upstartnet.compiling import kernel
-from upstartnet.network.binning import GAP_BIN
+from upstartnet.model.binning import GAP_BIN
 
 UNUSED = -1  # The column of a slot that holds no condition.
 _MOST_MOVES = 24
@@ -67,7 +67,7 @@ def _best_levels(sums: np.ndarray, total_curvature: float, mask: np.ndarray) -> 
         mask[level] = False
     present, means, n_present = np.empty(len(sums), np.int64), np.empty(len(sums), np.float64), 0
     for level in range(len(sums)):
-        if sums[level, 1] > 0:  # An insertion sort, since Numba's own is slow to compile.
+        if sums[level, 1] > 0:  # An insertion sort, since Numba's by_bin is slow to compile.
             place, mean = n_present, sums[level, 0] / sums[level, 1]
             while place > 0 and means[place - 1] < mean:
                 present[place], means[place] = present[place - 1], means[place - 1]
@@ -157,18 +157,18 @@ def climb(
         for option in range(n_changes + n_additions):
             if option < n_changes:
                 slot, column, cost = used[option], columns[used[option]], 0.0
-                own = sums[slot]
+                by_bin = sums[slot]
             else:
                 slot, column = vacant, option - n_changes
-                own, cost = sums[n_slots], costs[column] + share * score
-                _clear(own)
+                by_bin, cost = sums[n_slots], costs[column] + share * score
+                _clear(by_bin)
                 for row in covered[:n_covered]:
-                    own[bins[column, row], 0] += residuals[row]
-                    own[bins[column, row], 1] += curvatures[row]
+                    by_bin[bins[column, row], 0] += residuals[row]
+                    by_bin[bins[column, row], 1] += curvatures[row]
             if n_levels[column]:
-                gain = _best_levels(own[: n_levels[column] + 1], total, trial) - score - cost
+                gain = _best_levels(by_bin[: n_levels[column] + 1], total, trial) - score - cost
             else:
-                gain = _best_cut(own, total, trial) - score - cost
+                gain = _best_cut(by_bin, total, trial) - score - cost
             if gain > best:
                 best, best_slot, best_column = gain, slot, column
                 best_mask, trial = trial, best_mask

@@ -42,7 +42,7 @@ def test_listed_markers_stay_gaps(fit):
     schema = upstartnet.load(model)._fitted.schema
     frame = pd.DataFrame({"x": [-999, 3], "region": ["NA", "unknown"]})
     for given in (frame, frame.astype(str), pd.concat([frame] * 9)):
-        assert_array_equal(schema.encode(given)[:2], [[np.nan, 1], [3, np.nan]])
+        assert_array_equal(schema.encode(given)[:2], [[np.nan, 0], [3, np.nan]])
     assert_array_equal(schema.encode(numbers := np.array([[-999.0, -999.0]])), [[np.nan] * 2])
     assert numbers[0, 0] == -999
 

@@ -49,12 +49,10 @@ def test_a_file_gives_the_numbers_of_the_library(frame):
     assert_allclose(predicted("m.upstart", "a.csv").prediction.astype(float), expected)
 
 
-def test_whole_numbers_stay_classes_unless_the_task_is_named(frame):
+def test_numbers_that_may_be_codes_need_a_task(frame):
     frame.assign(y=frame.index % 25).to_csv("a.csv", index=False)
-    output, model = fit()
-    assert "--task regression" in output
-    assert len(model.classes_) == 25
-    assert "--task" not in fit("--task", "classification")[0]
+    assert "--task regression" in fit(status=1)[0]
+    assert len(fit("--task", "classification")[1].classes_) == 25
     assert fit("--task", "regression")[1].loss == "squared_error"
 
 
@@ -65,7 +63,7 @@ def test_prices_and_durations_are_numbers_too(frame, spell, unit):
     frame.assign(y=frame.index.map(spell)).to_csv("a.csv", index=False)
     assert fit()[1].predict(frame).mean() == pytest.approx(149.5 * unit, rel=0.01)
     frame.assign(y=(frame.index % 25).map(spell)).to_csv("a.csv", index=False)
-    assert "--task regression" in fit()[0]
+    assert isinstance(fit()[1], upstartnet.UpstartRegressor)
 
 
 def test_levels_are_no_remedy_for_a_target_or_a_weight(frame):

@@ -78,7 +78,6 @@ def test_spans_are_levels(texts):
     [
         (["1,234", "5,678"], "decimals or thousands"),
         (["2021-07-01 9:30 IST", "2021-07-02 9:30 IST"], "time zone IST"),
-        (["59:30", "1:02:15"], "read as hours"),
     ],
 )
 def test_a_doubtful_reading_is_spoken_of(texts, message):

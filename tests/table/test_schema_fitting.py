@@ -59,6 +59,8 @@ def test_kinds(cells, kind, holds):
         ([np.nan, np.nan], "empty"),
         ([None, ""], "empty"),
         ([f"id{row}" for row in range(15)], "identifier"),
+        ([f"Smith, Mr. John {row}" for row in range(15)], "identifier"),
+        ([f"Parcel {row} came late" for row in range(15)], "free text"),
         ([f"id{row % 1950}" for row in range(2000)], "identifier"),
     ],
 )
@@ -84,9 +86,10 @@ def test_past_the_limit_the_commonest_levels_are_kept():
 
 
 @given(st.integers(0, 1000), st.integers(5, 300))
-def test_whole_weights_equal_repeated_rows_in_any_order(seed, n_rows):
+def test_whole_weights_of_numbers_equal_repeated_rows_in_any_order(seed, n_rows):
     rng = np.random.default_rng(seed)
     table, weights = varied_table(rng, n_rows), np.append(1, rng.integers(4, size=n_rows - 1))
+    table = table.select_dtypes("number")
     repeated = table.iloc[rng.permutation(np.repeat(np.arange(n_rows), weights))]
     assert schema_of(table, weights) == schema_of(repeated)
 
@@ -122,9 +125,10 @@ def test_categorical_must_name_columns(categorical):
         column_of([1, 2], categorical=categorical)
 
 
-def test_a_stray_word_among_numbers_is_pointed_out():
-    with pytest.warns(UserWarning, match="'c' has 'tall', which is not a number.*read as text"):
-        assert column_of([*map(str, range(50)), "tall"] * 2).kind == "category"
+def test_kinds_count_rows_and_not_weight():
+    table = pd.DataFrame({"policy": [f"P{row}" for row in range(200)]})
+    days = np.random.default_rng(0).integers(1, 366, 200)
+    assert schema_of(table, days).columns[0].reason == "identifier"
 
 
 @pytest.mark.parametrize(("n_gaps", "kind"), [(2, "ignored"), (20, "category")])
@@ -156,7 +160,7 @@ def test_a_number_that_is_no_unix_time_is_pointed_out(n_rows, beside, number):
 
 
 def test_shares_count_weight_and_end_with_the_pooled_levels():
-    cells = ["b", "a", None, *(f"rare {n}" for n in range(40))]
+    cells = [*"bbbaa", None, *(f"rare {n}" for n in range(40))]
     table = as_table(pd.DataFrame({"job": cells}), for_fitting=True)
-    (column,) = fit_schema(table, np.array([30.0, 20.0, 10.0, *[1.0] * 40])).columns
+    (column,) = fit_schema(table, np.array([10.0] * 6 + [1.0] * 40)).columns
     assert (column.levels, column.shares, column.gaps) == (("a", "b"), (0.2, 0.3, 0.4), 0.1)

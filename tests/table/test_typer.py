@@ -117,9 +117,6 @@ def test_a_stray_among_measurements_is_refused(stray):
 def test_what_turns_to_text_is_spoken_of():
     with pytest.warns(ReadingNote, match=r"'3\+' among its numbers"):
         assert guess(["0", "1", "2", "3+"]).tolist() == ["0", "1", "2", "3+"]
-    for form in ("{} kg", "EUR {}", "R$ {}"):
-        with pytest.warns(ReadingNote, match="remove the unit"):
-            guess([form.format(text) for text in MEASURES])
 
 
 def test_levels_take_their_commonest_spelling():

@@ -55,6 +55,7 @@ class Reading:
     separator: str | None = flag("CHAR", "What divides cells; or tab, or space.")
     decimal: str | None = flag("CHAR", "The decimal mark: a point or a comma.")
     date_order: DateOrder | None = flag(None, "How to read 01/02/2024.")
+    first_year: int | None = flag("YEAR", "The earliest that two digits mean.", min=1000, max=9900)
     sheet: str | None = flag("NAME", "A workbook's sheet, by name or from 1.")
     no_header: bool = switch("--no-header", "The first row is data.")
     header_rows: int | None = flag("N", "Rows of header; the first has the names.", min=1, max=100)
@@ -83,6 +84,7 @@ class Reading:
             separator=separator,
             decimal=self.decimal,
             date_order=self.date_order,
+            first_year=self.first_year,
             sheet=self.sheet,
             header_rows=0 if self.no_header else self.header_rows,
             skip_lines=self.skip_lines,

@@ -1,6 +1,7 @@
 """`upstartnet predict`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from upstartnet.cli.console import progress, say
@@ -22,7 +23,8 @@ def predict(model_path: ModelPath, data: Data, asked: Asked, reading: Reading) -
         check_output(output, model_path, data)
     answers = Answers(load(model_path).set_params(n_jobs=checked_jobs(asked.jobs)), asked)
     fitted, most_rows = answers.fitted, max(_MOST_SHARES // (len(answers.classes) or 1), 1)
-    batches = stream_features(data, reading.options, fitted.schema, fitted.target, None, most_rows)
+    options = replace(reading.options, keeps_totals=True)
+    batches = stream_features(data, options, fitted.schema, fitted.target, None, most_rows)
     n_rows, fills_screen = 0, output is None and sys.stdout.isatty()
     with table_writer(output) as write, progress("Predicting", hidden=fills_screen) as advance:
         for features, cells in batches:

@@ -15,6 +15,8 @@ from upstartnet.files.reading import (
     check_fixed,
     guess_features,
     guess_loss,
+    kept_words,
+    label_texts,
     read_groups,
     read_targets,
     read_weights,
@@ -36,6 +38,7 @@ class FileColumns:
     typing: Typing
     kinds: dict[str, Column]
     loss: str
+    words: list[str]  # The usual markers of a gap that are labels.
 
     @classmethod
     def guess(cls, first: Cells, options: ReadOptions, roles: Roles) -> "FileColumns":
@@ -44,24 +47,32 @@ class FileColumns:
         heading = replace(first, table=first.table.schema.empty_table(), where=str)
         first = first.without_empty_end()
         plan, typer = Plan.of(first, roles), first.typer(options)
+        features = guess_features(first, plan, typer)
         kinds = {
-            n: column_for(n, values) for n, values in guess_features(first, plan, typer).items()
+            name: replace(column_for(name, values), **typer.traits.get(name, {}))
+            for name, values in features.items()
         }
-        texts = typer.levels(plan.target, first.table[plan.target]).dropna()
-        loss, typing = roles.loss or guess_loss(first, plan, typer, texts), typer.typing()
-        return cls(heading, replace(options, trained=typing.dialect), plan, typing, kinds, loss)
+        words = kept_words(first, plan, typer, roles)
+        texts = label_texts(first, plan.target, typer, words)
+        first, typing = first.keeping(texts.notna()), typer.typing()
+        typer = replace(typer, where=first.where)
+        loss = roles.loss or guess_loss(first, plan, typer, texts)
+        if loss != LOG_LOSS:
+            read_targets(first, typer, plan.target, loss, for_training=True)
+        options = replace(options, trained=typing.dialect)
+        return cls(heading, options, plan, typing, kinds, loss, words)
 
     def labels(self, cells: Cells) -> pd.Categorical:
         """The labels as text, with a gap where a row has none."""
         target = self.plan.target
         cells = cells if target in cells.names else cells.named_like(self.heading)
-        return cells.typer(self.options).levels(target, cells.table[target])
+        return label_texts(cells, target, cells.typer(self.options), self.words)
 
     def typed(self, cells: Cells) -> Rows:
         """The rows that have a label, with a class still as its text."""
         labels = self.labels(cells)
         cells = cells.named_like(self.heading).keeping(labels.notna())
-        typer = replace(cells.typer(self.options), day_first=dict(self.typing.day_first))
+        typer = cells.typer(self.options)
         columns = {name: self._follow(cells, typer, kind) for name, kind in self.kinds.items()}
         features = pd.DataFrame(columns, copy=False)
         features.attrs[TYPING] = self.typing
@@ -79,7 +90,7 @@ class FileColumns:
             return np.full(len(cells.table), np.nan)
         is_declared = pa.types.is_dictionary(self.heading.table[name].type)
         if is_declared or name in self.plan.categorical:
-            return typer.levels(name, cells.table[name])
+            return typer.levels(name, cells.table[name], None if is_declared else kind.levels)
         values = typer.follow(name, cells.table[name], kind)
         if kind.holds == "booleans":  # A later file may hold them as 0 and 1, or as words.
             problem = (

@@ -24,6 +24,7 @@ from upstartnet.files.parquet import read_parquet
 from upstartnet.files.reading import as_labels, target_classes
 from upstartnet.files.roles import Roles
 from upstartnet.files.sources import files_named, format_of, is_example, opened
+from upstartnet.phrases import counted
 from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.text import note
 from upstartnet.table.typer import counts_of
@@ -52,7 +53,7 @@ class RowGroups:
     def typed(self, columns: FileColumns) -> Rows:
         return columns.typed(self.cells(columns.options))
 
-    def counted(self, columns: FileColumns) -> Counter[str | None]:
+    def label_counts(self, columns: FileColumns) -> Counter[str | None]:
         return _counted(columns, self.cells(columns.options, columns.plan.target))
 
 
@@ -92,7 +93,9 @@ def open_files(
     if is_parquet(data, options):
         pieces = [shared(piece) for name in files_named(data) for piece in _row_groups(data, name)]
         typed = [Recipe(RowGroups.typed, (piece, once)) for piece in pieces]
-        counts = client.compute(total([task(RowGroups.counted, p, once) for p in pieces])).result()
+        counts = client.compute(
+            total([task(RowGroups.label_counts, p, once) for p in pieces])
+        ).result()
     else:  # Any other format is typed once, into temporary files.
         typed, counts = [], Counter()
         for number, run in enumerate(chain([first], runs)):
@@ -100,7 +103,7 @@ def open_files(
             typed.append(Recipe(pd.read_pickle, (path,)))
             counts += _counted(columns, run)
     if skipped := counts.pop(None, 0):
-        note(f"Skipped {skipped:,} row{'s' * (skipped != 1)} with no label.")
+        note(f"Skipped {counted(skipped, 'row')} with no label.")
     if not counts.total():
         raise InputError(f"{data} has no labels in column {plan.target!r}.")
     classes = target_classes(first, plan, counts) if columns.loss == LOG_LOSS else {}

@@ -19,7 +19,7 @@ from upstartnet.estimators.labels import (
     target_name,
 )
 from upstartnet.fitted import LOG_LOSS
-from upstartnet.table.cells import Cells, as_arrow, as_floats, distinct_values
+from upstartnet.table.cells import LARGEST_EXACT, Cells, as_arrow, as_floats, distinct_values
 from upstartnet.table.dialect import Typing
 from upstartnet.table.inference import (
     MOST_LEVELS,
@@ -40,7 +40,7 @@ class Digest:
     """A few cells that stand for a column: its distinct values or, if measured, its extremes."""
 
     values: pd.Series
-    weights: np.ndarray
+    sizes: np.ndarray  # For each value, its rows and their weight.
     is_levels: bool  # Whether its type or the user says so.
     forced: bool
 
@@ -49,11 +49,14 @@ class Digest:
         return self.values.astype("category") if self.is_levels and not self.forced else self.values
 
     @classmethod
-    def of(cls, cells: Cells, weights: np.ndarray, is_levels: bool, forced: bool) -> "Digest":
-        if is_levels or cells.dtype.kind not in "fiumM":
-            rows, totals = _commonest(cells, weights)
+    def of(cls, cells: Cells, sizes: np.ndarray, is_levels: bool, forced: bool) -> "Digest":
+        is_measured = not is_levels and cells.dtype.kind in "fiumM"
+        numbers = as_floats(as_arrow(cells).to_numpy()) if is_measured else np.zeros(0)
+        may_be_codes = cells.dtype.kind in "iu" and (np.abs(numbers) >= LARGEST_EXACT).any()
+        if is_measured and not may_be_codes:
+            rows, totals = _extremes(numbers, sizes)
         else:
-            rows, totals = _extremes(as_floats(as_arrow(cells).to_numpy()), weights)
+            rows, totals = _commonest(cells, sizes)
         values = cells.iloc[rows] if isinstance(cells, pd.Series) else pd.Series(cells[rows])
         if is_declared(values):  # Partitions differ in their categories.
             values = values.astype(object)
@@ -63,32 +66,31 @@ class Digest:
         both = [self.values, other.values]
         if self.values.dtype != other.values.dtype:  # A partition of gaps may have any type.
             both = [part.astype(object) for part in both]
-        weights = np.append(self.weights, other.weights)
-        return Digest.of(pd.concat(both), weights, self.is_levels or other.is_levels, self.forced)
+        sizes = np.concatenate([self.sizes, other.sizes])
+        return Digest.of(pd.concat(both), sizes, self.is_levels or other.is_levels, self.forced)
 
 
-def _commonest(cells: Cells, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row for each of the commonest values and for the gaps, with their weights."""
+def _commonest(cells: Cells, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each of the commonest values and for the gaps, with their sizes."""
     places = distinct_values(cells)[0] + 1
-    totals = np.bincount(places, weights)
+    totals = np.column_stack([np.bincount(places, size) for size in sizes.T])
     rows = np.zeros(len(totals), np.int64)
     rows[places] = np.arange(len(places))
-    order = 1 + np.argsort(-totals[1:], kind="stable")
+    order = 1 + np.argsort(-totals[1:, 0], kind="stable")
     if len(order) > MOST_VALUES:  # The gaps keep their share.
-        totals[0] *= totals[order[:MOST_VALUES]].sum() / totals[order].sum()
+        totals[0] *= totals[order[:MOST_VALUES]].sum(axis=0) / totals[order].sum(axis=0)
     kept = np.append(0, order[:MOST_VALUES])
-    kept = kept[totals[kept] > 0]
+    kept = kept[totals[kept, 0] > 0]
     return rows[kept], totals[kept]
 
 
-def _extremes(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the least value, the greatest and a gap, which share all the weight."""
+def _extremes(values: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the least value, the greatest and a gap, which share all rows and weight."""
     is_gap = np.isnan(values)
-    shares = {is_gap.argmax(): weights[is_gap].sum()} if is_gap.any() else {}
+    shares = {is_gap.argmax(): sizes[is_gap].sum(axis=0)} if is_gap.any() else {}
     if not is_gap.all():
-        rest, low, high = weights[~is_gap].sum(), np.nanargmin(values), np.nanargmax(values)
-        shares[low] = rest // 2 or rest / 2  # Whole weights stay whole.
-        shares[high] = rest - shares[low] if high != low else rest
+        ends = {np.nanargmin(values), np.nanargmax(values)}
+        shares |= dict.fromkeys(sorted(ends), sizes[~is_gap].sum(axis=0) / len(ends))
     return np.array(list(shares)), np.array(list(shares.values()))
 
 
@@ -103,7 +105,6 @@ class Survey:
     target: str | None = None
     columns: tuple[Digest, ...] = ()
     labels: pd.DataFrame | None = None  # The `rows` and `weight` of each label.
-    whole_weights: bool = True
     weight: str | None = None
 
     def __add__(self, other: "Survey") -> "Survey":
@@ -118,8 +119,7 @@ class Survey:
         first = self if self.names else other
         counted = [each.labels for each in (self, other) if each.labels is not None]
         labels = _by_label(pd.concat(counted)) if counted else None
-        lengths, whole = self.lengths + other.lengths, self.whole_weights and other.whole_weights
-        return replace(first, lengths=lengths, columns=columns, labels=labels, whole_weights=whole)
+        return replace(first, lengths=self.lengths + other.lengths, columns=columns, labels=labels)
 
     def classes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sorted classes, with the number and the weight of their rows."""
@@ -134,10 +134,8 @@ class Survey:
 
     def schema(self) -> Schema:
         """The schema that `fit_schema` would give the whole table."""
-        _, rows, weights = self.classes()
-        scale = 1.0 if self.whole_weights else rows.sum() / weights.sum()
         columns = [
-            Counted(name, digest.cells, np.ceil(digest.weights * scale), digest.forced)
+            Counted(name, digest.cells, digest.sizes[:, 0], digest.sizes[:, 1], digest.forced)
             for name, digest in zip(self.names, self.columns, strict=True)
         ]
         return describe_columns(columns, self.named, self.typing)
@@ -188,12 +186,13 @@ def survey(rows: Rows, number: int, categorical: Any, loss: str = LOG_LOSS) -> S
         weights = partition_weights(sample_weight, table.n_rows)
     counts = _by_label(pd.DataFrame({"rows": 1, "weight": weights}, labels))
     kept, columns = weights > 0, []
+    sizes = np.column_stack([np.ones(kept.sum()), weights[kept]])
     for place in range(len(table.names) if kept.any() else 0):
         cells = table.cells(place) if kept.all() else table.cells(place)[kept]
         is_levels = place in forced or is_declared(cells)
-        columns.append(Digest.of(cells, weights[kept], is_levels, place in forced))
+        columns.append(Digest.of(cells, sizes, is_levels, place in forced))
+    names = tuple(table.names)
     return Survey(
-        (table.n_rows,), tuple(table.names), table.named, table.typing, target_name(y),
-        tuple(columns), counts, np.array_equal(weights, np.floor(weights)),
+        (table.n_rows,), names, table.named, table.typing, target_name(y), tuple(columns), counts,
         target_name(sample_weight),
     )  # fmt: skip

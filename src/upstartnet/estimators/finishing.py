@@ -25,7 +25,7 @@ from upstartnet.table.spellings import matched
 Recode = Callable[[int, np.ndarray], np.ndarray]  # A column and some codes, to their new codes.
 
 # The fields through which a model's parts lead to codes of levels.
-_PARTS = {
+_PARTS: dict[Any, tuple[str, ...]] = {
     Fitted: ("networks", "corrections", "spread", "readable_spread"),
     Spread: ("network",),
     Network: ("nodes",),
@@ -96,7 +96,8 @@ def _recoded(part: Any, recode: Recode) -> Any:
         return replace(part, inputs=_recoded_tests(part.inputs, recode))
     for kind, names in _PARTS.items():
         if isinstance(part, kind):
-            return replace(part, **{name: _recoded(getattr(part, name), recode) for name in names})
+            recoded = {name: _recoded(getattr(part, name), recode) for name in names}
+            return replace(part, **recoded)
     return part
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
 from upstartnet.files.arff import read_arff
-from upstartnet.files.cells import Cells
+from upstartnet.files.cells import Cells, joined
 from upstartnet.files.delimited import read_delimited
 from upstartnet.files.formats import read_example, read_svmlight
 from upstartnet.files.names import matches
@@ -21,7 +21,9 @@ from upstartnet.files.options import ReadOptions
 from upstartnet.files.parquet import read_parquet
 from upstartnet.files.sources import Source, files_named, format_of, is_example, opened
 from upstartnet.files.workbook import read_workbook
-from upstartnet.table.text import as_text, is_text, marks, note
+from upstartnet.phrases import counted
+from upstartnet.table.numbers import Readings
+from upstartnet.table.text import Distinct, as_text, is_text, marks, note
 
 _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Cells]]] = {
     "csv": read_delimited,
@@ -33,7 +35,10 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Cells]]] = {
 }
 _TYPED_BY_HAND = ("csv", "tsv", "excel")
 _FEW_COLUMNS = 3
-_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
+_MOST_FOOTER_ROWS, _MOST_SUMMED_COLUMNS = 4, 50
+_SUMMARY = re.compile(
+    r"(?i)(\w+ )?((sub)?tota+l[es]?|sum(me)?|gesamt\w*|average|mean|all)\b.{0,15}"
+)
 
 
 def read_batches(data: str, options: ReadOptions) -> Iterator[Cells]:
@@ -61,22 +66,28 @@ def _read_file(name: str, options: ReadOptions) -> Iterator[Cells]:
         if options.sheet is not None and kind != "excel":
             raise InputError(f"--sheet is for workbooks, and {source.name} is {kind}.")
         batches = _READERS[kind](source, options)
-        yield from _without_empty_rows(batches) if kind in _TYPED_BY_HAND else batches
+        yield from _rows_of_data(batches, options) if kind in _TYPED_BY_HAND else batches
 
 
-def _without_empty_rows(batches: Iterator[Cells]) -> Iterator[Cells]:
-    """Leave out rows with nothing in them, and count them aloud."""
-    n_empty, last = 0, None
+def _rows_of_data(batches: Iterator[Cells], options: ReadOptions) -> Iterator[Cells]:
+    """Leave out rows with nothing in them and totals under the table, and say so."""
+    n_empty, last, is_whole = 0, None, True
     for cells in batches:
         filled = _filled_rows(cells.table)
         n_empty += len(filled) - int(filled.sum())
-        if filled.any():
-            last = cells.keeping(filled)
+        if not filled.any():
+            continue
+        cells = cells.keeping(filled)
+        if last is not None and cells.share >= 1 and len(cells.table) < 2 * _MOST_FOOTER_ROWS:
+            cells = joined([last, cells])  # Totals are told by the rows above them.
+        elif last is not None:
+            is_whole = False
             yield last
+        last = cells
     if last is not None:
         if n_empty:
-            note(f"{last.source}: skipped {n_empty:,} empty row{'s' * (n_empty != 1)}.")
-        _note_footer(last)
+            note(f"{last.source}: skipped {counted(n_empty, 'empty row')}.")
+        yield _without_footer(last, is_whole, options)
 
 
 def _filled_rows(table: pa.Table) -> np.ndarray:
@@ -89,23 +100,43 @@ def _filled_rows(table: pa.Table) -> np.ndarray:
     return filled
 
 
-def _note_footer(cells: Cells) -> None:
-    row = len(cells.table) - 1
-    first = cells.table.column(0)
-    if (
-        row
-        and _TOTAL.fullmatch(str(first[row]).strip())
-        and pc.index(first, first[row]).as_py() == row
-    ):
-        note(f"{cells.where(row)} looks like a row of totals. If it is, remove it.")
-    elif row and len(cells.names) > _FEW_COLUMNS and _is_remark(cells.table.slice(row)):
-        note(f"{cells.where(row)} looks like a note under the table. If it is, remove it.")
+def _without_footer(cells: Cells, is_whole: bool, options: ReadOptions) -> Cells:
+    """The last batch of a file. Its figures decide what is a total, since a firm may be Total."""
+    n_rows = first = len(cells.table)
+    while first > max(n_rows - _MOST_FOOTER_ROWS, 0) and (kind := _footer_kind(cells, first - 1)):
+        first, topmost = first - 1, kind
+    is_worded, first = first < n_rows, min(first, n_rows - 1)
+    if (is_worded or is_whole) and not options.keeps_totals:
+        mark = options.decimal or cells.typer(options).mark.shown
+        columns = cells.table.columns[:_MOST_SUMMED_COLUMNS]
+        if sum(_ends_in_total(c, first, mark, is_worded) for c in columns) > (not is_worded):
+            note(f"{cells.where(first)}: skipped the totals from here on.")
+            return cells.sliced(0, first)
+    if is_worded and first and len(cells.names) > 1:
+        note(f"{cells.where(first)} looks like {topmost}. If it is, remove it.")
+    return cells
 
 
-def _is_remark(row: pa.Table) -> bool:
-    """Whether there are words in the first cell, and nothing in the others."""
-    first, *others = ("" if c[0].as_py() is None else str(c[0]).strip() for c in row.columns)
-    return " " in first and not any(others)
+def _footer_kind(cells: Cells, row: int) -> str | None:
+    texts = [str(column[row].as_py() or "").strip() for column in cells.table.columns]
+    for column, text in zip(cells.table.columns, texts, strict=True):
+        if _SUMMARY.fullmatch(text) and pc.index(column, column[row]).as_py() == row:
+            return "a row of totals"
+    is_remark = len(texts) > _FEW_COLUMNS and " " in texts[0] and not any(texts[1:])
+    return "a note under the table" if is_remark else None
+
+
+def _ends_in_total(column: pa.ChunkedArray, first: int, mark: str | None, is_worded: bool) -> bool:
+    """Whether a row from `first` on has the sum of those above or, beside a word, their mean."""
+    text = Distinct.of(column)
+    numbers = Readings.of(text.texts).under(mark)[text.places]
+    above, below = numbers[:first][np.isfinite(numbers[:first])], numbers[first:, None]
+    if np.count_nonzero(above) < (2 if is_worded else 5) or not above.sum():
+        return False
+    if is_worded and above.min() >= 0 and (below >= above.sum()).any():
+        return True  # Earlier batches only add to the sum.
+    figures = [above.sum(), above.mean()] if is_worded and np.ptp(above) else [above.sum()]
+    return bool(np.isclose(below, figures, rtol=0.002, atol=0).any())
 
 
 def with_partition(cells: Cells, name: str, data: str, options: ReadOptions) -> Cells:

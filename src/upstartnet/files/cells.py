@@ -1,8 +1,8 @@
 """Rows as a file holds them, before any column is given a kind."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 import numpy as np
@@ -31,6 +31,9 @@ class Cells:
     weight: str | None = None  # Likewise the rows' weights.
     row_names: tuple[str, ...] = ()  # The columns that only name the rows.
     sparse: bool = False  # An absent column is all zeros.
+    unsaved: dict[str, str] = field(
+        default_factory=dict
+    )  # By column, where a formula has no value.
 
     @property
     def names(self) -> list[str]:
@@ -75,6 +78,13 @@ class Cells:
         }
         return replace(self, table=pa.table(columns))
 
+    def require_saved(self, names: Iterable[str | None]) -> None:
+        for name in sorted(self.unsaved.keys() & set(names)):
+            raise InputError(
+                f"{self.unsaved[name]}: column {name!r} has a formula with no saved value. Open "
+                "the workbook in a spreadsheet program and save it, or --ignore that column."
+            )
+
     def require(self, name: str, is_sound: np.ndarray, problem: str) -> None:
         """Refuse the first cell that is not sound; `problem` follows its value."""
         if not is_sound.all():
@@ -103,4 +113,5 @@ def joined(batches: Sequence[Cells]) -> Cells:
         return locators[batch](row - starts[batch])
 
     separator = max(batch.separator for batch in batches)  # A semicolon is the most wary.
-    return replace(batches[0], table=table, where=where, separator=separator)
+    unsaved = {name: place for batch in batches for name, place in batch.unsaved.items()}
+    return replace(batches[0], table=table, where=where, separator=separator, unsaved=unsaved)

@@ -132,6 +132,7 @@ def _named_columns(
             named[role] = find_column(asked, cells.names, cells.source, f"--{role}")
     fixed = matches(list(filter(None, [roles.exposure, roles.offset])), cells.names)
     named |= {"exposure": fixed.get(roles.exposure or ""), "offset": fixed.get(roles.offset or "")}
+    cells.require_saved(named.values())
     return {role: name for role, name in named.items() if name is not None}
 
 
@@ -164,6 +165,7 @@ def _target_in(cells: Cells, schema: Schema, trained: str | None, asked: str | N
 
 def _typed(cells: Cells, typer: Typer, schema: Schema) -> pd.DataFrame:
     found = columns_for(cells, schema)
+    cells.require_saved(found.get(schema.columns[index].name) for index in schema.used)
     absent = np.zeros(len(cells.table)) if cells.sparse else np.full(len(cells.table), np.nan)
     columns = {
         column.name: typer.follow(found[column.name], cells.table[found[column.name]], column)

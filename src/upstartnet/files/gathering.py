@@ -41,7 +41,7 @@ def gather(
     is_long_text = bool(first.separator) and first.share < _SHORT_FILE_SHARE
     can_reread = is_long_text and data != "-" and all(map(os.path.isfile, files_named(data)))
     if can_reread and typer.mark.certain == ".":
-        plain = frozenset(n for n in names if typer.guess_plain(n, first.table[n]) is not None)
+        plain = frozenset(name for name in names if typer.are_plain(name, first.table[name]))
         quick = read_batches(data, replace(options, numbers=plain))
         parsed = (_with_numbers(cells, first, plain, typer) for cells in quick)
         with suppress(_NotPlainError):

@@ -1,20 +1,53 @@
-"""The target column as classes: labels as typed, and the checks that they name classes."""
+"""What a target's cells are: labels as typed, the checks that they name classes, or numbers."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from upstartnet.errors import InputError
-from upstartnet.table.column import MOST_CLASSES
+from upstartnet.files.cells import Cells
+from upstartnet.table.column import MOST_CLASSES, truth_of
+from upstartnet.table.dialect import MARKER_WORDS
 from upstartnet.table.spellings import commonest_spellings, matched
 from upstartnet.table.text import listed, note
+from upstartnet.table.typer import Typer
 
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
-_AMOUNT = re.compile(r"[-+($£€¥ ]*\d[\d.,: ]*[%)€]?")
-_MOST_FRACTIONS = _MOST_NUMBERED_CLASSES = 20
+_MOST_NUMBERED_CLASSES = 20
 _MOST_SPARSE_CLASSES = 30
+_MOST_LONG_CODES = 100
 _FEWEST_ROWS_A_CLASS = 3
+
+
+def label_words(cells: Cells, target: str, typer: Typer) -> list[str]:
+    """The usual markers of a gap, such as None, that are labels in this table."""
+    column = cells.table[target]
+    texts = typer.levels(target, column, MARKER_WORDS).categories.tolist()
+    words = [word for word in MARKER_WORDS if word in texts]
+    others = [text for text in texts if text not in words]
+    if not words or typer.rules.listed_markers or pa.types.is_dictionary(column.type):
+        return texts
+    are_truths = {False, True} == set(map(truth_of, others))
+    are_numbers = all(re.fullmatch(r"[-+]?[\d.,]+", text) for text in others)
+    if are_truths or are_numbers or _are_measurements(others, len(column)):
+        return []
+    are_initials = all(map(str.isupper, others)) and 2 in map(len, others)  # NA beside EU.
+    alike = {"None", "NA"} if are_initials else {"None"}
+    beside_gaps = typer.levels(target, column).categories
+    kept = [w for w in words if w in beside_gaps or (w in alike and not _marks_gaps(w, typer))]
+    if kept:
+        note(f"The target {target!r} has the label {listed(kept)}. For a gap, use --missing.")
+    return kept
+
+
+def _marks_gaps(word: str, typer: Typer) -> bool:
+    """Whether `word` stands among the numbers of some column."""
+    columns = (cells for cells in typer.head() if word in cells.to_pylist())
+    return any(typer.plain(cells) is not None for cells in columns)
 
 
 def training_classes(
@@ -34,23 +67,56 @@ def training_classes(
     return {text: int(label) for text, label in classes.items()} if is_whole else classes
 
 
-def are_measurements(distinct: Sequence[str], n_rows: int) -> bool:
+def _are_measurements(distinct: Sequence[str], n_rows: int) -> bool:
     """Whether a target's different texts are fractions, or too many to be classes."""
     count = len(distinct)
     is_spread = count > _MOST_SPARSE_CLASSES and count * _FEWEST_ROWS_A_CLASS > n_rows
     if is_spread or count > MOST_CLASSES:
         return True
     n_fractions = sum(_FRACTION.fullmatch(text) is not None for text in distinct)
-    return n_fractions > count / 2 and (count > _MOST_FRACTIONS or count > n_rows / 2)
+    return n_fractions > count / 2 and (count > _MOST_NUMBERED_CLASSES or count > n_rows / 2)
 
 
-def note_many_numbers(distinct: Sequence[str], name: str) -> None:
-    """Speak up where a count, a price or a duration is about to become classes."""
-    if len(distinct) > _MOST_NUMBERED_CLASSES and all(map(_AMOUNT.fullmatch, distinct)):
-        note(
-            f"The target {name!r} has {len(distinct):,} numbers, each taken as a class. To "
-            "predict it as a number, add --task regression; otherwise --task classification."
+def is_regression(distinct: Sequence[str], cells: pa.ChunkedArray, name: str, typer: Typer) -> bool:
+    """Whether a target is over 20 different numbers, or fractions that hardly repeat."""
+    is_spread = _are_measurements(distinct, len(cells))
+    is_many = is_spread or len(distinct) > _MOST_NUMBERED_CLASSES
+    if (
+        not is_many
+        or pa.types.is_dictionary(cells.type)
+        or typer.guess_amounts(name, cells) is None
+    ):
+        return False
+    if not is_spread and _may_be_codes([text.removesuffix(".0") for text in distinct]):
+        raise InputError(
+            f"The target {name!r} has {len(distinct):,} whole numbers that could be amounts or "
+            "codes of classes. Add --task regression or --task classification."
         )
+    return True
+
+
+def _may_be_codes(texts: Sequence[str]) -> bool:
+    """Codes count off from 0 or 1, or are padded, or are few and all of one length."""
+    if not all(map(str.isdecimal, texts)):
+        return False
+    numbers, lengths = sorted(map(int, texts)), set(map(len, texts))
+    count_off = numbers[0] <= 1 and len(numbers) >= 0.9 * numbers[-1]
+    are_alike = len(lengths) == 1 and min(lengths) > 2 and len(texts) <= _MOST_LONG_CODES
+    return count_off or are_alike or any(text[0] == "0" and text[1:] for text in texts)
+
+
+def refuse_gap_code(cells: Cells, name: str, targets: np.ndarray, typer: Typer) -> None:
+    """Stop at a whole number such as -200 or 9999 that stands apart from all other targets."""
+    values, counts = np.unique(targets, return_counts=True)
+    if len(values) <= _MOST_NUMBERED_CLASSES or "" in typer.rules.missing:
+        return
+    for end, rest in ((0, values[1:]), (-1, values[:-1])):
+        code, distance = f"{values[end]:.15g}", np.abs(rest - values[end]).min()
+        is_apart = distance > np.ptp(rest) or (values[end] < -1 and rest[0] >= 0)
+        is_usual = counts[end] > 2 or re.fullmatch("-?9{3,}", code)
+        if is_apart and is_usual and re.fullmatch(r"-?[1-9]\d*", code):
+            remedy = f"If it marks a gap, add --missing={code}; if it is real, add --missing ''."
+            cells.require(name, targets != values[end], f"far from all other targets. {remedy}")
 
 
 def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:
@@ -60,7 +126,7 @@ def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:
             f"The target {name!r} is {distinct[0]!r} in every row. "
             "A classifier needs at least two classes."
         )
-    if are_measurements(distinct, n_rows):
+    if _are_measurements(distinct, n_rows):
         raise InputError(
             f"The target {name!r} has {count:,} different values in {n_rows:,} rows, so it looks "
             f"continuous or like an identifier. A classifier takes up to {MOST_CLASSES:,} "

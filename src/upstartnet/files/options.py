@@ -18,6 +18,7 @@ class ReadOptions(Rules):
     sheet: str | None = None
     header_rows: int | None = None  # 0 for a file without a header.
     skip_lines: int | None = None
+    keeps_totals: bool = False  # A prediction is written for every row.
     numbers: frozenset[str] = frozenset()  # Columns that a parser may hand over as numbers.
     wanted: tuple[str, ...] = ()  # The columns that a user or a model names.
 

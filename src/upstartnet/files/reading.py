@@ -11,12 +11,14 @@ import pyarrow as pa
 from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells
 from upstartnet.files.gathering import gather
-from upstartnet.files.labels import are_measurements, note_many_numbers, training_classes
+from upstartnet.files.labels import is_regression, label_words, refuse_gap_code, training_classes
 from upstartnet.files.layout import UNNAMED
 from upstartnet.files.names import matches
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.roles import ROW_NAMES, Plan, Roles
-from upstartnet.table.dialect import SHEET_ERRORS, TYPING, Typing
+from upstartnet.phrases import counted
+from upstartnet.table.dialect import MARKER_WORDS, TYPING, Typing, marker_numbers
+from upstartnet.table.numbers import Readings
 from upstartnet.table.targets import LOG_LOSS, suits_exposure, suits_loss, suits_offset
 from upstartnet.table.text import as_text, listed, note
 from upstartnet.table.typer import Typer, counts_of
@@ -68,14 +70,14 @@ def read_training_table(
     first, cells = gather(data, roles.looking_in(options), roles, on_progress)
     cells = cells.without_empty_end()
     plan, typer = Plan.of(cells, roles), first.typer(options)
-    has_label, texts = labelled(cells, plan.target, typer)
+    has_label, texts = labelled(cells, plan.target, typer, kept_words(cells, plan, typer, roles))
     cells = cells.keeping(has_label)
     typer = replace(typer, where=cells.where, separator=cells.separator)
     features = guess_features(cells, plan, typer)
     if (loss := roles.loss or guess_loss(cells, plan, typer, texts)) == LOG_LOSS:
         labels = as_labels(texts, target_classes(cells, plan, counts_of(texts)), plan.target)
     else:
-        labels = read_targets(cells, typer, plan.target, loss)
+        labels = read_targets(cells, typer, plan.target, loss, for_training=True)
     check_fixed(cells, features, plan.exposure, plan.offset, labels.to_numpy())
     return Table(
         features=pd.DataFrame(features, copy=False),
@@ -100,6 +102,7 @@ def guess_features(cells: Cells, plan: Plan, typer: Typer) -> dict[str, Any]:
     """The columns that a model is given."""
     if names := [name for name, reason in plan.set_aside.items() if reason == ROW_NAMES]:
         note(f"{cells.source}: left out {listed(names)}, which holds row names or an index.")
+    cells.require_saved([plan.target, plan.weight, plan.group, *plan.features])
     columns, features = {}, set(plan.features)
     for name, column in zip(cells.names, cells.table.columns, strict=True):
         if name in (plan.exposure, plan.offset):
@@ -118,39 +121,51 @@ def guess_features(cells: Cells, plan: Plan, typer: Typer) -> dict[str, Any]:
     return columns
 
 
+def kept_words(cells: Cells, plan: Plan, typer: Typer, roles: Roles) -> list[str]:
+    return label_words(cells, plan.target, typer) if roles.loss in (None, LOG_LOSS) else []
+
+
+def label_texts(cells: Cells, target: str, typer: Typer, classes: Sequence[str]) -> pd.Categorical:
+    """Each row's target as typed. A marker that is a number is a gap in any spelling."""
+    texts = typer.levels(target, cells.table[target], classes)
+    if not (codes := marker_numbers(typer.rules.missing)):
+        return texts
+    numbers = Readings.of(pa.array(texts.categories, pa.string())).under(typer.mark.shown)
+    return texts.remove_categories(texts.categories[np.isin(numbers, codes)])
+
+
 def labelled(
-    cells: Cells, target: str, typer: Typer, classes: Sequence[str] = ()
+    cells: Cells, target: str, typer: Typer, classes: Sequence[str]
 ) -> tuple[np.ndarray, pd.Categorical]:
     """Which rows have a target, and its text in those. The others are counted aloud."""
-    texts = typer.levels(target, cells.table[target], classes)
+    texts = label_texts(cells, target, typer, classes)
     has_label = texts.notna()
     if not has_label.any():
         raise InputError(f"{cells.source} has no labels in column {target!r}.")
     if skipped := len(texts) - int(has_label.sum()):
         typed = as_text(cells.table[target].filter(~has_label)).unique().to_pylist()
-        words = [word for word in typed if word not in (None, "", "?", *SHEET_ERRORS)]
+        words = [word for word in typed if word in MARKER_WORDS]
         hint = words and f" If {words[0]!r} is a class, list the real markers with --missing."
         note(
-            f"Skipped {skipped:,} row{'s' * (skipped != 1)} with no label, "
+            f"Skipped {counted(skipped, 'row')} with no label, "
             f"starting at {cells.where(int(np.argmin(has_label)))}.{hint or ''}"
         )
     return has_label, texts[has_label]
 
 
 def guess_loss(cells: Cells, plan: Plan, typer: Typer, texts: pd.Categorical) -> str:
-    """Numbers that cannot be classes call for a regression."""
     name, distinct = plan.target, list(counts_of(texts))
-    if name in plan.categorical:
+    if name in plan.categorical or not is_regression(distinct, cells.table[name], name, typer):
         return LOG_LOSS
-    if not are_measurements(distinct, len(texts)):
-        note_many_numbers(distinct, name)
-        return LOG_LOSS
-    values = replace(typer, offers_levels=False).guess(name, cells.table[name])
-    return "auto" if values.dtype.kind in "fm" else LOG_LOSS
+    return "auto"
 
 
-def read_targets(cells: Cells, typer: Typer, name: str, loss: str) -> pd.Series:
+def read_targets(
+    cells: Cells, typer: Typer, name: str, loss: str, for_training: bool = False
+) -> pd.Series:
     targets = typer.amounts(name, cells.table[name])
+    if for_training:
+        refuse_gap_code(cells, name, targets, typer)
     cells.require(name, *suits_loss(targets, loss))
     return pd.Series(targets, name=name)
 

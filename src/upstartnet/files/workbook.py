@@ -1,8 +1,13 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
+import re
+import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -17,7 +22,8 @@ from upstartnet.table.cells import LARGEST_EXACT
 from upstartnet.table.numbers import unmistakable
 from upstartnet.table.text import listed, note
 
-_DAY_ZERO = datetime(1899, 12, 31)
+_DAY_ZERO = {1900: datetime(1899, 12, 31), 1904: datetime(1904, 1, 1)}
+_CELL = re.compile(rb'<c r="([A-Z]+\d+)"([^>]*)>(<f[^<]*(?:</f>)?)?(?:<v>([^<]*))?')
 
 
 def read_workbook(source: Source, options: ReadOptions) -> Iterator[Cells]:
@@ -32,18 +38,63 @@ def read_workbook(source: Source, options: ReadOptions) -> Iterator[Cells]:
             "If it is a zip archive, unpack it first."
         ) from None
     name = f"{source.name} (sheet {sheet.name!r})"
+    unsaved = _inspect(source, book, sheet, top, rows) if options.trained.inspects_sheets else []
     layout = find_layout(_head(rows), name, options)
     body = rows[layout.first_data :]
     columns = {}
     for place in range(len(rows[0])):
-        cells = [row[place] for row in body]
+        column = [row[place] for row in body]
         if place < len(layout.names):
-            columns[layout.names[place]] = _column(cells)
-        elif any(cell != "" for cell in cells):
-            columns[f"{UNNAMED}{place}" if options.header else numbered(place)] = _column(cells)
+            columns[layout.names[place]] = _column(column)
+        elif any(cell != "" for cell in column):
+            columns[f"{UNNAMED}{place}" if options.header else numbered(place)] = _column(column)
     first = top + layout.first_data + 1
     where = locator(f"{name}, row", range(first, first + len(body)))
-    yield Cells(pa.table(columns), name, where, named=options.header, row_names=layout.row_names)
+    cells = Cells(pa.table(columns), name, where, named=options.header, row_names=layout.row_names)
+    names = dict(enumerate(layout.names))
+    faults = {names[c]: r - layout.first_data for r, c in unsaved[::-1] if c in names}
+    yield replace(
+        cells, unsaved={n: where(row) for n, row in faults.items() if 0 <= row < len(body)}
+    )
+
+
+def _inspect(
+    source: Source, book: Any, sheet: Any, top: int, rows: list[list[Any]]
+) -> list[tuple[int, int]]:
+    """Mend the negative times in `rows`, and list the places of formulas with no saved value.
+
+    The library wraps -6:00 to 18:00 and hides formulas, so an .xlsx file's own cells are searched.
+    """
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
+    stored, recalculates = _sheet_xml(source, book.sheet_names.index(sheet.name))
+    odd = [cell for cell in _CELL.findall(stored) if cell[2] or cell[3].startswith(b"-")]
+    # Some programs save 0 for every formula, and ask for them to be worked out on opening.
+    are_stubs = recalculates and all(value == b"0" for *_, formula, value in odd if formula)
+    unsaved = []
+    for name, attributes, formula, value in odd:
+        row, place = xl_cell_to_rowcol(name.decode())
+        row, place = row - top, place - (sheet.start or (0, 0))[1]
+        if formula and (are_stubs or not (value or b't="str"' in attributes)):
+            unsaved.append((row, place))
+        elif row >= 0 and value.startswith(b"-") and isinstance(rows[row][place], time):
+            rows[row][place] = timedelta(seconds=round(float(value) * 86_400, 3))
+    return unsaved
+
+
+def _sheet_xml(source: Source, number: int) -> tuple[bytes, bool]:
+    """A sheet of an .xlsx file, and whether the book asks to be recalculated."""
+    with (
+        suppress(zipfile.BadZipFile, LookupError, ValueError),
+        zipfile.ZipFile(source.file) as archive,
+    ):
+        about = archive.read("xl/workbook.xml")
+        sheet = ElementTree.fromstring(about).findall("{*}sheets/{*}sheet")[number]
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        (path,) = (ln.attrib["Target"] for ln in links if ln.get("Id") in sheet.attrib.values())
+        stored = archive.read(path[1:] if path.startswith("/") else f"xl/{path}")
+        return stored, b'fullCalcOnLoad="1"' in about
+    return b"", False
 
 
 def _rows(sheet: Any, options: ReadOptions) -> tuple[int, list[list[Any]]]:
@@ -98,10 +149,10 @@ def _column(cells: Sequence[Any]) -> pa.Array:
 
 
 def _past_midnight(cell: Any) -> Any:
-    """Under a format such as h:mm, a time of 24 hours or more arrives as a day in 1900."""
-    if not isinstance(cell, date) or cell.year > 1900:
+    """Under a format such as h:mm, a time of 24 hours or more arrives as a day in 1900 or 1904."""
+    if not isinstance(cell, date) or cell.year not in _DAY_ZERO:
         return cell
-    return (cell if isinstance(cell, datetime) else datetime.combine(cell, time())) - _DAY_ZERO
+    return datetime.fromisoformat(cell.isoformat()) - _DAY_ZERO[cell.year]
 
 
 def _spelled(cell: Any) -> str:

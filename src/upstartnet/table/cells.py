@@ -40,7 +40,9 @@ def as_arrow(cells: Cells, numbers_are_dates: bool = False) -> pa.ChunkedArray:
 
 def _for_arrow(cells: Cells) -> Cells:
     """Arrow lacks some of NumPy's types, such as long doubles and days."""
-    if not isinstance(cells.dtype, np.dtype) or cells.dtype.kind == "b":
+    if not isinstance(cells.dtype, np.dtype) or (
+        cells.dtype.kind in "biu" and cells.dtype.isnative
+    ):
         return cells
     return np.asarray(cells, f"{cells.dtype.kind}8[us]" if cells.dtype.kind in "mM" else np.float64)
 
@@ -51,7 +53,7 @@ def _alike(values: list[Any], numbers_are_dates: bool) -> pa.Array:
     if all(isinstance(value, _MOMENTS) for value in values):
         return pa.array(np.array([_in_utc(value) for value in values]))
     numbers = [number_of(value) for value in values]
-    if None in numbers:
+    if None in numbers or any(map(is_long_whole, values)):
         texts = [_spelled(*pair, numbers_are_dates) for pair in zip(values, numbers, strict=True)]
         return pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
     if all(isinstance(value, _TIMES) for value in values):
@@ -66,7 +68,12 @@ def _spelled(value: Any, number: float | None, is_date: bool) -> str:
         return str(np.datetime64(round(number * 1e6), "us"))
     if isinstance(value, _TIMES):
         return str(timedelta(seconds=number))
-    return unmistakable(repr(number))
+    return str(value) if is_long_whole(value) else unmistakable(repr(number))
+
+
+def is_long_whole(value: Any) -> bool:
+    """Whether it is an integer that a double may round."""
+    return isinstance(value, int | np.integer) and abs(int(value)) > LARGEST_EXACT
 
 
 def _in_utc(moment: Any) -> np.datetime64:

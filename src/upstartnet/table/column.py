@@ -12,7 +12,7 @@ from upstartnet.table.dialect import PLAIN_NUMBER
 from upstartnet.table.spellings import matched
 
 Kind = Literal["number", "date", "category", "ignored"]
-Holds = Literal["numbers", "booleans", "text", "dates", "times"]
+Holds = Literal["numbers", "booleans", "text", "dates", "serials", "times"]
 
 MOST_CLASSES = 5_000
 BOOLEAN_LEVELS = ("False", "True")
@@ -38,7 +38,8 @@ class Column:
     Python converts a cell of another type first, so that 1, 1.0 and "1" are always one level.
     A number or date column holds "text" if it was parsed.
     A number column that holds "times" is the seconds of times of day or durations, and one that
-    holds "booleans" is 0 for false and 1 for true.
+    holds "booleans" is 0 for false and 1 for true. A date that holds "serials" takes a number
+    as a spreadsheet's count of days.
     """
 
     name: str
@@ -51,6 +52,8 @@ class Column:
     holds: Holds = "text"
     day_first: bool | None = None  # How 03/04/2020 is read; None if training did not show.
     minutes_first: bool | None = None  # Likewise, whether 45:00 is minutes and seconds.
+    unit: str = ""  # What stood beside its numbers, as in 22.9 kg.
+    gap_words: tuple[str, ...] = ()  # Text that stood among its numbers, and was taken for gaps.
     pooled: bool = False  # Whether training had levels that are not in `levels`.
     shares: tuple[float, ...] = ()  # Of the training rows, for each level and then for the rest.
     merged: tuple[str, ...] = ()  # Other spellings of levels, which training read as those levels.
@@ -87,11 +90,6 @@ class Column:
         aliases = {f"{level}.0": code for level, code in codes.items() if WHOLE.fullmatch(level)}
         merged = {text: codes[level] for text, level in matched(self.merged, codes).items()}
         return aliases | merged | codes
-
-    @cached_property
-    def levels_by_folding(self) -> dict[str, str]:
-        """Each level by what is left of it without letter case and padding."""
-        return {level.strip().casefold(): level for level in self.levels}
 
     def keeping(self, codes: Sequence[int]) -> "Column":
         """The category with only the levels of these ascending `codes`; the rest are pooled."""

@@ -9,6 +9,7 @@ DateOrder = Literal["day-first", "month-first"]
 # The key in a pandas frame's `attrs` under which a file reader leaves a `Typing` for `fit`.
 TYPING = "upstartnet.typing"
 USUAL_MARKERS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
+MARKER_WORDS = ("NA", "N/A", "n/a", "NULL", "null", "None")  # These may also mean something.
 # A frame has no list of its own, and may hold what pandas writes for a gap.
 FRAME_MARKERS = (*USUAL_MARKERS, "-", "NaT", "<NA>")
 SHEET_ERRORS = (
@@ -38,9 +39,8 @@ class Typing:
     """What was lost when a table's text became numbers and dates."""
 
     dialect: Dialect
-    day_first: dict[str, bool]  # For each column with dates like 03/04/2020.
+    traits: dict[str, dict[str, Any]]  # By column, the fields of `Column` that its text showed.
     merged: dict[str, dict[str, str]] = field(default_factory=dict)  # By column: PARIS to Paris.
-    zoned: frozenset[str] = frozenset()  # The columns whose moments had a time zone.
 
     def __deepcopy__(self, _: Any) -> "Typing":
         return self  # pandas would copy it for each column that is taken from a frame.
@@ -52,6 +52,7 @@ class Rules:
 
     decimal: str | None = None
     date_order: DateOrder | None = None
+    first_year: int | None = None  # Of the hundred that two digits may mean.
     missing: tuple[str, ...] = USUAL_MARKERS  # An empty cell is always a gap.
     trained: Dialect = field(default_factory=Dialect)
 

@@ -19,7 +19,9 @@ from upstartnet.table.cells import (
     number_of,
 )
 from upstartnet.table.column import Column, level_number
+from upstartnet.table.dates import from_serials
 from upstartnet.table.dialect import FRAME_MARKERS, PLAIN_NUMBER, Dialect, Rules, marker_numbers
+from upstartnet.table.spellings import matched
 from upstartnet.table.typer import Typer
 
 _FAR = 10  # Unix seconds this many times too small or large are in some other unit.
@@ -37,12 +39,13 @@ def encode_column(column: Column, cells: Cells, dialect: Dialect, warn: bool = T
     ):
         numbers = np.array(few, np.float64)
     else:
-        given = as_arrow(cells, numbers_are_dates=column.kind == "date")
+        given = as_arrow(cells, column.kind == "date" and column.holds != "serials")
         if not pa.types.is_floating(given.type) and not pa.types.is_integer(given.type):
             typer = Typer(Rules(missing=dialect.missing, trained=dialect))
             return as_floats(typer.follow(column.name, given, column))
         numbers = as_floats(given.to_numpy())
     if column.kind == "date":
+        numbers = from_serials(numbers) if column.holds == "serials" else numbers
         _warn_of_other_clock(column, numbers)
     elif dialect.missing:
         return np.where(np.isin(numbers, marker_numbers(dialect.missing)), np.nan, numbers)
@@ -105,9 +108,9 @@ def _warn_of_other_clock(column: Column, numbers: np.ndarray) -> None:
 
 
 def _warn_of_near_level(column: Column, unseen: list[Any]) -> None:
+    near = matched(map(str, unseen), column.levels, lambda text: text.strip().casefold())
     for value in unseen:
-        folded = str(value).strip().casefold()
-        if level := column.levels_by_folding.get(folded) or column.level_by_truth(folded):
+        if level := near.get(str(value)) or column.level_by_truth(str(value)):
             warnings.warn(
                 f"Column {column.name!r} has {value!r}, which counts as an unseen level. Levels "
                 f"match by exact spelling: write {level!r} if that is what it means.",

@@ -20,10 +20,12 @@ from upstartnet.table.cells import (
     as_floats,
     distinct_values,
     infinite_error,
+    is_long_whole,
     level_of,
     number_of,
 )
 from upstartnet.table.column import Column, Holds
+from upstartnet.table.dates import are_serials
 from upstartnet.table.decimal_mark import head_rows
 from upstartnet.table.dialect import Rules, Typing
 from upstartnet.table.scanning import summarise_columns
@@ -46,62 +48,65 @@ class Counted(NamedTuple):
 
     name: str
     cells: Cells
-    counts: np.ndarray
+    rows: np.ndarray  # They decide its kind and its levels.
+    weights: np.ndarray  # They only give the shares.
     forced: bool  # Whether the user listed it as a category.
 
 
 def fit_schema(table: Table, weights: np.ndarray, categorical: Any = None) -> Schema:
-    """Describe `table`, counting each row by its weight."""
+    """Describe the rows of `table` that have any weight."""
     refuse_repeats(table.names, table.names)
-    forced, counts = forced_places(table, categorical), _row_counts(weights)
-    places = range(len(table.names)) if table.numbers is None else sorted(forced)
-    given = [Counted(table.names[p], table.cells(p), counts, p in forced) for p in places]
+    forced, rows = forced_places(table, categorical), np.ones(table.n_rows)
+    plain: dict[int, Column] = {}
+    if table.numbers is not None:  # One pass over the matrix settles most of its columns.
+        numbers = [Column(name, "number", holds="numbers") for name in table.names]
+        ranged = enumerate(_with_ranges(numbers, table.numbers, weights))
+        plain = {place: c for place, c in ranged if place not in forced and _is_plain(c)}
+    places = [place for place in range(len(table.names)) if place not in plain]
+    given = [Counted(table.names[p], table.cells(p), rows, weights, p in forced) for p in places]
     schema = describe_columns(given, table.named, table.typing)
-    if table.numbers is None:
-        return schema
-    numbers = [Column(name, "number", holds="numbers") for name in table.names]
-    columns = dict(enumerate(_with_ranges(numbers, table.numbers, counts)))
+    traits = table.typing.traits if table.typing else {}
+    columns = {
+        place: replace(c, **traits[c.name]) if c.name in traits else c for place, c in plain.items()
+    }
     columns.update(zip(places, schema.columns, strict=True))
-    return replace(schema, columns=tuple(columns.values()))
+    return replace(schema, columns=tuple(columns[place] for place in sorted(columns)))
+
+
+def _is_plain(column: Column) -> bool:
+    """Whether a column's numbers can be neither long codes nor days."""
+    is_exact = column.kind == "number" and max(-column.low, column.high) < LARGEST_EXACT
+    return is_exact and not are_serials(column.name, column.low, column.high)
 
 
 def describe_columns(given: Sequence[Counted], named: bool, typing: Typing | None) -> Schema:
     """The schema of these columns; `typing` is what a file reader already found."""
 
     def head() -> Iterator[pa.ChunkedArray]:
-        for each in given:
-            if each.cells.dtype.kind in "OUST" and not is_declared(each.cells):
-                yield as_arrow(each.cells[: head_rows(len(given))])
+        for column in given:
+            if column.cells.dtype.kind in "OUST" and not is_declared(column.cells):
+                yield as_arrow(column.cells[: head_rows(len(given))])
 
     typer = Typer(Rules(), head=head)
-    columns = [_fit_column(typer, *each) for each in given]
+    columns = [_fit_column(typer, *column) for column in given]
     typing = typing or typer.typing()
-    orders = typer.day_first | typing.day_first
-    columns = [replace(column, day_first=orders.get(column.name)) for column in columns]
-    columns = [_as_written(column, typing) for column in columns]
-    return Schema(tuple(columns), named, typing.dialect)
+    written = (_as_written(column, typer.traits | typing.traits, typing) for column in columns)
+    return Schema(tuple(written), named, typing.dialect)
 
 
-def _as_written(column: Column, typing: Typing) -> Column:
-    """With what an export must know of the raw cells, which it reads without the typer."""
+def _as_written(column: Column, traits: dict[str, Any], typing: Typing) -> Column:
+    """With what the raw cells showed, which later rows and exports must follow."""
+    if column.kind in ("number", "date"):
+        return replace(column, **traits.get(column.name, {}))
     levels = set(column.levels)
     respelled = typing.merged.get(column.name, {})
     merged = [text for text, level in respelled.items() if level_of(level) in levels]
-    zoned = column.kind == "date" and column.name in typing.zoned
-    return replace(column, merged=tuple(sorted(merged)), zoned=zoned)
+    return replace(column, merged=tuple(sorted(merged)))
 
 
 def is_declared(cells: Cells) -> bool:
     """Whether the column's type says that it holds levels."""
     return isinstance(cells.dtype, pd.CategoricalDtype)
-
-
-def _row_counts(weights: np.ndarray) -> np.ndarray:
-    """Whole weights are counts of rows. Any others have no such scale, so they average one."""
-    if np.array_equal(weights, np.floor(weights)):
-        return weights
-    shares = weights / weights.max()
-    return shares * (np.count_nonzero(shares) / shares.sum())
 
 
 def forced_places(table: Table, categorical: Any) -> set[int]:
@@ -128,25 +133,28 @@ def forced_places(table: Table, categorical: Any) -> set[int]:
     return forced
 
 
-def _fit_column(typer: Typer, name: str, cells: Cells, counts: np.ndarray, forced: bool) -> Column:
-    if not counts.all():
-        cells, counts = cells[counts > 0], counts[counts > 0]
+def _fit_column(
+    typer: Typer, name: str, cells: Cells, rows: np.ndarray, weights: np.ndarray, forced: bool
+) -> Column:
+    if not weights.all():
+        cells, rows, weights = cells[weights > 0], rows[weights > 0], weights[weights > 0]
     if not forced and not is_declared(cells):
         given = as_arrow(cells)
         if (values := typer.guess(name, given)) is not None:
             column = column_for(name, values)
             if is_text(given) and column.holds != "times":
                 column = replace(column, holds="text")
-            return _with_ranges([column], as_floats(values)[:, None], counts)[0]
+            return _with_ranges([column], as_floats(values)[:, None], weights)[0]
     places, distinct = distinct_values(cells)
-    nulls, *totals = np.bincount(places + 1, counts, len(distinct) + 1).tolist()
-    return _fit_levels(name, list(zip(distinct, totals, strict=True)), counts.sum(), nulls, forced)
+    counts, totals = (np.bincount(places + 1, by, len(distinct) + 1) for by in (rows, weights))
+    shares = totals / weights.sum()
+    return _fit_levels(name, ["", *distinct], counts.tolist(), shares.tolist(), forced)
 
 
 def _with_ranges(columns: list[Column], values: np.ndarray, counts: np.ndarray) -> list[Column]:
     summary = summarise_columns(values, counts)
     summary[2] /= counts.sum()
-    return [_with_range(c, *found) for c, found in zip(columns, summary.T.tolist(), strict=True)]
+    return list(map(_with_range, columns, *summary.tolist()))
 
 
 def _with_range(column: Column, low: float, high: float, gaps: float) -> Column:
@@ -160,45 +168,49 @@ def _with_range(column: Column, low: float, high: float, gaps: float) -> Column:
 
 
 def _fit_levels(
-    name: str, seen: list[tuple[Any, float]], total: float, nulls: float, forced: bool
+    name: str, values: list[Any], rows: list[float], shares: list[float], forced: bool
 ) -> Column:
+    """A category of these distinct `values`, given the rows and the share of the weight of each."""
     counts: dict[str, float] = defaultdict(float)
-    for value, count in seen:
+    share_of: dict[str, float] = defaultdict(float)
+    for value, n_rows, share in zip(values, rows, shares, strict=True):
         if isinstance(value, float) and math.isinf(value):
             raise infinite_error(name)
-        counts[level_of(value)] += count
-    gaps = min(float((nulls + counts.pop("", 0.0)) / total), 1.0)
+        counts[level := level_of(value)] += n_rows
+        share_of[level] += share
+    gaps, empty_rows = min(share_of.pop(""), 1.0), counts.pop("")
     if not counts:
         return Column(name, "ignored", gaps=1.0, reason="empty")
     if len(counts) == 1 and not gaps:
         return Column(name, "ignored", reason="constant")
     kept = _repeated_levels(counts) or (list(counts) if forced else [])
-    if not kept and gaps < _TELLING_GAPS:
-        return Column(name, "ignored", gaps=gaps, reason="identifier")
-    kept = kept or [min(counts, key=lambda level: (-counts[level], level))]  # A category needs one.
-    holds = _what_levels_hold([value for value, _ in seen if not isinstance(value, str) or value])
+    if not kept and empty_rows < _TELLING_GAPS * sum(rows):
+        return Column(name, "ignored", gaps=gaps, reason=_what_never_repeats(list(counts)))
+    holds = _what_levels_hold([value for value in values if not isinstance(value, str) or value])
     order: Any = _natural_order if holds != "numbers" else float
     kept = sorted(kept, key=order)
     commonest = set(sorted(kept, key=counts.__getitem__, reverse=True)[:MOST_LEVELS])
     levels = tuple(level for level in kept if level in commonest)
     pooled = len(levels) < len(counts)
-    rest = math.fsum(counts[level] for level in counts.keys() - commonest)
-    sizes = [*(counts[level] for level in levels), rest]
-    shares = tuple(min(float(count / total), 1.0) for count in sizes)
-    return Column(name, "category", levels, gaps=gaps, holds=holds, pooled=pooled, shares=shares)
+    rest = math.fsum(share_of[level] for level in counts.keys() - commonest)
+    sizes = tuple(min(share, 1.0) for share in (*map(share_of.__getitem__, levels), rest))
+    return Column(name, "category", levels, gaps=gaps, holds=holds, pooled=pooled, shares=sizes)
 
 
 def _repeated_levels(counts: dict[str, float]) -> list[str]:
     """The levels to learn from; none for an identifier."""
-    total = math.fsum(counts.values())
-    if len(counts) > _MOST_UNIQUE and total < len(counts) + 0.5:
-        return []
-    if len(counts) <= NEVER_POOLED:
+    repeated = {level: count for level, count in counts.items() if count > 1}
+    if len(counts) <= (NEVER_POOLED if repeated else _MOST_UNIQUE):
         return list(counts)
-    # The margin keeps rescaled weights from losing a level to rounding.
-    repeated = {level: count for level, count in counts.items() if count >= 2 - 1e-9}
-    is_rare = math.fsum(repeated.values()) < _FEW_REPEATS * total
+    is_rare = sum(repeated.values()) < _FEW_REPEATS * sum(counts.values())
     return [] if is_rare and max(repeated.values(), default=0) < _COMMON_ROWS else list(repeated)
+
+
+def _what_never_repeats(texts: list[str]) -> str:
+    """Names and addresses are short, and their words start with capitals."""
+    words = [text.split() for text in texts[:1000]]
+    is_prose = np.mean([len(cell) > 6 or sum(map(str.islower, cell)) > 1 for cell in words]) > 0.5
+    return "free text" if is_prose else "identifier"
 
 
 def _what_levels_hold(values: list[Any]) -> Holds:
@@ -208,11 +220,7 @@ def _what_levels_hold(values: list[Any]) -> Holds:
 
 
 def _is_exact_number(value: Any) -> bool:
-    if isinstance(value, (str, *BOOLEANS)):
-        return False
-    if isinstance(value, int | np.integer):
-        return abs(int(value)) <= LARGEST_EXACT
-    number = number_of(value)
+    number = None if isinstance(value, BOOLEANS) or is_long_whole(value) else number_of(value)
     return number is not None and math.isfinite(number)
 
 

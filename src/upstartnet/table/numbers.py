@@ -4,6 +4,7 @@ A cell such as 12,5 or 1,234.5 has one reading. Only one like 1,234 or 1.234 nee
 """
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ _SPACED = r"^[-+]?\d{1,3}([ '\x{2019}]\d{3})+([.,]\d+)?$"
 _BRACKETED = r"^(\p{Sc}?) *\( *(\p{Sc}? *[\d.,][^()]*?) *\)( ?[%\p{Sc}])?$"
 _LEDGER = r"^([\d.,]+[.,]\d+)-$"
 _FIRST_CELLS = 256
+# Only a currency may stand first: ID 1200 is a code.
+_WITH_UNIT = (
+    r"^(?P<before>USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|[A-Z]{1,2}\$|Rs\.?|kr\.?)?"
+    r"\s?[-+]?(?:0|0[.,]\d+|[1-9][\d.,]*)[\s\pZ]?(?P<after>[\pL°]\D{0,11}|[a-z]{1,2}[23])?$"
+)
 
 
 class Readings(NamedTuple):
@@ -78,6 +84,19 @@ def plain_numbers(text: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
     except pa.ArrowInvalid:
         return None
     return numbers.to_numpy()
+
+
+def units_of(text: pa.Array) -> Counter[str]:
+    """How many cells are a number beside each unit, in lower case and the singular."""
+    parts = pc.extract_regex(text, _WITH_UNIT).drop_null()
+    units = pc.binary_join_element_wise(*parts.flatten(), pa.scalar("", text.type)).to_pylist()
+    return Counter(re.sub(r"(?<=\w\w)s$", "", unit.lower()) for unit in units)
+
+
+def without_unit(text: pa.Array, unit: str) -> pa.Array:
+    spelled = rf"\Q{unit}\E" + "s?" * (len(unit) > 1)
+    pattern = rf"(?i)^{spelled}\s?([-+\d])|(\d)[\s\pZ]?{spelled}$"
+    return pc.replace_substring_regex(text, pattern, r"\1\2") if unit else text
 
 
 def unmistakable(number: str) -> str:

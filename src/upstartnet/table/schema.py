@@ -50,7 +50,9 @@ class Schema:
         """The columns in which a number may stand for something else."""
         if self.dialect.missing:
             return self.used
-        return [index for index in self.used if self.columns[index].kind == "category"]
+        return [
+            i for i, c in enumerate(self.columns) if c.kind == "category" or c.holds == "serials"
+        ]
 
     def encode(self, X: Any) -> np.ndarray:
         """A C-ordered float64 matrix with one column for each of `columns`.

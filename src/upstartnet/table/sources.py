@@ -170,8 +170,9 @@ def _from_arrow(column: pa.ChunkedArray) -> pd.Series:
 def _from_narwhals(frame: nw.DataFrame[Any], for_fitting: bool) -> Table:
     names = frame.columns
     if 0 < len(frame) <= _FEW_ROWS and not for_fitting:
-        objects = (cell for row in frame.rows() for cell in row)
-        return _from_array(np.fromiter(objects, object).reshape(frame.shape), names)
+        objects = [cell for row in frame.rows() for cell in row]
+        if not any(isinstance(cell, list | dict) for cell in objects):  # Arrow spells those.
+            return _from_array(np.fromiter(objects, object).reshape(frame.shape), names)
 
     def cells(place: int) -> Cells:
         series = frame.get_column(names[place])

@@ -31,10 +31,13 @@ class Distinct(NamedTuple):
     places: np.ndarray  # Each row's index into `texts`.
 
     @classmethod
-    def of(cls, column: pa.ChunkedArray, markers: Collection[str]) -> "Distinct":
+    def of(cls, column: pa.ChunkedArray) -> "Distinct":
         text = column if column.type in (pa.string(), pa.large_string()) else as_text(column)
         coded = text.dictionary_encode(null_encoding="encode").combine_chunks()
-        return cls(without(as_text(coded.dictionary), markers), coded.indices.to_numpy())
+        return cls(without(as_text(coded.dictionary), ()), coded.indices.to_numpy())
+
+    def without(self, gaps: Collection[str]) -> "Distinct":
+        return self._replace(texts=without(self.texts, gaps))
 
     def first(self, marked: np.ndarray) -> tuple[int, str]:
         """The first row whose text is `marked`, and that text."""

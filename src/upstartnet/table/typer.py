@@ -16,22 +16,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upstartnet.errors import InputError
-from upstartnet.table.cells import as_floats, durations
+from upstartnet.table.cells import LARGEST_EXACT, as_floats, durations
 from upstartnet.table.column import BOOLEAN_LEVELS, Column, truth_of
-from upstartnet.table.dates import DayError, has_zone, look_like_dates, parse_dates
+from upstartnet.table.dates import (
+    DayError,
+    are_serials,
+    first_year_around,
+    from_serials,
+    has_zone,
+    look_like_dates,
+    parse_dates,
+)
 from upstartnet.table.decimal_mark import Head, MarkContext
 from upstartnet.table.dialect import (
     FRAME_MARKERS,
+    MARKER_WORDS,
     SHEET_ERRORS,
     Dialect,
     Rules,
     Typing,
     marker_numbers,
 )
-from upstartnet.table.numbers import Readings, plain_numbers
+from upstartnet.table.numbers import Readings, plain_numbers, units_of, without_unit
 from upstartnet.table.spellings import commonest_spellings, matched
 from upstartnet.table.text import Distinct, as_text, is_text, listed, marks, matching, note, without
-from upstartnet.table.times import parse_times
+from upstartnet.table.times import in_minutes, look_like_times, parse_times, shows_minutes_first
 
 _MOST_NUMBERED_LEVELS = 12  # As in 0, 1, 2, 3+: few numbers beside a word are levels.
 _MOST_STRAY_WORDS = 3
@@ -40,8 +49,6 @@ _MOST_COMPARED = 100_000  # More distinct values than this are identifiers, not 
 _NEARLY_ALL = 0.95
 _SAMPLE = 1000
 _DIGIT = r"[\d\x{ff10}-\x{ff19}]"
-_WITH_UNIT = r"^[-+]?(?:0[.,]|[1-9])[\d.,]*\s?(?P<unit>[^\d.,]{1,12})$"
-_AFTER_UNIT = r"^(?P<unit>[^\d.,]{1,4})\d[\d.,]*[.,]\d+$"  # Without a mark, it may be a code.
 _PADDED_CODE = r"^0\d{4,}$"  # As long as a postal code, and padded like one.
 
 
@@ -51,7 +58,7 @@ class Typer:
 
     A file differs from a frame in three ways. Its spellings of one level are merged, its markers
     are gaps among text too, and its text of a few whole numbers is no codes. And where a file's
-    cells stop the work with a flag to settle them, a frame, which has no flags, gets a warning.
+    cells stop the work with a flag to settle them, a frame has no flags, so a default applies.
     """
 
     rules: Rules
@@ -59,9 +66,8 @@ class Typer:
     separator: str = ""
     head: Head = tuple
     offers_levels: bool = True  # As a remedy for text among numbers.
-    day_first: dict[str, bool] = field(default_factory=dict)
+    traits: dict[str, dict[str, Any]] = field(default_factory=dict)  # As in `Typing`.
     merged: dict[str, dict[str, str]] = field(default_factory=dict)
-    zoned: set[str] = field(default_factory=set)
     _has_decimal_commas: bool = False
     _with_new_levels: set[str] = field(default_factory=set)
 
@@ -73,8 +79,8 @@ class Typer:
         """How the columns that have been read so far were written."""
         shown = self.mark.shown if self.where else "," if self._has_decimal_commas else None
         dialect = Dialect(self.rules.listed_markers, self.separator, self.rules.decimal or shown)
-        dialect = replace(dialect, from_file=bool(self.where))
-        return Typing(dialect, dict(self.day_first), dict(self.merged), frozenset(self.zoned))
+        dialect = replace(dialect, from_file=bool(self.where), first_year=self.rules.first_year)
+        return Typing(dialect, dict(self.traits), dict(self.merged))
 
     def guess(self, name: str, cells: pa.ChunkedArray) -> Any:
         """A column as all its cells suggest. None if a frame's are levels, which need no change."""
@@ -82,20 +88,15 @@ class Typer:
             return pd.array(cells.to_pandas(), "boolean") if self.where else None
         if pa.types.is_dictionary(cells.type):  # The file declares it a category.
             return self.levels(name, cells)
-        if has_zone(cells[:_SAMPLE]):
-            self.zoned.add(name)
-        if (typed := _typed(cells)) is not None:
-            return self._checked(name, typed)
-        if not self.where and self._are_levels(cells):
-            return None
-        if (plain := self.guess_plain(name, cells)) is not None:
-            return self._checked(name, plain)
-        text = self._distinct(name, cells)
-        if (measured := self._guess_measured(name, self._without_gaps(text))) is not None:
-            return self._checked(name, measured[text.places])
+        values = self._measurements(name, cells)
+        if values is not None and not _rounds_codes_together(cells, values):
+            return self._as_dates_if_they_are(name, cells, self._checked(name, values))
         if not self.where:
             return None
-        levels = _categorical(text)
+        levels = self.levels(name, cells)
+        words = [word for word in MARKER_WORDS if word in levels.categories]
+        if words and not self.rules.listed_markers:
+            note(f"Column {name!r} has other gaps, so {listed(words)} is a level. See --missing.")
         if len(levels.categories) > _MOST_COMPARED:
             return levels
         spellings = commonest_spellings(counts_of(levels), name)
@@ -113,17 +114,14 @@ class Typer:
             return self._checked(name, typed)
         if column.kind == "number" and (plain := self.plain(cells)) is not None:
             return self._checked(name, durations(plain) if column.holds == "times" else plain)
-        text = self._without_gaps(self._distinct(name, cells))
+        text = self._without_gaps(self._distinct(name, cells)).without(column.gap_words)
         if column.kind == "date":
-            if (dates := self._dates(name, text, column.day_first)) is not None:
-                return dates[text.places]
-            strays = marks(text.texts.is_valid())
-            shapeless = strays & ~look_like_dates(text.texts)
-            problem = "which is not a date. Write it as year-month-day (2024-01-31)."
-            raise self._fault(name, *text.first(shapeless if shapeless.any() else strays), problem)
-        values = self._numbers(name, text, column)
+            return self._known_dates(name, text, column)[text.places]
+        values = self._numbers(name, text, column.unit, column)
         if column.holds == "times":
-            values = durations(np.fmax(values, parse_times(text.texts, name)))
+            seconds = parse_times(text.texts, name)
+            seconds = in_minutes(text.texts, seconds, column.minutes_first, column.high)
+            values = durations(np.fmax(values, seconds))
         elif column.holds == "booleans":
             truths = [truth_of(cell or "") for cell in text.texts.to_pylist()]
             values = np.fmax(values, np.array(truths, np.float64))
@@ -133,15 +131,28 @@ class Typer:
 
     def amounts(self, name: str, cells: pa.ChunkedArray) -> np.ndarray:
         """A column that can only be numbers, such as a target. Durations are seconds."""
-        are_times = is_text(cells) and matching(as_text(cells[:_SAMPLE]), r"^[^-/]*\d:\d\d").any()
-        column = Column(name, "number", holds="times" if are_times else "numbers")
-        return as_floats(replace(self, offers_levels=False).follow(name, cells, column))
+        if (values := self.guess_amounts(name, cells)) is None:
+            values = replace(self, offers_levels=False).follow(name, cells, Column(name, "number"))
+        return as_floats(self._checked(name, values))
+
+    def guess_amounts(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
+        values = replace(self, offers_levels=False, traits={})._measurements(name, cells)
+        return None if values is None or values.dtype.kind == "M" else values
 
     def levels(
-        self, name: str, cells: pa.ChunkedArray, kept: Collection[str] = ()
+        self, name: str, cells: pa.ChunkedArray, kept: Collection[str] | None = None
     ) -> pd.Categorical:
-        """A file's cells as they were typed, but trimmed. A usual marker among `kept` is no gap."""
-        return _categorical(self._distinct(name, cells, kept))
+        """A file's cells as they were typed, but trimmed. A usual marker among `kept` is no gap.
+
+        If `kept` is None, a word such as NA is kept where the column spells its gaps otherwise.
+        """
+        text, markers = self._distinct(name, cells), set(self.rules.missing)
+        markers.update(SHEET_ERRORS if self.rules.trained.errors_are_gaps else ())
+        if kept is None:
+            is_declared = pa.types.is_dictionary(cells.type)  # It has its own form for a gap.
+            kept = markers - {"?"} if is_declared else _words_beside_gaps(text.texts)
+        markers -= set(map(str.strip, kept)) - set(self.rules.listed_markers)
+        return _categorical(text.without(markers))
 
     def plain(self, cells: pa.ChunkedArray) -> np.ndarray | None:
         """Text that is just numbers and gaps, by a cast: the same as a full reading, but quick."""
@@ -154,12 +165,13 @@ class Typer:
             return None
         return plain_numbers(without(as_text(cells), self._markers), mark)
 
-    def guess_plain(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
-        """`plain` for training, where gaps alone are no numbers."""
-        if (values := self.plain(cells)) is None or np.isnan(values).all():
-            return None
+    def are_plain(self, name: str, cells: pa.ChunkedArray) -> bool:
+        """Whether the cells have plain numbers, none of which a double would round."""
+        values = self.plain(cells)
+        if values is None or not np.fmax.reduce(np.abs(values)) < LARGEST_EXACT:
+            return False
         self._note_codes(name, cells)
-        return values
+        return True
 
     def _note_codes(self, name: str, cells: pa.ChunkedArray) -> None:
         """Speak up where padded codes are being read as numbers."""
@@ -182,19 +194,11 @@ class Typer:
         gaps = pc.is_in(
             pc.utf8_lower(text.texts), pa.array(["nan", *map(str.lower, self._markers)])
         )
-        return Distinct(pc.if_else(gaps, None, text.texts), text.places)
+        return text._replace(texts=pc.if_else(gaps, None, text.texts))
 
-    def _distinct(self, name: str, cells: pa.ChunkedArray, kept: Collection[str] = ()) -> Distinct:
-        """The cells as text, with null for what is a gap even among text."""
-        markers = {
-            *self.rules.missing,
-            *(SHEET_ERRORS if self.rules.trained.errors_are_gaps else ()),
-        }
-        if pa.types.is_dictionary(cells.type) and not kept:  # It has its own form for a gap.
-            kept = markers - {"?"}
-        markers -= set(map(str.strip, kept)) - set(self.rules.listed_markers)
+    def _distinct(self, name: str, cells: pa.ChunkedArray) -> Distinct:
         try:
-            return Distinct.of(cells, markers)
+            return Distinct.of(cells)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             problem = "not numbers, dates or text. Flatten it, or leave it out with --ignore."
             raise InputError(f"{self._column(name, 0)} holds {cells.type}, {problem}") from None
@@ -202,7 +206,7 @@ class Typer:
     def _are_levels(self, cells: pa.ChunkedArray) -> bool:
         """Whether a frame's text plainly is: it starts with words, or is a few whole numbers."""
         for part in (cells[:_SAMPLE], cells):
-            text = self._without_gaps(Distinct.of(part, ())).texts.drop_null()
+            text = self._without_gaps(Distinct.of(part)).texts.drop_null()
             if len(text) and not matching(text, _DIGIT).any():
                 return True
             if len(text) > _MOST_CODES or not matching(text, r"^-?\d+$").all():
@@ -227,35 +231,74 @@ class Typer:
 
     # Numbers, times and dates
 
-    def _guess_measured(self, name: str, text: Distinct) -> np.ndarray | None:
-        """The value of each text, unless they are levels."""
+    def _measurements(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
+        """The number, time or date in each row, unless the cells are levels."""
+        if (typed := _typed(cells)) is not None:
+            return typed
+        if not self.where and self._are_levels(cells):
+            return None
+        if (plain := self.plain(cells)) is not None and not np.isnan(plain).all():
+            self._note_codes(name, cells)
+            return plain
+        text = self._without_gaps(self._distinct(name, cells))
         sample = text.texts.drop_null()[:_SAMPLE]
         if not matching(sample, _DIGIT).any():
             return None
-        if (dated := look_like_dates(sample)).mean() > 0.7:
-            if (dates := self._dates(name, text, None)) is not None:
-                return dates
-            strays = marks(text.texts.is_valid()) & ~look_like_dates(text.texts)
-            if dated.sum() > 2 and strays.any():
-                self._refuse(self._stray(name, text, strays, "date"))
+        if look_like_times(sample):
+            values = self._guess_times(name, text)
+        elif look_like_dates(sample).mean() > 0.7:
+            values = self._guess_dates(name, text)
+        else:
+            values = self._guess_numbers(name, text, sample)
+        return None if values is None else values[text.places]
+
+    def _guess_times(self, name: str, text: Distinct) -> np.ndarray | None:
+        seconds = np.where(matching(text.texts, "^0$"), 0, parse_times(text.texts, name))
+        if not self._fills_column(name, text, seconds, "time"):
             return None
-        if matching(sample, r"\d:\d\d").mean() > 0.5:
-            seconds = np.where(matching(text.texts, "^0$"), 0, parse_times(text.texts, name))
-            return durations(seconds) if self._fills_column(name, text, seconds, "time") else None
-        if not np.isnan(Readings.of(sample).under(None)).all():
-            numbers = self._numbers(name, text, None)
-            if self._fills_column(name, text, numbers, "number"):
-                self._note_codes(name, sample)
-                return numbers
-        if len(sample) > _MOST_NUMBERED_LEVELS and _have_units(sample):
-            note(
-                f"Column {name!r} is read as text, since it has values like {sample[0].as_py()!r}. "
-                "If they are measurements, remove the unit."
+        self._remember(
+            name, minutes_first=(first := shows_minutes_first(text.texts, seconds, name))
+        )
+        return durations(in_minutes(text.texts, seconds, first, np.inf))
+
+    def _guess_dates(self, name: str, text: Distinct) -> np.ndarray | None:
+        if (dates := self._dates(name, text, None)) is not None:
+            return dates
+        is_dated = look_like_dates(text.texts)
+        strays = marks(text.texts.is_valid()) & ~is_dated
+        if is_dated.sum() <= 2 or not strays.any():
+            return None
+        return self._dates(name, text.without(self._gap_words(name, text, strays, "date")), None)
+
+    def _guess_numbers(self, name: str, text: Distinct, sample: pa.Array) -> np.ndarray | None:
+        is_varied = len(sample) > _MOST_NUMBERED_LEVELS or not self.offers_levels
+        unit = self._unit(name, sample) if is_varied else ""
+        if not unit and np.isnan(Readings.of(sample).under(None)).all():
+            return None
+        numbers = self._numbers(name, text, unit, None)
+        if not self._fills_column(name, text, numbers, "number"):
+            return None
+        self._note_codes(name, sample)
+        self._remember(name, unit=unit)
+        return numbers
+
+    def _unit(self, name: str, sample: pa.Array) -> str:
+        """The one unit of a column's numbers, if they have any. Several are refused."""
+        units = units_of(sample)
+        is_measured = units.total() >= _NEARLY_ALL * len(sample) - _MOST_STRAY_WORDS
+        if not units.keys() & {"k", "m", "b"}:  # 900 beside 1.5k is in another unit.
+            del units[""]
+        if not is_measured or units.total() < len(sample) / 2 or len(units) > _MOST_STRAY_WORDS:
+            return ""
+        if len(units) > 1 and matching(sample, r"\d[ .,]").any():  # 12A and 12B are seats.
+            raise InputError(
+                f"Column {name!r} has numbers in the units {listed(list(units))}. Convert them to "
+                f"one or, to train on levels, {self._for_levels(name)}."
             )
-        return None
+        return next(iter(units)) if len(units) == 1 else ""
 
     def _fills_column(self, name: str, text: Distinct, values: np.ndarray, what: str) -> bool:
-        """Whether every text has a value. Measurements with a few strays are refused."""
+        """Whether the column is measurements, of which a few may be unreadable."""
         is_read = ~np.isnan(values)
         if not (strays := ~is_read & marks(text.texts.is_valid())).any():
             return True
@@ -264,8 +307,9 @@ class Typer:
         is_measured = len(np.unique(values[is_read])) > _MOST_NUMBERED_LEVELS
         n_words = len(text.texts.filter(strays).unique())
         if is_measured and (n_words <= _MOST_STRAY_WORDS or share >= _NEARLY_ALL):
-            self._refuse(self._stray(name, text, strays, what))
-        elif share >= 0.5 or (is_measured and share >= 0.2):
+            self._gap_words(name, text, strays, what)
+            return True
+        if share >= 0.5 or (is_measured and share >= 0.2):
             row, word = text.first(strays)
             remedy = "list it with --missing" if self.where else "make it a missing value"
             note(
@@ -274,13 +318,37 @@ class Typer:
             )
         return False
 
-    def _numbers(self, name: str, text: Distinct, trained: Column | None) -> np.ndarray:
+    def _gap_words(self, name: str, text: Distinct, strays: np.ndarray, what: str) -> list[str]:
+        """Take a frame's few stray words for gaps. A file has --missing, so it is refused."""
+        words = sorted(text.texts.filter(strays).unique().to_pylist())
+        if self.where or len(words) > _MOST_STRAY_WORDS:
+            raise self._stray(name, text, strays, what)
+        note(f"Column {name!r} has {listed(words)} among its {what}s, which is read as a gap.")
+        self._remember(name, gap_words=tuple(words))
+        return words
+
+    def _as_dates_if_they_are(
+        self, name: str, cells: pa.ChunkedArray, values: np.ndarray
+    ) -> np.ndarray:
+        if values.dtype.kind == "M" and has_zone(cells[:_SAMPLE]):
+            self._remember(name, zoned=True)
+        if values.dtype.kind != "f" or not are_serials(name, *_range_of(values)):
+            return values
+        note(f"Column {name!r} is read as dates, counted in days as a spreadsheet does.")
+        self._remember(name, holds="serials")
+        return _moments(from_serials(values))
+
+    def _remember(self, name: str, **traits: Any) -> None:
+        self.traits[name] = self.traits.get(name, {}) | traits
+
+    def _numbers(self, name: str, text: Distinct, unit: str, trained: Column | None) -> np.ndarray:
         """The value of each text, or NaN."""
-        readings = Readings.of(text.texts)
+        readings = Readings.of(without_unit(text.texts, unit))
         if self.rules.decimal:
             return readings.point if self.rules.decimal == "." else readings.comma
         mark, doubtful = readings.mark, readings.doubtful
-        are_numbers = np.isnan(readings.under(None)).sum() == text.texts.null_count
+        n_strays = np.isnan(readings.under(None)).sum() - text.texts.null_count
+        are_numbers = n_strays <= (0 if self.where else _MOST_STRAY_WORDS)
         if mark is None and doubtful.any() and are_numbers:
             mark = self.mark.of(text.texts.filter(doubtful), readings, trained)
             if mark is None:
@@ -298,11 +366,29 @@ class Typer:
         note(str(self._fault(name, row, cell, f"{problem} {remedy}")))
         return mark
 
-    def _dates(self, name: str, text: Distinct, trained: bool | None) -> np.ndarray | None:
-        asked = self.rules.date_order
-        day_first = asked == "day-first" if asked else self.day_first.get(name, trained)
+    def _known_dates(self, name: str, text: Distinct, column: Column) -> np.ndarray:
+        serials = np.full(len(text.texts), np.nan)
+        if column.holds == "serials":
+            serials = self._checked(name, self._numbers(name, text, "", None))
+            text = text._replace(
+                texts=pc.if_else(matching(text.texts, r"^-?\d+[.,]?\d*$"), None, text.texts)
+            )
+        if (dates := self._dates(name, text, column)) is not None:
+            return np.where(np.isnan(serials), dates, _moments(from_serials(serials)))
+        strays = marks(text.texts.is_valid())
+        shapeless = strays & ~look_like_dates(text.texts)
+        problem = "which is not a date. Write it as year-month-day (2024-01-31)."
+        raise self._fault(name, *text.first(shapeless if shapeless.any() else strays), problem)
+
+    def _dates(self, name: str, text: Distinct, trained: Column | None) -> np.ndarray | None:
+        day_first = self.traits.get(name, {}).get("day_first", trained and trained.day_first)
+        if self.rules.date_order:
+            day_first = self.rules.date_order == "day-first"
+        first_year = self.rules.first_year or self.rules.trained.first_year
+        if trained and not first_year:
+            first_year = first_year_around(trained.low, trained.high)
         try:
-            dates = parse_dates(text.texts, name, day_first)
+            dates = parse_dates(text.texts, name, day_first, first_year)
         except DayError as error:
             if not self.where:
                 raise
@@ -310,7 +396,7 @@ class Typer:
             hint = "--date-order day-first or month-first gives the order, and --missing any gap."
             raise InputError(f"{self.where(row)}: {error} {hint}") from None
         if dates is not None and dates.day_first is not None:
-            self.day_first[name] = dates.day_first
+            self._remember(name, day_first=dates.day_first)
         return None if dates is None else dates.times
 
     def _checked(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -340,17 +426,13 @@ class Typer:
         levels = f" To train on levels, {self._for_levels(name)}." if self.offers_levels else ""
         return self._fault(name, *text.first(strays), problem + levels)
 
-    def _refuse(self, error: InputError) -> None:
-        if self.where:
-            raise error
-        note(f"{error} For now it is read as text.")
-
 
 def column_for(name: str, values: Any) -> Column:
-    """What `follow` needs in order to read more rows as `guess` read these."""
+    """What `follow` needs, besides the traits, to read more rows as `guess` read these."""
     if values.dtype.kind in "fmM":
         holds: Any = {"f": "numbers", "m": "times", "M": "dates"}[values.dtype.kind]
-        return Column(name, "date" if holds == "dates" else "number", holds=holds)
+        low, high = _range_of(as_floats(values))
+        return Column(name, "date" if holds == "dates" else "number", (), low, high, holds=holds)
     if values.dtype.kind == "b":
         return Column(name, "category", BOOLEAN_LEVELS, holds="booleans")
     return Column(name, "category", tuple(values.categories[:_MOST_COMPARED]), pooled=True)
@@ -390,8 +472,29 @@ def _respelled(levels: pd.Categorical, spellings: Mapping[str, str]) -> pd.Categ
     return _categorical(Distinct(pa.array([*texts, None]), levels.codes))
 
 
-def _have_units(text: pa.Array) -> bool:
-    """Whether nearly all are a number beside one and the same short unit."""
-    found = (pc.extract_regex(text, form).drop_null() for form in (_WITH_UNIT, _AFTER_UNIT))
-    units = max(found, key=len).field("unit")
-    return len(units) > _NEARLY_ALL * len(text) and len(units.unique()) <= _MOST_STRAY_WORDS
+def _range_of(numbers: np.ndarray) -> tuple[float, float]:
+    known = numbers[~np.isnan(numbers)]
+    return (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+
+
+def _moments(seconds: np.ndarray) -> np.ndarray:
+    return np.datetime64(0, "us") + durations(seconds)
+
+
+def _words_beside_gaps(texts: pa.Array) -> list[str]:
+    """A column has one spelling for a gap, the plainest that it shows. Other words are levels."""
+    spellings = [None, "?", "NaN", "nan", *MARKER_WORDS]
+    is_shown = marks(pc.is_in(pa.array(spellings, texts.type), texts))
+    gap = str(spellings[is_shown.argmax()] or "").lower()
+    return [word for word in MARKER_WORDS if word.lower() != gap]
+
+
+def _rounds_codes_together(cells: pa.ChunkedArray, values: np.ndarray) -> bool:
+    """Whether different long whole numbers become one double, and more often than by chance."""
+    if values.dtype.kind != "f" or pa.types.is_floating(cells.type):
+        return False
+    if not (is_long := np.abs(values) >= LARGEST_EXACT).any():
+        return False
+    codes = as_text(cells.filter(is_long)).unique()
+    are_whole = matching(codes, r"^-?\d+$").all()
+    return bool(are_whole and len(np.unique(values[is_long])) < 0.999 * len(codes))

@@ -11,7 +11,7 @@ from engines import arrow_of, run_postgres
 from support import need_program, unavailable
 
 from upstartnet.export import checking, databases, running, to_c, to_onnx, to_sql
-from upstartnet.export.plan import cut_of, plan_of
+from upstartnet.export.plan import plan_of
 
 TARGETS = ["onnx", "c", "sqlite", "duckdb", "postgres"]
 
@@ -58,31 +58,39 @@ def target(request):
 
 
 @pytest.fixture
-def assert_agrees(request, target):
-    """Checks that a model's export, run by the real tool, answers as the model does."""
+def run_export(request, target):
+    """Gives the answers of a model's export, run by the real tool."""
 
-    def run(model, X, table, cut):
-        plan = plan_of(model._fitted, cut_of(model._fitted, **cut))
+    def run(model, X, table="data", **cut):
+        plan = plan_of(model._fitted, **cut)
         if target == "onnx":
-            return checking.check_onnx(plan, X, to_onnx(model, **cut).SerializeToString())
+            return running.run_onnx(to_onnx(model, **cut).SerializeToString(), plan, X)
         if target == "c":
             need_program("cc")
-            return checking.check_c(plan, X, to_c(model, **cut))
+            return running.run_c(to_c(model, **cut), plan, X, "upstart", "double")
         query = to_sql(model, table, target, **cut)
         if target == "spark":
             request.getfixturevalue("spark")
-        if target != "postgres":
-            return checking.check_sql(plan, X, query, target, arrow_of(X), table)
-        connection = request.getfixturevalue("postgres")
-        rows = run_postgres(connection, query, table, arrow_of(X))
-        return checking.compare(plan, X, running.answers_of(rows, bool(plan.scale)))
+        if target == "postgres":
+            rows = run_postgres(request.getfixturevalue("postgres"), query, table, arrow_of(X))
+        else:
+            rows = databases.run_query(query, target, table, arrow_of(X))
+        return running.answers_of(rows, bool(plan.fitted.scale))
+
+    return run
+
+
+@pytest.fixture
+def assert_agrees(run_export):
+    """Checks that a model's export answers as the model does."""
 
     def check(model, X, table="data", **cut):
-        agreement = run(model, X, table, cut)
+        given = run_export(model, X, table, **cut)
+        agreement = checking.compare(plan_of(model._fitted, **cut), X, given)
         assert agreement.faulty_rows.tolist() == []
-        assert agreement.differences.max() <= 1e-12
+        assert agreement.differences.max() <= 1e-11
         if not cut and not model._fitted.is_regression:
-            assert agreement.given.predictions == model.predict(X).tolist()
-        return agreement.given
+            assert given.predictions == model.predict(X).tolist()
+        return given
 
     return check

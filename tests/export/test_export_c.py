@@ -6,21 +6,23 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from handmade import N_CODES, corrections_of, dated_frame, model_of, of_tables
-from support import need_program, random_network
+from random_records import model_of, one_node, random_frame, random_network, random_tree
+from support import need_program
 
 from upstartnet.errors import InputError
 from upstartnet.export import checking, planned, running, to_c
-from upstartnet.export.c_source import write_c
-from upstartnet.network.tables import HOUR, Axis, Quantity
+from upstartnet.export.c.source import write_c
+from upstartnet.model.axis import HOUR, Axis, Quantity
+from upstartnet.model.effect import Effect
+from upstartnet.model.link import Link
+from upstartnet.table.column import Column
 
 
-@pytest.fixture(scope="module", params=["log_loss", "squared_error"])
+@pytest.fixture(scope="module", params=["logit", "log"])
 def model(request):
-    rng = np.random.default_rng(0)
-    network = random_network(rng, N_CODES, 2, 6, tables=True, dates=[3])
-    corrections = corrections_of(rng, 3, 2, 5, idle_class=0)
-    return model_of([network], N_CODES, [3], loss=request.param, corrections=corrections)
+    rng, link = np.random.default_rng(0), Link(request.param)
+    network, corrections = random_network(rng, link, n_nodes=6), (random_tree(rng, 1, 5),)
+    return model_of([network], 2 * link.has_classes, corrections=corrections)
 
 
 @pytest.mark.parametrize("precision", ["double", "float"])
@@ -42,7 +44,7 @@ def test_the_file_is_also_cpp(model, precision):
 
 def test_float_agrees_and_has_no_double(model):
     need_program("cc")
-    plan, X = planned(model), dated_frame(np.random.default_rng(1), 2000)
+    plan, X = planned(model), random_frame(np.random.default_rng(1), 2000)
     single, double = (write_c(plan, "upstart", precision) for precision in ("float", "double"))
     assert not re.search(r"\bdouble\b", single.source)
     assert single.table_bytes < 0.7 * double.table_bytes
@@ -54,7 +56,8 @@ def test_float_agrees_and_has_no_double(model):
 def test_float_dates_keep_their_hours():
     need_program("cc")
     axis = Axis(Quantity(0, HOUR), np.arange(24.0))
-    model = model_of([of_tables(((axis,), (-1.0) ** np.arange(25)))], [0], dates=[0])
+    effect = Effect((axis,), (-1.0) ** np.arange(25)[:, None])
+    model = model_of([one_node([effect])], columns=[Column("x0", "date", holds="dates")])
     hours = pd.date_range("1960-01-01", "2060-01-01", freq="2411h")
     X = pd.DataFrame({"x0": hours.union(hours - pd.Timedelta(seconds=1))})
     source = to_c(model, precision="float")

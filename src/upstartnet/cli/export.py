@@ -62,6 +62,10 @@ def export(
         str | None,
         Option(metavar="LABEL", help="The class for --threshold; else the one that is sought."),
     ] = None,
+    min_points: Annotated[
+        float | None,
+        Option(metavar="N", help="Of a scorecard, accept the rows with at least so many points."),
+    ] = None,
     check: Annotated[
         str | None,
         Option(metavar="DATA", help="Run the export on this table and compare it with the model."),
@@ -71,8 +75,8 @@ def export(
     """Write a model as ONNX, SQL or C, to run without Python."""
     from upstartnet import load
     from upstartnet.export import checking, planned, to_onnx, to_sql
-    from upstartnet.export.c_source import write_c
-    from upstartnet.export.plan import cut_of, plan_of
+    from upstartnet.export.c.source import write_c
+    from upstartnet.export.plan import plan_of
     from upstartnet.files.labels import find_class
     from upstartnet.fitted import fitted_of
 
@@ -93,9 +97,10 @@ def export(
     classes = fitted.classes.tolist()
     if positive is not None and not fitted.is_regression:
         positive = classes[find_class(positive, classes, "--positive")]
-    cut: dict[str, Any] = {"threshold": threshold, "positive": positive}
-    if chosen := cut_of(fitted, **cut):
-        say(f"Answering {classes[chosen[0]]!r} where its probability is at least {threshold:g}.")
+    cut: dict[str, Any] = {"threshold": threshold, "positive": positive, "min_points": min_points}
+    plan = plan_of(fitted, **cut)
+    if plan.cut:
+        say(f"Answering {plan.cut.rule(classes)}.")
     engine, table = dialect or "sqlite", "data" if table is None else table
     keep = _listed(keep or (), {column.name for column in fitted.schema.columns})
     prefix, precision = "upstart" if prefix is None else prefix, precision or "double"
@@ -112,7 +117,7 @@ def export(
         size, stack = (counted(n, "byte") for n in (program.table_bytes, program.stack_bytes))
         say(f"The tables take {size}, and the stack about {stack}.")
     if check is not None:
-        X, plan = features_for(model, check, reading), plan_of(fitted, chosen)
+        X = features_for(model, check, reading)
         with progress("Checking", known_length=False):
             if to == "onnx":
                 agreement = checking.check_onnx(plan, X, written)

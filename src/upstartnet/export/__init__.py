@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from upstartnet.export.c_source import write_c
-from upstartnet.export.plan import Plan, cut_of, plan_of
+from upstartnet.export.c.source import write_c
+from upstartnet.export.plan import Plan, plan_of
 from upstartnet.extras import require
 from upstartnet.fitted import fitted_of
 
@@ -15,28 +15,31 @@ if TYPE_CHECKING:
 __all__ = ["to_c", "to_onnx", "to_sql"]
 
 
-def planned(
-    model: Any, threshold: float | None = None, positive: Any = None, is_sql: bool = False
-) -> Plan:
-    """The plan of a model's export, with a warning of cells that only the model reads."""
+def planned(model: Any, **decision: Any) -> Plan:
+    """The plan for ONNX or C, with a warning of cells that only the model reads."""
     fitted = fitted_of(model, "exported")
-    if (markers := fitted.schema.dialect.missing) and not is_sql:
+    if markers := fitted.schema.dialect.missing:
         warnings.warn(
             f"This model reads {', '.join(map(repr, markers))} as a gap, but its export does not: "
             "give it nulls or NaN in their place.",
             stacklevel=3,
         )
-    times = [column.name for column in fitted.schema.columns if column.holds == "times"]
-    if times and not is_sql:
+    if times := [column.name for column in fitted.schema.columns if column.holds == "times"]:
         warnings.warn(
             f"This model reads {', '.join(map(repr, times))} as times of day or durations. "
             "Give its export their seconds, as numbers.",
             stacklevel=3,
         )
-    return plan_of(fitted, cut_of(fitted, threshold, positive), by_effects=is_sql)
+    return plan_of(fitted, **decision)
 
 
-def to_onnx(model: Any, *, threshold: float | None = None, positive: Any = None) -> "ModelProto":
+def to_onnx(
+    model: Any,
+    *,
+    threshold: float | None = None,
+    positive: Any = None,
+    min_points: float | None = None,
+) -> "ModelProto":
     """A graph of standard operators with the outputs `label` and `probabilities`.
 
     A scorecard also has `points`, and a regression only `prediction`.
@@ -44,11 +47,12 @@ def to_onnx(model: Any, *, threshold: float | None = None, positive: Any = None)
     with NaN for a gap (dates as Unix seconds), or for text levels strings with "" for a gap.
 
     Of two classes, every export answers `positive` (by default the model's own) where its
-    probability is at least `threshold`, if that is given.
+    probability is at least `threshold`, if that is given. With `min_points`, a scorecard answers
+    the class that it guards against only where its total is lower.
     """
-    plan = planned(model, threshold, positive)
+    plan = planned(model, threshold=threshold, positive=positive, min_points=min_points)
     require("onnx", "onnx")
-    from upstartnet.export.onnx_model import write_onnx
+    from upstartnet.export.onnx.model import write_onnx
 
     return write_onnx(plan)
 
@@ -62,15 +66,16 @@ def to_sql(
     schema: str | None = None,
     threshold: float | None = None,
     positive: Any = None,
+    min_points: float | None = None,
 ) -> str:
     """One `SELECT` that scores each row of `table`, which is one name, in `schema` if given.
 
     `dialect` is "sqlite", "duckdb", "postgres", "spark", "snowflake" or "bigquery". The columns are
     those in `keep`, `prediction`, `probability_LABEL` for each class, and a scorecard's `points`.
     """
-    plan = planned(model, threshold, positive, is_sql=True)
+    plan = plan_of(fitted_of(model, "exported"), threshold, positive, min_points)
     require("sqlglot", "sql")
-    from upstartnet.export.sql_query import write_sql
+    from upstartnet.export.sql.query import write_sql
 
     return write_sql(plan, table, schema, dialect, [keep] if isinstance(keep, str) else list(keep))
 
@@ -82,6 +87,7 @@ def to_c(
     precision: str = "double",
     threshold: float | None = None,
     positive: Any = None,
+    min_points: float | None = None,
 ) -> str:
     """One file of C99 or C++ that needs only libm, with functions whose names start with `prefix`.
 
@@ -90,4 +96,5 @@ def to_c(
     `double upstart_level(int column, const char *text)` gives the code that stands for a level in
     `row`. With `precision="float"` the same functions compute in `float` alone.
     """
-    return write_c(planned(model, threshold, positive), prefix, precision).source
+    plan = planned(model, threshold=threshold, positive=positive, min_points=min_points)
+    return write_c(plan, prefix, precision).source

@@ -29,11 +29,12 @@ def expected_answers(plan: Plan, matrix: np.ndarray) -> Answers:
     fitted = plan.fitted
     if fitted.is_regression:
         return Answers(fitted.predictions(matrix).tolist(), np.zeros((len(matrix), 0)))
-    shares = fitted.probabilities(matrix)
+    shares = fitted.answers(matrix)
+    points = fitted.scale.points(fitted.scores(matrix)) if fitted.scale else None
     top = shares.argmax(axis=1)
     if cut := plan.cut:
-        top = np.where(shares[:, cut.positive] >= cut.threshold, cut.positive, 1 - cut.positive)
-    points = plan.scale.points(fitted.scores(matrix)) if plan.scale else None
+        measured = points if points is not None and cut.in_points else shares[:, cut.label]
+        top = np.where(measured >= cut.threshold, cut.label, 1 - cut.label)
     return Answers(fitted.classes[top].tolist(), shares, points)
 
 
@@ -83,4 +84,4 @@ def check_sql(
         if name.encode().lower() not in present:
             rows = rows.append_column(name, pa.array(np.zeros(len(rows))))
     answered = [row[len(keep) :] for row in databases.run_query(query, dialect, table, rows)]
-    return compare(plan, X, running.answers_of(answered, bool(plan.scale)))
+    return compare(plan, X, running.answers_of(answered, bool(plan.fitted.scale)))

@@ -1,196 +1,121 @@
-"""A fitted model restated in the forms that every target is written from."""
+"""What an export must compute. Every target follows the same few lines:
 
+    for member in plan.members:
+        values = what member.network gives the row, plus what each correction gives it
+        answers += member.vote * (member.link.answers(values) if member.link else values)
+
+A regression's answer is then multiplied by any exposure. A classifier's label is the likeliest,
+unless there is a `Cut`.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from upstartnet.errors import InputError
-from upstartnet.export.splits import Splits, missing_as_step, side_by_side, splits_of
-from upstartnet.fitted import Fitted, Scale
-from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
-from upstartnet.network.tables import Axis, Quantity, Table
-from upstartnet.network.terms import COLUMN, FACTOR, LEVEL, ONE, RAMP
-
-_MOST_LEVEL_TERMS = 300  # Up to here a column's levels are summed, in the model's own order.
-_LOG_OF_ZERO = -1e30
+from upstartnet.fitted import AnyNetwork, Fitted
+from upstartnet.model.link import Link, scores_of
+from upstartnet.model.network import Network
 
 
 class Cut(NamedTuple):
-    """Of two classes, answer the `positive` one where its probability is at least `threshold`."""
+    """Of two classes, answer the class `label` from a `threshold` on, and else the other."""
 
-    positive: int
-    threshold: float
+    label: int
+    threshold: float  # Of that class's probability,
+    in_points: bool = False  # or of a scorecard's total.
 
-
-@dataclass(frozen=True)
-class Node(Layer):
-    """A layer without its idle terms."""
-
-    pairs: np.ndarray  # (terms, 2) indices into `Plan.factors`.
-    test_factor: int  # 0 if it routes by its scores.
-    targets: np.ndarray  # For each neuron: a node's index, or `~answer` at the end of the path.
+    def rule(self, labels: Sequence[Any]) -> str:
+        measure = "the total of points" if self.in_points else "its probability"
+        return f"{labels[self.label]!r} where {measure} is at least {self.threshold:g}"
 
 
-@dataclass(frozen=True)
-class Member:
-    """One network: its `splits` if it is a plain decision tree, otherwise its `nodes`."""
-
+class Member(NamedTuple):
+    network: AnyNetwork
     vote: float
-    cumulative: bool
-    floor: float
-    parents: np.ndarray
-    depths: np.ndarray
-    answers: np.ndarray  # Distinct rows: scores if `gives_scores`, or else probabilities.
-    nodes: list[Node]
-    splits: Splits | None
-    gives_scores: bool
+    link: Link | None  # None if the network gives probabilities, and not scores.
 
 
 @dataclass(frozen=True)
 class Plan:
     fitted: Fitted
-    members: list[Member]
-    corrections: Splits | None  # They add rows of `amounts` to the only member's scores.
-    amounts: np.ndarray
-    factors: np.ndarray  # Distinct over all members; factor 0 is ONE, and MISSING is a STEP.
-    columns: list[int]  # Those that something reads, ascending.
-    cut: Cut | None
+    cut: Cut | None = None
+
+    @cached_property
+    def members(self) -> list[Member]:
+        fitted, members = self.fitted, []
+        for network, vote in zip(fitted.networks, fitted.votes.tolist(), strict=True):
+            if isinstance(network, Network):
+                members.append(Member(network, vote, network.link))
+            elif fitted.corrections:
+                in_scores = replace(network, values=scores_of(network.values))
+                members.append(Member(in_scores, vote, fitted.link))
+            else:
+                members.append(Member(network, vote, None))
+        return members
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """Those that are read, ascending. There is always one, by which to count the rows."""
+        fitted = self.fitted
+        read = set(self.required).union(*(n.columns for n in fitted.networks + fitted.corrections))
+        return sorted(read) or fitted.schema.used[:1] or [0]
 
     @property
-    def n_classes(self) -> int:
-        return len(self.fitted.classes)
+    def required(self) -> list[int]:
+        """The columns in which the model refuses a gap. It refuses a negative exposure too."""
+        return [index for index in (self.fitted.exposure, self.fitted.offset) if index is not None]
 
     @property
-    def nodes(self) -> list[Node]:
-        return [node for member in self.members for node in member.nodes]
+    def n_answers(self) -> int:
+        return len(self.fitted.classes) or 1
 
     @property
-    def scale(self) -> Scale | None:
-        return self.fitted.scale
+    def n_scores(self) -> int:
+        return self.n_answers if self.n_answers > 2 else 1
+
+    @property
+    def points_per_score(self) -> float:
+        """A scorecard's total is its scale's offset, plus this times the score."""
+        scale = self.fitted.scale
+        assert scale is not None
+        return -scale.factor if scale.positive else scale.factor
+
+    def class_index(self, label: Any) -> int:
+        labels = self.fitted.classes.tolist()
+        for index, known in enumerate(labels):
+            if label in (known, str(known)):
+                return index
+        raise InputError(f"positive is one of {', '.join(map(repr, labels))}, not {label!r}.")
 
 
-def cut_of(fitted: Fitted, threshold: float | None = None, positive: Any = None) -> Cut | None:
+def plan_of(
+    fitted: Fitted,
+    threshold: float | None = None,
+    positive: Any = None,
+    min_points: float | None = None,
+) -> Plan:
+    plan = Plan(fitted)
+    if threshold is None and positive is not None:
+        raise InputError("The positive class goes with a threshold. Give a threshold too.")
+    if min_points is not None:
+        if fitted.scale is None:
+            raise InputError("Only a scorecard has points. For this model, give a threshold.")
+        if threshold is not None:
+            raise InputError("Give either a threshold or the minimum of points, not both.")
+        if not isinstance(min_points, Real) or not np.isfinite(min_points):
+            raise InputError(f"The minimum of points is a number, not {min_points!r}.")
+        return Plan(fitted, Cut(1 - fitted.scale.positive, float(min_points), in_points=True))
     if threshold is None:
-        if positive is not None:
-            raise InputError("The positive class goes with a threshold. Give a threshold too.")
-        return None
-    if fitted.is_regression or len(fitted.classes) != 2:
+        return plan
+    if len(fitted.classes) != 2:
         has = "predicts a number" if fitted.is_regression else f"has {len(fitted.classes)}"
         raise InputError(f"A threshold is for two classes, and this model {has}. Leave it out.")
     if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
         raise InputError(f"The threshold is a probability from 0 to 1, not {threshold!r}.")
-    labels = fitted.classes.tolist()
-    if positive is None:
-        return Cut(fitted.positive, float(threshold))
-    for index, label in enumerate(labels):
-        if positive in (label, str(label)):
-            return Cut(index, float(threshold))
-    raise InputError(f"positive is {labels[0]!r} or {labels[1]!r}, not {positive!r}.")
-
-
-def plan_of(fitted: Fitted, cut: Cut | None = None, by_effects: bool = False) -> Plan:
-    """Share equal factors and answers, and find the networks that are decision trees.
-
-    With `by_effects`, a lone network of effects lists even a few levels in a table, to be read.
-    """
-    is_listed = by_effects and len(fitted.networks) == 1 and fitted.networks[0].cumulative
-    numbering: dict[tuple, int] = {tuple(np.zeros((), FACTOR).item()): 0}
-    members = [
-        _member(network, float(vote), numbering, 1 if is_listed else _MOST_LEVEL_TERMS)
-        for network, vote in zip(fitted.networks, fitted.votes, strict=True)
-    ]
-    factors = missing_as_step(np.array(list(numbering), FACTOR))
-    tables = [table for member in members for node in member.nodes for table in node.tables]
-    read = {column for table in tables for each in table.quantities for column in each.columns}
-    read.update(factors["column"][1:].tolist())
-    read.update(column for m in members if m.splits for column in m.splits.column.tolist())
-    corrections, amounts = None, np.zeros((0, len(fitted.classes)))
-    if fitted.corrections:
-        corrections, amounts = _corrections(fitted, min(read or fitted.schema.used))
-        read.update(corrections.column.tolist())
-        with np.errstate(divide="ignore"):
-            scores = np.log(members[0].answers).clip(_LOG_OF_ZERO)
-        members = [replace(members[0], answers=scores, gives_scores=True)]
-    return Plan(fitted, members, corrections, amounts, factors, sorted(read), cut)
-
-
-def is_sloped(factors: np.ndarray) -> np.ndarray:
-    """Which factors are columns or ramps, rather than tests."""
-    return (factors["kind"] == COLUMN) | (factors["kind"] == RAMP)
-
-
-def _answers_and_targets(network: Network) -> tuple[np.ndarray, np.ndarray]:
-    answers, ends = network.answers, np.zeros(len(network.neurons), np.int64)
-    consultants = network.neurons["consultant"]
-    if not network.cumulative:
-        given = answers[network.neurons["answer"][consultants < 0]]
-        answers, ends[consultants < 0] = np.unique(given, axis=0, return_inverse=True)
-    return answers, np.where(consultants < 0, ~ends, consultants)
-
-
-def _corrections(fitted: Fitted, idle_column: int) -> tuple[Splits, np.ndarray]:
-    trees, amounts = [], []
-    for network in fitted.corrections:
-        answers, targets = _answers_and_targets(network)
-        if (tree := splits_of(network, targets, idle_column)) is None:
-            raise InputError("A correction has a node of several tests, and cannot be exported.")
-        trees.append(tree)
-        amounts.append(answers)
-    return side_by_side(trees, list(map(len, amounts))), np.concatenate(amounts)
-
-
-def _member(network: Network, vote: float, numbering: dict[tuple, int], most_levels: int) -> Member:
-    answers, targets = _answers_and_targets(network)
-    read = network.terms["column"][:, 0]
-    splits = splits_of(network, targets, read[0]) if len(read) else None
-    layers = map(network.layer, range(0 if splits else network.n_nodes))
-    by_node = np.split(targets, network.nodes["first_neuron"][1:]) if not splits else []
-    return Member(
-        vote,
-        network.cumulative,
-        network.floor,
-        network.parents,
-        network.depths,
-        answers,
-        [_node(*own, numbering, most_levels) for own in zip(layers, by_node, strict=True)],
-        splits,
-        gives_scores=network.cumulative,
-    )
-
-
-def _node(layer: Layer, targets: np.ndarray, numbering: dict[tuple, int], most_levels: int) -> Node:
-    def number(factor: tuple) -> int:
-        return 0 if factor[0] == ONE else numbering.setdefault(factor, len(numbering))
-
-    summed, looked_up = _levels_as_tables(layer, most_levels)
-    terms = layer.terms[summed]
-    return Node(
-        layer.labels,
-        terms,
-        layer.weights[:, summed],
-        layer.bias,
-        layer.lean,
-        np.array([number(factor) for factor in terms.ravel().tolist()], np.int64).reshape(-1, 2),
-        0 if layer.test is None else number(layer.test[0].item()),
-        targets,
-        tables=(*looked_up, *layer.tables),
-        test=layer.test,
-    )
-
-
-def _levels_as_tables(layer: Layer, most: int) -> tuple[np.ndarray, list[Table]]:
-    """Which terms stay in the sum, and a table for each column that has too many levels there."""
-    summed, first, tables = np.count_nonzero(layer.weights, axis=0) > 0, layer.terms[:, 0], []
-    is_level = summed & (first["kind"] == LEVEL) & (layer.terms["kind"][:, 1] == ONE)
-    for column in np.flatnonzero(np.bincount(first["column"][is_level]) > most):
-        own = is_level & (first["column"] == column)
-        codes, places = np.unique(first["origin"][own], return_inverse=True)
-        values = np.zeros((len(layer.labels), len(codes) + 2))
-        np.add.at(values.T, 1 + places, layer.weights[:, own].T)
-        values[:, -1] = layer.weights[:, own] @ first["gap"][own]
-        tables.append(Table((Axis(Quantity(int(column)), np.zeros(1), codes),), values))
-        summed = summed & ~own
-    return summed, tables
+    label = fitted.positive if positive is None else plan.class_index(positive)
+    return Plan(fitted, Cut(label, float(threshold)))

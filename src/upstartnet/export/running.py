@@ -104,7 +104,7 @@ def run_c(source: str, plan: Plan, X: Any, prefix: str, precision: str) -> Answe
     main = _C_MAIN % {
         "is_text": ", ".join(str(int(index in texts)) for index in range(len(columns))),
         "longest": max(map(len, cells), default=0) + 1,
-        "n_classes": len(fitted.classes),
+        "n_classes": plan.n_answers,
         "prefix": prefix,
         "real": precision,
         "calls": "\n        ".join(_c_calls(plan, prefix, precision)),
@@ -115,11 +115,11 @@ def run_c(source: str, plan: Plan, X: Any, prefix: str, precision: str) -> Answe
         files[1].write_bytes(b"".join(cell + b"\0" for cell in cells))
         flags = ["-Wdouble-promotion"] * (precision == "float")
         _run([compile_c(source + main, Path(name), *flags), *files])
-        answers = np.fromfile(files[2]).reshape(n_rows, 2 + len(fitted.classes))
+        answers = np.fromfile(files[2]).reshape(n_rows, 2 + plan.n_answers)
     if fitted.is_regression:
         return Answers(answers[:, 0].tolist(), answers[:, :0])
     labels = fitted.classes[answers[:, 0].astype(np.int64)].tolist()
-    return Answers(labels, answers[:, 2:], answers[:, 1] if plan.scale else None)
+    return Answers(labels, answers[:, 2:], answers[:, 1] if fitted.scale else None)
 
 
 def _c_calls(plan: Plan, prefix: str, precision: str) -> Iterator[str]:
@@ -129,7 +129,7 @@ def _c_calls(plan: Plan, prefix: str, precision: str) -> Iterator[str]:
             yield f"if (!isnan(given[{index}])) row[{index}] = {date};"
     arguments = "row" if plan.fitted.is_regression else "row, shares"
     yield f"answer[0] = (double){prefix}_predict({arguments});"
-    if plan.scale:
+    if plan.fitted.scale:
         yield f"answer[1] = (double){prefix}_points(row);"
 
 

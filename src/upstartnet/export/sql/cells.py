@@ -15,10 +15,10 @@ import pandas as pd
 
 from upstartnet.export.sql.dialects import MOMENT, Dialect
 from upstartnet.export.sql.syntax import Branch, case
+from upstartnet.fitted import Fitted
 from upstartnet.table.cells import LARGEST_EXACT
-from upstartnet.table.column import TRUTHS, Column, level_number, truth_of
+from upstartnet.table.column import TRUTHS, level_number, truth_of
 from upstartnet.table.dialect import FRAME_MARKERS, SHEET_ERRORS, USUAL_MARKERS, marker_numbers
-from upstartnet.table.schema import Schema
 from upstartnet.table.spellings import matched
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -28,10 +28,12 @@ _FAR = 100  # So many times the longest duration in training, a number is in som
 class Cell:
     """How a query reads one column: `value` is the expression, and `keys` name the levels."""
 
-    def __init__(self, column: Column, schema: Schema, dialect: Dialect) -> None:
-        self.column = column
+    def __init__(self, fitted: Fitted, index: int, dialect: Dialect) -> None:
+        self.column = column = fitted.schema.columns[index]
         self.dialect = dialect
-        self.written = schema.dialect
+        self.written = fitted.schema.dialect
+        self.is_exposure = index == fitted.exposure
+        self.is_offset = index == fitted.offset
         self.raw = f"t.{dialect.quoted(column.name)}"  # SQLite reads an unknown bare name as text.
         self.text = f"TRIM({dialect.as_text(self.raw)})"
 
@@ -58,11 +60,17 @@ class Cell:
         number = self._seconds() if column.holds == "times" else self._number()
         for marker in marker_numbers(self.written.missing):
             number = f"NULLIF({number}, {self.dialect.number(marker)})"
+        if self.is_exposure:
+            error = self._error("an exposure of 0 or more", self.dialect.double)
+            return case([(f"{number} >= 0", number)], error)
+        if self.is_offset:
+            return self.dialect.first_given(number, self._error("an offset", self.dialect.double))
         return number
 
     def _error(self, wanted: str, kind: str) -> str:
         problem = f"Column {self.column.name} must hold {wanted}, but has: "
-        return self.dialect.error(f"{self.dialect.text(problem)} || {self.text}", kind)
+        message = f"{self.dialect.text(problem)} || COALESCE({self.text}, 'NULL')"
+        return self.dialect.error(message, kind)
 
     def _refusal(self, wanted: str) -> Branch:
         """The last branch for a cell that is no level: an error, unless it marks a gap."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import sqlglot
 from sqlglot import exp
 
@@ -18,6 +19,8 @@ _TIME = "[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
 _ZONE = " ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2})?)"
 MOMENT = f"{_DAY}({_TIME}({_ZONE})?)?"
 
+LARGE_SIZE = 2_000  # Numbers in a model from which planning needs care.
+_MANY_STEPS = 40
 _FANOUT = 16
 _MOST_ARGUMENTS = 100  # SQLite allows 127.
 
@@ -29,9 +32,14 @@ class Dialect:
     local_time = "TIMESTAMP"
     zoned_time = "TIMESTAMPTZ"
     padding = r"' \t\r\n\u00a0'"  # What the file readers trim from a cell.
-    fence = ""  # Ends a step, so that the planner does not paste it into the next.
+    has_arrays = False
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        """For a model of a large `size`, the spelling keeps planning quick."""
+        self.is_large = size >= LARGE_SIZE
+        self.is_huge = size >= 10 * LARGE_SIZE
+        self.prefers_arrays = self.has_arrays and self.is_huge
+        self.prefers_lists = False
         self._generator = sqlglot.Dialect.get_or_raise(self.name).generator()
 
     # Constants and names
@@ -62,6 +70,13 @@ class Dialect:
         if isinstance(value, bool):
             return str(value).upper()
         return str(value) if isinstance(value, int) else self.number(value)
+
+    def operand(self, value: Any, column: str) -> str:
+        """A constant beside an operator; `column` is any column in reach."""
+        return self.literal(value)
+
+    def array(self, values: np.ndarray) -> str:
+        return f"CAST('[{','.join(map(repr, values.tolist()))}]' AS DOUBLE[])"
 
     # Reading cells
 
@@ -130,10 +145,14 @@ class Dialect:
 
         def search(keys: list[Any]) -> str:
             if len(keys) <= 2 * _FANOUT:
-                return case([(self.literal(key), results[key]) for key in keys], default, subject)
+                return case(
+                    [(self.operand(key, subject), results[key]) for key in keys], default, subject
+                )
             size = max(_FANOUT, math.ceil(len(keys) / _FANOUT))
             *parts, last = (keys[start : start + size] for start in range(0, len(keys), size))
-            branches = [(f"{subject} <= {self.literal(part[-1])}", search(part)) for part in parts]
+            branches = [
+                (f"{subject} <= {self.operand(part[-1], subject)}", search(part)) for part in parts
+            ]
             return case(branches, search(last))
 
         return search(sorted(results))
@@ -147,8 +166,33 @@ class Dialect:
     def least(self, *values: str) -> str:
         return f"LEAST({', '.join(values)})"
 
-    def exponential(self, value: str) -> str:
-        return f"EXP({value})"
+    def held(self, value: str, low: float, high: float) -> str:
+        if np.isfinite(low):
+            value = self.greatest(value, self.number(low))
+        return self.least(value, self.number(high)) if np.isfinite(high) else value
+
+    def first_top(self, scores: Sequence[str], results: Sequence[str]) -> str:
+        """The result beside the top score; the first wins a tie."""
+        if len(scores) == 2:
+            return case([(f"{scores[0]} >= {scores[1]}", results[0])], results[1])
+        earlier = list(zip(scores[:-1], results, strict=False))
+        return case(earlier, results[-1], self.greatest(*scores))
+
+    def element(self, values: np.ndarray, place: str) -> str:
+        """The one of `values` at `place`, counting from 1."""
+        if self.has_arrays and len(values) > _FANOUT:
+            return self._indexed(self.array(values), place)
+        distinct, counts = np.unique(values, return_counts=True)
+        usual = distinct[counts.argmax()]
+        results = {i: self.number(v) for i, v in enumerate(values.tolist(), 1) if v != usual}
+        return self.switch(place, results, self.real(usual))
+
+    def _indexed(self, array: str, place: str) -> str:
+        return f"({array})[{place}]"
+
+    def fence(self, n_steps: int) -> str:
+        """Keeps the planner from pasting a step into the next, which repeats work exponentially."""
+        return ""
 
     def month(self, days: str) -> str:
         """From 1 to 12, for a whole number of days since 1970."""
@@ -159,13 +203,16 @@ class SQLite(Dialect):
     name = "sqlite"
     double = "REAL"
     padding = "CHAR(32, 9, 13, 10, 160)"
-    fence = " LIMIT -1 OFFSET 0"
 
     def _digits(self, value: float) -> str:
         """SQLite could misround a shortest spelling that lies almost as near another double."""
         error = abs(Decimal(repr(value)) - Decimal(value))
         is_safe = not value or (1e-10 < abs(value) < 1e20 and float(error) < 0.48 * math.ulp(value))
         return repr(value) if is_safe else f"{value:.18e}"
+
+    def operand(self, value: Any, column: str) -> str:
+        """SQLite compares each constant with all earlier ones, but does not see this as one."""
+        return f"COALESCE({self.literal(value)}, {column})" if self.is_huge else self.literal(value)
 
     def exact_text(self, cell: str) -> str:
         return f"({cell} || '')"  # Unlike a cast, this leaves the collation behind.
@@ -212,6 +259,9 @@ WHERE DATE(SUBSTR(clock, 1, 10), '+0 days') = SUBSTR(clock, 1, 10)""".splitlines
     def least(self, *values: str) -> str:
         return f"MIN({', '.join(values)})"
 
+    def fence(self, n_steps: int) -> str:
+        return " LIMIT -1 OFFSET 0"
+
     def month(self, days: str) -> str:
         return f"STRFTIME('%m', {days} * 86400, 'unixepoch')"
 
@@ -219,6 +269,12 @@ WHERE DATE(SUBSTR(clock, 1, 10), '+0 days') = SUBSTR(clock, 1, 10)""".splitlines
 class DuckDB(Dialect):
     name = "duckdb"
     padding = r"E' \t\r\n' || CHR(160)"
+    has_arrays = True
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        # DuckDB gives each operator a buffer of its own, but a list of weights is one constant.
+        self.prefers_lists = self.is_large
 
     def exact_text(self, cell: str) -> str:
         return f'({self.as_text(cell)} COLLATE "C")'
@@ -239,8 +295,8 @@ class DuckDB(Dialect):
         return f"ERROR({message})"
 
     def among(self, value: str, keys: Sequence[Any]) -> str:
-        """An IN of five or more becomes a join, and hundreds of those take minutes to plan."""
-        if len(keys) < 5:
+        """An IN of five or more becomes a join, and hundreds of any take minutes to plan."""
+        if len(keys) < (2 if self.is_large else 5):
             return super().among(value, keys)
         return f"LIST_CONTAINS([{', '.join(map(self.literal, keys))}], {value})"
 
@@ -251,7 +307,7 @@ class Postgres(Dialect):
     name = "postgres"
     double = "FLOAT8"
     padding = r"E' \t\r\n\u00a0'"
-    fence = " OFFSET 0"
+    has_arrays = True
 
     def text(self, value: str) -> str:
         return self._without_percent(super().text(value))
@@ -289,9 +345,16 @@ class Postgres(Dialect):
     def epoch(self, timestamp: str) -> str:
         return f"CAST(EXTRACT(EPOCH FROM {timestamp}) AS FLOAT8)"
 
-    def exponential(self, value: str) -> str:
-        """PostgreSQL raises an error on underflow, so what is far too small becomes zero."""
-        return case([(f"{value} < -600", "0")], f"EXP({value})")
+    def array(self, values: np.ndarray) -> str:
+        return f"CAST('{{{','.join(map(repr, values.tolist()))}}}' AS FLOAT8[])"
+
+    def fence(self, n_steps: int) -> str:
+        """The limit is none at all, but PostgreSQL guesses that it keeps a tenth of the rows.
+
+        The cost then stays too low to start the JIT compiler, which takes minutes on a long query.
+        """
+        is_long = self.is_large or n_steps > _MANY_STEPS
+        return " LIMIT (SELECT CAST(NULL AS BIGINT))" * is_long + " OFFSET 0"
 
 
 class Spark(Dialect):
@@ -299,6 +362,7 @@ class Spark(Dialect):
     string = "STRING"
     local_time = "TIMESTAMP_NTZ"
     zoned_time = "TIMESTAMP_LTZ"
+    has_arrays = True
 
     def text(self, value: str) -> str:
         return super().text(value).replace("${", r"$\u007B")  # Or it would name a variable.
@@ -336,6 +400,12 @@ class Spark(Dialect):
 
     def error(self, message: str, kind: str) -> str:
         return f"RAISE_ERROR({message})"
+
+    def array(self, values: np.ndarray) -> str:
+        return f"ARRAY({', '.join(map(self.real, values))})"
+
+    def _indexed(self, array: str, place: str) -> str:
+        return f"TRY_ELEMENT_AT({array}, {place})"
 
 
 class Snowflake(Dialect):

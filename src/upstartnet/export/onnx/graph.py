@@ -25,11 +25,11 @@ class Graph:
         self.constants.append(numpy_helper.from_array(array, next(self._names)))
         return self.constants[-1].name
 
-    def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+    def __call__(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
         given = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        name = name or next(self._names)
-        self.nodes.append(helper.make_node(operator, given, [name], **attributes))
-        return name
+        output = output or next(self._names)
+        self.nodes.append(helper.make_node(operator, given, [output], **attributes))
+        return output
 
     def filled(self, value: Any, *sizes: Any) -> str:
         """A tensor of one value; each size is a list or tensor of one number."""
@@ -43,6 +43,15 @@ class Graph:
     def total(self, *addends: str) -> str:
         """The sum along the first axis. Unlike ReduceSum, a running sum keeps the model's order."""
         return self("Gather", self("CumSum", self("Concat", *addends, axis=0), 0), -1)
+
+    def count_below(self, points: str, first: Any, count: Any, x: str) -> str:
+        """How many of the `count` ascending `points` from `first` on are below `x`, by halving."""
+        below, before = self("Expand", 0, self("Shape", x)), np.subtract(first, 1)
+        for power in reversed(range(int(np.max(count)).bit_length())):
+            tried = self("Min", self("Add", below, 1 << power), count)
+            is_below = self("Less", self.take(points, self("Add", before, tried)), x)
+            below = self("Where", is_below, tried, below)
+        return below
 
     def loop(
         self, steps: str, state: Sequence[Typed], body: Callable[..., tuple[Any, list[Typed]]]

@@ -8,9 +8,11 @@ import numpy as np
 
 from upstartnet.errors import InputError
 from upstartnet.export.plan import Plan
+from upstartnet.model.network import Network
 
 MOST_COLUMNS = 1_590  # PostgreSQL allows 1,600, and SQLite 2,000.
-MOST_STAGES = 240
+MOST_STEPS = 240
+LONGEST_SUM = 200  # Engines refuse expressions about 1,000 deep; a sum goes on in the next step.
 _MOST_NUMBERS = 2_000_000
 _MOST_DUCKDB_NODES = 150_000  # Each takes about 30 kB of buffers.
 _MOST_CLASSES = 500
@@ -31,17 +33,21 @@ def require_at_most(count: int, most: int, what: str, dialect: str) -> None:
 
 def checked_size(plan: Plan, dialect: str) -> int:
     """The count of a model's weights, table values, tests and stored answers."""
-    trees = [each for each in (*(m.splits for m in plan.members), plan.corrections) if each]
-    n_tests = sum(len(splits.column) for splits in trees)
-    size = n_tests + np.count_nonzero(plan.amounts) + sum(m.answers.size for m in plan.members)
-    for node in plan.nodes:
-        size += np.count_nonzero(node.weights) + len(node.bias)
-        # Each value of a table takes an edge and a slope too, along every axis.
-        size += sum(np.count_nonzero(t.values) * 2 ** len(t.axes) for t in node.tables)
+    size = n_nodes = 0
+    for network in plan.fitted.networks + plan.fitted.corrections:
+        n_nodes += network.wiring.n_nodes
+        if isinstance(network, Network):
+            effects = [effect for node in network.nodes for effect in node.effects]
+            # Each value of a table takes an edge and a slope too, along every axis.
+            size += sum(np.count_nonzero(e.values) * 2 ** len(e.axes) for e in effects)
+        else:
+            size += network.n_weights + np.count_nonzero(
+                network.values[network.wiring.consultants < 0]
+            )
     require_at_most(int(size), _MOST_NUMBERS, "numbers", dialect)
-    require_at_most(plan.n_classes, _MOST_CLASSES, "classes", dialect)
+    require_at_most(plan.n_answers, _MOST_CLASSES, "classes", dialect)
     if dialect == "duckdb":
-        require_at_most(n_tests + len(plan.nodes), _MOST_DUCKDB_NODES, "nodes", dialect)
+        require_at_most(n_nodes, _MOST_DUCKDB_NODES, "nodes", dialect)
     return int(size)
 
 

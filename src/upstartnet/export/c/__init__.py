@@ -1,0 +1,1 @@
+"""A model as one C file: `runtime.c`, constant tables, and a line for each effect."""

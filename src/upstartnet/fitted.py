@@ -79,6 +79,16 @@ class Fitted:
         first = self.networks[0]
         return first.link if isinstance(first, Network) else Link.of_classes(len(self.classes))
 
+    @cached_property
+    def columns(self) -> frozenset[int]:
+        """Those of the schema on which a prediction or its interval depends."""
+        if self.is_wrapped:
+            return frozenset(self.schema.used)
+        read = {self.exposure}.union(*(n.columns for n in (*self.networks, *self.corrections)))
+        if self.spread is not None:
+            read |= self.spread.network.columns | set(self.spread.trends["column"].tolist())
+        return frozenset(column for column in self.schema.used if column in read)
+
     @property
     def is_regression(self) -> bool:
         return self.loss != LOG_LOSS

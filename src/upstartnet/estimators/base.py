@@ -53,7 +53,7 @@ class BaseUpstart(ReadableMixin, BaseEstimator):
     def _answers(self, X: Any, answer: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`answer` of the encoded rows, which threads take a piece at a time."""
         parts = []
-        for matrix in self._fitted.schema.encode_chunks(X):
+        for matrix in self._fitted.schema.encode_chunks(X, self._fitted.columns):
             Fixed(self._fitted.exposure, self._fitted.offset).check(self._fitted.schema, matrix)
             if len(pieces := pieces_of(len(matrix))) < 2:
                 parts.append(answer(matrix))
@@ -99,7 +99,8 @@ class BaseClassifier(ClassifierMixin, BaseUpstart):
         step = max(_MOST_PROBABILITIES // len(fitted.classes), 1)
 
         def tops(matrix: np.ndarray) -> np.ndarray:
-            parts = (matrix[start : start + step] for start in range(0, max(len(matrix), 1), step))
-            return np.concatenate([fitted.answers(part).argmax(axis=1) for part in parts])
+            if len(matrix) <= step:
+                return fitted.answers(matrix).argmax(axis=1)
+            return np.concatenate([tops(matrix[i : i + step]) for i in range(0, len(matrix), step)])
 
         return self.classes_[self._answers(X, tops)]

@@ -97,7 +97,8 @@ def _check_router(node: Node, n_codes: np.ndarray, n_outputs: int) -> None:
     require(set(sizes) == {router.n_branches} != {0}, "a node's branches do not match its router")
     if isinstance(router, Test):
         require(router.kind in (ABOVE, LEVEL, MISSING), "a test is of an unknown kind")
-        _check_reads(*np.atleast_1d(router.column, router.kind, router.value), n_codes)
+        columns, kinds = np.array([router.column]), np.array([router.kind])
+        _check_reads(columns, kinds, np.array([router.value]), n_codes)
     elif isinstance(router, ScoreSide):
         require(n_outputs == 1 and np.isfinite(router.cut), "a node's cut is malformed")
     else:

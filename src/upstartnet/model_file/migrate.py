@@ -273,7 +273,8 @@ def _tables(arrays: Mapping[str, np.ndarray], n_codes: np.ndarray) -> dict[int, 
 def _with_corrections(
     fitted: Fitted, header: dict[str, Any], members: Mapping[str, bytes], n_classes: int
 ) -> Fitted:
-    entry, corrections, spread = header["corrections"], (), None
+    entry, spread = header["corrections"], None
+    corrections: tuple[Tree, ...] = ()
     if entry["sizes"]:
         nodes = np.frombuffer(members["corrections/tests.bin"], _CORRECTION_NODE)
         amounts = np.frombuffer(members["corrections/amounts.bin"], "<f8")
@@ -445,7 +446,7 @@ def fold_effects(old: OldNetwork, link: Link, rows: TrainingRows, is_card: bool 
 def _starting_afresh(network: Network, old: OldNetwork) -> Network:
     """For layers that weigh products, which today's cannot.
 
-    Each node takes back its parent's scores, and a new node behind each last branch sets its answer.
+    Each node takes back its parent's scores, and a new node behind a last branch sets its answer.
     """
     nodes = list(network.nodes)
     for index, parent in enumerate(network.nodes):
@@ -512,7 +513,9 @@ def _routing(neurons: np.ndarray, test: np.ndarray, n_classes: int) -> tuple[Rou
 
 
 def _term_piece(term: np.ndarray, weights: np.ndarray, rows: TrainingRows) -> Piece:
-    axes, shares, values = [], [], weights
+    axes: list[Axis] = []
+    shares: list[np.ndarray] = []
+    values = weights
     for factor in term[term["kind"] != ONE][::-1]:
         axis, heights = _factor_table(factor, rows)
         # Any shares will do that give the factor its mean.
@@ -540,14 +543,14 @@ def _factor_table(factor: Any, rows: TrainingRows) -> tuple[Axis, np.ndarray]:
     if len(caps) < 2:
         reach = _FARTHEST_KNOT / slope
         seen = rows.ranges[column] if column < len(rows.ranges) else np.full(2, origin)
-        knots = _enclosing(caps or [origin], seen.clip(origin - reach, origin + reach), 1 / slope)
-        knots = np.unique([*knots, *caps])
+        ends = _enclosing(caps or [origin], seen.clip(origin - reach, origin + reach), 1 / slope)
+        knots = np.unique([*ends, *caps])
     heights = (knots.clip(low, high) - origin) * slope
     return Axis(quantity, knots, runs_on=len(caps) < 2), np.append(heights, gap)
 
 
 def _enclosing(inner: Any, ends: np.ndarray, step: float) -> list[float]:
-    """Two knots strictly outside all of `inner`: the `ends` where they are, and else a `step` out."""
+    """Two knots strictly outside all of `inner`: the `ends` if they are, or else a `step` out."""
     low, high = min(inner), max(inner)
     below = ends[0] if ends[0] < low else min(low - step, np.nextafter(low, -np.inf))
     above = ends[-1] if ends[-1] > high else max(high + step, np.nextafter(high, np.inf))

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class RecordWriter:
             return None
         alternatives = _alternatives(annotation)
         if is_dataclass(value):
-            types = _annotations(type(value))
+            types = _annotations(cast(type, type(value)))
             stored = {name: self.write(types[name], getattr(value, name)) for name in types}
             return {"type": type(value).__name__, **stored} if len(alternatives) > 1 else stored
         (annotation,) = alternatives

@@ -102,6 +102,11 @@ def distinct_values(cells: Cells) -> tuple[np.ndarray, list[Any]]:
             places.append(-1 if (is_null := pd.isna(cell) is True) else len(values))
             values += [] if is_null else [_plain(cell)]
         return np.array(places, np.intp), values
+    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
+        # pandas does the same in Arrow, but then spends as long again on wrapping the result.
+        encoded = cells.array.__arrow_array__().dictionary_encode().combine_chunks()
+        indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+        return indices.to_numpy().astype(np.intp), encoded.dictionary.to_pylist()
     try:
         places, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError):  # Lists and dicts count as their text.

@@ -33,7 +33,7 @@ def encode_column(column: Column, cells: Cells, dialect: Dialect, warn: bool = T
     if column.kind == "category":
         return _codes(column, cells, dialect.missing, warn)
     if cells.dtype.kind in "fiu" and isinstance(cells.dtype, np.dtype):
-        numbers = np.asarray(cells, np.float64)
+        numbers = np.asarray(getattr(cells, "values", cells), np.float64)
     elif len(cells) <= FEW_CELLS and None not in (
         few := [_at_once(column, c, dialect) for c in cells]
     ):

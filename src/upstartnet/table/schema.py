@@ -1,6 +1,6 @@
 """The fitted description of a table's columns, which turns a frame into a matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -54,10 +54,11 @@ class Schema:
             i for i, c in enumerate(self.columns) if c.kind == "category" or c.holds == "serials"
         ]
 
-    def encode(self, X: Any) -> np.ndarray:
+    def encode(self, X: Any, needed: Collection[int] | None = None) -> np.ndarray:
         """A C-ordered float64 matrix with one column for each of `columns`.
 
-        It may be `X` itself, so it must not be changed. An ignored column may hold anything.
+        It may be `X` itself, so it must not be changed. An ignored column may hold anything, and so
+        may one that is not among the `needed`, if those are given.
         """
         if (
             type(X) is np.ndarray
@@ -67,19 +68,21 @@ class Schema:
             and X.flags.c_contiguous
         ):
             return self._checked(X)
-        return self.encode_table(as_table(X))
+        return self.encode_table(as_table(X), needed=needed)
 
-    def encode_chunks(self, X: Any) -> Iterator[np.ndarray]:
+    def encode_chunks(self, X: Any, needed: Collection[int] | None = None) -> Iterator[np.ndarray]:
         """`encode(X)` as successive rows: at once, or for sparse `X` of any size some at a time."""
         if not sparse.issparse(X) or X.ndim != 2:
-            yield self.encode(X)
+            yield self.encode(X, needed)
             return
         self._require_width(X.shape[1])
         by_row, step = X.tocsr(), max(1, _CHUNK_CELLS // X.shape[1])
         for start in range(0, max(X.shape[0], 1), step):
-            yield self.encode(by_row[start : start + step])
+            yield self.encode(by_row[start : start + step], needed)
 
-    def encode_table(self, table: Table, warn: bool = True) -> np.ndarray:
+    def encode_table(
+        self, table: Table, warn: bool = True, needed: Collection[int] | None = None
+    ) -> np.ndarray:
         """`encode` for a table already viewed; `warn` of text that nearly is a level."""
         places = self._find(table)
         if table.numbers is None:
@@ -90,7 +93,7 @@ class Schema:
             dates = [index for index in self.used if self.columns[index].kind == "date"]
             pending = sorted({*self._recoded, *dates})
             matrix = np.array(numbers, np.float64, order="C", copy=True if pending else None)
-        for index in pending:
+        for index in (index for index in pending if needed is None or index in needed):
             cells = table.cells(places[index])
             matrix[:, index] = encode_column(self.columns[index], cells, self.dialect, warn)
         return self._checked(matrix)

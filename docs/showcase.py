@@ -8,7 +8,7 @@ from customers import customers
 
 from upstartnet import UpstartClassifier, plot
 from upstartnet.explain.outline import outline
-from upstartnet.explain.reasons import Reasons
+from upstartnet.explain.reasons import reasons
 from upstartnet.explain.story import tell
 
 DOCS = Path(__file__).parent
@@ -22,7 +22,7 @@ def main() -> None:
     lines = outline(model._fitted, None, 1, 0)
     scored = new[["id"]].assign(prediction=model.predict(new))
     scored["probability_yes"] = model.predict_proba(new)[:, 1].round(3)
-    scored["reason_1"], scored["reason_2"] = Reasons(model._fitted, 2).of(new)
+    scored["reason_1"], scored["reason_2"] = reasons(model._fitted, new, 2)
     leaving = scored.query("prediction == 'yes'")[:3]
     texts = {
         "show": "\n".join(takewhile(lambda line: not line.startswith("node 0"), lines)).strip(),

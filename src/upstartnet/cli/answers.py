@@ -1,5 +1,6 @@
 """The columns that `predict` writes."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import pyarrow as pa
 from upstartnet.cli.console import say
 from upstartnet.cli.options import Asked
 from upstartnet.errors import InputError
-from upstartnet.explain.reasons import Reasons
+from upstartnet.explain.names import role_of
+from upstartnet.explain.profiles import weighed_columns
+from upstartnet.explain.reasons import reasons
 from upstartnet.explain.scorecard import scale_of
 from upstartnet.files.cells import Cells
 from upstartnet.files.labels import find_class
@@ -16,7 +19,11 @@ from upstartnet.files.names import find_columns
 from upstartnet.files.reading import check_fixed
 from upstartnet.files.writing import labels_column
 from upstartnet.fitted import fitted_of
+from upstartnet.phrases import counted
+from upstartnet.table.sources import as_table
 from upstartnet.table.text import as_text, is_text
+
+_MOST_NAMED = 20
 
 
 class Answers:
@@ -30,8 +37,14 @@ class Answers:
         if asked.threshold is not None:
             label = self.classes[self.positive]
             say(f"Answering {label!r} where its probability is at least {asked.threshold:g}.")
-        self.reasons = Reasons(self.fitted, asked.reasons) if asked.reasons else None
         self.scale = scale_of(self.fitted) if asked.points or asked.min_points is not None else None
+        self._ranged = [
+            index
+            for index in sorted(weighed_columns(self.fitted))
+            if self.fitted.schema.columns[index].kind != "category"
+            and not role_of(self.fitted, index)
+        ]
+        self._rows_beyond: Counter[str] = Counter()
 
     def _check(self) -> None:
         asked, has_cut = self.asked, self.asked.threshold is not None
@@ -63,14 +76,36 @@ class Answers:
             features = features.assign(**{fitted.fixed_names[0]: 1.0})
         check_fixed(cells, features, *fitted.fixed_names)
         said, columns = (self._numbers if fitted.is_regression else self._labels)(features)
-        if self.reasons:
-            texts = self.reasons.of(features, said if self.towards is None else self.towards)
-            columns |= {f"reason_{n}": pa.array(own, pa.string()) for n, own in enumerate(texts, 1)}
+        self._count_beyond(features)
+        if count := self.asked.reasons:
+            towards = said if self.towards is None else self.towards
+            for rank, texts in enumerate(reasons(fitted, features, count, towards), 1):
+                columns[f"reason_{rank}"] = pa.array(texts, pa.string())
         for name in find_columns(self.asked.keep or (), cells.names, cells.source, "--keep"):
             if name in columns:
                 raise InputError(f"--keep {name}: the output has a column of that name. Rename it.")
-            kept[name] = as_text(own) if is_text(own := cells.table[name]) else own
+            copied = cells.table[name]
+            kept[name] = as_text(copied) if is_text(copied) else copied
         return kept | columns
+
+    def _count_beyond(self, features: Any) -> None:
+        schema = self.fitted.schema
+        matrix = schema.encode_table(as_table(features), warn=False)
+        for index in self._ranged:
+            column, cells = schema.columns[index], matrix[:, index]
+            self._rows_beyond[column.name] += int(
+                np.sum((cells < column.low) | (cells > column.high))
+            )
+
+    def range_note(self, n_rows: int) -> str:
+        """Which of the columns in use have been beyond their training range; empty if none."""
+        beyond = (+self._rows_beyond).most_common()
+        if not beyond:
+            return ""
+        told = [f"{name} in {counted(count, 'row')}" for name, count in beyond[:_MOST_NAMED]]
+        if len(beyond) > _MOST_NAMED:
+            told.append(f"and {counted(len(beyond) - _MOST_NAMED, 'more column')}")
+        return f"Beyond the training range, of {counted(n_rows, 'row')}: {', '.join(told)}."
 
     def _numbers(self, features: Any) -> tuple[Any, dict[str, Any]]:
         columns = {"prediction": self.model.predict(features)}

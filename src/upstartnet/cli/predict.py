@@ -31,5 +31,7 @@ def predict(model_path: ModelPath, data: Data, asked: Asked, reading: Reading) -
             write(answers.columns(features, cells))
             n_rows += len(features)
             advance(cells.share)
+    if note := answers.range_note(n_rows):
+        say(note)
     if output is not None:
         say(f"Wrote {counted(n_rows, 'prediction')} to {output}.")

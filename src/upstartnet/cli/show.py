@@ -13,18 +13,18 @@ def show(
     nodes: Annotated[
         int, Option(metavar="N", min=1, help="Show the N nodes that saw the most rows.")
     ] = 100,
-    terms: Annotated[int, Option(metavar="N", min=0, help="Terms to show for each node.")] = 5,
+    terms: Annotated[int, Option(metavar="N", min=0, help="Effects to name at each node.")] = 5,
     network: Annotated[
         int | None, Option(metavar="N", min=0, help="One network of a committee, from 0.")
     ] = None,
     effects: Annotated[
-        int, Option(metavar="N", min=0, help="Show the N leading effects and columns.")
-    ] = 12,
+        int, Option(metavar="N", min=0, help="Show the N leading effects.")
+    ] = 40,
     all_levels: Annotated[
-        bool, Option("--all-levels", help="List every level of each category.")
+        bool, Option("--all-levels", help="List every level and point of each effect.")
     ] = False,
 ) -> None:
-    """Print the effects by importance, how each column changes the answer, and the network."""
+    """Print each effect's table, how each column changes the answer, and the network."""
     from upstartnet import load
     from upstartnet.explain.outline import outline
     from upstartnet.fitted import fitted_of
@@ -34,5 +34,5 @@ def show(
         print(line)
     if network is None and len(fitted.networks) > 1:
         say("Add --network N to see one of them.")
-    elif (size := fitted.networks[network or 0].n_nodes) > nodes:
+    elif (size := fitted.networks[network or 0].wiring.n_nodes) > nodes:
         say(f"These are the {nodes:,} largest of {size:,} nodes. See all with --nodes {size}.")

@@ -26,8 +26,8 @@ class ReadableMixin:
         (`base_` if a column has that name), which depends only on the row's path. Positive always
         means towards that class. A line sums exactly to:
 
-        - for `linear` and `curved` nodes, and with corrections: the log-odds of the class if there
-          are two, and else its score less the mean of all the classes' scores;
+        - for nodes of effects, and with corrections: the log-odds of the class if there are
+          two, and else its score less the mean of all the classes' scores;
         - for tests, rules, `sa`, `ltu` and a committee: its probability less the classes' mean;
         - for a regression: the prediction, or its logarithm under a log link.
 
@@ -57,8 +57,8 @@ class ReadableMixin:
         column : str or int
             A name, or a position from 0.
         X : table, default=None
-            The rows to average over. Without them, it is what the fit measured on a sample of
-            its own, for up to 50 levels. A file of format 1 needs `X`.
+            The rows to average over. Without them, it is what the fit measured on its own
+            rows, for up to 100 levels. A file of format 1 needs `X`.
         """
         return profile_frame(fitted_of(self, "profiled"), column, X)
 
@@ -74,9 +74,10 @@ class ReadableMixin:
     def weights(self, bias: bool = False) -> pd.DataFrame:
         """The non-zero weights, with columns `node`, `class`, `term` and `weight`.
 
-        Terms are in the table's own names and units. With `bias`, each neuron also has a term
-        "bias". A committee, or a model with corrections, adds `network`; a regression has no
-        `class`.
+        Terms are in the table's own names and units. With `bias`, each node also has a term
+        "bias" for each class that it scores, and the terms then add up to its scores. Of two
+        classes, a node of effects scores only the second. A committee, or a model with
+        corrections, adds `network`; a regression has no `class`.
         """
         return weight_frame(fitted_of(self, "listed by weight"), bias)
 
@@ -90,7 +91,7 @@ class ReadableMixin:
         return super()._repr_html_inner() + self._network_html()  # type: ignore[misc]
 
     def _network_html(self) -> str:
-        from upstartnet.explain.svg import notebook_html
+        from upstartnet.explain.notebook import notebook_html
 
         if not hasattr(self, "_fitted"):
             return ""

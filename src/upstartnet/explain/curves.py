@@ -1,58 +1,87 @@
 """How an answer or a score moves with a column, ready to be drawn or told."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from upstartnet.explain.names import level_name
-from upstartnet.explain.wording import chance, position, printable, quantity
+from upstartnet.explain.points import MISSING
+from upstartnet.explain.units import ScoreUnit, factor_text, told_labels
+from upstartnet.explain.wording import chance, grouped, position, printable, quantity
 from upstartnet.fitted import Fitted, Profile
 from upstartnet.table.schema import Column
 
-MISSING = "(missing)"
+Unit = Literal["chance", "prediction"] | ScoreUnit
 
 
 @dataclass(frozen=True)
 class Curve:
-    """Lines over some points: first places on a scale, then levels, special codes and the gap."""
+    """Lines over some points: first places on a scale, then bands, levels, codes and the gap.
+
+    Each array but `labels` and `places` ends in the dimension of the points.
+    """
 
     column: Column
-    unit: Literal["chance", "prediction", "score"]
+    unit: Unit
     labels: np.ndarray  # The class of each line.
     places: np.ndarray  # Ascending.
-    names: list[str]  # Of the other points.
+    names: list[str]  # Of all points.
     values: np.ndarray  # (lines, points).
-    shares: np.ndarray  # Of the rows, at or near each point; zeros if unknown.
-    rival: int | None = None  # What a lone score is measured against; else it is the classes' mean.
-    inherited: np.ndarray | None = None  # The part of a score that comes from the node's parent.
-    dots: tuple[np.ndarray, np.ndarray] | None = None  # Places with values of their own, and those.
-    n_hidden: int = 0  # Levels left out.
+    rows: np.ndarray  # In training, at or nearest to each point; zeros if unknown.
+    lower: np.ndarray | None = None  # Two standard errors below `values`,
+    upper: np.ndarray | None = None  # and above.
+    weights: np.ndarray | None = None  # Of those rows, or their exposure.
+    actual: np.ndarray | None = None  # Their mean target, like `values`; NaN without rows.
+    expected: np.ndarray | None = None  # The mean of what the network answers for them.
+    is_apart: np.ndarray | None = None  # A place with a value of its own, off the line.
+    n_bands: int = 0  # So many of the first points are bands.
+    n_hidden: int = 0  # Points left out.
 
     @property
-    def is_flat(self) -> bool:
-        return not np.any(np.ptp(self.values, axis=1) > 1e-12 * np.abs(self.values).max(initial=0))
+    def heights(self) -> np.ndarray:
+        return on_scale(self.unit, self.values)
+
+    @property
+    def main_line(self) -> int:
+        """The one that moves most."""
+        return int(self._moves().max(axis=1).argmax())
 
     def text(self, value: float) -> str:
-        if self.unit == "score":
-            return f"{value:+z.2f}" if 0.01 <= np.abs(self.values).max() < 1e3 else f"{value:+z.3g}"
-        if self.unit == "chance":
-            return chance(value, int(np.ptp(self.values) < 0.1))
-        return quantity(value, np.ptp(self.values))
-
-    def place_text(self, place: float) -> str:
-        return position(self.column, place, 3)
+        return value_text(self.unit, value, self.values)
 
     def leading(self, most_lines: int, most_levels: int | None) -> "Curve":
-        """For the classes and levels that move most, a level's move being weighed by its rows."""
-        weights = self.shares if self.shares.any() else np.ones(len(self.shares))
-        sizes = np.abs(self.values - (self.values @ weights / weights.sum())[:, None])
-        sizes = (sizes + 1e-9 * sizes.max(initial=0) + 1e-300) * np.sqrt(weights)
-        lines, points = _largest(sizes.max(axis=1), most_lines), np.arange(len(weights))
-        if not len(self.places):
-            points = _largest(sizes[lines].max(axis=0), most_levels)
-        kept = self.at(points, lines)
-        return replace(kept, n_hidden=self.n_hidden + len(weights) - len(points))
+        """For the classes and the levels that move most, and the highest and lowest of all."""
+        moves = self._moves()
+        lines = _largest(moves.max(axis=1), most_lines)
+        sizes = moves[lines].max(axis=0)
+        sizes[self._extremes()] = np.inf
+        n_ordered = len(self.places) + self.n_bands
+        levels = n_ordered + _largest(sizes[n_ordered:], most_levels)
+        return self.at(np.append(np.arange(n_ordered), levels), lines)
+
+    def thinned(self, most_places: int) -> "Curve":
+        """With the places that best keep the shape. Each takes in the rows of those near it."""
+        n_places, line = len(self.places), self.heights[self.main_line]
+        if n_places <= most_places:
+            return self
+        ranks = np.arange(n_places)
+        kept = np.union1d([0, n_places - 1], [p for p in self._extremes() if p < n_places])
+        while len(kept) < most_places:
+            kept = kept.astype(np.int64)
+            misses = np.abs(line[:n_places] - np.interp(ranks, kept, line[kept]))
+            distances = np.abs(ranks[:, None] - kept).min(axis=1)
+            kept = np.union1d(kept, (misses + 1e-9 * distances).argmax())
+        points = np.append(kept, np.arange(n_places, len(line))).astype(np.int64)
+        owners = np.abs(np.arange(len(line))[:, None] - points).argmin(axis=1)
+        members = owners[:, None] == np.arange(len(points))
+        pooled: dict[str, Any] = {"rows": self.rows @ members}
+        if self.weights is not None:
+            pooled["weights"] = self.weights @ members
+            for name in ("actual", "expected"):
+                totals = np.nan_to_num(getattr(self, name)) * self.weights @ members
+                pooled[name] = mean_of(totals, pooled["weights"])
+        return replace(self.at(points, np.arange(len(self.labels))), **pooled)
 
     def ranked(self) -> "Curve":
         """With levels of text in falling order of a lone line."""
@@ -61,54 +90,88 @@ class Curve:
         return self.at(np.argsort(-self.values[0], kind="stable"), np.arange(1))
 
     def at(self, points: np.ndarray, lines: np.ndarray) -> "Curve":
-        """For these lines, and for `points`, which include every place."""
-        cut, first = np.ix_(lines, points), len(self.places)
+        """For these lines and points. Any places come first, in order."""
+        cut: dict[str, Any] = {}
+        for name in (field.name for field in fields(self) if field.name not in _NOT_BY_POINT):
+            if isinstance(array := getattr(self, name), np.ndarray):
+                cut[name] = array[points] if array.ndim == 1 else array[np.ix_(lines, points)]
         return replace(
             self,
             labels=self.labels[lines],
-            names=[self.names[point - first] for point in points[first:]],
-            values=self.values[cut],
-            shares=self.shares[points],
-            inherited=None if self.inherited is None else self.inherited[cut],
-            dots=self.dots and (self.dots[0], self.dots[1][lines]),
+            places=self.places[points[points < len(self.places)]],
+            names=[self.names[point] for point in points],
+            n_hidden=self.n_hidden + len(self.names) - len(points),
+            **cut,
         )
+
+    def _extremes(self) -> list[int]:
+        line = self.values[self.main_line]
+        return [int(line.argmin()), int(line.argmax())]
+
+    def _moves(self) -> np.ndarray:
+        """How far each point is from its line's mean, weighed by its rows."""
+        weights = self.rows if self.rows.any() else np.ones(len(self.rows))
+        sizes = np.abs(self.heights - (self.heights @ weights / weights.sum())[:, None])
+        return (sizes + 1e-9 * sizes.max(initial=0) + 1e-300) * np.sqrt(weights)
+
+
+_NOT_BY_POINT = "labels", "places"
 
 
 def _largest(sizes: np.ndarray, count: int | None) -> np.ndarray:
     return np.sort(np.argsort(-sizes, kind="stable")[:count])
 
 
-def point_name(column: Column, value: float) -> str:
-    if np.isnan(value):
+def on_scale(unit: Unit, values: np.ndarray) -> np.ndarray:
+    """On the scale on which they add up, and are drawn."""
+    return np.log(values.clip(1e-300)) if unit == "factor" else values
+
+
+def mean_of(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return totals / np.where(weights > 0, weights, np.nan)
+
+
+def value_text(unit: Unit, value: float, among: np.ndarray) -> str:
+    """With the digits that it takes to tell it from the others."""
+    if unit == "points":
+        return f"{value:+z,.0f}"
+    if unit == "factor":
+        return factor_text(value, 3)
+    spread, largest = np.nanmax(among) - np.nanmin(among), np.nanmax(np.abs(among))
+    if unit == "score":
+        form = "+z,.0f" if 1e3 <= largest < 1e15 else "+z.3f" if 0.1 <= largest < 1e3 else "+z.3g"
+        return format(value, form)
+    return chance(value, int(spread < 0.1)) if unit == "chance" else quantity(value, spread)
+
+
+def shown_name(column: Column, name: str) -> str:
+    """Numbers that differ little, such as postcodes, are names and get no separators."""
+    is_amount = column.kind == "number" and column.low < 0.8 * column.high
+    return grouped(name) if is_amount else printable(name)
+
+
+def cell_name(column: Column, cell: float) -> str:
+    if np.isnan(cell):
         return MISSING
     if column.kind == "category":
-        return printable(level_name(column, int(value)))
-    return position(column, value, 6)
-
-
-def n_places(column: Column, profile: Profile) -> int:
-    """How many of the bands lie on the column's scale."""
-    if column.kind == "category":
-        return 0
-    return int(np.sum(~np.isnan(profile.bands))) - profile.n_special
+        return printable(level_name(column, int(cell)))
+    return shown_name(column, position(column, cell, 5))
 
 
 def profile_curve(fitted: Fitted, index: int, profile: Profile, stored: bool = True) -> Curve:
     """Of two classes, it is the positive one's."""
-    column, values = fitted.schema.columns[index], profile.answers.T
-    labels, count = np.arange(len(fitted.classes)), n_places(column, profile)
-    if len(labels) == 2:
-        labels, values = labels[[fitted.positive]], values[[fitted.positive % len(values)]]
-    seen = np.count_nonzero([*column.shares, column.gaps]) if column.kind == "category" else 0
-    if count <= 2:  # A line would suggest values between them.
-        count = 0
+    column, labels = fitted.schema.columns[index], told_labels(fitted)
+    n_places = int(np.sum(~np.isnan(profile.bands))) - profile.n_special
+    if column.kind == "category" or n_places <= 2:  # A line would suggest values between them.
+        n_places = 0
+    n_seen = np.count_nonzero([*column.shares, column.gaps]) if column.kind == "category" else 0
     return Curve(
         column,
         "prediction" if fitted.is_regression else "chance",
         labels,
-        profile.bands[:count],
-        [point_name(column, band) for band in profile.bands[count:]],
-        values,
-        profile.rows / (profile.rows.sum() or 1),
-        n_hidden=max(int(seen) - len(profile.bands), 0) if stored else 0,
+        profile.bands[:n_places],
+        [cell_name(column, band) for band in profile.bands],
+        profile.answers.T[labels % profile.answers.shape[1]],
+        profile.rows,
+        n_hidden=max(int(n_seen) - len(profile.bands), 0) if stored else 0,
     )

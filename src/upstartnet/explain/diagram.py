@@ -20,8 +20,8 @@ _CLASS_COLOURS = (
 
 def line_colours(labels: list[int], n_classes: int) -> list[str]:
     """Each class's own colour, unless the classes are too many to tell apart that way."""
-    own = n_classes <= len(_CLASS_COLOURS)
-    return [class_colour(label if own else line) for line, label in enumerate(labels)]
+    are_few = n_classes <= len(_CLASS_COLOURS)
+    return [class_colour(label if are_few else line) for line, label in enumerate(labels)]
 
 
 def class_colour(label: int) -> str:
@@ -52,7 +52,7 @@ def lay_out(branches: Branches) -> list[Card]:
     pending = [(0, 0)]
     while pending:
         node, parent_line = pending.pop()
-        depth = int(branches.network.depths[node])
+        depth = int(branches.wiring.depths[node])
         below = [other for other in branches.consultants(node) if other in branches.shown]
         line = max(parent_line, free[depth], free[depth + 1] if below else 0)
         free[depth] = line + 1
@@ -88,23 +88,23 @@ def _texts(branches: Branches, node: int) -> list[tuple[str, int, int, float, st
 def _role(branches: Branches, node: int) -> str:
     if node == 0:
         return "root"
-    rules = branches.rules(branches.network.parents[node])
+    rules = branches.rules(branches.wiring.parents[node])
     if rules and branches.agree(rules):
-        return "if so" if rules[0].neuron == branches.network.callers[node] else "if not"
+        return "if so" if rules[0].branch == branches.wiring.callers[node] else "if not"
     return f"checks {branches.takes(node).removeprefix('predictions ')}"
 
 
 def _details(branches: Branches, node: int) -> list[str]:
     if rules := branches.rules(node):
-        if sum(len(each.factors) for each in rules[0].conditions) > 1:
-            tested = dict.fromkeys(each.column for each in rules[0].conditions)
+        if sum(len(condition.tests) for condition in rules[0].conditions) > 1:
+            tested = dict.fromkeys(condition.column for condition in rules[0].conditions)
             names = (printable(branches.schema.columns[index].name) for index in tested)
             return ["a rule on", ", ".join(names)]
         first, *rest = branches.rule_lines(rules)
         test, _, said = first.rpartition(" then ")  # On one line, its number would be cut short.
         others = rest[0] if len(rest) == 1 else f"and {len(rest)} more rules"
         return [test, f"then {said}, {others}"] if rest else [first]
-    return [printable(effect.name) for effect in branches.effects_at(node)[:2]] or ["no terms"]
+    return [printable(effect.name) for effect in branches.effects_at(node)[:2]] or ["no effects"]
 
 
 def _fitting(text: str, letters: int, spare: str = "") -> str:

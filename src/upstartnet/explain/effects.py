@@ -1,137 +1,158 @@
 """The list of a model's effects."""
 
-from itertools import chain
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from upstartnet.explain.centring import Key
-from upstartnet.explain.importances import as_shares, term_gains, term_strengths
-from upstartnet.explain.names import quantity_name, term_names
-from upstartnet.explain.rules import all_of, rules_of
+from upstartnet.explain.importance import as_shares, input_strengths, node_gains
+from upstartnet.explain.names import quantity_name, role_of
+from upstartnet.explain.rules import Condition, all_of, conditions_of, input_test
 from upstartnet.fitted import Fitted
-from upstartnet.network.effects import Effect, effects_of
-from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
-from upstartnet.network.tables import CELL, DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY, Quantity
-from upstartnet.network.terms import COLUMN, ONE, as_terms
-from upstartnet.table.schema import Schema
+from upstartnet.model.axis import CELL, DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY
+from upstartnet.model.effect import Effect
+from upstartnet.model.layers import NUMBER, LayerNetwork
+from upstartnet.model.network import Network
+from upstartnet.model.routers import Test
+from upstartnet.model.tree import Tree
 
-OWN_CURVES = (
-    "This model's file has no profiles, so these are the nodes' own curves, "
-    "which other columns and nodes can outweigh."
-)
-_KINDS = {DIFFERENCE: "difference", RATIO: "ratio"}
-_KINDS |= {HOUR: "hour", WEEKDAY: "weekday", MONTH: "month"}
+_KINDS = {DIFFERENCE: "difference", RATIO: "ratio", HOUR: "hour", WEEKDAY: "weekday"}
+_KINDS |= {MONTH: "month"}
 
 
-class Listed(NamedTuple):
+@dataclass(frozen=True)
+class Listed:
+    """One effect of a model. It is described only on demand, since a committee has very many."""
+
+    fitted: Fitted = field(repr=False)
     network: int
     node: int
-    name: str
-    quantities: Key
-    kind: str
+    # A table, a router's test, a column that a layer weighs, or None for the rule of a tree's node.
+    subject: Effect | Test | int | None
     importance: float
-    n_weights: int
+
+    @property
+    def name(self) -> str:
+        return self.description[0]
+
+    @property
+    def kind(self) -> str:
+        return self.description[1]
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return self.description[2]
+
+    @property
+    def where(self) -> str:
+        """Its node; empty if the model has no other."""
+        networks = self.fitted.networks
+        if len(networks) > 1:
+            return f"node {self.node} of network {self.network}"
+        return f"node {self.node}" * (networks[0].wiring.n_nodes > 1)
+
+    @cached_property
+    def description(self) -> tuple[str, str, tuple[int, ...], int]:
+        """Its name, kind, columns and number of weights."""
+        network, subject = self.fitted.networks[self.network], self.subject
+        schema = self.fitted.schema
+        if isinstance(subject, Effect):
+            name = " & ".join(quantity_name(quantity, schema) for quantity in subject.quantities)
+            return name, _kind(self.fitted, subject), subject.columns, subject.n_weights
+        if isinstance(subject, Test):
+            return Condition.of(subject).text(schema), "test", (subject.column,), 0
+        if isinstance(network, Tree):
+            conditions = conditions_of(network, self.node)
+            columns = tuple(dict.fromkeys(condition.column for condition in conditions))
+            n_tests = sum(len(condition.tests) for condition in conditions)
+            kind = "rule" if len(conditions) > 1 else "test"
+            return all_of(conditions, schema), kind, columns, n_tests
+        assert isinstance(network, LayerNetwork)
+        assert subject is not None
+        layer, column = network.layers[self.node], schema.columns[subject]
+        weighed = (layer.inputs["column"] == subject) & layer.weights.any(axis=0)
+        name, kind = column.name, "levels" if column.kind == "category" else "line"
+        has_one_each = (np.count_nonzero(layer.weights, axis=1) <= 1).all()
+        if has_one_each and (layer.inputs["kind"][weighed] != NUMBER).all():
+            tests = (Condition((input_test(record),)) for record in layer.inputs[weighed])
+            name, kind = "; ".join(test.text(schema) for test in tests), "test"
+        return name, kind, (subject,), int(np.count_nonzero(layer.weights[:, weighed]))
+
+
+def _kind(fitted: Fitted, effect: Effect) -> str:
+    quantity = effect.quantities[0]
+    is_straight = all(
+        len(axis.knots) == 2 and axis.knots[0] < axis.knots[1] and not len(axis.codes)
+        for axis in effect.axes
+    )
+    if len(effect.axes) == 2:
+        return "product" if is_straight else "grid"
+    if quantity.source != CELL:
+        return _KINDS[quantity.source]
+    if fitted.schema.columns[quantity.column].kind == "category":
+        return "levels"
+    return role_of(fitted, quantity.column) or ("line" if is_straight else "curve")
 
 
 def list_effects(fitted: Fitted) -> list[Listed]:
     """Every effect of the networks, the most important first."""
-    owns = [effects_in(fitted, index) for index in range(len(fitted.networks))]
-    shares = [as_shares(np.array([effect.importance for effect in own])) for own in owns]
-    shares = as_shares(np.concatenate(list(map(np.multiply, shares, fitted.votes)))).tolist()
-    listed = [e._replace(importance=share) for e, share in zip(chain(*owns), shares, strict=True)]
-    return sorted(listed, key=lambda effect: -effect.importance)
+    effects, sizes = [], []
+    for index, vote in enumerate(fitted.votes):
+        effects += (listed := effects_in(fitted, index))
+        sizes += list(vote * as_shares(np.array([effect.importance for effect in listed])))
+    shares = as_shares(np.array(sizes))
+    order = np.argsort(-shares, kind="stable")
+    return [replace(effects[place], importance=float(shares[place])) for place in order]
 
 
 def effect_frame(fitted: Fitted) -> pd.DataFrame:
-    names = [column.name for column in fitted.schema.columns]
-
     def line(effect: Listed) -> tuple:
-        columns = tuple(dict.fromkeys(names[c] for q in effect.quantities for c in q.columns))
-        described = effect.name, columns, effect.kind, effect.importance, effect.n_weights
-        return effect.network, effect.node, *described
+        name, kind, columns, n_weights = effect.description
+        names = tuple(fitted.schema.columns[index].name for index in columns)
+        return effect.network, effect.node, name, names, kind, effect.importance, n_weights
 
     headings = ["network", "node", "effect", "columns", "kind", "importance", "weights"]
     frame = pd.DataFrame(map(line, list_effects(fitted)), columns=headings)
-    if not fitted.effect_importances and any(each.cumulative for each in fitted.networks):
-        frame.attrs["note"] = "The importances are estimated from the nodes' own weights."
     return frame if len(fitted.networks) > 1 else frame.drop(columns="network")
 
 
 def effects_in(fitted: Fitted, index: int) -> list[Listed]:
-    network, schema = fitted.networks[index], fitted.schema
-    if not network.cumulative and _has_one_test_a_node(network):
-        return _tests_in(network, index, fitted)
-    sizes = (term_strengths if network.cumulative else term_gains)(network, fitted)
-    listed = []
-    for node, first in enumerate(network.nodes["first_term"].tolist()):
-        layer = network.layer(node)
-        reach = network.neurons_of(node)["rows"].sum() + 1e-300 if network.cumulative else 1
-        for effect in effects_of(layer, network.cumulative):
-            name, kind = _describe(effect, network, node, schema)
-            n_weights = np.count_nonzero(layer.weights[:, effect.terms])
-            n_weights += sum(table.n_weights for table in effect.tables)
-            size = reach * sizes[first + effect.terms].sum()
-            listed.append(Listed(index, node, name, effect.quantities, kind, size, int(n_weights)))
-    if not network.cumulative:
-        return listed
-    stored = fitted.effect_importances
-    measured = stored[index] if stored else _by_column_importance(listed, fitted.importances)
-    return [each._replace(importance=size) for each, size in zip(listed, measured, strict=True)]
+    """Those of one network, by node. Their importances are comparable only with each other."""
+    network, listed = fitted.networks[index], []
+    if isinstance(network, Network):
+        subjects = [
+            (place, subject)
+            for place, node in enumerate(network.nodes)
+            for subject in (*node.effects, node.router)[: node.n_effects]
+        ]
+        sizes = fitted.effect_importances[index] if fitted.effect_importances else ()
+        if len(sizes) != len(subjects):
+            sizes = [_rough_size(network, *subject) for subject in subjects]
+        return [Listed(fitted, index, *s, size) for s, size in zip(subjects, sizes, strict=True)]
+    for node, gain in enumerate(node_gains(network).tolist()):
+        if isinstance(network, LayerNetwork):
+            layer = network.layers[node]
+            columns, shares = layer.inputs["column"], input_strengths(layer, fitted.schema)
+            sizes = np.bincount(columns, gain * as_shares(shares))
+            weighed = np.unique(columns[layer.weights.any(axis=0)]).tolist()
+            listed += [Listed(fitted, index, node, column, sizes[column]) for column in weighed]
+        elif network.first_tests[node] < network.first_tests[node + 1]:
+            listed.append(Listed(fitted, index, node, None, gain))
+    return listed
 
 
-def _has_one_test_a_node(network: Network) -> bool:
-    kinds = network.terms["kind"]
-    is_test = (kinds[:, 0] > COLUMN) & (network.terms["slope"][:, 0] == 0) & (kinds[:, 1] == ONE)
-    return network.nodes["n_terms"].max() <= 1 and bool(is_test.all())
+def _rough_size(network: Network, node: int, subject: object) -> float:
+    """For a model that was not measured on rows: the mean size of a table's values."""
+    if not isinstance(subject, Effect):
+        return 0.0
+    sizes = np.abs(subject.values).mean(axis=-1)
+    rows = np.ones_like(sizes) if subject.tally is None else subject.tally.rows + 1e-300
+    return float(np.average(sizes, weights=rows)) * sum(network.nodes[node].branch_rows)
 
 
-def _tests_in(network: Network, index: int, fitted: Fitted) -> list[Listed]:
-    """Spares a tree of many thousand nodes the reading of each."""
-    nodes = np.flatnonzero(network.nodes["n_terms"])
-    owners = np.repeat(np.arange(len(nodes)), network.nodes["n_neurons"][nodes])
-    counts = np.bincount(owners, network.weights != 0, len(nodes)).astype(np.int64)
-    arrays = nodes, network.terms["column"][:, 0], term_gains(network, fitted), counts
-    fields = [each.tolist() for each in arrays]
-    names = term_names(network.terms, fitted.schema)
-    return [
-        Listed(index, node, name, (Quantity(column),), "test", gain, count)
-        for name, node, column, gain, count in zip(names, *fields, strict=True)
-        if count
-    ]
-
-
-def _by_column_importance(listed: list[Listed], importances: np.ndarray) -> np.ndarray:
-    """Without rows to measure on, each column's importance is shared among its effects."""
-    sizes = np.zeros((len(listed), len(importances)))
-    for own, effect in zip(sizes, listed, strict=True):
-        columns = [column for quantity in effect.quantities for column in quantity.columns]
-        own[columns] = (effect.importance + 1e-300) / len(columns)
-    return sizes / sizes.sum(axis=0).clip(1e-300) @ importances
-
-
-def _describe(effect: Effect, network: Network, node: int, schema: Schema) -> tuple[str, str]:
-    """A name and a kind."""
-    layer = network.layer(node)
-    if not effect.is_test:
-        name = " & ".join(quantity_name(quantity, schema) for quantity in effect.quantities)
-        return name, _kind(effect, layer, schema)
-    if layer.test is not None:
-        return term_names(as_terms(layer.test), schema)[0], "test"
-    rules = rules_of(network, node)
-    if rules and len(rules[0].conditions) > 1:
-        return all_of(rules[0].conditions, schema), "rule"
-    return "; ".join(term_names(layer.terms[effect.terms], schema)), "test"
-
-
-def _kind(effect: Effect, layer: Layer, schema: Schema) -> str:
-    if len(effect.quantities) == 2:
-        return "grid" if effect.tables else "product"
-    quantity, kinds = effect.quantities[0], layer.terms["kind"][effect.terms].tolist()
-    if quantity.source != CELL:
-        return _KINDS[quantity.source]
-    if schema.columns[quantity.column].kind == "category":
-        return "levels"
-    return "line" if not effect.tables and kinds == [[COLUMN, ONE]] else "curve"
+def calendar_note(effects: list[Listed]) -> str:
+    tables = [effect.subject for effect in effects if isinstance(effect.subject, Effect)]
+    if any(q.source in (HOUR, WEEKDAY, MONTH) for table in tables for q in table.quantities):
+        return "Hours, weekdays and months are in UTC if the dates had a zone."
+    return ""

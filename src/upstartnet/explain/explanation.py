@@ -11,15 +11,19 @@ import pandas as pd
 from upstartnet.errors import InputError
 from upstartnet.explain.branches import class_named
 from upstartnet.explain.cells import cells_of
+from upstartnet.explain.names import role_of
 from upstartnet.explain.rules import Condition, reason, rules_of
-from upstartnet.explain.scorecard import points_for
 from upstartnet.explain.story import Contribution, RowExplanation, Step
 from upstartnet.explain.tracing import NOBODY, trace
+from upstartnet.explain.units import points_for
 from upstartnet.explain.wording import counted
 from upstartnet.fitted import Fitted
+from upstartnet.model.network import Network
+from upstartnet.model.routers import Test
 from upstartnet.table.sources import Table, as_table
 
 _PRINTED_ROWS = 5
+_SIDES = "low", "high"  # What a regression's consultants are for.
 
 
 class Explanation:
@@ -37,7 +41,7 @@ class Explanation:
         self._first_steps = np.searchsorted(self._steps["row"], np.arange(len(matrix) + 1))
         self._first_parts = np.append(0, np.cumsum(self._steps["n_parts"]))
         # Indexing these with NOBODY gives None.
-        self._labels = np.array([*fitted.classes.tolist(), None], dtype=object)
+        self._labels = np.array([*(fitted.classes.tolist() or _SIDES), None], dtype=object)
         self._names = np.array([*(c.name for c in fitted.schema.columns), None], dtype=object)
         self._cells = np.full((len(matrix), len(self._names)), None)
         for index in np.setdiff1d(self._parts["column"], NOBODY):
@@ -56,15 +60,15 @@ class Explanation:
         row = int(row) % len(self)
         steps = [self._step(index) for index in range(*self._first_steps[row : row + 2])]
         path = [step.node for step in steps if step.node is not None]
-        floor = 0.0 if self._one_step else float(self._fitted.networks[0].floor)
-        last, points = steps[-1], None
-        if scale := self._fitted.scale:
+        fitted, last, points = self._fitted, steps[-1], None
+        floor = 0.0 if self._one_step else fitted.link.floor
+        if (scale := fitted.scale) and isinstance(card := fitted.networks[0], Network):
             said = self._steps["said"][self._first_steps[row]]
-            points = {"(base)": int(scale.points(self._fitted.networks[0].layer(0).bias[None])[0])}
-            points |= {
-                p.column: points_for(scale, p.contribution, said) for p in last.contributions
-            }
-        return RowExplanation(row, last.said, last.probability, path, steps, floor, points)
+            points = {"(base)": int(scale.points(card.nodes[0].bias[None])[0])}
+            for part in last.contributions:
+                points[part.column] = points_for(scale, part.contribution, said)
+        answer = last.said, last.probability
+        return RowExplanation(row, *answer, path, steps, floor, points, fitted.has_log_link)
 
     def __repr__(self) -> str:
         told = [repr(self[row]) for row in range(min(len(self), _PRINTED_ROWS))]
@@ -76,13 +80,14 @@ class Explanation:
     def to_frame(self) -> pd.DataFrame:
         """One line for each row, node on its path, and column weighed there."""
         steps = np.repeat(self._steps, self._steps["n_parts"])
-        columns = self._parts["column"]
+        columns, is_regression = self._parts["column"], self._fitted.is_regression
+        said = steps["answer"] if is_regression else self._fitted.classes[steps["said"]]
         frame = pd.DataFrame(
             {
                 "row": steps["row"],
                 "node": steps["node"],
-                "said": self._fitted.classes[steps["said"]],
-                "probability": steps["probability"],
+                "said": said,
+                "probability": steps["answer"],
                 "verdict": _verdicts(steps),
                 "rival": self._labels[steps["rival"]],
                 "column": self._names[columns],
@@ -93,26 +98,23 @@ class Explanation:
                 "score": steps["score"],
             }
         )
-        if self._fitted.is_regression:
-            frame["said"] = self._prediction(steps["score"])
+        if is_regression:
             frame = frame.rename(columns={"said": "prediction"})
             return frame.drop(columns=["probability", "verdict", "rival"])
         if self._one_step:
             return frame.drop(columns=["node", "verdict", "rival", "change"])
         return frame
 
-    def _prediction(self, scores: Any) -> Any:
-        return np.exp(scores) if self._fitted.has_log_link else scores
-
     def _step(self, index: int) -> Step:
         step = self._steps[index]
         parts = self._parts[slice(*self._first_parts[index : index + 2])]
         parts = parts[np.lexsort((-abs(parts["contribution"]), -abs(parts["change"])))]
-        consulted, rule, test = self._routing(*step[["row", "node", "neuron"]].item())
+        consulted, rule, test = self._routing(*step[["row", "node", "branch"]].item())
+        cells = self._cells[step["row"]]
         told = Step(
             node=None if step["node"] == NOBODY else int(step["node"]),
             said=self._labels[step["said"]],
-            probability=float(step["probability"]),
+            probability=float(step["answer"]),
             verdict=_verdicts(self._steps[index : index + 1])[0],
             consulted=consulted,
             rival=self._labels[step["rival"]],
@@ -121,28 +123,33 @@ class Explanation:
             bias_change=float(step["bias_change"]),
             rule=rule,
             contributions=[
-                Contribution(self._names[column], self._cells[step["row"], column], total, change)
+                Contribution(
+                    self._names[column], cells[column], total, change, role_of(self._fitted, column)
+                )
                 for column, total, change in parts.tolist()
                 if column != NOBODY
             ],
             test=test,
+            held=float(step["held"]),
         )
         if not self._fitted.is_regression:
             return told
-        said, verdict = float(self._prediction(told.score)), told.verdict and "adjusted"
-        return replace(told, said=said, probability=None, verdict=verdict)
+        verdict = told.verdict and "adjusted"
+        return replace(told, said=told.probability, probability=None, verdict=verdict)
 
-    def _routing(self, row: int, node: int, neuron: int) -> tuple[Any, str | None, str | None]:
+    def _routing(self, row: int, node: int, branch: int) -> tuple[Any, str | None, str | None]:
         """The class whose consultant is asked next, the rule that applied, and the test passed."""
         if node == NOBODY:
             return None, None, None
         network, schema = self._fitted.networks[0], self._fitted.schema
-        asks, test = network.neurons["consultant"][neuron] >= 0, network.layer(node).test
-        if asks and test is not None:
-            return None, None, Condition(test, True).on(self._matrix[row]).text(schema)
+        cells, consulted = self._matrix[row], None
+        if network.wiring.consultants[branch] >= 0:
+            router = network.nodes[node].router if isinstance(network, Network) else None
+            if isinstance(router, Test):
+                return None, None, Condition.of(router).on(cells).text(schema)
+            consulted = self._labels[class_named(network, branch)]
         rules = rules_of(network, node)
-        consulted = self._labels[class_named(network, neuron) if asks else NOBODY]
-        return consulted, reason(rules, self._matrix[row], schema) if rules else None, None
+        return consulted, reason(rules, cells, schema) if rules else None, None
 
 
 def _one_row(table: Table, row: int) -> Table:

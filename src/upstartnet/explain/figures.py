@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from upstartnet.explain.wording import amount, chance, percent, printable, quantity
+from upstartnet.explain.wording import amount, chance, grouped, percent, printable, quantity
 
 _SHARE, _THREE_PLACES = partial(percent, decimals=1), "{:.3f}".format
 # The heading and form of each key that holds a number. Any other holds text.
@@ -57,6 +57,8 @@ def tabulated(lines: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[list[
     keys = [key for key in given if any(line.get(key) is not None for line in lines)]
     rows = [[figure(line, key) for key in keys] for line in lines]
     for line, row in zip(lines, rows, strict=True):
+        if " to " in row[0]:  # A band of numbers.
+            row[0] = grouped(row[0])
         row[0] += " *" * line.get("too_small", False)
     headings = [FORMS[key][0] if key in FORMS else key for key in keys]
     return headings, rows, "".join("<>"[key in FORMS] for key in keys)

@@ -1,11 +1,14 @@
 """One row's explanation, and how it is told."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from upstartnet.explain.cells import finding
+from upstartnet.explain.units import factor_text
 from upstartnet.explain.wording import counted, floor_note, percent, printable, quantity
+from upstartnet.model.link import LARGEST_EXPONENT
 
 LEADING_COLUMNS = 5
 _VERBS = {None: "says", "concurred": "concurs:"}
@@ -20,6 +23,7 @@ class Contribution:
     value: Any  # The row's own cell; None for a gap.
     contribution: float
     change: float  # The part of `contribution` that this node added to its parent's.
+    role: str | None = None  # "exposure" or "offset", for a column whose weight is not fitted.
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,13 @@ class Step:
     verdict: Literal["concurred", "overturned", "adjusted"] | None  # None at the root.
     consulted: Any  # The class whose consultant gets the row next; None at the last node.
     rival: Any
-    score: float  # How far `said` leads `rival`; for a committee, its probability.
+    score: float  # How far `said` leads `rival`; for a committee or a test, its probability.
     bias: float
     bias_change: float
     rule: str | None  # Why a node of if-then rules answered as it did.
     contributions: list[Contribution]  # The largest change first.
     test: str | None = None  # What sends the row on to a consultant, if not the class said.
+    held: float = 0.0  # The part of `bias` that keeps a prediction within the model's bounds.
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +56,7 @@ class RowExplanation:
     steps: list[Step]
     floor: float  # The share of probability that the network spreads evenly over the classes.
     points: dict[str, int] | None = None  # A scorecard's, for "(base)" and for each column.
+    in_factors: bool = False  # Whether scores are logarithms, to be told as factors.
 
     def __repr__(self) -> str:
         return tell(self)
@@ -66,7 +72,7 @@ def tell(row: RowExplanation, most_columns: int = LEADING_COLUMNS) -> str:
         if row.points:
             lines += _point_lines(step, row.points)
         elif step.rule is None:
-            lines += _sum_lines(step, most_columns)
+            lines += _sum_lines(step, most_columns, row.in_factors)
     if note := floor_note(row.floor):
         lines += ["", note]
     return "\n".join(lines)
@@ -101,8 +107,8 @@ def grounds(step: Step) -> str:
 
 def score_name(step: Step) -> str:
     if step.probability is None:
-        return "prediction" if step.said == step.score else "logarithm of the prediction"
-    if step.node is None and step.verdict is None:
+        return "prediction"
+    if step.rival is None and step.score == step.probability:
         return f"probability of {printable(step.said)}"
     if step.rival is None:
         return "score"
@@ -112,21 +118,27 @@ def score_name(step: Step) -> str:
 def addends(
     step: Step, most_columns: int, by_change: bool = True
 ) -> list[tuple[str, float, float]]:
-    """Names, contributions and changes that add up to the score: columns, the rest, the bias."""
-    parts = [part for part in step.contributions if part.contribution or part.change]
+    """Names, contributions and changes that add up to the score: columns, the rest, the base."""
+    parts = [p for p in step.contributions if (p.contribution or p.change) and not p.role]
     if not by_change:
         parts.sort(key=lambda part: -abs(part.contribution))
     elif step.verdict in ("concurred", "adjusted"):  # An earlier node told what it left alone.
         most_columns = min(most_columns, sum(part.change != 0 for part in parts))
     shown = len(parts) if len(parts) == most_columns + 1 else most_columns
-    lines = [
-        (finding(printable(part.column, 48), part.value), part.contribution, part.change)
-        for part in parts[:shown]
-    ]
+    lines = list(map(_addend, parts[:shown]))
     if rest := parts[shown:]:
         sums = sum(part.contribution for part in rest), sum(part.change for part in rest)
         lines.append((counted(len(rest), "other column" if shown else "column"), *sums))
-    return [*lines, ("bias", step.bias, step.bias_change)]
+    lines += [_addend(part) for part in step.contributions if part.role]
+    if step.held:
+        bound = "lowest" if step.held > 0 else "highest"
+        lines.append((f"held at the {bound} that it predicts", step.held, step.held))
+    return [*lines, ("base", step.bias - step.held, step.bias_change - step.held)]
+
+
+def _addend(part: Contribution) -> tuple[str, float, float]:
+    name = finding(printable(part.column, 48), part.value, separators=True)
+    return f"{name} ({part.role})" if part.role else name, part.contribution, part.change
 
 
 def inherits(step: Step) -> bool:
@@ -138,11 +150,11 @@ def inherits(step: Step) -> bool:
 
 def _point_lines(step: Step, points: dict[str, int]) -> list[str]:
     """Every line of the card that the row is on, so that a person can check the total."""
-    lines = [f"{points[p.column]:+9}  {finding(p.column, p.value)}" for p in step.contributions]
+    lines = [f"{points[part.column]:+9}  {_addend(part)[0]}" for part in step.contributions]
     return [*lines, f"{points['(base)']:9}  base", f"  ={sum(points.values()):6}  points"]
 
 
-def _sum_lines(step: Step, most_columns: int) -> list[str]:
+def _sum_lines(step: Step, most_columns: int, in_factors: bool) -> list[str]:
     lines = addends(step, most_columns)
     lines.append((score_name(step), step.score, sum(change for _, _, change in lines)))
     inherited = inherits(step)
@@ -150,13 +162,18 @@ def _sum_lines(step: Step, most_columns: int) -> list[str]:
     form = "+z.3f" if step.probability is not None or 0.1 <= largest < 1e9 else "+z.3e"
     if step.probability is None and 1e3 <= largest < 1e9:
         form = "+z,.0f"
-    rows = [
-        [
-            format(value, form)
-            for value in ((total - change, change, total) if inherited else (total,))
-        ]
-        for _, total, change in lines
-    ]
+
+    def written(score: float, is_amount: bool) -> str:
+        if not in_factors:
+            return format(score, form)
+        factor = math.exp(min(score, LARGEST_EXPONENT))
+        return quantity(factor) if is_amount else factor_text(factor, 3)
+
+    rows = []
+    for place, (_, total, change) in enumerate(lines):
+        is_amount = place >= len(lines) - 2  # The base, and the prediction.
+        earlier = [written(total - change, is_amount), written(change, False)] * inherited
+        rows.append([*earlier, written(total, is_amount)])
     width = max(7, *(len(text) for row in rows for text in row))
 
     def aligned(texts: Iterable[str]) -> str:

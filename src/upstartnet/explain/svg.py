@@ -5,14 +5,10 @@ from html import escape
 from upstartnet.explain import diagram
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.diagram import CARD_HEIGHT, CARD_WIDTH, Card
-from upstartnet.explain.outline import summary
-from upstartnet.fitted import Fitted
-
-_NOTEBOOK_NODES = 30
 
 
 def network_svg(branches: Branches, linked: bool = False) -> str:
-    """If `linked`, each card is a link to `#node-N`, and the page decides the size."""
+    """If `linked`, each card is a link to `#node-N`."""
     cards = diagram.lay_out(branches)
     width, height = diagram.extent(cards)
     links = [
@@ -20,20 +16,10 @@ def network_svg(branches: Branches, linked: bool = False) -> str:
         f'stroke-width="{card.thickness}" points="{" ".join(f"{x},{y}" for x, y in card.link)}"/>'
         for card in cards[1:]
     ]
-    style = "font: 12px system-ui, sans-serif" + "; max-width: none" * (not linked)
+    style = "font: 12px system-ui, sans-serif; max-width: none"
     return (
         f'<svg width="{width}" height="{height}" viewBox="0 0 {width} {height}" style="{style}" '
         f'stroke-linejoin="round">{"".join(links + [_card(card, linked) for card in cards])}</svg>'
-    )
-
-
-def notebook_html(fitted: Fitted) -> str:
-    """The model's summary above its network, or above a committee's first."""
-    told = escape(summary(fitted)) + " Network 0:" * (len(fitted.networks) > 1)
-    return (
-        '<div class="tex2jax_ignore mathjax_ignore" style="font: 13px system-ui, sans-serif">'
-        f'<p>{told}</p><div style="overflow: auto; max-height: 480px">'
-        f"{network_svg(Branches(fitted, 0, _NOTEBOOK_NODES))}</div></div>"
     )
 
 

@@ -1,6 +1,7 @@
 """Numbers, cells and labels as people write them."""
 
 import math
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -19,14 +20,19 @@ ALL_DIGITS = 17
 def number(value: float, digits: int = 3) -> str:
     """`value` to so many significant digits, with an exponent only if it is extreme."""
     if value != 0 and not 1e-5 <= abs(value) < 1e15:
-        return f"{value:.{digits}g}"
+        return repr(float(value)) if digits >= ALL_DIGITS else f"{value:.{digits}g}"
     whole_digits = len(f"{abs(value):.0f}") if abs(value) >= 1 else 0
     digits = min(max(digits, whole_digits), ALL_DIGITS)
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
 
 
+def grouped(text: str) -> str:
+    """`text`, which holds numbers of ours, with separators in those from 10,000."""
+    return re.sub(r"(?<![\d.])\d{5,}", lambda digits: f"{int(digits[0]):,}", text)
+
+
 def signed(value: float) -> str:
-    return f"{'+' if value > 0 else ''}{number(value)}"
+    return f"{'+' if value > 0 else ''}{grouped(number(value))}"
 
 
 def percent(share: float, decimals: int = 0) -> str:
@@ -45,14 +51,15 @@ def chance(probability: float, decimals: int = 0) -> str:
 def quantity(value: float, spread: float = 0.0) -> str:
     """A predicted number, with the digits to tell it from others within `spread`."""
     extra = math.floor(math.log10(abs(value) / spread)) if 0 < spread < abs(value) < 1e300 else 0
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 and extra < 3 else number(value, 4 + extra)
+    return grouped(number(value, 4 + extra))
 
 
 def floor_note(floor: float) -> str:
-    """Why a probability is less sure than its score; empty if whole percentages hide that."""
-    if floor < 0.01:
+    """Why a probability is less sure than its score; empty if it is too small to show."""
+    if floor < 0.001:
         return ""
-    return f"To allow for noisy labels, the classes share {floor:.0%} of the probability evenly."
+    share = number(100 * floor, 2)
+    return f"To allow for noisy labels, the classes share {share}% of the probability evenly."
 
 
 def bought(figures: Mapping[str, float], loss: str, rows: str = "held-out rows") -> str:
@@ -63,14 +70,14 @@ def bought(figures: Mapping[str, float], loss: str, rows: str = "held-out rows")
     if "readable_loss" not in figures:
         return f"The rows were too few to measure what the {count} bought."
     name = {"log_loss": "log loss", "squared_error": "RMSE"}.get(loss, f"{loss} deviance")
-    alone, corrected = (quantity(figures[f"{each}_loss"]) for each in ("readable", "corrected"))
+    alone, corrected = (quantity(figures[f"{part}_loss"]) for part in ("readable", "corrected"))
     told = f"On {rows}, the readable network alone has {name} {alone}; with {count}, {corrected}"
     if "changed_answers" in figures:
         told += f"; they change {percent(figures['changed_answers'], 1)} of the answers"
     return f"{told}."
 
 
-def position(column: Column, value: float, digits: int) -> str:
+def position(column: Column, value: float, digits: int = ALL_DIGITS) -> str:
     """A place on a numeric column's scale, with `digits` of the column's range at the least."""
     half_range = column.high / 2 - column.low / 2
     if column.kind == "date" and abs(value) < 1e12:

@@ -6,14 +6,14 @@ from matplotlib.axes import Axes
 
 from upstartnet.errors import InputError
 from upstartnet.explain.branches import Branches
-from upstartnet.explain.curves import profile_curve
+from upstartnet.explain.curves import Curve, profile_curve
 from upstartnet.explain.names import find_column
+from upstartnet.explain.panels import panel_of
 from upstartnet.explain.profiles import profile_of
-from upstartnet.explain.shapes import node_curve
 from upstartnet.explain.wording import counted, printable
 from upstartnet.fitted import fitted_of
 from upstartnet.plot.drawing import MOST_LINES, draw_alone
-from upstartnet.plot.style import axes
+from upstartnet.plot.style import axes, finish
 
 _MOST_LEVELS = 16
 
@@ -29,8 +29,8 @@ def curve(
 ) -> Axes:
     """Draw `model.profile(column, X)`, for the six classes and 16 levels that move most.
 
-    With `node`, or `network` of a committee, draw instead what the column adds to that node's
-    scores. So it does, for the root, if the model has no profile and there is no `X`.
+    With `node`, or `network` of a committee, draw instead that node's own effect for the
+    column. So it does, for the root, if the model has no profile and there is no `X`.
     """
     fitted = fitted_of(model, "drawn")
     index, at_node = find_column(fitted.schema, column), node is not None or network is not None
@@ -45,17 +45,19 @@ def curve(
             title += f", which is tied to {other}"
     else:
         node, branches = node or 0, Branches(fitted, network or 0, 1)
-        if not 0 <= node < branches.network.n_nodes:
-            size = counted(branches.network.n_nodes, "node")
+        if not 0 <= node < branches.wiring.n_nodes:
+            size = counted(branches.wiring.n_nodes, "node")
             raise InputError(f"There is no node {node}: the network has {size}, numbered from 0.")
-        drawn = node_curve(fitted, network or 0, node, index).leading(MOST_LINES, _MOST_LEVELS)
         title += f" at node {node}" + f" of network {network or 0}" * (len(fitted.networks) > 1)
-        if drawn.is_flat:
-            weighed = any(
-                index in q.columns for e in branches.effects_at(node) for q in e.quantities
-            )
-            title += ", only in products" if weighed else ", which does not weigh it"
-    if drawn.n_hidden and not drawn.is_flat:
+        reading = [effect for effect in branches.effects_at(node) if index in effect.columns]
+        panels = [panel_of(effect) for effect in reading if len(effect.columns) == 1]
+        curves = [panel for panel in panels if isinstance(panel, Curve)]
+        if not curves:
+            title += ", only with other columns" if reading else ", which does not weigh it"
+            return finish(axes(ax), title)
+        drawn = min(curves, key=lambda curve: curve.column != fitted.schema.columns[index])
+        drawn = drawn.leading(MOST_LINES, _MOST_LEVELS)
+    if drawn.n_hidden:
         title += f" ({len(drawn.names)} of {len(drawn.names) + drawn.n_hidden:,} levels)"
     if not (profile or at_node):
         title += "\nThe node's own curve; pass X for the whole model's."

@@ -42,7 +42,7 @@ def regions(
         raise InputError("X has no rows, and the regions need some to hold other columns at.")
     pair = by_importance(fitted)[:2]
     if columns is not None:
-        pair = [find_column(fitted.schema, each) for each in np.array(columns, object, ndmin=1)]
+        pair = [find_column(fitted.schema, column) for column in np.array(columns, object, ndmin=1)]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError("Decision regions need two different columns that the model reads.")
     across, up = (fitted.schema.columns[index] for index in pair)
@@ -89,7 +89,7 @@ def _predict_plane(
     line, tops = np.tile(commonest.combine_first(cells.median()), (len(across), 1)), []
     for height in up:
         line[:, pair[0]], line[:, pair[1]] = across, height
-        probabilities = fitted.probabilities(line)
+        probabilities = fitted.answers(line)
         tops.append((probabilities.argmax(axis=1), probabilities.max(axis=1)))
     return np.array([top[0] for top in tops]), np.array([top[1] for top in tops])
 
@@ -97,7 +97,7 @@ def _predict_plane(
 def _point_labels(fitted: Fitted, matrix: np.ndarray, rows: np.ndarray, y: Any) -> np.ndarray:
     """Class indices, with -1 for a label that the model does not know."""
     if y is None:
-        return fitted.probabilities(matrix[rows]).argmax(axis=1)
+        return fitted.answers(matrix[rows]).argmax(axis=1)
     given = np.ravel(y)
     if len(given) != len(matrix):
         raise InputError(f"X has {len(matrix):,} rows, but y has {len(given):,} labels.")

@@ -6,53 +6,73 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from upstartnet.errors import InputError
 from upstartnet.explain.curves import Curve
-from upstartnet.explain.diagram import FAINT
-from upstartnet.explain.effects import OWN_CURVES, Listed, list_effects
-from upstartnet.explain.shapes import Grid, effect_shape
+from upstartnet.explain.diagram import FAINT, INK, class_colour, line_colours
+from upstartnet.explain.effects import list_effects
+from upstartnet.explain.panels import Grid, panel_of
+from upstartnet.explain.sketch import ON_TOP
 from upstartnet.explain.wording import counted, percent, printable
 from upstartnet.fitted import Fitted, fitted_of
-from upstartnet.plot.drawing import MOST_LINES, as_factors, draw_curve, draw_grid, unit_name
-from upstartnet.plot.style import abbreviate, finish, name_classes, plain_texts
+from upstartnet.plot import drawing
+from upstartnet.plot.style import abbreviate, as_svg, finish, name_classes, plain_texts
 
-_PANEL_INCHES = 3.3, 2.7
-_MOST_LEVELS = 12
+_PANEL_INCHES = 3.4, 3.4
+_MOST_LEVELS, _MOST_SIDE = 14, 12
+_HEAT = LinearSegmentedColormap.from_list("heat", [class_colour(0), "#ececec", class_colour(1)])
+Limits = tuple[float, float]
 
 
 def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) -> Figure:
     """Draw a panel for each of the `max_effects` leading effects, largest first, on one scale.
 
-    A number is a curve over a histogram of the rows, with gaps and special codes beside it. Levels
-    are bars, and a pair is a heat map. Returns `figure`, or a new one.
+    Each is the effect's table over its whole range, in a band of two standard errors. Below it are
+    the training rows, with their actual and expected means. A pair is a map, blank where there
+    were no rows. Returns `figure`, or a new one.
     """
+    from matplotlib import pyplot
+
     fitted = fitted_of(model, "drawn")
-    listed = list_effects(fitted)
     if max_effects < 1:
         raise InputError("max_effects must be at least 1.")
+    return _draw_effects(
+        fitted, max_effects, figure or pyplot.figure(layout="constrained"), not figure
+    )
+
+
+def effects_svg(fitted: Fitted, max_effects: int) -> str:
+    figure = _draw_effects(fitted, max_effects, Figure(layout="constrained"), True)
+    svg = as_svg(figure, "A panel for each effect of the model.")
+    return svg.replace("<svg", '<svg style="max-width: 100%; height: auto; background: #fff"', 1)
+
+
+def _draw_effects(fitted: Fitted, max_effects: int, figure: Figure, is_new: bool) -> Figure:
+    listed = list_effects(fitted)
     shown = listed[:max_effects]
-    shapes, limits = shapes_of(fitted, shown, _MOST_LEVELS)
+    panels = [to_draw(panel_of(effect)) for effect in shown]
     n_across = min(max(len(shown), 1), 3 if len(shown) <= 9 else 4)
     n_down = max(math.ceil(len(shown) / n_across), 1)
-    if figure is None:
-        from matplotlib import pyplot
-
-        size = max(_PANEL_INCHES[0] * n_across, 5), _PANEL_INCHES[1] * n_down + 0.5
-        figure = pyplot.figure(figsize=size, layout="constrained")
+    if is_new:
+        figure.set_size_inches(max(_PANEL_INCHES[0] * n_across, 5), _PANEL_INCHES[1] * n_down + 0.5)
     keys: dict[int, Any] = {}
-    for number, (effect, shape) in enumerate(zip(shown, shapes, strict=True), start=1):
+    for number, (effect, panel) in enumerate(zip(shown, panels, strict=True), start=1):
         ax = figure.add_subplot(n_down, n_across, number)
-        keys |= draw_effect(ax, fitted, effect, shape, limits)
+        title = textwrap.fill(f"{printable(effect.name, 84)}  {percent(effect.importance)}", 32)
+        if effect.node or len(fitted.networks) > 1:
+            title += f"\n{effect.where}"
+        keys |= draw_panel(ax, fitted, panel, shared_limits(panels), title)
     name_classes(figure, fitted, keys)
     notes = [] if shown else ["The model has no effects: it gives every row the same answer."]
     if len(listed) > len(shown):
         notes.append(f"The {len(shown)} largest of {counted(len(listed), 'effect')}.")
-    if any(isinstance(shape, Curve) and shape.dots for shape in shapes):
-        notes.append("Small dots are values that have a weight of their own.")
-    if not fitted.profiles and shown:
-        notes.append(OWN_CURVES)
+    if any(isinstance(panel, Curve) and panel.actual is not None for panel in panels):
+        notes.append("Below each: training rows (bars), actual (dots) and expected (line).")
+    if any(isinstance(panel, Grid) for panel in panels):
+        notes.append(f"A map comes {ON_TOP}, and is blank where there were no rows.")
     if notes:
         note = textwrap.fill(" ".join(notes), int(figure.bbox.width / figure.dpi * 14))
         figure.supxlabel(note, fontsize=9, color=FAINT)
@@ -60,39 +80,82 @@ def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) 
     return figure
 
 
-def shapes_of(
-    fitted: Fitted, listed: list[Listed], most_levels: int | None
-) -> tuple[list[Curve | Grid], tuple[float, float]]:
-    """What to draw of each effect, and the limits of a scale for them all."""
-    shapes = [effect_shape(fitted, effect) for effect in listed]
-    shapes = [s if isinstance(s, Grid) else s.leading(MOST_LINES, most_levels) for s in shapes]
-    dots = [shape.dots[1] for shape in shapes if isinstance(shape, Curve) and shape.dots]
-    values = np.concatenate([[0.0], *dots, *(shape.values for shape in shapes)], axis=None)
+def to_draw(panel: Curve | Grid) -> Curve | Grid:
+    """As much of it as there is room for."""
+    if isinstance(panel, Grid):
+        return panel.leading(_MOST_SIDE)
+    return panel.leading(drawing.MOST_LINES, _MOST_LEVELS).ranked()
+
+
+def shared_limits(panels: list[Curve | Grid]) -> Limits:
+    heights = [panel.heights for panel in panels if panel.unit != "chance"]
+    values = np.concatenate([[0.0], *heights], axis=None)
     room = np.ptp(values) or 1.0
-    return shapes, (values.min() - 0.12 * room, values.max() + 0.05 * room)
+    return values.min() - 0.08 * room, values.max() + 0.08 * room
 
 
-def draw_effect(
-    ax: Axes, fitted: Fitted, effect: Listed, shape: Curve | Grid, limits: tuple[float, float]
+def draw_panel(
+    ax: Axes, fitted: Fitted, panel: Curve | Grid, limits: Limits, title: str = ""
 ) -> dict[int, Any]:
     """Returns the key of each class drawn, where there are more than two."""
-    title = textwrap.fill(f"{printable(effect.name, 84)}  {percent(effect.importance)}", 32)
-    where = [f"network {effect.network}"] * (len(fitted.networks) > 1)
-    where += [f"node {effect.node}"] * (effect.node > 0)
-    title += f"\n{', '.join(where)}" * bool(where)
-    if isinstance(shape, Grid):
-        mesh = draw_grid(ax, shape, max(-limits[0], limits[1]))
-        bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
-        bar.ax.tick_params(labelsize=8, labelcolor=FAINT, length=0)
-        bar.outline.set_visible(False)
-        (as_factors if fitted.has_log_link else abbreviate)(bar.ax.yaxis)
-        if not fitted.is_regression:
-            bar.set_label(f"towards {printable(fitted.classes[shape.label], 20)}", size=8)
-        finish(ax, title, *(printable(column.name, 28) for column in shape.columns))
-        ax.tick_params(labelsize=8, length=0)
+    if isinstance(panel, Grid):
+        _draw_map(ax, fitted, panel, title)
         return {}
-    keys = draw_curve(ax, fitted, shape.ranked(), upright=True)
-    ax.set_ylim(limits)
-    hidden = f"and {counted(shape.n_hidden, 'more level')}" if shape.n_hidden else ""
-    finish(ax, title, hidden, unit_name(fitted, shape).partition(", away from")[0])
-    return keys
+    colours = line_colours(panel.labels.tolist(), len(fitted.classes))
+    has_means = panel.actual is not None
+    spots, note = drawing.lay_out(ax, panel)
+    handles = drawing.draw_values(ax, panel, spots, colours)
+    if panel.unit != "chance":
+        ax.set_ylim(limits)
+    if panel.n_hidden:
+        note = f"and {counted(panel.n_hidden, 'more level')}"
+    finish(ax, title, "" if has_means else note, drawing.unit_name(fitted, panel))
+    if has_means:
+        below = ax.inset_axes((0, -0.56, 1, 0.48), sharex=ax)
+        ax.tick_params("x", which="both", labelbottom=False)
+        _draw_means(below, fitted, panel, spots, colours)
+        finish(below, "", note, "mean")
+    else:
+        drawing.draw_rows(ax, panel, spots, 0.2)
+    return drawing.class_keys(fitted, panel, handles)
+
+
+def _draw_means(
+    ax: Axes, fitted: Fitted, curve: Curve, spots: np.ndarray, colours: list[str]
+) -> None:
+    assert curve.actual is not None
+    assert curve.expected is not None
+    drawing.lay_out(ax, curve)
+    drawing.draw_rows(ax, curve, spots, 0.9)
+    is_joined = np.arange(len(spots)) < len(curve.places) + curve.n_bands
+    if curve.is_apart is not None:
+        is_joined &= ~curve.is_apart
+    sizes = 4 + 16 * curve.rows / (curve.rows.max() or 1)
+    for colour, actual, expected in zip(colours, curve.actual, curve.expected, strict=True):
+        joined = is_joined & ~np.isnan(expected)
+        ax.plot(spots[joined], expected[joined], color=colour, lw=1.2)
+        ax.plot(spots[~is_joined], expected[~is_joined], "_", color=colour, ms=10, mew=1.4)
+        ax.scatter(spots, actual, sizes, INK if len(colours) == 1 else colour, lw=0, zorder=3)
+    ax.margins(y=0.15)
+    ax.yaxis.set_major_locator(MaxNLocator(3))
+    if not fitted.is_regression:
+        drawing.in_percent(ax.yaxis, 3)
+
+
+def _draw_map(ax: Axes, fitted: Fitted, grid: Grid, title: str) -> None:
+    """The first of the pair runs across. Its colours have a scale of their own."""
+    heights = np.ma.masked_where(grid.rows == 0, grid.heights[grid.main_line])
+    reach = np.abs(heights.filled(0)).max() or 1.0
+    mesh = ax.pcolormesh(heights.T, cmap=_HEAT, vmin=-reach, vmax=reach, ec="white", lw=0.4)
+    across, up = (np.arange(len(names)) + 0.5 for names in grid.names)
+    ax.set_yticks(up, [printable(name, 12) for name in grid.names[1]])
+    drawing.name_ticks(ax, across, grid.names[0])
+    bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+    bar.ax.tick_params(labelsize=8, labelcolor=FAINT, length=0)
+    bar.outline.set_visible(False)
+    (drawing.as_factors if grid.unit == "factor" else abbreviate)(bar.ax.yaxis)
+    if not fitted.is_regression:
+        label = printable(fitted.classes[grid.labels[grid.main_line]], 20)
+        bar.set_label(f"towards {label}", size=8, parse_math=False)
+    finish(ax, title, *(printable(column.name, 28) for column in grid.columns))
+    ax.tick_params(labelsize=8, length=0)

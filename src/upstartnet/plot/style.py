@@ -1,8 +1,13 @@
 """The look that all plots share."""
 
+import io
+import re
+import warnings
 from functools import cache
+from html import escape
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -88,6 +93,18 @@ def name_classes(owner: Any, fitted: Fitted, keys: dict[int, Any], above: bool =
 def on_axis(column: Column, encoded: np.ndarray) -> np.ndarray:
     """Encoded values as matplotlib should place them."""
     return moments(encoded) if column.kind == "date" else encoded
+
+
+def as_svg(figure: Any, description: str) -> str:
+    """For a page: with its text as text, and a `description` for those who cannot see it."""
+    text, blank = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": description}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
+        figure.savefig(text, format="svg", metadata=blank, transparent=True)
+    svg = re.sub(r"<style.*?</style>", "", text.getvalue().partition("<svg")[2])
+    svg = re.sub(r'<g id="\w+"', "<g", svg)
+    return f'<svg role="img" aria-label="{escape(description)}"{svg}'
 
 
 @cache

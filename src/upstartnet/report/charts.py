@@ -1,18 +1,12 @@
 """Matplotlib charts as SVG inside the page."""
 
-import io
-import re
-import warnings
-from typing import Any
-
-import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from upstartnet.explain.diagram import FAINT
 from upstartnet.plot.drawing import in_percent
-from upstartnet.plot.style import finish
+from upstartnet.plot.style import as_svg, finish
 
 _INCHES = 4.1  # So wide that its text is still legible on a telephone.
 
@@ -32,13 +26,4 @@ def share_chart(across: str, up: str, guide: tuple[float, float], width: float =
 
 
 def inline(ax: Axes, description: str) -> Markup:
-    """The chart, with its text as text, and a `description` for those who cannot see it."""
-    text, figure = io.StringIO(), ax.figure
-    blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": description}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
-        figure.savefig(text, format="svg", metadata=blank, transparent=True)  # type: ignore[union-attr]
-    svg = text.getvalue().partition("<svg")[2]
-    svg = re.sub(r'<g id="\w+"|<style.*?</style>', lambda found: "<g" * (found[0][1] == "g"), svg)
-    return Markup('<svg role="img" aria-label="{}"').format(description) + Markup(svg)
+    return Markup(as_svg(ax.figure, description))

@@ -1,90 +1,91 @@
-"""The report's sections on what drives the model, and how each column changes its answer."""
+"""The report's sections on what drives the model, its effects, and its columns' profiles."""
 
 from typing import Any
 
-from upstartnet.explain.curves import MISSING, Curve, profile_curve
-from upstartnet.explain.effects import Listed
-from upstartnet.explain.profiles import by_importance, given_profiles, tie_note
-from upstartnet.explain.sketch import calendar_note
-from upstartnet.explain.wording import counted, printable
+import numpy as np
+
+from upstartnet.explain.curves import Curve, profile_curve
+from upstartnet.explain.effects import calendar_note
+from upstartnet.explain.panels import panel_of
+from upstartnet.explain.profiles import Profiler, by_importance, tie_note
+from upstartnet.explain.units import base_texts, score_name
+from upstartnet.explain.wording import counted, percent, printable
 from upstartnet.fitted import Fitted, Profile
+from upstartnet.model.network import Network
 from upstartnet.plot.drawing import MOST_LINES, draw_alone
-from upstartnet.plot.panels import draw_effect, shapes_of
-from upstartnet.plot.style import finish, name_classes
+from upstartnet.plot.panels import draw_panel, shared_limits, to_draw
+from upstartnet.plot.style import name_classes
+from upstartnet.report.captions import caption
 from upstartnet.report.charts import inline, new_chart
 from upstartnet.report.scored import Scored
 
-_MOST_COLUMNS = 24
+_MOST_COLUMNS, _MOST_PROFILES = 24, 12
 _MOST_EFFECTS = 40
-_MOST_PAIRS = 6
 _MOST_BARS = 24
-_SCORED_ROWS = 200_000  # For each column whose profile the model lacks.
-_ONE_COLUMN = ("curve", "line", "levels", "test", "rule")
 
 
 def drivers(scored: Scored) -> dict[str, Any]:
-    fitted, several = scored.fitted, len(scored.fitted.networks) > 1
+    fitted = scored.fitted
     shares = [(fitted.schema.columns[c].name, fitted.importances[c]) for c in _weighed(fitted)]
-    effects = [
-        {"effect": printable(each.name, 160), "kind": each.kind}
-        | {"node": f"{each.node}" + f" of network {each.network}" * several}
-        | {"importance": each.importance}
-        for each in scored.effects[:_MOST_EFFECTS]
+    lines = [
+        {"effect": printable(effect.name, 160), "kind": effect.kind, "node": effect.where or None}
+        | {"importance": effect.importance}
+        for effect in scored.effects[:_MOST_EFFECTS]
     ]
-    return {"importances": shares[:_MOST_COLUMNS], "n_weighed": len(shares), "effects": effects}
+    return {"importances": shares[:_MOST_COLUMNS], "n_weighed": len(shares), "effects": lines}
+
+
+def effects(scored: Scored) -> dict[str, Any] | None:
+    """Of the network that is drawn, if it is one of effects."""
+    fitted, network = scored.fitted, scored.branches.network
+    if not isinstance(network, Network) or not network.n_effects:
+        return None
+    listed = [effect for effect in scored.effects if effect.network == scored.network]
+    panels, pictures = [panel_of(effect) for effect in listed[:_MOST_EFFECTS]], []
+    limits = shared_limits(panels)
+    for effect, panel in zip(listed, panels, strict=False):
+        ax, sentence = new_chart(3.7 if isinstance(panel, Curve) else 3.4), caption(fitted, panel)
+        name_classes(ax, fitted, draw_panel(ax, fitted, to_draw(panel), limits), above=True)
+        facts = ", ".join(filter(None, [percent(effect.importance), effect.kind, effect.where]))
+        chart = inline(ax, f"{printable(effect.name, 60)}: {sentence}")
+        pictures.append((effect.name, facts, chart, sentence, ""))
+    return {
+        "pictures": pictures,
+        "n_effects": len(listed),
+        "bases": base_texts(fitted, 0, network.nodes[0].bias),
+        "score_name": score_name(fitted),
+        "calendar": calendar_note(listed),
+        "has_bands": any(isinstance(p, Curve) and p.lower is not None for p in panels),
+        "has_means": any(isinstance(p, Curve) and p.actual is not None for p in panels),
+    }
 
 
 def columns(scored: Scored) -> dict[str, Any]:
-    fitted, shown = scored.fitted, _weighed(scored.fitted)[:_MOST_COLUMNS]
-    profiles = fitted.profiles or given_profiles(fitted, scored.matrix, shown, _SCORED_ROWS)
-    pairs = [each for each in scored.effects if each.kind not in _ONE_COLUMN][:_MOST_PAIRS]
-    return {
-        "pictures": [_profile_picture(fitted, index, profiles[index]) for index in shown],
-        "pairs": _effect_pictures(fitted, pairs),
-        "calendar": calendar_note(pairs),
-    }
+    fitted, shown = scored.fitted, _weighed(scored.fitted)[:_MOST_PROFILES]
+    profiles = fitted.profiles
+    if not (are_stored := all(index in profiles for index in shown)):
+        profiler = Profiler(fitted, scored.matrix, np.ones(len(scored.matrix)))
+        profiles = profiler.profiles(shown, 20, 100)
+    pictures = [_profile_picture(fitted, index, profiles[index], are_stored) for index in shown]
+    return {"pictures": pictures, "are_stored": are_stored, "n_weighed": len(_weighed(fitted))}
 
 
 def _weighed(fitted: Fitted) -> list[int]:
     return [index for index in by_importance(fitted) if fitted.importances[index] > 0]
 
 
-def _profile_picture(fitted: Fitted, index: int, profile: Profile) -> tuple:
-    """Its title, chart, caption and warning."""
-    curve = profile_curve(fitted, index, profile, bool(fitted.profiles))
-    n_lines = min(len(curve.labels), MOST_LINES)
-    curve = curve.leading(n_lines, min(_MOST_BARS // n_lines, 14)).ranked()
+def _profile_picture(fitted: Fitted, index: int, profile: Profile, is_stored: bool) -> tuple:
+    """Its title, facts, chart, caption and warning."""
+    whole = profile_curve(fitted, index, profile, is_stored)
+    n_lines = min(len(whole.labels), MOST_LINES)
+    curve = whole.leading(n_lines, min(_MOST_BARS // n_lines, 14)).ranked()
     n_bars = len(curve.names) * (1 + 0.4 * (n_lines - 1))
     ax = new_chart(2.9 if len(curve.places) else 0.7 + 0.27 * n_bars + 0.2 * (n_lines > 1))
     draw_alone(ax, fitted, curve, "", above=True)
-    sentence = _sentence(fitted, curve.leading(1, None))
+    sentence = caption(fitted, whole)
+    if whole.n_hidden:
+        sentence += f" That is of {len(whole.names)} levels, without the rarest {whole.n_hidden:,}."
     if curve.n_hidden:
-        sentence += f" The chart leaves out {counted(curve.n_hidden, 'other value')}."
+        sentence += f" The chart leaves out {counted(curve.n_hidden, 'level')}."
     chart = inline(ax, f"{printable(curve.column.name, 48)}: {sentence}")
-    return curve.column.name, chart, sentence, tie_note(fitted, index, profile)
-
-
-def _sentence(fitted: Fitted, curve: Curve) -> str:
-    """The two extremes of a lone line."""
-    values = curve.values[0]
-    points = [f"at {curve.place_text(place)}" for place in curve.places]
-    points += ["when it is missing" if n == MISSING else f"for {n}" for n in curve.names]
-    what = "prediction"
-    if not fitted.is_regression:
-        what = f"chance of “{printable(fitted.classes[curve.labels[0]], 32)}”"
-    low, high = curve.text(values.min()), curve.text(values.max())
-    if low == high:
-        return f"By itself, it leaves the {what} at about {low}."
-    lowest, highest = (printable(points[at], 48) for at in (values.argmin(), values.argmax()))
-    return f"The {what} is highest {highest} ({high}) and lowest {lowest} ({low})."
-
-
-def _effect_pictures(fitted: Fitted, effects: list[Listed]) -> list[tuple]:
-    pictures, (shapes, limits) = [], shapes_of(fitted, effects, None)
-    for effect, shape in zip(effects, shapes, strict=True):
-        ax = new_chart(3.2)
-        name_classes(ax, fitted, draw_effect(ax, fitted, effect, shape, limits), above=True)
-        finish(ax, "", ax.get_xlabel(), ax.get_ylabel())
-        title = effect.name + f" (node {effect.node})" * (effect.node > 0)
-        pictures.append((title, inline(ax, f"What {printable(title)} adds to the score."), "", ""))
-    return pictures
+    return curve.column.name, "", chart, sentence, tie_note(fitted, index, profile)

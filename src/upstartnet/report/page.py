@@ -13,12 +13,12 @@ from upstartnet.report.scored import Scored
 # In the reader's order. A section is a function from `Scored` to the values that the template of
 # its name needs, or to None if it has nothing to say. The template sets its own `title`.
 SECTIONS = (
-    *(quality.quality, quality.cutoffs, columns.drivers, columns.columns),
+    *(quality.quality, quality.cutoffs, columns.drivers, columns.effects, columns.columns),
     *(mistakes.mistakes, quality.groups, quality.drift, nodes.network),
 )
 _FILTERS = (
     *(wording.amount, wording.chance, wording.counted, wording.floor_note, wording.percent),
-    *(wording.printable, wording.quantity, wording.signed, figures.figure, figures.tabulated),
+    *(wording.grouped, wording.printable, wording.quantity, figures.figure, figures.tabulated),
     *(outline.notes, outline.summary, story.headline, story.grounds),
 )
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 
 from upstartnet.explain.bands import sample_rows
 from upstartnet.explain.diagram import FAINT, class_colour
@@ -12,14 +11,14 @@ from upstartnet.report.charts import inline, new_chart, share_chart
 from upstartnet.report.scored import Scored
 from upstartnet.scores import drift as stability
 from upstartnet.scores.cutoffs import Sweep
-from upstartnet.scores.groups import by_group, size_note
+from upstartnet.scores.groups import by_group, size_note, worst_first
 from upstartnet.scores.tested import Tested
 
-_BINS, _MOST_POINTS, _CURVE_POINTS = 10, 1000, 300
+_BINS, _MOST_POINTS, _CURVE_POINTS = 10, 1000, 1000
 
 
 def quality(scored: Scored) -> dict[str, Any]:
-    return {"chart": (_calibration if scored.tested.classes else _against_actual)(scored.tested)}
+    return (_calibration if scored.tested.classes else _against_actual)(scored.tested)
 
 
 def calibration_points(probabilities: np.ndarray, actual: np.ndarray, positive: Any) -> np.ndarray:
@@ -31,22 +30,25 @@ def calibration_points(probabilities: np.ndarray, actual: np.ndarray, positive: 
     return np.array([np.bincount(bins, stated) / rows, np.bincount(bins, true) / rows, rows])
 
 
-def _calibration(tested: Tested) -> Markup:
+def _calibration(tested: Tested) -> dict[str, Any]:
     stated, true, rows = calibration_points(tested.answers, tested.actual, tested.positive)
     ax = share_chart("chance that the model stated", "how often it came true", (0, 1))
     ax.plot(stated, true, color=class_colour(0), lw=1.2, alpha=0.5)
     ax.scatter(stated, true, 14 + 110 * rows / rows.max(), class_colour(0), ec="white", zorder=3)
     gap = np.average(np.abs(stated - true), weights=rows)
-    return inline(ax, f"Stated and observed chances differ by {100 * gap:.1f} points on average.")
+    # The mean size of a normal draw is 0.8 of its standard deviation.
+    by_chance = np.average(0.8 * np.sqrt(stated * (1 - stated) / rows), weights=rows)
+    chart = inline(ax, f"Stated and observed chances differ by {100 * gap:.1f} points on average.")
+    return {"chart": chart, "gap": gap, "by_chance": by_chance}
 
 
-def _against_actual(tested: Tested) -> Markup:
+def _against_actual(tested: Tested) -> dict[str, Any]:
     some, ax = tested[sample_rows(tested.weights, _MOST_POINTS)], new_chart()
     ax.scatter(some.answers, some.actual, 9, class_colour(0), alpha=0.45, lw=0)
     ends = some.answers.min(), some.answers.max()
     ax.plot(ends, ends, color=FAINT, lw=1, ls="--")
     finish(ax, "", "predicted", "actual")
-    return inline(ax, f"Predicted against actual values, for {len(some.rows):,} rows.")
+    return {"chart": inline(ax, f"Predicted against actual values, for {len(some.rows):,} rows.")}
 
 
 def cutoffs(scored: Scored) -> dict[str, Any] | None:
@@ -63,13 +65,35 @@ def cutoffs(scored: Scored) -> dict[str, Any] | None:
         ax = share_chart(*names, by_chance, 3.0)
         ax.plot(across[kept], up[kept], color=class_colour(0), lw=2.2)
         charts.append(inline(ax, f"A curve of {names[1]} against {names[0]}."))
-    return sweep.cutoffs(scored.costs) | {"rate": sweep.rate, "charts": charts}
+    values = {"rate": sweep.rate, "charts": charts, "slider": _slider(scored, sweep, kept)}
+    return sweep.cutoffs(scored.costs) | values
+
+
+def _slider(scored: Scored, sweep: Sweep, places: np.ndarray) -> dict[str, Any]:
+    """Its stops, from the fewest flags: a threshold, and the right and the wrong flags."""
+    miss, alarm = scored.costs or (1, 1)
+    total = float(scored.tested.weights.sum())
+    sought, others = total * sweep.rate, total * (1 - sweep.rate)
+    hits, alarms = sought * sweep.recall, others * sweep.alarms
+    cheapest = int((miss * (sought - hits) + alarm * alarms).argmin())
+    usual = np.count_nonzero(sweep.least > 0.5) - 1
+    order = np.union1d(places, [0, cheapest, usual, len(hits) - 1]).tolist()
+    stops = [[sweep.threshold_for(p), round(hits[p], 6), round(alarms[p], 6)] for p in order]
+    if sweep.least[min(usual + 1, len(hits) - 1)] != 0.5:
+        stops[order.index(usual)][0] = 0.5
+    return {
+        "stops": stops,
+        "totals": [round(sought, 6), round(others, 6)],
+        "positive": scored.fitted.positive,
+        "cheapest": order.index(cheapest),
+        "start": order.index(cheapest if scored.costs else usual),
+    }
 
 
 def groups(scored: Scored) -> dict[str, Any] | None:
     if scored.by is None:
         return None
-    lines = by_group(scored.tested, scored.by)
+    lines = worst_first(by_group(scored.tested, scored.by))
     return {"groups": lines, "note": size_note(lines)}
 
 

@@ -1,11 +1,9 @@
 """What every section of the report starts from."""
 
-import numpy as np
 import pandas as pd
 
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.effects import list_effects
-from upstartnet.explain.profiles import answers
 from upstartnet.fitted import Fitted
 from upstartnet.scores.cutoffs import Costs
 from upstartnet.scores.tested import Tested
@@ -29,9 +27,6 @@ class Scored:
         self.fitted, self.X, self.network, self.by, self.costs = fitted, X, network, by, costs
         self.branches, self.effects = Branches(fitted, network, _MOST_NODES), list_effects(fitted)
         self.matrix = fitted.schema.encode(X)
-        classes = [] if fitted.is_regression else fitted.classes.tolist()
-        given = np.arange(len(X)), labels.to_numpy(), answers(fitted, self.matrix), classes
-        positive = fitted.positive if len(classes) == 2 else None
-        self.tested = Tested(*given, np.ones(len(X)), positive, fitted.loss)
-        own_hash = table_hash(self.matrix, self.tested.actual, fitted.schema)
-        self.is_training_table = own_hash == fitted.table_hash
+        self.tested = Tested.of(fitted, self.matrix, labels.to_numpy(), None)
+        given_hash = table_hash(self.matrix, self.tested.actual, fitted.schema)
+        self.is_training_table = given_hash == fitted.table_hash

@@ -62,7 +62,7 @@ class Sweep:
             "positive": self.label,
             "ks": float(np.abs(self.recall - self.alarms).max()),
             "thresholds": list(map(at, sorted([*_TENTHS, *parting]))),
-            "best": costs and at(self._threshold_for(int(spent.argmin()))),
+            "best": costs and at(self.threshold_for(int(spent.argmin()))),
         }
 
     def _in_points(self, threshold: float) -> dict[str, int]:
@@ -72,7 +72,7 @@ class Sweep:
         flagged = self._points[self._chances >= threshold]
         return {"min_points": int(flagged.max() + 1 if len(flagged) else self._points.min())}
 
-    def _threshold_for(self, place: int) -> float:
+    def threshold_for(self, place: int) -> float:
         """The shortest decimal that flags just the rows of this point, to be typed as printed."""
         if place == len(self.least) - 1:
             return 0.0

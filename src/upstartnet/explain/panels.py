@@ -1,0 +1,153 @@
+"""What is shown of one effect: its table in the user's units, and the training rows behind it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from upstartnet.explain.bands import evenly
+from upstartnet.explain.curves import Curve, cell_name, mean_of, on_scale, shown_name
+from upstartnet.explain.effects import Listed
+from upstartnet.explain.importance import typical_inputs
+from upstartnet.explain.names import unit_of
+from upstartnet.explain.points import ANY_OTHER, MISSING, Points, had_gaps, points_of
+from upstartnet.explain.units import ScoreUnit, in_units, is_reversed, score_unit, told_labels
+from upstartnet.fitted import Fitted
+from upstartnet.model.effect import Effect
+from upstartnet.model.layers import Layer, LayerNetwork, input_values
+from upstartnet.model.network import Network
+from upstartnet.model.routers import ABOVE
+from upstartnet.model.tree import Tree
+from upstartnet.table.schema import Column
+
+_ERRORS_IN_BAND = 2
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What a pair adds, on top of its columns' own effects."""
+
+    columns: list[Column]
+    unit: ScoreUnit
+    labels: np.ndarray  # The class of each layer of `values`.
+    names: list[list[str]]  # Of the points along each side.
+    values: np.ndarray  # (classes, first side, second side).
+    rows: np.ndarray  # Nearest to each cell; NaN if unknown.
+    main_line: int  # The class that it moves most.
+
+    @property
+    def heights(self) -> np.ndarray:
+        return on_scale(self.unit, self.values)
+
+    def leading(self, most: int) -> "Grid":
+        """With up to `most` points a side, in order: those with rows, and evenly if need be."""
+        kept = []
+        for side, column in enumerate(self.columns):
+            rows = np.nan_to_num(self.rows, nan=1).sum(axis=1 - side)
+            points = np.flatnonzero(rows) if rows.any() else np.arange(len(rows))
+            if column.kind == "category":
+                kept.append(np.sort(points[np.argsort(-rows[points], kind="stable")[:most]]))
+            else:
+                kept.append(np.union1d(evenly(points[1:-1], most - 2), points[[0, -1]]))
+        names = [[self.names[side][point] for point in kept[side]] for side in (0, 1)]
+        cells = np.ix_(*kept)
+        return replace(self, names=names, values=self.values[:, *cells], rows=self.rows[cells])
+
+
+def panel_of(effect: Listed, whole: bool = False) -> Curve | Grid:
+    """Unless it is `whole`, it leaves out the gap and the other levels if training had none."""
+    fitted, subject = effect.fitted, effect.subject
+    network = fitted.networks[effect.network]
+    if isinstance(subject, Effect):
+        return (_curve if len(subject.axes) == 1 else _grid)(fitted, subject, whole)
+    if isinstance(network, LayerNetwork):
+        return _layer_curve(fitted, network.layers[effect.node], effect.columns[0])
+    return _branch_curve(effect, network)
+
+
+def _points(fitted: Fitted, effect: Effect, side: int, whole: bool) -> Points:
+    points = points_of(effect, side, fitted.schema)
+    unseen = [] if had_gaps(effect, side, fitted.schema) else [MISSING]
+    if effect.tally and not effect.tally.rows.take(0, side).any():
+        unseen.append(ANY_OTHER)
+    kept = [place for place, name in enumerate(points.names) if whole or name not in unseen]
+    names = [shown_name(points.column, points.names[place]) for place in kept]
+    members = [points.members[place] for place in kept]
+    return replace(points, cells=points.cells[kept], names=names, members=members)
+
+
+def _curve(fitted: Fitted, effect: Effect, whole: bool) -> Curve:
+    points, (axis,), tally = _points(fitted, effect, 0, whole), effect.axes, effect.tally
+    scores = effect.at(points.cells).T
+    more: dict[str, Any] = {"is_apart": np.isin(points.cells, axis.codes)}
+    if effect.standard_errors is not None:
+        errors = replace(effect, values=effect.standard_errors).at(points.cells).T
+        ends = [in_units(fitted, scores + side * _ERRORS_IN_BAND * errors) for side in (-1, 1)]
+        more |= {"lower": np.minimum(*ends), "upper": np.maximum(*ends)}
+    if tally and tally.weights is not None and tally.actual is not None:
+        more["weights"] = points.totals(tally.weights)
+        for name, totals in (("actual", tally.actual), ("expected", tally.expected)):
+            means = np.full(scores.shape, np.nan)
+            if totals is not None:
+                means = mean_of(points.totals(totals).T, more["weights"])
+            more[name] = 1 - means if is_reversed(fitted) else means
+    return Curve(
+        points.column,
+        score_unit(fitted),
+        told_labels(fitted),
+        points.cells[: points.n_places] / unit_of(axis.quantity, fitted.schema),
+        points.names,
+        in_units(fitted, scores),
+        points.totals(tally.rows) if tally else np.zeros(len(points.names)),
+        n_bands=points.n_bands,
+        **more,
+    )
+
+
+def _grid(fitted: Fitted, effect: Effect, whole: bool) -> Grid:
+    first, second = (_points(fitted, effect, side, whole) for side in (0, 1))
+    across, down = np.meshgrid(first.cells, second.cells, indexing="ij")
+    scores = effect.at(across.ravel(), down.ravel()).T.reshape(-1, *across.shape)
+    rows = np.full(across.shape, np.nan)
+    if effect.tally:
+        rows = second.totals(first.totals(effect.tally.rows), 1)
+    columns, names = [first.column, second.column], [first.names, second.names]
+    values, main_line = in_units(fitted, scores), int(np.ptp(scores, axis=(1, 2)).argmax())
+    return Grid(columns, score_unit(fitted), told_labels(fitted), names, values, rows, main_line)
+
+
+def _branch_curve(effect: Listed, network: Network | Tree) -> Curve:
+    """A test's two branches: each one's chances in a tree, or else its consultant's base."""
+    fitted, branches = effect.fitted, network.wiring.branches_of(effect.node)
+    labels, rows = told_labels(fitted), network.wiring.rows[branches]
+    column, names = Column(effect.name, "category", holds="booleans"), ["no", "yes"]
+    if isinstance(network, Tree):
+        chances = network.values[branches].T[labels]
+        return Curve(column, "chance", labels, np.zeros(0), names, chances, rows)
+    below = network.wiring.consultants[branches]
+    scores = np.array([network.nodes[node].bias * (node >= 0) for node in below]).T
+    values = in_units(fitted, scores)
+    return Curve(column, score_unit(fitted), labels, np.zeros(0), names, values, rows)
+
+
+def _layer_curve(fitted: Fitted, layer: Layer, index: int) -> Curve:
+    """What a column adds to each neuron's lead over their mean, or over the other of two."""
+    column, chosen = fitted.schema.columns[index], layer.inputs["column"] == index
+    inputs = layer.inputs[chosen]
+    cells = np.flatnonzero(column.shares) * 1.0
+    if column.kind != "category":
+        steps = inputs["value"][inputs["kind"] == ABOVE]
+        bends = [*inputs["low"], *inputs["high"], *steps, *np.nextafter(steps, np.inf)]
+        cells = np.unique(np.clip([column.low, column.high, *bends], column.low, column.high))
+    places = np.zeros(0) if column.kind == "category" else cells
+    cells = np.append(cells, [np.nan] * (column.gaps > 0))
+    matrix = np.broadcast_to(cells[:, None], (len(cells), index + 1))
+    values = input_values(matrix, np.arange(len(cells)), inputs)
+    scores = layer.weights[:, chosen] @ (
+        values - typical_inputs(layer, fitted.schema)[chosen, None]
+    )
+    labels, leads = layer.labels, scores - scores.mean(axis=0)
+    if len(labels) == len(fitted.classes) == 2:
+        labels, leads = told_labels(fitted), 2 * leads[[fitted.positive]]
+    names = [cell_name(column, cell) for cell in cells]
+    return Curve(column, "score", labels, places, names, leads, np.zeros(len(cells)))

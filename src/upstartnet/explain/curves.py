@@ -61,27 +61,17 @@ class Curve:
         return self.at(np.append(np.arange(n_ordered), levels), lines)
 
     def thinned(self, most_places: int) -> "Curve":
-        """With the places that best keep the shape. Each takes in the rows of those near it."""
+        """With the places that best keep the shape."""
         n_places, line = len(self.places), self.heights[self.main_line]
         if n_places <= most_places:
             return self
         ranks = np.arange(n_places)
-        kept = np.union1d([0, n_places - 1], [p for p in self._extremes() if p < n_places])
+        kept = np.unique([0, n_places - 1, *(p for p in self._extremes() if p < n_places)])
         while len(kept) < most_places:
-            kept = kept.astype(np.int64)
             misses = np.abs(line[:n_places] - np.interp(ranks, kept, line[kept]))
             distances = np.abs(ranks[:, None] - kept).min(axis=1)
             kept = np.union1d(kept, (misses + 1e-9 * distances).argmax())
-        points = np.append(kept, np.arange(n_places, len(line))).astype(np.int64)
-        owners = np.abs(np.arange(len(line))[:, None] - points).argmin(axis=1)
-        members = owners[:, None] == np.arange(len(points))
-        pooled: dict[str, Any] = {"rows": self.rows @ members}
-        if self.weights is not None:
-            pooled["weights"] = self.weights @ members
-            for name in ("actual", "expected"):
-                totals = np.nan_to_num(getattr(self, name)) * self.weights @ members
-                pooled[name] = mean_of(totals, pooled["weights"])
-        return replace(self.at(points, np.arange(len(self.labels))), **pooled)
+        return self.at(np.append(kept, np.arange(n_places, len(line))), np.arange(len(self.labels)))
 
     def ranked(self) -> "Curve":
         """With levels of text in falling order of a lone line."""

@@ -17,7 +17,7 @@ from upstartnet.fitted import Fitted
 Cells = tuple[list[str], list[list[str]], str]  # Headings, lines, and each column's "<" or ">".
 ON_TOP = "on top of its columns' own effects"
 _SPARKS, _N_SPARKS, _BAR_WIDTH = "▁▂▃▄▅▆▇█", 16, 8
-_MOST_POINTS, _MOST_SIDE, _MOST_LEVELS, _MOST_CLASSES, _MOST_PROFILES = 8, 7, 4, 3, 12
+_MOST_POINTS, _MOST_SIDE, _MOST_LEVELS, _MOST_CLASSES, _MOST_PROFILES = 10, 7, 4, 3, 12
 _HEADINGS = {"points": "points", "factor": "factor", "score": "adds", "chance": "chance"}
 
 

@@ -7,7 +7,6 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from upstartnet import UpstartClassifier, UpstartRegressor
-from upstartnet.training.additive import term_search
 
 
 @pytest.fixture
@@ -161,19 +160,6 @@ def test_listed_codes_compete_for_a_limited_number_of_terms(rng, unit, max_terms
     model = UpstartClassifier(unit, special=[-7, -8], max_terms=max_terms, max_depth=0).fit(X, y)
     assert model.settings_["root_terms"] <= max_terms
     assert model.score(X, y) > 0.75
-
-
-def test_codes_that_a_budget_of_effects_drops_protect_no_other_term(rng, monkeypatch):
-    review, unpaid = term_search._review, []
-
-    def watched(fit, covariance, unsettled, prices, room):
-        left = len(fit.pairs) - len(review(fit, covariance, unsettled, prices, 0)[1].taken)
-        unpaid.append(left - 1 - np.isin(fit.pairs[:, 0], fit.found.required).sum())
-        return review(fit, covariance, unsettled, prices, room)
-
-    monkeypatch.setattr(term_search, "_review", watched)
-    UpstartClassifier("curved", special=[-7, -8], max_effects=2, max_depth=0).fit(*with_codes(rng))
-    assert set(unpaid) == {0}
 
 
 @pytest.mark.parametrize(("n_rows", "exposure"), [(150, 1e6), (500, 5000)])

@@ -7,7 +7,6 @@ from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseClassifier
 from upstartnet.estimators.finishing import finished
 from upstartnet.estimators.inputs import read_training_input
-from upstartnet.training.bridge import bridged
 from upstartnet.training.committee import grow_committee
 from upstartnet.training.fit import Training, train
 from upstartnet.training.options import Options
@@ -63,6 +62,5 @@ class UpstartForestClassifier(BaseClassifier):
 
             rows, limits = (training.table, training.distinct), options.limits
             committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)
-            fitted = bridged(given.record(*committee), *given.rows(), options, workers)
-            self._adopt(finished(fitted, given))
+            self._adopt(finished(given.record(*committee), given))
         return self

@@ -16,7 +16,6 @@ from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.inputs import TrainingInput, read_training_input
 from upstartnet.fitted import Fitted
 from upstartnet.phrases import counted
-from upstartnet.training.bridge import bridged, folded
 from upstartnet.training.fit import UNITS, train
 from upstartnet.training.losses import POWERS
 from upstartnet.training.options import Options
@@ -37,24 +36,21 @@ def completed(
     fitted = given.record((trained.network,), np.ones(1))
     fitted = demands.noted_in(fitted)
     if fitted.is_regression:
-        loss = trained.settings.get("loss", fitted.loss.replace("auto", "squared_error"))
+        loss = trained.settings["loss"]
         fitted = replace(fitted, loss=loss, power=POWERS.get(loss, demands.options.power))
         demands = replace(demands, options=replace(demands.options, loss=loss))
     table, draft = rows[0], trained.draft
     if fitted.is_regression and draft is not None:
-        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network, demands.options))
+        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network))
     if demands.options.corrections != 0:
         from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
 
-        found = fit_corrections(
-            *rows, folded(trained, table, demands.options), demands.options, workers
-        )
+        found = fit_corrections(*rows, trained, demands.options, workers)
         fitted = replace(fitted, corrections=found.networks, correction_settings=found.settings)
         if fitted.spread and draft and found.held_amounts is not None:
-            held = draft.network, draft.held, fitted.loss, found.held_amounts[:, 0]
+            held = draft.network, draft.held, found.held_amounts
             spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
             fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
-    fitted = bridged(fitted, *rows, demands.options, workers)
     return finished(fitted, given)
 
 
@@ -123,6 +119,5 @@ class SingleNetwork(BaseUpstart):
 
     def _describe_choices(self, trained: Trained) -> None:
         settings = {**trained.settings, "nodes": self.n_nodes_, **self._fitted.correction_settings}
-        settings.pop("term_price", None)
         settings["loss"] = self._fitted.loss
         self._adopt_choices(settings, trained.path)

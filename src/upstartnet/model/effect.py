@@ -80,10 +80,18 @@ class Effect:
 
     @property
     def n_weights(self) -> int:
+        return int(self._counted().sum())
+
+    @property
+    def n_terms(self) -> int:
+        """A term counts once, however many outputs weigh it."""
+        return int(self._counted().any(axis=-1).sum())
+
+    def _counted(self) -> np.ndarray:
         """The non-zero increments, but for the constant and for gaps that training never saw."""
         counted = self.increments != 0
         counted[(0,) * len(self.axes)] = False
         for side in range(len(self.axes)):
             if self.tally is not None and not self.tally.rows.take(-1, axis=side).any():
                 np.moveaxis(counted, side, 0)[-1] = False
-        return int(counted.sum())
+        return counted

@@ -4,76 +4,62 @@
 
 N_FOLDS = 5
 # Folds are held out in turn until their rows, with more for many classes, come to about so many.
-FOLD_WORK, COUNTED_FOLD_WORK = 3000, 12_000  # For nodes of effects, and for the quicker kinds.
-# Repeated rows are separate observations where they average so many copies and fill a quarter of
-# the possible rows, or where one row has so many times the copies of a typical one.
-FEWEST_REPEATS, SATURATION, BLOCK_REPEATS = 1.5, 4, 20
-FEWEST_WEIGHTY_ROWS = 30  # Weights that are no counts are trimmed if they leave fewer in effect.
+COUNTED_FOLD_WORK = 12_000
 
-# The parts of a node of effects
+# Evidence
 
-# For each family: the prior variance of a weight, in units of a column's share of the signal, and
-# the nats of evidence that a part must earn. Products pay by `RARITY` instead.
-FAMILIES = {
-    "line": (0.2, 0.5),
-    "flag": (0.2, 1.0),
-    "ramp": (0.1, 2.0),
-    "jump": (0.25, 4.0),
-    "plain product": (0.05, 0.0),
-    "product": (0.05, 0.0),
-    "levels": (0.05, 1.5),
-    "curve": (0.025, 1.5),
-    "exact values": (0.025, 3.0),
-    "grid": (0.01, 4.0),
-}
-# The signal is the variance of the node's scores, plus 1, to this power: where classes part well,
-# weights are large and cancel. One fixed prior overfits noisy tables and underfits clean ones.
-SIGNAL_POWER, MOST_SIGNAL = 1.5, 50
-TERM_SPREAD, TABLE_SPREAD = 1.1, 1.5  # Of the logarithm of a part's variance, around its family's.
-RARITY = 0.7  # Nats for each factor of e by which products on offer outnumber those taken.
-CONTRAST_PRICE = 4.0  # Added for a difference or ratio, which is harder to read than its columns.
-SIZE_COST = 5e-5  # Of the loss, added to every price: many rows make trifles significant.
-DECIDED = 6  # A plain column's price is scaled by the share that the rows decide, to this power.
-KEEP = 0.7  # Of its price, to stay. With 1, parts at the margin come and go in every round.
-SMOOTHNESS = 0.75  # The k-th wave of a curve or grid is fainter by k to this power.
-CURVE_KNOTS, GRID_KNOTS = 0.6, 1.5  # Times the square root, and the fourth root, of the rows.
-REFINE = 0.6  # A grid gets finer once the rows decide this share of its weights.
-JUMP_EVIDENCE = 8  # Nats by which a step must beat a slope on the rows around it.
+FEWEST_ROWS = 3  # That any value of a table rests on.
+COMMON_ROWS = 20  # That must share a number before it may stand apart from its curve.
+MANY_COPIES = 20  # So many copies of a row are separate observations.
+# A weight is capped at so many times that of the row a tenth of the way down, or so many rows down.
+HEAVIEST_WEIGHT, HEAVY_ROWS = 5, 300
+STRAY_GAP = 5  # A stray target's residual is so many times that of every ordinary one.
+
+# The shapes of effects
+
+KNOT_DENSITY, MOST_KNOTS = 0.5, 64  # A curve starts with this times the root of the rows.
+END_SHARE = 0.001  # Of the rows, that lie beyond each end of a curve.
+LONGEST_LINE = 12  # In standard deviations.
+SMOOTHNESS = 1.25  # The k-th wave of a curve or grid is fainter by k to this power.
+GRID_KNOTS = 9  # On each side, at first.
+GRID_SHAPES, MOST_GRID_SHAPES = 0.5, 600  # The share of its products that a grid takes.
+REFINE = 0.35  # A grid gets finer once the rows decide this share of its weights.
 LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns, most with either.
-WILD_LINE = 2.0  # A line that reaches further joins no product, where it would extrapolate.
-NOISE = 0.002  # The share of labels taken to be random while fitting.
-WILD_TARGET = 10  # A target is held within so many times the reach of the usual ones.
-SHARPNESS_PULL = 2.0  # Of calibration towards none, so that a few rows cannot move it far.
 
-# The search for those parts
+# Their prior
 
-MOST_ROUNDS = 10
-SETTLED = 0.04  # Once a round saves less than this share of the loss, prices start to fall,
-FALL = 0.4  # by this factor a round,
-LEAST_SAVING = 0.003  # until held-out rows show that it saves less than this share.
-# These bound the time. Doubling any gains under 0.5 % on most tables.
-NODE_ROWS, SCREENED_ROWS = 50_000, 6000  # That a node is searched on, and its products screened on.
-MOST_TERMS, BATCH = 400, 48  # In a node, and at the least in a round.
-POOL, GRIDS = 160, 10  # The factors whose products, and the grids, that are tried in a round.
-PASSES = 8  # Of the solver in a round.
-# Many classes share these budgets: of terms, to bound the memory, and of the pool, since each class
-# is screened on few rows, where a narrow product beats a broad one by luck.
-TERM_BUDGET, POOL_BUDGET, LEAST_ALLOWANCE = 32_000, 6400, 32
+FIRST_VARIANCE = 0.03  # Of a weight, until the rows say otherwise.
+FAMILY_DOUBT = 0.5  # How many parts that first guess is worth, in a family's typical variance.
+VARIANCE_SPREAD = 2.0  # Of the logarithm of a part's variance, around its family's.
 
-# Consultants
+# The search. These bound its time.
 
-# Consultants are sought if their likely gain is so many nats, and this share of the root's loss.
-ROUTING_NATS, ROUTING_SHARE = 10, 0.001
-RANGE_LEAD = 3  # Routing by the predicted number gains so many times what a quick look suggests.
-SELF_SELECTION = 4  # Nats for each fitted weight that routing by class only seems to gain.
-NODE_COST = 0.001  # Of the loss, that a consultant must save.
-TRAINING_SAY = 0.3  # Of training rows in ranking consultants, which one fold ranks noisily.
-LUCK = 0.5  # Standard errors of held-out loss that a smaller network may give away.
+NODE_ROWS = 50_000  # That a node is searched on.
+JOINT_WEIGHTS = 500  # That have a joint posterior; fewer with many classes.
+ROWS_A_WEIGHT, FEWEST_DRAWN_ROWS = 5, 2000  # From which that is worked out.
+SOLVER_STEPS, SOLVED = 4, 1e-4  # A fit ends when a step would save under this share of the loss,
+MOST_SETTLINGS, SETTLED = 8, 0.002  # and so does the learning of variances,
+MOST_ROUNDS, LEAST_SAVING = 6, 0.003  # and the adding of pairs.
+PAIR_SETTLINGS, STAGE_ROUNDS = 3, 1
+PAIRED_COLUMNS, GRIDS_A_ROUND, GRIDS_A_COLUMN = 32, 12, 3
+LEAST_EVIDENCE, LEAST_PAIR_SHARE = 2.0, 0.0003  # In nats, and of the loss, for a pair to be tried.
+STAGE_SHARE = 0.004  # Of the loss, that the path gives away before it first refits.
+ROUTING_SHARE = 0.04  # Of the root's loss, that consultants must promise.
+
+# The size
+
+# Nats by which a fit flatters itself: for each degree of freedom, column chosen and pair chosen.
+DOF_PRICE, COLUMN_PRICE, PAIR_PRICE = 1.0, 0.5, 3.0
+GAIN_FACTOR = 3  # A tolerance is a share of the loss, or of so many times the gain if that is less.
+NEGLIGIBLE_LOSS = 0.01  # Nats a row.
+THINNING_NATS, THINNING_SHARE = 0.5, 1e-4  # That a curve may give away for fewer knots.
+LINK_LEAD = 0.005  # The share of squared error that a log link must save.
 
 # A regression's intervals
 
 SIZE_EFFECTS, SIZE_ROWS = 8, 4000  # The size of an error is noisy, so more would mostly cost time.
 LEAST_SIZE = 0.005  # Of the mean error, added to each, since the gamma loss takes no 0.
+TREND_DOUBT = 1.5  # Times a curve's mean slope, by which intervals widen beyond its range.
 
 # Scorecards
 

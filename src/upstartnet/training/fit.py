@@ -1,4 +1,4 @@
-"""The whole fit: hold out rows, choose a kind of node, grow, prune, calibrate and refit."""
+"""The whole fit: merge equal rows, deal them to folds, choose a kind of network, and finish it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,34 +6,41 @@ from functools import cached_property
 import numpy as np
 
 from upstartnet.training import config
-from upstartnet.training.cumulative import choose_network
-from upstartnet.training.loss import POWERS
+from upstartnet.training.additive.choosing import Chooser
+from upstartnet.training.additive.finishing import ChosenEffects, choose_effects
+from upstartnet.training.evidence import Evidence
 from upstartnet.training.options import Constraints, Options
 from upstartnet.training.paper.learner import train_with_unit
-from upstartnet.training.refit import Plan, finish
-from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
+from upstartnet.training.related import find_groups
+from upstartnet.training.rows import RowsInMemory, Sample, TrainingTable
 from upstartnet.training.scorecard.learner import Scorecard, choose_bands
 from upstartnet.training.selection import SplitSelection
 from upstartnet.training.trained import Trained
-from upstartnet.training.validation import fold_numbers, folds_needed, shuffled, with_twin_groups
+from upstartnet.training.validation import distinct_rows, fold_numbers, folds_needed
 from upstartnet.workers import Workers
 
 EFFECT_UNITS = ("auto", "linear", "curved")
 UNITS = (*EFFECT_UNITS, "scorecard", "ltu", "sa")
-Chosen = Plan | Scorecard
+Chosen = ChosenEffects | Scorecard  # It is yet to be finished on all rows.
 
 
 def train(table: TrainingTable, sample: Sample, options: Options, workers: Workers) -> Trained:
-    """A regression has two classes in `table`, and its targets as the labels of `sample`."""
+    """The labels of `sample` are classes, or a regression's targets."""
     training = Training(table, sample, options, workers)
     chosen = training.choose()
     if isinstance(chosen, Trained):
         return chosen
-    return refitted(chosen, RowsInMemory(table.matrix, training.distinct, workers))
-
-
-def refitted(chosen: Chosen, rows: Rows) -> Trained:
-    return finish(chosen, rows) if isinstance(chosen, Plan) else chosen.finish(rows)
+    given = RowsInMemory(table.matrix, sample, workers)
+    if isinstance(chosen, Scorecard):
+        return chosen.finish(RowsInMemory(table.matrix, training.distinct, workers))
+    # A large claim is no mistake, so a tariff must pay for it even where it was held in.
+    is_tariff = options.has_exposure or options.loss == "tweedie"
+    totals = replace(chosen.sample, weights=training.merged[0].weights)
+    return chosen.finish(
+        given,
+        fitted_to=RowsInMemory(table.matrix, chosen.sample, workers),
+        totals=given if is_tariff else RowsInMemory(table.matrix, totals, workers),
+    )
 
 
 @dataclass(frozen=True)
@@ -42,10 +49,9 @@ class Training:
     sample: Sample
     options: Options
     workers: Workers
-    is_drawn: bool = False  # Whether `sample` is a draw from the rows that will finish the plan.
+    is_drawn: bool = False  # Whether `sample` is a draw from the rows that will finish the model.
 
     def choose(self) -> Chosen | Trained:
-        """A network of effects that is yet to be `refitted`, or a finished one of another kind."""
         options = self.options
         if options.loss == "auto":
             return replace(self, options=replace(options, loss="squared_error")).choose()
@@ -55,58 +61,61 @@ class Training:
             folds = self.folds(config.COUNTED_FOLD_WORK) if options.prune else []
             rows = self.table, self.sample, folds
             return train_with_unit(*rows, options.unit, options.limits, options.seed, self.workers)
-        # Tests and rules can keep no constraint, and name no number.
-        if options.unit != "auto" or options.constraints != Constraints() or options.loss in POWERS:
-            return self._plan()
+        # Tests and rules can keep no constraint or offset, and name no number.
+        is_free = options.constraints == Constraints() and options.offset is None
+        if options.unit != "auto" or options.loss != "log_loss" or not is_free:
+            return self._effects()
         tests = SplitSelection(self.table, self.folds(config.COUNTED_FOLD_WORK), options.limits)
         if not tests.folds:
             return self._from_few_rows(tests)
         started = self.workers.aside(lambda: tests.first_trial)
-        plan = self._plan()
+        effects = self._effects()
         started()
-        trials = tests.winners(plan.held_error, plan.held_loss)
-        return tests.train(self.distinct, trials, options.prune) if trials else plan
+        trials = tests.winners(*effects.choice.estimates)
+        return tests.train(self.distinct, trials, options.prune) if trials else effects
+
+    @cached_property
+    def merged(self) -> tuple[Sample, Evidence]:
+        return distinct_rows(self.table, self.sample, self.options.seed, self.workers)
 
     @cached_property
     def distinct(self) -> Sample:
-        return shuffled(self.table, self.sample, self.options.seed, self.workers)
+        """The distinct rows in a seeded order, with the heaviest weights capped."""
+        rows, evidence = self.merged
+        return evidence.tempered(rows)
 
     @cached_property
     def _grouped(self) -> TrainingTable:
         if self.table.groups is None and self.options.unit in (*EFFECT_UNITS, "scorecard"):
-            return with_twin_groups(self.table, self.distinct)
+            return replace(self.table, groups=find_groups(self.table, self.distinct.rows))
         return self.table
 
     @cached_property
     def _fold_numbers(self) -> np.ndarray:
-        return fold_numbers(self._grouped, self.distinct)
-
-    def _n_folds(self, work: int) -> int:
-        """0 where the rows, or their groups, are too few."""
-        counts = np.bincount(self._fold_numbers[self._fold_numbers >= 0])
-        if counts.sum() < 2 * config.N_FOLDS or len(counts) < 2 or self.table.n_classes < 2:
-            return 0
-        return min(folds_needed(self.distinct, self.table.n_classes, work), len(counts))
+        """All -1 where the rows, their groups or their classes are too few to hold any out."""
+        numbers = fold_numbers(self._grouped, self.distinct)
+        is_enough = (numbers >= 0).sum() >= 2 * config.N_FOLDS and numbers.max() > 0
+        return numbers if is_enough and self.table.n_classes != 1 else np.full(len(numbers), -1)
 
     def folds(self, work: int) -> list[tuple[Sample, Sample]]:
         """The training and held-out rows of each fold to be tried."""
         rows, numbers = self.distinct, self._fold_numbers
-        return [
-            (rows[numbers != fold], rows[numbers == fold]) for fold in range(self._n_folds(work))
-        ]
+        n_folds = min(folds_needed(rows, self.table.n_classes, work), numbers.max() + 1)
+        return [(rows[numbers != fold], rows[numbers == fold]) for fold in range(n_folds)]
 
-    def _plan(self) -> Plan:
-        folds = self._fold_numbers, self._n_folds(config.FOLD_WORK)
-        return choose_network(
-            self._grouped, self.distinct, *folds, self.options, self.workers, self.is_drawn
-        )
+    def _effects(self) -> ChosenEffects:
+        options, (rows, evidence), is_held = self.options, self.merged, self._fold_numbers == 0
+        chooser = Chooser(self._grouped, evidence, options, self.workers, self.is_drawn)
+        chosen = choose_effects(chooser, rows, is_held)
+        needs_draft = options.loss != "log_loss" or options.corrections != 0
+        return chosen.drafted(chooser, is_held) if needs_draft and is_held.any() else chosen
 
-    def _from_few_rows(self, tests: SplitSelection) -> Plan | Trained:
+    def _from_few_rows(self, tests: SplitSelection) -> ChosenEffects | Trained:
         """No rows can be held out. Where no effect pays, as in a truth table, tests may fit."""
-        plan = self._plan()
-        if plan.network().n_weights:
-            return plan
+        effects = self._effects()
+        if effects.choice.plan.network().n_weights:
+            return effects
         trained = tests.train(self.distinct, [], False)
         wiring = trained.network.wiring
         is_exact = not wiring.errors[wiring.consultants < 0].any()
-        return trained if is_exact and trained.network.n_weights else plan
+        return trained if is_exact and trained.network.n_weights else effects

@@ -1,1 +1,1 @@
-"""The learner of linear and curved nodes: a sum of effects, each kept on its evidence."""
+"""The learner of networks of effects. docs/method.md gives its objective as a formula."""

@@ -1,223 +1,263 @@
-"""What a node may say about each quantity: its factors, and the axes of its tables."""
+"""The axis and the shapes of each quantity: alone, and as one side of a grid."""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 
-from upstartnet.network import terms
-from upstartnet.network.tables import DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY, Axis, Quantity
+from upstartnet.model.axis import CELL, Axis, Quantity
+from upstartnet.model.routers import ABOVE, LEVEL, MISSING, Test
 from upstartnet.training import config
-from upstartnet.training.levels import MOST_LEVELS
-from upstartnet.training.options import Constraints
-from upstartnet.training.rows import NUMERIC, TrainingTable
+from upstartnet.training.additive.allowed import AllowedEffects
+from upstartnet.training.additive.effects import (
+    CURVE,
+    FLAG,
+    LEVELS,
+    LINE,
+    VALUES,
+    Part,
+    PenalisedEffect,
+)
+from upstartnet.training.knots import HALF_RANGE, between, special_codes
 
-# What a part of a node is, which decides its price and with which others it shares a prior.
-BIAS, LINE, FLAG, RAMP, JUMP, PLAIN_PRODUCT, PRODUCT, LEVELS, CURVE, EXACT, GRID = range(11)
-N_FAMILIES = GRID + 1
-FINE = N_FAMILIES  # The axis of a grid that has outgrown its first.
-
-HALF_RANGE = np.finfo(np.float64).max / 4  # Differences of values within it are finite.
-_BIAS_VARIANCE = 30.0
-_NARROWEST = 1e-290  # Of a range, so that a slope is finite.
-_MOST_KNOTS, _MOST_GRID_KNOTS, _MOST_EXACT, _MOST_PAIRED_LEVELS = 64, 20, 20_000, 16
-_MONOTONE_RAMPS = 16
-# Between sextiles: each half, the middle, and each sixth.
-_RAMPS = ((0, 3), (3, 6), (1, 5), *pairwise(range(7)))
-_MOST_SPECIAL, _MOST_COMPARED, _COMPARED_ROWS, _MOST_CONTRASTS = 3, 64, 1000, 6
+_NARROWEST = 1e-290  # Of the gap between two knots, so that dividing by it is safe.
+_MOST_COMMON_VALUES, _MOST_LEVEL_TERMS, _MOST_TESTED_LEVELS = 20_000, 64, 3
 
 
-def family_settings() -> np.ndarray:
-    """The variances, then the prices, by family. The bias is all but free."""
-    return np.array([(_BIAS_VARIANCE, 0.0), *config.FAMILIES.values()]).T
+@dataclass(frozen=True, eq=False)
+class GridSide:
+    """One axis of a grid, with shapes that average 0. A grid's shapes are their products."""
+
+    axis: Axis
+    shapes: np.ndarray
+    is_plain: np.ndarray  # For each shape: whether it is a line or a flag, and not a wave.
+    amplitudes: np.ndarray  # Each shape's root mean square over the rows.
+
+    @classmethod
+    def of(cls, axis: Axis, shapes: np.ndarray, n_plain: int, counts: np.ndarray) -> "GridSide":
+        shares = counts / counts.sum()
+        shapes = shapes - shares @ shapes
+        return cls(axis, shapes, np.arange(shapes.shape[1]) < n_plain, np.sqrt(shares @ shapes**2))
 
 
-@dataclass(frozen=True)
-class Menu:
-    """Which kinds of effect a node may have."""
+@dataclass(frozen=True, eq=False)
+class LevelBasis:
+    """A category. Each level that enough rows have gets a value, and the others share one."""
 
-    curved: bool
-    tables: bool  # Without them, a node is a list of terms that can be counted.
-    constraints: Constraints
-    routed_by: frozenset[int] = frozenset()  # The columns tested on the way to it.
-    extrapolates: bool = False  # Whether a line goes on beyond the node's rows.
-    every_level: bool = False  # Whether tables need room for levels that its rows lack.
+    quantity: Quantity
+    counts: np.ndarray  # For each code, the last of which is any other level; then for a gap.
+    allowed: AllowedEffects
 
-    def allows(self, *columns: int) -> bool:
-        return self.constraints.allows(self.routed_by.union(columns))
+    @classmethod
+    def of(
+        cls, quantity: Quantity, cells: np.ndarray, n_codes: int, allowed: AllowedEffects
+    ) -> "LevelBasis":
+        codes = np.nan_to_num(cells, nan=n_codes).astype(np.int64)
+        return cls(quantity, np.bincount(codes, minlength=n_codes + 1), allowed)
 
+    def _axis(self, levels: np.ndarray) -> tuple[Axis, np.ndarray]:
+        """An axis that tells these levels apart, and the rows in each of its slots."""
+        levels = np.sort(levels)
+        others = self.counts[:-1].sum() - self.counts[levels].sum()
+        counts = np.r_[others, self.counts[levels], self.counts[-1]]
+        return Axis(self.quantity, np.zeros(1), levels.astype(float)), counts
 
-@dataclass(frozen=True)
-class Offer:
-    """One quantity. Its factors read column 0, until the node gives it a place."""
+    def _commonest(self, most: int) -> np.ndarray:
+        levels = np.argsort(-self.counts[:-2], kind="stable")[:most]
+        return levels[self.counts[levels] >= self.allowed.fewest_rows]
 
-    factors: list[tuple[np.ndarray, int]] = field(default_factory=list)  # With their family.
-    axes: dict[int, Axis] = field(default_factory=dict)  # By family; GRID's is half of a pair.
-    cuts: np.ndarray = field(default_factory=lambda: np.zeros(0, terms.FACTOR))  # To route by.
-    may_jump: bool = False
+    def effects(self, n_outputs: int) -> list[PenalisedEffect]:
+        allowed = self.allowed
+        if np.count_nonzero(self.counts) < 2:
+            return []
+        levels = self._commonest(_MOST_LEVEL_TERMS if allowed.counts_terms else len(self.counts))
+        is_monotone = self.quantity.column in allowed.constraints.signs
+        has_every_level = is_monotone or (allowed.is_drawn and not allowed.counts_terms)
+        axis, counts = self._axis(np.arange(len(self.counts) - 2) if has_every_level else levels)
+        is_free = counts >= allowed.fewest_rows
+        is_free[1:-1] = True
+        slots = np.flatnonzero(is_free)
+        if allowed.counts_terms:
+            own = [(FLAG, slots[[i]]) for i in np.flatnonzero(slots)]
+        else:
+            own = [(LEVELS, slots)] if len(slots) else []
+        return [PenalisedEffect.of((axis,), [], n_outputs, part) for part in own]
 
+    def grid_side(self, n_knots: int) -> GridSide:
+        axis, counts = self._axis(self._commonest(2 * n_knots))
+        flags = np.eye(axis.n_slots)[:, counts >= self.allowed.fewest_rows]
+        if np.count_nonzero(counts) == 2:  # One flag says all, and is scaled as a line is.
+            flags = 2 * flags[:, :1]
+        return GridSide.of(axis, flags, flags.shape[1], counts)
 
-def quantities_of(table: TrainingTable, rows: np.ndarray, menu: Menu) -> list[Quantity]:
-    """Each column, then the parts of dates, then contrasts of columns that move together."""
-    quantities = [Quantity(column) for column in table.columns.tolist() if menu.allows(column)]
-    if not (menu.curved and menu.tables):
-        return quantities
-    bound = {*menu.constraints.signs, *menu.constraints.special}
-    free = np.array([each.column for each in quantities if each.column not in bound], np.int64)
-    dates = [column for column in free.tolist() if column in table.dates]
-    quantities += [Quantity(date, part) for date in dates for part in (HOUR, WEEKDAY, MONTH)]
-    numeric = free[table.n_codes[free] == NUMERIC][:_MOST_COMPARED]
-    return quantities + _contrasts(table, table.matrix[rows[:_COMPARED_ROWS]], numeric, menu)
-
-
-def _contrasts(
-    table: TrainingTable, some: np.ndarray, numeric: np.ndarray, menu: Menu
-) -> list[Quantity]:
-    """Ratios and differences of the columns that are most alike on `some` rows."""
-    steps = np.diff(np.sort(some[:, numeric], axis=0), axis=0)
-    numeric = numeric[(steps > 0).sum(axis=0) > _MOST_KNOTS]
-    if len(numeric) < 2:
-        return []
-    likeness, contrasts = np.triu(_rank_correlations(some[:, numeric]), 1), []
-    for best in np.argsort(-likeness, axis=None, kind="stable")[:_MOST_CONTRASTS]:
-        a, b = numeric[list(divmod(best, len(numeric)))].tolist()
-        if likeness.flat[best] > config.LIKE_COLUMNS and menu.allows(a, b):
-            are_amounts = not (some[:, [a, b]] < 0).any() and a not in table.dates
-            sources = (RATIO, DIFFERENCE) if are_amounts else (DIFFERENCE,)
-            contrasts += [Quantity(a, source, b) for source in sources]
-
-    def is_new(contrast: Quantity) -> bool:
-        """One that rises with either column would only share that column's effect."""
-        cells = np.column_stack([contrast.read(some), some[:, contrast.columns]])
-        return bool(np.abs(_rank_correlations(cells)[0, 1:]).max() < config.NEW_CONTRAST)
-
-    return list(filter(is_new, contrasts))
+    def tests(self) -> list[Test]:
+        """Those that a node may route by."""
+        levels = self._commonest(min(_MOST_TESTED_LEVELS, np.count_nonzero(self.counts) - 1))
+        return [Test(self.quantity.column, LEVEL, float(code)) for code in levels]
 
 
-def _rank_correlations(cells: np.ndarray) -> np.ndarray:
-    """Between the columns of `cells`, with a gap in the middle rank."""
-    ranks = np.ma.masked_where(np.isnan(cells), cells.argsort(0, kind="stable").argsort(0))
-    centred = (ranks - ranks.mean(axis=0)).filled(0)
-    lengths = np.linalg.norm(centred, axis=0) + 1e-9
-    return (centred.T @ centred / np.outer(lengths, lengths)).round(9)
+@dataclass(frozen=True, eq=False)
+class NumberBasis:
+    """A number: a line, plus a random walk over its knots, plus values that stand apart."""
+
+    quantity: Quantity
+    values: np.ndarray  # The distinct ones, ascending, without special codes.
+    counts: np.ndarray
+    special: np.ndarray
+    flag_counts: np.ndarray  # For each special code, and then for gaps.
+    allowed: AllowedEffects
+    steps: np.ndarray = field(default_factory=lambda: np.zeros(0))  # Where its curve may jump.
+
+    @classmethod
+    def of(cls, quantity: Quantity, cells: np.ndarray, allowed: AllowedEffects) -> "NumberBasis":
+        ordered = np.sort(cells.clip(-HALF_RANGE, HALF_RANGE))
+        ordered = ordered[: np.searchsorted(ordered, np.nan)]
+        # 0.3 - 0.1 and 0.4 - 0.2 differ by rounding alone, and must not become two knots.
+        rounding = 1e-9 * np.abs(ordered) if quantity.other >= 0 else 0.0
+        starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > _NARROWEST + rounding)
+        values, counts = ordered[starts], np.diff(starts, append=len(ordered))
+        special = np.array(allowed.constraints.special.get(quantity.column, ()), float)
+        if allowed.has_free_values(quantity) and quantity.source == CELL:
+            is_usual = ~np.isin(values, special)
+            special = np.union1d(special, special_codes(values[is_usual], counts[is_usual]))
+        flag_counts = [
+            *(counts[values == code].sum() for code in special),
+            len(cells) - len(ordered),
+        ]
+        is_usual = ~np.isin(values, special)
+        usual = values[is_usual], counts[is_usual]
+        return cls(quantity, *usual, special, np.array(flag_counts), allowed)
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        """How many rows are at or below each value."""
+        return np.cumsum(self.counts)
+
+    @cached_property
+    def knots(self) -> np.ndarray:
+        """At quantiles, with some rows at or beyond every knot and between any two."""
+        if len(self.values) < 2 or self.allowed.runs_on:
+            return np.unique(self.values[[0, -1]]) if len(self.values) else np.zeros(1)
+        ranks, n_rows = self._ranks, self._ranks[-1]
+        fewest = min(self.allowed.fewest_rows, n_rows // 10 + 1)
+        tail = max(fewest, config.END_SHARE * n_rows if len(ranks) > config.MOST_KNOTS else 0)
+        first, last = np.searchsorted(ranks, [tail, n_rows - tail + 1])
+        most = int(np.clip(config.KNOT_DENSITY * n_rows**0.5, 8, config.MOST_KNOTS))
+        places = np.arange(first, last + 1)
+        if len(places) > most:
+            # A value that many rows share takes more knots than a rare one, but far from its share.
+            reach = np.cumsum(np.sqrt(self.counts[places])) - np.sqrt(self.counts[places]) / 2
+            even = np.linspace(0, 1, most)
+            finer_at_ends = (even + (1 - np.cos(np.pi * even)) / 2) / 2
+            wanted = reach[0] + finer_at_ends * (reach[-1] - reach[0])
+            places = np.unique(np.rint(np.interp(wanted, reach, places)).astype(np.int64))
+        kept = [first]
+        for place in places[1:-1].tolist():
+            if min(ranks[place] - ranks[kept[-1]], n_rows - tail - ranks[place] + 1) >= fewest:
+                kept.append(place)
+        return self.values[np.unique([*kept, last])]
+
+    def _axis(self, knots: np.ndarray, common: np.ndarray) -> tuple[Axis, np.ndarray, np.ndarray]:
+        """An axis, the rows in each of its slots, and flags for special codes and gaps."""
+        axis = Axis(self.quantity, knots, np.union1d(self.special, common), self.allowed.runs_on)
+        middles = knots[:-1] / 2 + knots[1:] / 2
+        below = np.append(0, self._ranks)[np.searchsorted(self.values, middles, side="right")]
+        counts = np.zeros(axis.n_slots)
+        counts[: len(knots)] = np.diff(below, prepend=0, append=self.counts.sum())
+        flagged = np.append(len(knots) + np.searchsorted(axis.codes, self.special), len(counts) - 1)
+        counts[flagged] = self.flag_counts
+        flagged = flagged[self.flag_counts >= self.allowed.fewest_rows]
+        return axis, counts, (np.arange(len(counts))[:, None] == flagged).astype(float)
+
+    def _waves(self, axis: Axis, counts: np.ndarray) -> np.ndarray:
+        """A line of unit variance, and then the waves of a random walk, the broadest first.
+
+        They average 0 over the rows, and are 0 for gaps and special codes.
+        """
+        knots, n_knots = axis.knots, len(axis.knots)
+        if n_knots < 2:
+            return np.zeros((axis.n_slots, 0))
+        line = (knots - knots[0]) / (knots[-1] - knots[0])
+        # The walk's clock runs partly by rank, so that a long tail does not take all of its time.
+        ticks = 1 + np.minimum(np.diff(line) * (n_knots - 1), 4)
+        clock = np.append(0, np.cumsum(ticks) / ticks.sum())
+        orders = np.arange(1, n_knots if n_knots > 2 else 1)
+        waves = 2**0.5 * np.cos(np.pi * np.outer(clock, orders)) / orders**config.SMOOTHNESS
+        at_knots, shares = np.column_stack([line, waves]), counts[:n_knots] / counts[:n_knots].sum()
+        at_knots -= shares @ at_knots
+        # A line that is steep only over a few far rows would let those rows set its slope.
+        at_knots[:, 0] /= max(np.sqrt(shares @ at_knots[:, 0] ** 2), 1 / config.LONGEST_LINE)
+        at_codes = _on_curve(axis, at_knots) * ~np.isin(axis.codes, self.special)[:, None]
+        return np.vstack([at_knots, at_codes, np.zeros(at_knots.shape[1])])
+
+    def effects(self, n_outputs: int) -> list[PenalisedEffect]:
+        if self.allowed.counts_terms:
+            return self._terms(n_outputs)
+        knots, common = self.knots, np.zeros(0)
+        if self.allowed.has_free_values(self.quantity) and len(knots) > 3:
+            commonest = np.argsort(-self.counts, kind="stable")[:_MOST_COMMON_VALUES]
+            common = self.values[commonest[self.counts[commonest] >= config.COMMON_ROWS]]
+        # Where every common value is a knot, the curve passes through them without a cliff.
+        on_knots = np.isin(common, knots).all() and len(self.values) <= config.MOST_KNOTS
+        axis, counts, flags = self._axis(knots, common[:0] if on_knots else common)
+        waves = self._waves(axis, counts)
+        parts = [Part(LINE, waves[:, :1]), Part(CURVE, waves[:, 1:])]
+        parts += [Part(FLAG, flag[:, None]) for flag in flags.T]
+        own_slots = len(knots) + np.flatnonzero(np.isin(axis.codes, common))
+        if on_knots:
+            parts.append(Part(VALUES, np.eye(axis.n_slots)[:, np.searchsorted(knots, common)]))
+        effect = PenalisedEffect.of((axis,), parts, n_outputs, (VALUES, own_slots))
+        return [effect] if len(effect.parts) and np.count_nonzero(counts) > 1 else []
+
+    def _terms(self, n_outputs: int) -> list[PenalisedEffect]:
+        """One effect for each term that can be counted: a line, each half of it, and flags."""
+        knots = self._some_knots(3)
+        axis, counts, flags = self._axis(knots, np.zeros(0))
+        ramps = np.zeros((len(knots), 0))
+        if len(knots) > 1:
+            ramps = (knots - knots[0])[:, None] / (knots[-1] - knots[0])
+        if len(knots) > 2:
+            ramps = np.column_stack([ramps, [0, 0.5, 0.5], [0, 0, 0.5]])
+        shapes = np.vstack([ramps, _on_curve(axis, ramps), np.zeros(ramps.shape[1])])
+        parts = [Part(CURVE if i else LINE, 4 * shapes[:, [i]]) for i in range(shapes.shape[1])]
+        parts += [Part(FLAG, flag[:, None]) for flag in flags.T]
+        if np.count_nonzero(counts) < 2:
+            return []
+        return [PenalisedEffect.of((axis,), [part], n_outputs) for part in parts]
+
+    def _some_knots(self, most: int) -> np.ndarray:
+        places = np.linspace(0, len(self.knots) - 1, min(most, len(self.knots)))
+        return self.knots[np.rint(places).astype(np.int64)]
+
+    def grid_side(self, n_knots: int) -> GridSide:
+        axis, counts, flags = self._axis(self._some_knots(n_knots), np.zeros(0))
+        waves = self._waves(axis, counts)
+        return GridSide.of(axis, np.hstack([flags, waves]), flags.shape[1] + 1, counts)
+
+    def tests(self) -> list[Test]:
+        """Those that a node may route by: at the quartiles, and for gaps."""
+        column, values = self.quantity.column, self.values
+        quartiles = np.array([0.25, 0.5, 0.75]) * self.counts.sum()
+        places = np.searchsorted(self._ranks, quartiles).clip(max=len(values) - 2)
+        places = np.unique(places[places >= 0])
+        cuts = between(values[places], values[places + 1]).tolist()
+        for_gaps = [Test(column, MISSING, gap_passes=True)] if self.flag_counts[-1] else []
+        return [Test(column, ABOVE, cut) for cut in cuts] + for_gaps
 
 
-def level_offer(quantity: Quantity, cells: np.ndarray, n_codes: int, menu: Menu) -> Offer:
-    counts = np.bincount(np.nan_to_num(cells, nan=n_codes).astype(np.int64), minlength=n_codes + 1)
-    if np.count_nonzero(counts) < 2:
-        return Offer()
-    seen = np.flatnonzero(counts[: n_codes - 1] + menu.every_level).astype(np.float64)
-    most = _MOST_PAIRED_LEVELS if menu.tables else MOST_LEVELS
-    commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), most)]
-    flags = terms.level_factors(0, commonest)
-    flags[commonest == n_codes] = terms.missing_factors(0)
-    paired = np.sort(commonest[commonest < n_codes - 1]).astype(np.float64)
-    axes = {GRID: Axis(quantity, np.zeros(1), paired)}
-    if np.count_nonzero(counts) > 2:
-        axes[LEVELS] = Axis(quantity, np.zeros(1), seen)
-    # Beside the bias, a level that most rows have says nothing that the others do not.
-    is_implied = np.count_nonzero(counts) == 2 or 2 * counts.max() > len(cells)
-    flags = flags[int(is_implied) :]
-    return Offer([(flags, FLAG)], axes if menu.tables else {}, flags[:3])
+ColumnBasis = LevelBasis | NumberBasis
 
 
-def number_offer(quantity: Quantity, cells: np.ndarray, menu: Menu) -> Offer:
-    curved, is_monotone = menu.curved, quantity.column in menu.constraints.signs
-    listed = np.array(menu.constraints.special.get(quantity.column, ()), np.float64)
-    ordered = np.sort(cells[~np.isin(cells, listed)] if len(listed) else cells)
-    n_known = int(np.searchsorted(ordered, np.nan))
-    gaps = terms.missing_factors(0)[
-        : int(n_known < len(ordered) and len(ordered) - n_known < len(cells))
-    ]
-    ordered = ordered[:n_known].clip(-HALF_RANGE, HALF_RANGE)
-    # 0.3 - 0.1 and 0.4 - 0.2 differ by rounding alone, and must not become two knots.
-    rounding = 1e-9 * np.abs(ordered) if quantity.other >= 0 else 0.0
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > _NARROWEST + rounding)
-    values, counts = ordered[starts], np.diff(starts, append=n_known)
-    factors = [(gaps, FLAG), (terms.level_factors(0, listed), FLAG)]
-    if len(values) < 2:
-        return Offer(factors, cuts=gaps)
-    low, high = values[0], values[-1]
-    if curved and menu.tables and not is_monotone:
-        usual = usual_values(values, counts)
-        special = np.delete(values, usual)
-        factors.append((terms.level_factors(0, special), FLAG))
-        values, counts = values[usual], counts[usual]
-    # A value that many rows share takes more knots than a rare one, but far from its share.
-    reach = np.cumsum(np.sqrt(counts)) - np.sqrt(counts) / 2
-
-    def quantiles(shares: np.ndarray) -> np.ndarray:
-        places = np.interp(reach[0] + shares * (reach[-1] - reach[0]), reach, np.arange(len(reach)))
-        return values[np.rint(places).astype(np.int64)]
-
-    if curved:  # A few wild values must not set the scale.
-        least, middle, most = quantiles(np.array([0.01, 0.5, 0.99]))
-        with np.errstate(over="ignore"):
-            low = max(values[0], least - 3 * (middle - least))
-            high = min(values[-1], most + 3 * (most - middle))
-    # Listed codes put the line in a table, which needs ends.
-    limits = (-np.inf, np.inf) if menu.extrapolates and not len(listed) else (low, high)
-    factors.append(
-        (terms.column_factors(0, low, high - low, *limits), LINE if len(values) > 2 else FLAG)
-    )
-
-    def knots(count: float) -> np.ndarray:
-        even = np.linspace(0, 1, int(count))
-        finer_at_ends = (even + (1 - np.cos(np.pi * even)) / 2) / 2
-        return np.unique(
-            (values if len(values) <= count else quantiles(finer_at_ends)).clip(low, high)
-        )
-
-    quartiles = np.unique(ordered[(np.array([0.25, 0.5, 0.75]) * (n_known - 1)).astype(np.int64)])
-    above = np.searchsorted(values, quartiles, side="right")
-    above = above[(above > 0) & (above < len(values))]
-    cuts = np.append(terms.step_factors(0, between(values[above - 1], values[above])), gaps)
-    if not curved or (len(listed) and not menu.tables):
-        return Offer(factors, cuts=cuts)
-    has_tables = menu.tables and not is_monotone
-    grid = Axis(
-        quantity, knots(np.clip(config.GRID_KNOTS * len(cells) ** 0.25, 3, _MOST_GRID_KNOTS))
-    )
-    if len(values) == 2:
-        return Offer(factors, {GRID: grid} if has_tables else {}, cuts)
-    bends = quantiles(np.linspace(0, 1, 7)).clip(low, high)
-    ends = {(bends[a], bends[b]) for a, b in _RAMPS}
-    ends.add(tuple(quantiles(np.array([0.03, 0.97])).clip(low, high)))
-    if is_monotone:  # It gets no curve, whose sign could not be held.
-        ends.update(pairwise(knots(_MONOTONE_RAMPS)))
-    if counts[0] > n_known / 4:  # Whether there is any at all, as of money spent.
-        ends.add((low, values[1]))
-    ends = {(a, b) for a, b in ends if b > a} - {(low, high)}
-    if ends:
-        lows, highs = np.array(sorted(ends)).T
-        factors.append((terms.column_factors(0, lows, highs - lows, lows, highs), RAMP))
-    curve = knots(np.clip(config.CURVE_KNOTS * len(cells) ** 0.5, 6, _MOST_KNOTS))
-    if not has_tables:
-        return Offer(factors, cuts=cuts, may_jump=True)
-    axes, repeated = {CURVE: Axis(quantity, curve), GRID: grid}, np.flatnonzero(counts > 1)
-    axes[FINE] = Axis(quantity, knots(2.2 * len(grid.knots)))
-    if len(repeated) and len(values) > 6:
-        commonest = repeated[np.argsort(-counts[repeated], kind="stable")[:_MOST_EXACT]]
-        axes[EXACT] = Axis(quantity, np.zeros(1), values[np.sort(commonest)])
-    return Offer(factors, axes, cuts, len(values) > len(curve))
+def interpolation(axis: Axis, points: np.ndarray) -> np.ndarray:
+    """The matrix that takes a table's slots to its values at `points`."""
+    slots, fractions = axis.locate(points)
+    matrix = np.zeros((len(points), axis.n_slots + 1))
+    matrix[np.arange(len(points)), slots] = 1 - fractions
+    matrix[np.arange(len(points)), slots + 1] = fractions
+    return matrix[:, :-1]
 
 
-def between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
-    """Thresholds that part neighbouring values."""
-    middle = below / 2 + above / 2
-    return np.where(middle < above, middle, below)
-
-
-def usual_values(values: np.ndarray, counts: np.ndarray) -> slice:
-    """All but codes such as 999 or -7: values at an end that repeat, far from their neighbours."""
-
-    def n_special(values: np.ndarray, counts: np.ndarray) -> int:
-        steps = np.abs(np.diff(values[: _MOST_SPECIAL + 12]))
-        common = counts[:_MOST_SPECIAL] >= max(5, counts.sum() / 1000)
-        for size in range(min(_MOST_SPECIAL, len(values) - 5), 0, -1):
-            if common[size - 1] and steps[size - 1] / 4 > steps[size:].max():
-                return size
-        return 0
-
-    first = n_special(values, counts)
-    return slice(first, len(values) - n_special(values[first:][::-1], counts[first:][::-1]))
+def _on_curve(axis: Axis, at_knots: np.ndarray) -> np.ndarray:
+    """Where the codes of `axis` would be, if they lay on the curves through its knots."""
+    curve = Axis(axis.quantity, axis.knots, runs_on=axis.runs_on)
+    return interpolation(curve, axis.codes)[:, :-1] @ at_knots

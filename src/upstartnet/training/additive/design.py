@@ -1,98 +1,235 @@
-"""A node's terms and blocks on some rows: from weights to scores, and from gradients back."""
+"""Rows located on a node's axes, and the passes over them that training makes.
+
+No matrix of rows by weights is needed: scoring looks tables up, and a gradient is a histogram.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
-from upstartnet.compiling import training_kernel
-from upstartnet.network.layer import term_values
-from upstartnet.network.terms import as_terms
-from upstartnet.training.additive.blocks import Block, Places, padded
+from upstartnet.compiling import frozen, training_kernel
+from upstartnet.model.axis import Axis
+from upstartnet.model.kernels import (
+    FIRST_AXIS,
+    FIRST_SLOT,
+    SECOND_AXIS,
+    STRIDE,
+    flatten_axes,
+    locate_rows,
+)
+from upstartnet.training.additive.effects import EffectStack
 
-_STRIP = 256
-
-
-def factor_values(factors: np.ndarray, reads: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Each factor on the row of `cells` that it reads; -1 stands for the constant."""
-    values, rows = np.empty((len(factors), cells.shape[1]), np.float32), np.arange(cells.shape[1])
-    values[reads < 0], plain = 1, as_terms(factors)
-    for read in np.unique(reads[reads >= 0]):
-        own = reads == read
-        values[own] = term_values(cells[read, :, None], rows, plain[own], np.float32)
-    return values
-
-
-@training_kernel
-def products(values: np.ndarray, pairs: np.ndarray, start: int, scales: np.ndarray) -> np.ndarray:
-    """Each pair of factors' `values` multiplied, and by `scales`, on the rows from `start` on."""
-    out = np.empty((len(pairs), len(scales)), np.float32)
-    for term in range(len(pairs)):
-        first, second = values[pairs[term, 0], start:], values[pairs[term, 1], start:]
-        for i in range(len(scales)):
-            out[term, i] = first[i] * second[i] * scales[i]
-    return out
+LANES = 8  # Several outputs are padded to a multiple of this, and summed in vector lanes.
+_LOCATED_CELLS = 1 << 16  # At a time, so that they stay in the processor's cache.
+_COPIES = 4  # Of a histogram, so that rows in one slot do not wait for each other.
 
 
-@training_kernel
-def gather(values: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`values[np.ix_(factors, rows)]`, several times faster."""
-    out = np.empty((len(factors), len(rows)), np.float32)
-    for place in range(len(factors)):
-        own = values[factors[place]]
-        for i in range(len(rows)):
-            out[place, i] = own[np.uint64(rows[i])]
-    return out
+def locate(
+    matrix: np.ndarray, rows: np.ndarray, axes: Sequence[Axis]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The slot and the fraction of each of `rows` on each axis, with shape `(axes, rows)`."""
+    flat, step = flatten_axes(axes), max(_LOCATED_CELLS // max(len(axes), 1), 64)
+    slots = np.empty((len(axes), len(rows)), np.uint16)
+    fractions = np.empty((len(axes), len(rows)), np.float32)
+    some_slots, some_fractions = np.empty((len(axes), step), np.int64), np.empty((len(axes), step))
+    for start in range(0, len(rows), step):
+        some = frozen(rows[start : start + step])
+        locate_rows(frozen(matrix), some, *flat, some_slots, some_fractions)
+        slots[:, start : start + step] = some_slots[:, : len(some)]
+        fractions[:, start : start + step] = some_fractions[:, : len(some)]
+    return slots, fractions
 
 
-def row_sums(values: np.ndarray, by_row: np.ndarray) -> np.ndarray:
-    """`values @ by_row`. For a few scores, BLAS is twice as fast on a few rows at a time."""
-    if not 1 < by_row.shape[1] <= 12:
-        return np.dot(values, by_row)
-    whole = len(by_row) - len(by_row) % _STRIP
-    strips = values[:, :whole].reshape(len(values), -1, _STRIP).transpose(1, 0, 2)
-    sums = strips @ by_row[:whole].reshape(-1, _STRIP, by_row.shape[1])
-    return sums.sum(axis=0) + values[:, whole:] @ by_row[whole:]
+class LocatedRows:
+    """Some rows of a matrix, each located on an axis only once."""
+
+    def __init__(self, matrix: np.ndarray, rows: np.ndarray) -> None:
+        self.matrix, self.rows = matrix, rows
+        self._places: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
+
+    def on(self, axes: Sequence[Axis]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The slots and fractions for each of `axes`."""
+        new = {axis.key: axis for axis in axes if axis.key not in self._places}
+        if new:
+            places = zip(*locate(self.matrix, self.rows, list(new.values())), strict=True)
+            self._places.update(zip(new, places, strict=True))
+        return [self._places[axis.key] for axis in axes]
+
+    def nearest(self, axes: Sequence[Axis]) -> np.ndarray:
+        """With shape `(axes, rows)`."""
+        return np.array([slots + (fractions > 0.5) for slots, fractions in self.on(axes)])
+
+    def design(self, stack: EffectStack) -> "Design":
+        slots, fractions = zip(*self.on(stack.axes), strict=True)
+        return Design(stack, np.array(slots), np.array(fractions))
 
 
-@dataclass(frozen=True)
 class Design:
-    """Weights have a row for each term, then for each block's own, and a column for each score."""
+    """The linear map from the slots of a stack's tables to the scores of some rows."""
 
-    terms: np.ndarray  # Their values, with shape (terms, rows).
-    blocks: Sequence[Block]
-    places: Sequence[Places]
+    def __init__(self, stack: EffectStack, slots: np.ndarray, fractions: np.ndarray) -> None:
+        self._located = frozen(slots), frozen(fractions), stack.layout
+        self._stack, self.n_rows = stack, slots.shape[1]
 
-    def split(self, weights: np.ndarray) -> list[np.ndarray]:
-        """The weights of the terms, then of each block."""
-        sizes = [len(self.terms), *(block.size for block in self.blocks)]
-        return [
-            weights[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)
-        ]
+    def scores(self, tables: np.ndarray, span: slice = slice(None)) -> np.ndarray:
+        """The sum of the tables for a span of the rows, with shape `(rows, outputs)`."""
+        start, stop, _ = span.indices(self.n_rows)
+        n_outputs = tables.shape[1]
+        if n_outputs == 1:
+            scores = np.zeros(stop - start, np.float32)
+            look_up(*self._located, start, tables.ravel(), scores)
+            return scores[:, None]
+        from upstartnet.training.additive.lanes import mix_lanes  # It imports Numba.
 
-    def scores(self, weights: np.ndarray) -> np.ndarray:
-        on_terms, *on_blocks = self.split(weights.astype(np.float32))
-        # Unlike `@`, `dot` always frees the GIL.
-        scores = np.dot(self.terms.T, on_terms)
-        if not self.blocks:
-            return scores
-        scores = padded(scores)
-        for block, places, own in zip(self.blocks, self.places, on_blocks, strict=True):
-            block.add_scores(places, own, scores)
-        return np.ascontiguousarray(scores[:, : weights.shape[1]])
+        tables = _padded(tables)
+        scores = np.zeros((stop - start, tables.shape[1]), np.float32)
+        mix_lanes(*self._located, start, tables, scores, False)
+        return scores[:, :n_outputs]
 
-    def _histograms(self, by_row: np.ndarray) -> list[tuple[Block, np.ndarray]]:
-        wide, width = padded(by_row) if self.blocks else by_row, by_row.shape[1]
-        return [
-            (b, b.histogram(p, wide)[:, :width])
-            for b, p in zip(self.blocks, self.places, strict=True)
-        ]
+    def histogram(self, amounts: np.ndarray, span: slice = slice(None)) -> np.ndarray:
+        """The transpose of `scores`: each row's `amounts`, shared among the slots that it mixes."""
+        start, n_outputs = span.start or 0, amounts.shape[1]
+        if n_outputs == 1:
+            sums = np.zeros((_COPIES, self._stack.n_slots), np.float32)
+            sum_by_slot(*self._located, start, frozen(amounts.ravel(), np.float32), sums)
+            return sums.sum(axis=0)[:, None]
+        from upstartnet.training.additive.lanes import mix_lanes
 
-    def slopes(self, gradient: np.ndarray) -> np.ndarray:
-        slopes = [block.slopes(sums) for block, sums in self._histograms(gradient)]
-        return np.concatenate([row_sums(self.terms, gradient), *slopes], dtype=np.float64)
+        amounts = _padded(amounts)
+        sums = np.zeros((self._stack.n_slots, amounts.shape[1]), np.float32)
+        mix_lanes(*self._located, start, sums, amounts, True)
+        return sums[:, :n_outputs]
 
-    def block_curvatures(self, curvature: np.ndarray) -> np.ndarray:
-        own = [block.curvatures(sums) for block, sums in self._histograms(curvature)]
-        return np.concatenate([curvature[:0], *own], dtype=np.float64)
+    def dense(self, shapes: "DenseShapes", rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """The value of each shape on each of `rows`, times that row's factor."""
+        dense = np.empty((len(rows), shapes.widths.sum()), np.float32)
+        scaled = frozen(rows), frozen(factors, np.float32)
+        fill_dense(*self._located, *scaled, shapes.values, shapes.starts, shapes.widths, dense)
+        return dense
+
+
+class DenseShapes:
+    """The shapes of some of a stack's weights, as flat arrays."""
+
+    def __init__(self, stack: EffectStack, chosen: np.ndarray) -> None:
+        blocks = []
+        ends = np.searchsorted(chosen, [span.stop for span in stack.weight_spans])
+        for effect, span, weights in zip(
+            stack.effects, stack.weight_spans, np.split(chosen, ends[:-1]), strict=True
+        ):
+            blocks.append(effect.columns(weights - span.start))
+        self.widths = np.array([block.shape[1] for block in blocks])
+        self.starts = np.cumsum([0] + [block.size for block in blocks])
+        # The last slot is mixed, by a fraction of 0, with whatever follows it.
+        spare = np.zeros(((stack.layout[:, STRIDE] + 1) * self.widths).max(), np.float32)
+        self.values = np.concatenate([*(block.ravel() for block in blocks), spare])
+
+
+def _padded(array: np.ndarray) -> np.ndarray:
+    padded = np.zeros((len(array), -(-array.shape[1] // LANES) * LANES), np.float32)
+    padded[:, : array.shape[1]] = array
+    return padded
+
+
+@training_kernel
+def look_up(
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    layout: np.ndarray,
+    start: int,
+    tables: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    one = np.uint64(1)  # Unsigned indices spare the test for wrapping around.
+    for effect in layout:
+        table, stride = tables[effect[FIRST_SLOT] :], np.uint64(effect[STRIDE])
+        first, along_first = (
+            slots[effect[FIRST_AXIS], start:],
+            fractions[effect[FIRST_AXIS], start:],
+        )
+        if effect[SECOND_AXIS] < 0:
+            for i in range(len(scores)):
+                at = np.uint64(first[i])
+                scores[i] += table[at] + along_first[i] * (table[at + one] - table[at])
+            continue
+        second = slots[effect[SECOND_AXIS], start:]
+        along_second = fractions[effect[SECOND_AXIS], start:]
+        for i in range(len(scores)):
+            at = np.uint64(first[i]) * stride + np.uint64(second[i])
+            low = table[at] + along_second[i] * (table[at + one] - table[at])
+            at += stride
+            high = table[at] + along_second[i] * (table[at + one] - table[at])
+            scores[i] += low + along_first[i] * (high - low)
+
+
+@training_kernel
+def sum_by_slot(
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    layout: np.ndarray,
+    start: int,
+    amounts: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    one = np.uint64(1)
+    for effect in layout:
+        origin, stride = np.uint64(effect[FIRST_SLOT]), np.uint64(effect[STRIDE])
+        first, along_first = (
+            slots[effect[FIRST_AXIS], start:],
+            fractions[effect[FIRST_AXIS], start:],
+        )
+        if effect[SECOND_AXIS] < 0:
+            for i in range(len(amounts)):
+                copy, at = i & (_COPIES - 1), origin + np.uint64(first[i])
+                high = amounts[i] * along_first[i]
+                sums[copy, at] += amounts[i] - high
+                sums[copy, at + one] += high
+            continue
+        second = slots[effect[SECOND_AXIS], start:]
+        along_second = fractions[effect[SECOND_AXIS], start:]
+        for i in range(len(amounts)):
+            copy = i & (_COPIES - 1)
+            at = origin + np.uint64(first[i]) * stride + np.uint64(second[i])
+            high = amounts[i] * along_first[i]
+            low, along = amounts[i] - high, along_second[i]
+            sums[copy, at] += low - low * along
+            sums[copy, at + one] += low * along
+            sums[copy, at + stride] += high - high * along
+            sums[copy, at + stride + one] += high * along
+
+
+@training_kernel
+def fill_dense(
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    layout: np.ndarray,
+    rows: np.ndarray,
+    factors: np.ndarray,
+    values: np.ndarray,
+    starts: np.ndarray,
+    widths: np.ndarray,
+    dense: np.ndarray,
+) -> None:
+    column = np.uint64(0)
+    for index in range(len(layout)):
+        a, b, width = (
+            layout[index, FIRST_AXIS],
+            layout[index, SECOND_AXIS],
+            np.uint64(widths[index]),
+        )
+        stride = np.uint64(layout[index, STRIDE]) * width
+        for i in range(len(rows) if width else 0):
+            at = np.uint64(starts[index]) + np.uint64(slots[a, rows[i]]) * stride
+            high = factors[i] * fractions[a, rows[i]]
+            low = factors[i] - high
+            if b < 0:
+                for j in range(width):
+                    dense[i, column + j] = low * values[at + j] + high * values[at + width + j]
+                continue
+            at += np.uint64(slots[b, rows[i]]) * width
+            along = fractions[b, rows[i]]
+            for j in range(width):
+                near = low * values[at + j] + high * values[at + stride + j]
+                far = low * values[at + width + j] + high * values[at + stride + width + j]
+                dense[i, column + j] = near + along * (far - near)
+        column += width

@@ -1,66 +1,88 @@
-"""How a node divides its rows among consultants: by the class that it names, or by a test."""
+"""How a node divides its rows among consultants: by its answer, or by a test."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from upstartnet.network.tables import CELL
-from upstartnet.network.terms import FACTOR
+from upstartnet.model.axis import CELL
+from upstartnet.model.routers import Router, ScoreSide, TopClass
 from upstartnet.training import config
-from upstartnet.training.additive.columns import FLAG
-from upstartnet.training.additive.design import factor_values
-from upstartnet.training.additive.joint import JointFit
-from upstartnet.training.additive.screening import routing_gains
+from upstartnet.training.additive.design import LocatedRows
+from upstartnet.training.additive.effects import EffectStack
+from upstartnet.training.additive.fitting import Solution
+from upstartnet.training.additive.pairs import TRIED_VARIANCES
+from upstartnet.training.additive.search import Search
+from upstartnet.training.additive.variances import log_evidence
 
-_MOST_COLUMNS, _MOST_TERMS, _MOST_PLAIN, _MOST_CLASSES = 24, 128, 48, 32
+_SCREENED_ROWS, _TESTED_COLUMNS, _SCREENED_COLUMNS = 8000, 5, 24
 
 
 class Route(NamedTuple):
-    gain: float  # In nats: roughly what consultants would find.
-    test: np.ndarray | None = None  # None routes by class.
+    gain: float  # About the loss that consultants would save.
+    router: Router
 
 
-def best_route(fit: JointFit, branches: np.ndarray) -> Route | None:
-    """`branches` is where the classes would send each row. None if the constraints allow no way."""
-    found, (of_terms, of_reads) = fit.found, fit.influence()
-    menu, n_rows = found.menu, len(fit.own)
-    ranked = np.argsort(-of_reads, kind="stable").tolist()
-    reads = [
-        read
-        for read in ranked
-        if (quantity := found.quantities[read]).source == CELL
-        and quantity.column not in menu.constraints.signs
-        and len(menu.routed_by | {quantity.column}) < (menu.constraints.most_together or np.inf)
-    ][:_MOST_COLUMNS]
-    tests = np.concatenate([np.zeros(0, FACTOR), *(found.offers[read].cuts for read in reads)])
-    reads_of_tests = np.repeat(
-        np.array(reads, int), [len(found.offers[read].cuts) for read in reads]
-    )
-    counts = np.bincount(branches[:n_rows])
-    classes = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CLASSES)]
+def by_answer(search: Search, scores: np.ndarray) -> Router:
+    """A number goes by its side of the mean, as in Frean's two daughters. A class is named as if
+    the classes were equally common, or the commonest would take every row."""
+    sample, loss = search.fitter.sample, search.fitter.problem.loss
+    if not loss.link.has_classes:
+        return ScoreSide(float(np.average(scores[:, 0], weights=sample.weights)))
+    start = loss.start(sample.labels, sample.weights)
+    if loss.link.name == "logit":
+        return ScoreSide(float(start[0]))
+    present = np.unique(sample.labels)
+    return TopClass(tuple(present.tolist()), tuple((start.max() - start[present]).tolist()))
+
+
+def _routers(search: Search, solution: Solution) -> list[Router]:
+    allowed, constraints = search.allowed, search.allowed.constraints
     # The scores depend on every column, so under a constraint they may not route.
-    if menu.constraints.signs or menu.constraints.limits_pairs or len(classes) < 2:
-        classes = classes[:0]
-    sides = factor_values(tests, reads_of_tests, found.cells[:, :n_rows])
-    sides = np.vstack([sides, branches[:n_rows] == classes[:, None]], dtype=np.float32)
-    if not len(sides):
-        return None
-    plain = np.flatnonzero(found.families <= FLAG)
-    plain = plain[np.argsort(-np.append(of_reads, np.inf)[found.reads[plain]], kind="stable")]
-    weighed = fit.pairs[np.argsort(-of_terms, kind="stable")[:_MOST_TERMS]]
-    pairs = np.unique(np.vstack([plain[:_MOST_PLAIN, None] * [1, 0], weighed]), axis=0)
-    gains = routing_gains(sides, found.values, pairs, fit.tangent)
-    by_test, by_class = (
-        gains[: len(tests)],
-        gains[len(tests) :].sum() * (1 - 1 / max(len(classes), 1)),
+    is_free = not (constraints.signs or constraints.limits_pairs)
+    tested = [
+        quantity
+        for quantity in search.by_strength(solution)
+        if quantity.source == CELL
+        and quantity.column not in constraints.signs
+        and len(allowed.routed_by | {quantity.column}) < (constraints.most_together or np.inf)
+    ]
+    tests = [
+        test for quantity in tested[:_TESTED_COLUMNS] for test in search.bases[quantity].tests()
+    ]
+    return [by_answer(search, solution.at.scores)] * is_free + [*tests]
+
+
+def best_route(search: Search, solution: Solution) -> Route | None:
+    """The way whose branches most clearly want other weights, by a score test on some rows."""
+    sample, matrix = search.fitter.sample, search.fitter.problem.table.matrix
+    strongest = set(search.by_strength(solution)[:_SCREENED_COLUMNS])
+    singles = [e for e in search.single_effects[1:] if e.quantities[0] in strongest]
+    stack = EffectStack(
+        singles + [effect for effect in solution.effects if effect.is_pair] or search.single_effects
     )
-    if fit.is_regression:
-        by_class *= config.RANGE_LEAD
-    else:  # Rows that the node has fitted closely have chosen their own class's branch.
-        by_class -= config.SELF_SELECTION * fit.freedom
-    if len(classes) and by_class >= by_test.max(initial=-np.inf):
-        return Route(by_class)
-    best = int(by_test.argmax())
-    test = tests[[best]]
-    test["column"] = found.quantities[reads_of_tests[best]].column
-    return Route(by_test[best], test)
+    some = slice(_SCREENED_ROWS // int(solution.at.scores.shape[1] ** 0.5))
+    rows, scores = sample.rows[some], solution.at.scores[some]
+    design = LocatedRows(matrix, rows).design(stack)
+    gradient, curvature = (solution.precision * part[some] for part in solution.at.derivatives[1:])
+    starts = [span.start for span in stack.weight_spans]
+    inflation = solution.inflations.max()
+
+    def gain_of(router: Router) -> float:
+        branches = router.branches(matrix, rows, scores)
+        # With a branch for each class, each class's score is tested within its own branch.
+        sides = branches[:, None].astype(np.float32)
+        if isinstance(router, TopClass):
+            sides = np.take(router.classes, branches)[:, None] == np.arange(scores.shape[1])
+        contrasts = sides - (sides * curvature).sum(axis=0) / (curvature.sum(axis=0) + 1e-30)
+        pulls = np.square(stack.by_weight(design.histogram(gradient * contrasts))) / inflation
+        information = stack.by_weight(design.histogram(curvature * contrasts**2), squared=True)
+        evidence = [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES[2:]]
+        by_effect = np.add.reduceat(evidence, starts, axis=1).max(axis=0)
+        return float(np.maximum(by_effect - config.PAIR_PRICE, 0).sum())
+
+    routers = _routers(search, solution)
+    gains = search.fitter.problem.workers.map(gain_of, routers)
+    if not routers or not max(gains):
+        return None
+    gain = max(gains) * len(sample) / len(rows) / solution.precision
+    return Route(gain, routers[int(np.argmax(gains))])

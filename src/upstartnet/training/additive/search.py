@@ -1,142 +1,156 @@
-"""Choosing a node's effects, in rounds: parts come and go on their evidence.
+"""Finding a node's best model: every column alone, and then pairs, in rounds."""
 
-Once a round saves little, the prices of pairs and bends fall, for as long as held-out rows gain.
-"""
-
-import heapq
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Quantity
 from upstartnet.training import config
-from upstartnet.training.additive import block_search, term_search
-from upstartnet.training.additive.joint import JointFit
-from upstartnet.training.additive.prices import Prices
-from upstartnet.training.additive.solver import Pivots
-from upstartnet.training.additive.term_search import Screened
-from upstartnet.training.limits import Limits
+from upstartnet.training.additive.allowed import AllowedEffects
+from upstartnet.training.additive.columns import ColumnBasis, GridSide, LevelBasis, NumberBasis
+from upstartnet.training.additive.effects import GRID, PenalisedEffect
+from upstartnet.training.additive.fitting import NodeFitter, Solution
+from upstartnet.training.additive.pairs import grid, screen
+from upstartnet.training.additive.path import Elimination
+from upstartnet.training.additive.thinning import without_idle_values
 
-_EARLY_ROUNDS = 3  # Jumps and tables of one column are sought in these, and in the last.
+Pair = tuple[Quantity, ...]
 
 
-@dataclass
 class Search:
-    """Fits of one node to the same candidates, each without another fold of the rows."""
+    def __init__(self, fitter: NodeFitter, allowed: AllowedEffects, bias: np.ndarray) -> None:
+        self.fitter, self.allowed, self._bias = fitter, allowed, bias
+        self._n_outputs, n_rows = len(bias), len(fitter.sample)
+        quantities = allowed.quantities(fitter.problem.table, fitter.sample.rows)
+        bases = fitter.problem.workers.map(self._basis, quantities)
+        self.bases = dict(zip(quantities, bases, strict=True))
+        self._first_knots = int(np.clip(n_rows**0.25, 3, config.GRID_KNOTS))
+        self._grid_knots: dict[Pair, int] = {}  # For every pair that has been tried.
+        self._sides: dict[tuple[Quantity, int], GridSide] = {}
 
-    fits: list[JointFit]
-    limits: Limits
-    strictness: float = 1.0
+    def _basis(self, quantity: Quantity) -> ColumnBasis:
+        table = self.fitter.problem.table
+        cells = quantity.read(table.matrix, self.fitter.sample.rows)
+        if n_codes := table.n_codes[quantity.column]:
+            return LevelBasis.of(quantity, cells, n_codes, self.allowed)
+        return NumberBasis.of(quantity, cells, self.allowed)
 
-    @property
-    def room(self) -> int:
-        """The most terms, with the bias."""
-        most = self.fits[0].allowance(config.MOST_TERMS, config.TERM_BUDGET)
-        return 1 + min(most, self.limits.max_terms or most)
+    def _side(self, quantity: Quantity, n_knots: int) -> GridSide:
+        if (quantity, n_knots) not in self._sides:
+            self._sides[quantity, n_knots] = self.bases[quantity].grid_side(n_knots)
+        return self._sides[quantity, n_knots]
 
-    def run(
-        self, weights: Sequence[np.ndarray], held_losses: Callable[[Sequence[JointFit]], np.ndarray]
-    ) -> None:
-        """`weights` has each fit's training rows, of which it may have started on only some."""
-        for fit, own in zip(self.fits, weights, strict=True):
-            self._round(fit, 0)
-            if len(own) > len(fit.own):
-                fit.use_rows(own)
-        best, least = self, np.zeros(0)
-        for number in range(1, config.MOST_ROUNDS):
-            shares = [self._round(fit, number) for fit in self.fits]
-            if self.strictness == 1 and np.mean(shares) > config.SETTLED:
-                continue
-            losses = held_losses(self.fits)
-            savings = least - losses if len(least) else losses
-            margin = savings.sum() - config.LEAST_SAVING * least.sum()
-            if savings.sum() > config.LEAST_SAVING * least.sum():
-                best, least = replace(self, fits=[fit.snapshot() for fit in self.fits]), losses
-            # Lower prices could buy no more, or clearly do not pay.
-            if len(self.fits[0].pairs) >= self.room or margin + np.linalg.norm(savings) <= 0:
+    @cached_property
+    def single_effects(self) -> list[PenalisedEffect]:
+        """The bias and every quantity's own effect, before any fitting."""
+        effects = (e for basis in self.bases.values() for e in basis.effects(self._n_outputs))
+        return [PenalisedEffect.bias(self._bias), *effects]
+
+    def columns_alone(self) -> Solution:
+        return self.fitter.settle(self.single_effects, config.MOST_SETTLINGS)
+
+    def best(self) -> Solution:
+        solution = self.columns_alone()
+        if not self.allowed.has_tables:
+            return solution
+        solution = self._resettled(without_idle_values(solution), solution, 1)
+        for _ in range(config.MOST_ROUNDS):
+            self.fitter.problem.workers.advance(0.05)
+            new, before = self._new_grids(solution), solution
+            finer = self._finer_grids(solution)
+            if not new and not finer:
                 break
-            self.strictness *= config.FALL
-        self.fits, self.strictness = best.fits, best.strictness
-        for fit in self.fits:
-            self._keep_to_budget(fit)
+            kept = [finer.get(effect.quantities, effect) for effect in self._paying(solution)]
+            solution = self._resettled(kept + new, solution, config.PAIR_SETTLINGS)
+            if before.risk - solution.risk < config.LEAST_SAVING * solution.risk:
+                break
+        return solution
 
-    def finished(self, weights: np.ndarray) -> JointFit:
-        """The first fit, carried on with the rows that were held out of it."""
-        fit = self.fits[0].snapshot()
-        fit.use_rows(weights)
-        self._round(fit, config.MOST_ROUNDS)
-        self._keep_to_budget(fit)
-        return fit
+    def _resettled(self, effects: list[PenalisedEffect], last: Solution, rounds: int) -> Solution:
+        return self.fitter.settle(effects, rounds, last.inflations @ last.effective_dof)
 
-    def _round(self, fit: JointFit, number: int) -> float:
-        """Returns the share of the loss that it saved."""
-        found, before, is_first = fit.found, fit.tangent.loss, number == 0
-        with_singles = number < _EARLY_ROUNDS or number == config.MOST_ROUNDS
-        if number < _EARLY_ROUNDS:
-            found.add_jumps(fit.tangent)
-        screened = Screened.of(fit) if found.menu.curved and not is_first else Screened.none()
-        prices = Prices(fit, self.strictness, screened.counts(fit))
-        batch = max(config.BATCH, int(0.7 * len(fit.pairs)), 2 * len(found.quantities) * is_first)
-        batch = min(batch, config.MOST_TERMS)
-        listed = term_search.shortlist(fit, screened, prices, 3 * batch // 2, is_first)
-        # Buying past a user's limit and then trimming swaps in better terms.
-        spare = 0 if self.limits.max_terms is None else self.room // 2
-        term_search.revise_terms(fit, listed, prices, batch, self.room + spare)
-        if found.menu.tables:
-            fit.solve(config.PASSES // 2)
-            block_search.revise_blocks(fit, screened, prices, is_first, with_singles)
-        elif len(fit.pairs) > self.room:
-            fit.solve(config.PASSES // 2)
-            term_search.revise_terms(fit, listed[:0], prices, 0, self.room)
-        fit.solve(config.PASSES)
-        if fit.tangent.loss > 1.05 * before:  # Where rows are separable, a dropped part is missed.
-            fit.solve(2 * config.PASSES)
-        saved = before - fit.tangent.loss
-        share = saved / fit.tangent.loss if saved > 3 and fit.tangent.loss > 0 else 0.0
-        fit.rescale()
-        return share
+    def _paying(self, solution: Solution) -> list[PenalisedEffect]:
+        """The effects, without the pairs that do not lower the risk."""
+        elimination = Elimination(solution, self.allowed.constraints, lambda e: e.is_pair)
+        while elimination.next_cost() < 0:
+            elimination.drop()
+        return elimination.remaining()
 
-    def _keep_to_budget(self, fit: JointFit) -> None:
-        """Drop effects in stages, so that those that stay can take over from the others."""
-        most = self.limits.max_effects
-        if most is None:
-            return
-        while len(keys := effect_keys(fit)) > most:
-            _keep_effects(fit, most + (len(keys) - most) // 3)
-            fit.solve(config.PASSES // 2)
-            self._round(fit, _EARLY_ROUNDS)
+    def by_strength(self, solution: Solution) -> list[Quantity]:
+        """The quantities, those that the node says most about first."""
+        stack, strengths = solution.stack, dict.fromkeys(self.bases, 0.0)
+        nats = (stack.weights**2 * solution.posterior.information).sum(axis=1)
+        for effect, total in zip(
+            stack.effects[1:], np.bincount(stack.owners, nats)[1:], strict=True
+        ):
+            for quantity in effect.quantities:
+                strengths[quantity] += total
+        return sorted(strengths, key=lambda quantity: -strengths[quantity])
 
+    def _new_grids(self, solution: Solution) -> list[PenalisedEffect]:
+        """Those that a score test finds most promising, and not too many of one column."""
+        fitter, knots = self.fitter, self._first_knots
+        pool = [
+            quantity
+            for quantity in self.by_strength(solution)
+            if quantity.source not in (DIFFERENCE, RATIO)
+            and self._side(quantity, knots).amplitudes.any()
+        ][: config.PAIRED_COLUMNS]
+        if len(pool) < 2 or self.allowed.constraints.most_together == 1:
+            return []
+        pool = [quantity for quantity in self.bases if quantity in pool]
+        sides = [self._side(quantity, knots) for quantity in pool]
+        likeness = np.array([fitter.likeness(side.axis) for side in sides])
+        inflations = fitter.inflations(solution.at, np.outer(likeness, likeness))
+        _, gradient, curvature = solution.at.derivatives
+        in_nats = solution.precision * gradient, solution.precision * curvature
+        screened = screen(fitter.located, sides, *in_nats, inflations, fitter.problem.workers)
 
-def effect_keys(fit: JointFit) -> np.ndarray:
-    of_blocks = block_search.keys_of(fit, [member.block for member in fit.members])
-    return np.union1d(fit.found.effect_keys(fit.found.reads[fit.pairs[1:]]), of_blocks)
+        grids, taken = list[PenalisedEffect](), np.zeros(len(pool), int)
+        least = max(
+            config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.risk * solution.precision
+        )
+        for place in np.argsort(-screened.evidence, axis=None, kind="stable").tolist():
+            a, b = divmod(place, len(pool))
+            if screened.evidence[a, b] < least or len(grids) == config.GRIDS_A_ROUND:
+                break
+            pair = pool[a], pool[b]
+            is_redundant = pair[0].column == pair[1].column and pair[0].source == CELL
+            if (
+                pair in self._grid_knots
+                or is_redundant
+                or max(taken[[a, b]]) >= config.GRIDS_A_COLUMN
+            ):
+                continue
+            if self.allowed.together(pair[0].column, pair[1].column):
+                effect = self._grid(pair, knots)
+                variances = screened.variances[(effect.families == GRID).astype(int), a, b]
+                grids.append(replace(effect, variances=variances.astype(float)))
+                taken[[a, b]] += 1
+        return grids
 
+    def _grid(self, pair: Pair, n_knots: int) -> PenalisedEffect:
+        self._grid_knots[pair] = n_knots
+        sides = self._side(pair[0], n_knots), self._side(pair[1], n_knots)
+        fitter, fewest = self.fitter, self.allowed.fewest_rows
+        return grid(fitter.located, fitter.sample.weights, sides, fewest, self._n_outputs)
 
-def _keep_effects(fit: JointFit, count: int) -> None:
-    """Confine `fit` to so many effects, dropping in turn the one that has the least evidence."""
-    of_terms = fit.found.effect_keys(fit.found.reads[fit.pairs])
-    of_blocks = block_search.keys_of(fit, [member.block for member in fit.members])
-    evidence = np.zeros(0)
-    if fit.members:
-        evidence = block_search.assess_members(fit, block_search.derivatives_of(fit)).evidence
-    dropping = Pivots(fit.covariance, fit.weights.T)
-
-    def worth(key: int) -> float:
-        own = np.flatnonzero(of_terms == key)
-        weights, spreads = dropping.vectors[:, own, None], dropping.matrices(own).astype(float)
-        pulls = np.linalg.solve(spreads + 1e-9 * np.eye(len(own)), weights)
-        return float((weights * pulls).sum() - weights.size) / 2 + evidence[of_blocks == key].sum()
-
-    heap = sorted((worth(key), key) for key in effect_keys(fit).tolist())
-    while len(heap) > count:
-        _, key = heapq.heappop(heap)
-        if (now := worth(key)) > heap[0][0]:  # It has taken over from one that was dropped.
-            heapq.heappush(heap, (now, key))
-            continue
-        for term in np.flatnonzero(of_terms == key).tolist():
-            dropping.take(term)
-    fit.only = np.array([key for _, key in heap])
-    kept = np.setdiff1d(np.arange(len(fit.pairs)), dropping.taken)
-    fit.members = tuple(m for m, key in zip(fit.members, of_blocks, strict=True) if key in fit.only)
-    weights, covariance = dropping.vectors.T[kept], dropping.matrices(kept)
-    fit.set_terms(fit.pairs[kept], weights, fit.variances[kept], covariance)
+    def _finer_grids(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
+        """In place of each grid whose rows decide much of what it can say."""
+        finer = {}
+        for effect, dof in zip(solution.effects, solution.effective_dof, strict=True):
+            if not effect.is_pair or dof < config.REFINE * effect.weights.size:
+                continue
+            pair = effect.quantities
+            n_knots = 2 * self._grid_knots[pair] - 1
+            n_slots = (
+                self._side(pair[0], n_knots).axis.n_slots
+                * self._side(pair[1], n_knots).axis.n_slots
+            )
+            if n_knots <= config.MOST_KNOTS and n_slots > 1.5 * len(effect.shapes):
+                new = self._grid(pair, n_knots)
+                learned = dict(zip(effect.families.tolist(), effect.variances, strict=True))
+                variances = [learned.get(family, config.FIRST_VARIANCE) for family in new.families]
+                finer[pair] = replace(new, variances=np.array(variances))
+        return finer

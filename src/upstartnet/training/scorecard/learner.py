@@ -10,6 +10,7 @@ from upstartnet.model.network import Network, Node
 from upstartnet.model.routers import ScoreSide
 from upstartnet.model.scale import Scale
 from upstartnet.training import config
+from upstartnet.training.evidence import RelatedRows
 from upstartnet.training.options import Options
 from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
 from upstartnet.training.sandwich import baseline_precision
@@ -17,7 +18,6 @@ from upstartnet.training.scorecard.bands import Bands, finest
 from upstartnet.training.scorecard.card import LOSS, Card
 from upstartnet.training.tallies import tallied
 from upstartnet.training.trained import Trained
-from upstartnet.training.validation import design_effects
 from upstartnet.workers import Workers
 
 # The price of a line rises in small steps, and the card is refitted once so few values are left.
@@ -82,7 +82,8 @@ def _starting_bands(
     if table.groups is None or not columns:
         return columns
     taken = np.array([bands.of_rows(table.matrix, sample.rows) for bands in columns], float)
-    factors = design_effects(table.groups[sample.rows], residuals[:, None], taken).tolist()
+    related = RelatedRows(table.groups[sample.rows])
+    factors = related.inflation(residuals, np.array(list(map(related.likeness, taken)))).tolist()
     return [replace(bands, inflation=f) for bands, f in zip(columns, factors, strict=True)]
 
 

@@ -1,0 +1,193 @@
+"""Fitting the weights of given effects to one node's rows.
+
+With `w` the weights and `v` their prior variances, it minimises
+
+    precision * sum(row weight * loss(inherited score + tables(w))) + sum(w ** 2 / v) / 2
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from upstartnet.model.axis import Axis
+from upstartnet.training import config
+from upstartnet.training.additive.design import Design, LocatedRows
+from upstartnet.training.additive.effects import EffectStack, PenalisedEffect
+from upstartnet.training.additive.monotone import projected, slope_of_multipliers
+from upstartnet.training.additive.posterior import Posterior
+from upstartnet.training.additive.solver import minimise
+from upstartnet.training.additive.variances import relearned
+from upstartnet.training.evidence import Evidence, RelatedRows
+from upstartnet.training.losses import Loss, LossDerivatives
+from upstartnet.training.options import Constraints
+from upstartnet.training.rows import ScoredSample, TrainingTable
+from upstartnet.workers import Workers, pieces_of
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What every node of one fit shares."""
+
+    table: TrainingTable
+    loss: Loss
+    evidence: Evidence
+    constraints: Constraints
+    workers: Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The loss at some weights, in the units of the rows' weights."""
+
+    scores: np.ndarray
+    derivatives: LossDerivatives
+    slopes: np.ndarray  # By each weight.
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    stack: EffectStack
+    design: Design
+    at: Evaluation
+    posterior: Posterior
+    precision: float
+    inflations: np.ndarray  # For each effect: how many related rows are worth one.
+
+    @property
+    def effects(self) -> list[PenalisedEffect]:
+        return list(self.stack.effects)
+
+    @cached_property
+    def effective_dof(self) -> np.ndarray:
+        """For each effect."""
+        return np.bincount(self.stack.owners, self.posterior.effective_dof)
+
+    @cached_property
+    def prices(self) -> np.ndarray:
+        """The nats by which each effect flatters itself through having been chosen."""
+        prices = [config.PAIR_PRICE if e.is_pair else config.COLUMN_PRICE for e in self.effects]
+        return np.array([0.0, *prices[1:]])
+
+    @cached_property
+    def risk(self) -> float:
+        """The loss to expect on as many new rows, by Akaike's criterion."""
+        optimism = self.inflations @ (config.DOF_PRICE * self.effective_dof + self.prices)
+        return self.at.derivatives.loss + optimism / self.precision
+
+
+class NodeFitter:
+    """It holds one node's rows."""
+
+    def __init__(self, problem: Problem, sample: ScoredSample) -> None:
+        self.problem, self.sample = problem, sample
+        self.located = LocatedRows(problem.table.matrix, sample.rows)
+        self._inherited = sample.scores.astype(np.float32)
+        groups = problem.table.groups
+        self._related = None if groups is None else RelatedRows(groups[sample.rows])
+        self._likeness: dict[tuple, float] = {}
+
+    @cached_property
+    def _class_precision(self) -> float:
+        sample, loss = self.sample, self.problem.loss
+        start = np.tile(loss.start(sample.labels, sample.weights), (len(sample), 1))
+        if not np.ptp(sample.labels):  # There are no errors to measure.
+            return 1 / sample.weights.mean()
+        at_start = loss.derivatives(start, sample.labels, sample.weights)
+        return self.problem.evidence.precision(sample, at_start)
+
+    def _precision(self, at: Evaluation, dof: float) -> float:
+        evidence, sample = self.problem.evidence, self.sample
+        if self.problem.loss.link.has_classes:
+            return evidence.precision_of_counts(sample, at.derivatives, dof, self._class_precision)
+        return evidence.precision(sample, at.derivatives, dof)
+
+    def likeness(self, axis: Axis) -> float:
+        """How alike the rows of a group are on this axis."""
+        if self._related is not None and axis.key not in self._likeness:
+            self._likeness[axis.key] = self._related.likeness(self.located.nearest([axis])[0])
+        return self._likeness.get(axis.key, 0.0)
+
+    def inflations(self, at: Evaluation, likeness: np.ndarray) -> np.ndarray:
+        if self._related is None:
+            return np.ones_like(likeness)
+        return self._related.inflation(at.derivatives.gradient, likeness)
+
+    def _evaluate(self, stack: EffectStack, design: Design, weights: np.ndarray) -> Evaluation:
+        tables, sample, loss = stack.tables(weights), self.sample, self.problem.loss
+
+        def of_piece(span: slice) -> tuple[np.ndarray, LossDerivatives, np.ndarray]:
+            scores = self._inherited[span] + design.scores(tables, span)
+            derivatives = loss.derivatives(scores, sample.labels[span], sample.weights[span])
+            return scores, derivatives, design.histogram(derivatives.gradient, span)
+
+        pieces = self.problem.workers.map(of_piece, pieces_of(len(sample)))
+        scores, derivatives, histograms = zip(*pieces, strict=True)
+        losses, gradients, curvatures = zip(*derivatives, strict=True)
+        joined = LossDerivatives(sum(losses), np.concatenate(gradients), np.concatenate(curvatures))
+        return Evaluation(np.concatenate(scores), joined, stack.by_weight(np.sum(histograms, 0)))
+
+    def solve(self, effects: Sequence[PenalisedEffect], precision: float) -> Solution:
+        """The best weights for `effects`, with their variances and this precision as given."""
+        stack = EffectStack(effects)
+        design = self.located.design(stack)
+        return self._solved(stack, design, self._evaluate(stack, design, stack.weights), precision)
+
+    def settle(
+        self,
+        effects: Sequence[PenalisedEffect],
+        most_rounds: int,
+        dof: float = 0.0,
+        precision: float | None = None,
+    ) -> Solution:
+        """Fit weights, variances and, unless it is given, the precision in turn.
+
+        `dof` is the degrees of freedom that the weights of `effects` have used so far.
+        """
+        stack = EffectStack(effects)
+        design = self.located.design(stack)
+        at = self._evaluate(stack, design, stack.weights)
+        solution = self._solved(stack, design, at, precision or self._precision(at, dof))
+        for done in range(1, most_rounds):
+            before, at = solution, solution.at
+            stack = EffectStack(relearned(before.effects, before.posterior, before.inflations))
+            dof = before.inflations @ before.effective_dof
+            solution = self._solved(stack, design, at, precision or self._precision(at, dof))
+            if done > 1 and abs(before.risk - solution.risk) < config.SETTLED * solution.risk:
+                break
+        return solution
+
+    def _solved(
+        self, stack: EffectStack, design: Design, at: Evaluation, precision: float
+    ) -> Solution:
+        problem, variances = self.problem, stack.variances[:, None]
+        curvature = np.float32(precision) * at.derivatives.curvature
+        posterior = Posterior.of(stack, design, curvature, problem.workers)
+        pushes, least = slope_of_multipliers(stack), np.inf
+
+        def objective(weights: np.ndarray, known: Evaluation | None = None) -> tuple:
+            nonlocal at, least
+            new = known or self._evaluate(stack, design, weights)
+            value = precision * new.derivatives.loss
+            value += np.vdot(weights, weights / (2 * variances) - pushes)
+            if value < least:
+                at, least = new, value
+            return value, precision * new.slopes + weights / variances - pushes
+
+        weights = minimise(
+            objective,
+            stack.weights,
+            objective(stack.weights, at),
+            posterior.times,
+            config.SOLVER_STEPS,
+            config.SOLVED * precision * at.derivatives.loss,
+        )
+        if problem.constraints.signs:
+            stack = EffectStack(projected(stack, weights, posterior, problem.constraints))
+            at = self._evaluate(stack, design, stack.weights)
+        else:
+            stack = EffectStack(stack.with_weights(weights))
+        likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
+        inflations = self.inflations(at, np.array([1.0, *likeness]))
+        return Solution(stack, design, at, posterior, precision, inflations)

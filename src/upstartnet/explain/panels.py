@@ -12,6 +12,7 @@ from upstartnet.explain.importance import typical_inputs
 from upstartnet.explain.names import unit_of
 from upstartnet.explain.points import ANY_OTHER, MISSING, Points, had_gaps, points_of
 from upstartnet.explain.units import ScoreUnit, in_units, is_reversed, score_unit, told_labels
+from upstartnet.explain.wording import printable
 from upstartnet.fitted import Fitted
 from upstartnet.model.effect import Effect
 from upstartnet.model.layers import Layer, LayerNetwork, input_values
@@ -71,9 +72,22 @@ def _points(fitted: Fitted, effect: Effect, side: int, whole: bool) -> Points:
     if effect.tally and not effect.tally.rows.take(0, side).any():
         unseen.append(ANY_OTHER)
     kept = [place for place, name in enumerate(points.names) if whole or name not in unseen]
-    names = [shown_name(points.column, points.names[place]) for place in kept]
+    names = [shown_name(points.column, name) for name in points.names]
+    axis = effect.axes[side]
+    if ANY_OTHER in names and not whole:
+        rest = [level for code, level in enumerate(points.column.levels) if code not in axis.codes]
+        is_lone = len(rest) == 1 and not points.column.pooled
+        names[names.index(ANY_OTHER)] = printable(rest[0]) if is_lone else "(others)"
+    if len(effect.axes) == 2 and points.n_places > 2 and not axis.runs_on:
+        # The ends of the range are no cells of a map: the knots next to them stand for those.
+        for end, step, words in ((0, 1, "or less"), (points.n_places - 1, -1, "or more")):
+            if not points.members[end]:
+                kept.remove(end)
+                names[end + step] += f" {words}" * (not names[end + step].startswith("over"))
     members = [points.members[place] for place in kept]
-    return replace(points, cells=points.cells[kept], names=names, members=members)
+    return replace(
+        points, cells=points.cells[kept], names=[names[p] for p in kept], members=members
+    )
 
 
 def _curve(fitted: Fitted, effect: Effect, whole: bool) -> Curve:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import Locator, LogLocator, MaxNLocator
+from matplotlib.ticker import EngFormatter, Locator, LogLocator, MaxNLocator
 
 from upstartnet.explain.curves import Curve, on_scale
 from upstartnet.explain.diagram import FAINT, INK, RULE, line_colours
@@ -99,7 +99,7 @@ def lay_out(ax: Axes, curve: Curve) -> tuple[np.ndarray, str]:
 
 
 def _short(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else number(value)
+    return EngFormatter(sep="")(float(f"{value:.3g}")) if abs(value) >= 1e4 else number(value)
 
 
 def _lower_edge(band: str) -> str:
@@ -149,7 +149,9 @@ def draw_rows(ax: Axes, curve: Curve, spots: np.ndarray, height: float) -> None:
         coarse = np.nextafter(spots, -np.inf)
         is_step = np.append(False, (coarse[1:] <= spots[:-1]) & (spots[1:] >= spots[:-1]))
         tops = curve.rows + is_step * np.roll(curve.rows, 1)
-        style = {"color": _ROWS_COLOUR, "lw": np.clip(110 / len(spots), 1, 14), "zorder": 0}
+        drawn = np.unique(ax.xaxis.get_transform().transform(spots[~is_step] * 1.0))
+        spacing = np.median(np.diff(drawn)) / np.ptp(drawn) if len(drawn) > 1 else 1
+        style = {"color": _ROWS_COLOUR, "lw": np.clip(130 * spacing, 1, 14), "zorder": 0}
         ax.vlines(spots, 0, tops * height / tops.max(), transform=ax.get_xaxis_transform(), **style)
 
 

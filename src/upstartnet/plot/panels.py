@@ -23,16 +23,19 @@ from upstartnet.plot.style import abbreviate, as_svg, finish, name_classes, plai
 
 _PANEL_INCHES = 3.4, 3.4
 _MOST_LEVELS, _MOST_SIDE = 14, 12
+_STRIP = 0.38  # Of a panel's height, for the training rows.
+_RARE = 0.01  # Of those rows.
 _HEAT = LinearSegmentedColormap.from_list("heat", [class_colour(0), "#ececec", class_colour(1)])
 Limits = tuple[float, float]
 
 
 def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) -> Figure:
-    """Draw a panel for each of the `max_effects` leading effects, largest first, on one scale.
+    """Draw a panel for each of the `max_effects` leading effects, largest first.
 
     Each is the effect's table over its whole range, in a band of two standard errors. Below it are
     the training rows, with their actual and expected means. A pair is a map, blank where there
-    were no rows. Returns `figure`, or a new one.
+    were no rows. Panels share a scale, which is widened for one that needs it. Returns
+    `figure`, or a new one.
     """
     from matplotlib import pyplot
 
@@ -88,10 +91,11 @@ def to_draw(panel: Curve | Grid) -> Curve | Grid:
 
 
 def shared_limits(panels: list[Curve | Grid]) -> Limits:
-    heights = [panel.heights for panel in panels if panel.unit != "chance"]
-    values = np.concatenate([[0.0], *heights], axis=None)
-    room = np.ptp(values) or 1.0
-    return values.min() - 0.08 * room, values.max() + 0.08 * room
+    """They span the points that are not rare, so that a wild one does not flatten every panel."""
+    curves = [panel for panel in panels if isinstance(panel, Curve) and panel.unit != "chance"]
+    common = [curve.heights[:, curve.rows >= _RARE * curve.rows.sum()] for curve in curves]
+    values = np.concatenate([[0.0], *common], axis=None)
+    return values.min(), values.max()
 
 
 def draw_panel(
@@ -102,22 +106,32 @@ def draw_panel(
         _draw_map(ax, fitted, panel, title)
         return {}
     colours = line_colours(panel.labels.tolist(), len(fitted.classes))
-    has_means = panel.actual is not None
     spots, note = drawing.lay_out(ax, panel)
     handles = drawing.draw_values(ax, panel, spots, colours)
     if panel.unit != "chance":
-        ax.set_ylim(limits)
+        low, high = min(limits[0], ax.dataLim.y0), max(limits[1], ax.dataLim.y1)
+        room = (high - low) or 1.0
+        ax.set_ylim(low - 0.06 * room, high + 0.06 * room)
     if panel.n_hidden:
         note = f"and {counted(panel.n_hidden, 'more level')}"
-    finish(ax, title, "" if has_means else note, drawing.unit_name(fitted, panel))
-    if has_means:
-        below = ax.inset_axes((0, -0.56, 1, 0.48), sharex=ax)
-        ax.tick_params("x", which="both", labelbottom=False)
-        _draw_means(below, fitted, panel, spots, colours)
-        finish(below, "", note, "mean")
-    else:
+    finish(ax, title, note, drawing.unit_name(fitted, panel))
+    if panel.actual is None:
         drawing.draw_rows(ax, panel, spots, 0.2)
+    else:
+        _draw_means(_strip_under(ax), fitted, panel, spots, colours)
     return drawing.class_keys(fitted, panel, handles)
+
+
+def _strip_under(ax: Axes) -> Axes:
+    """Axes in the lowest part of `ax`, whose own drawing moves up to make room."""
+    (low, high), ticks = ax.get_ylim(), ax.get_yticks()
+    ax.set_yticks(ticks[(ticks >= low) & (ticks <= high)])
+    ax.set_ylim(high - (high - low) / (1 - _STRIP), high)
+    ax.yaxis.label.set_y((1 + _STRIP) / 2)
+    ax.spines["left"].set_bounds(low, high)
+    strip = ax.inset_axes((0, 0, 1, _STRIP - 0.06), sharex=ax)
+    strip.xaxis.set_visible(False)
+    return strip
 
 
 def _draw_means(
@@ -125,7 +139,6 @@ def _draw_means(
 ) -> None:
     assert curve.actual is not None
     assert curve.expected is not None
-    drawing.lay_out(ax, curve)
     drawing.draw_rows(ax, curve, spots, 0.9)
     is_joined = np.arange(len(spots)) < len(curve.places) + curve.n_bands
     if curve.is_apart is not None:
@@ -134,12 +147,15 @@ def _draw_means(
     for colour, actual, expected in zip(colours, curve.actual, curve.expected, strict=True):
         joined = is_joined & ~np.isnan(expected)
         ax.plot(spots[joined], expected[joined], color=colour, lw=1.2)
-        ax.plot(spots[~is_joined], expected[~is_joined], "_", color=colour, ms=10, mew=1.4)
+        ax.plot(
+            spots[~is_joined], expected[~is_joined], "_", color=colour, ms=min(10, 200 / len(spots))
+        )
         ax.scatter(spots, actual, sizes, INK if len(colours) == 1 else colour, lw=0, zorder=3)
     ax.margins(y=0.15)
     ax.yaxis.set_major_locator(MaxNLocator(3))
     if not fitted.is_regression:
         drawing.in_percent(ax.yaxis, 3)
+    finish(ax, up="mean")
 
 
 def _draw_map(ax: Axes, fitted: Fitted, grid: Grid, title: str) -> None:
@@ -148,7 +164,7 @@ def _draw_map(ax: Axes, fitted: Fitted, grid: Grid, title: str) -> None:
     reach = np.abs(heights.filled(0)).max() or 1.0
     mesh = ax.pcolormesh(heights.T, cmap=_HEAT, vmin=-reach, vmax=reach, ec="white", lw=0.4)
     across, up = (np.arange(len(names)) + 0.5 for names in grid.names)
-    ax.set_yticks(up, [printable(name, 12) for name in grid.names[1]])
+    ax.set_yticks(up, [printable(name, 14) for name in grid.names[1]])
     drawing.name_ticks(ax, across, grid.names[0])
     bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
     bar.ax.tick_params(labelsize=8, labelcolor=FAINT, length=0)

@@ -22,7 +22,7 @@ def caption(fitted: Fitted, panel: Curve | Grid) -> str:
     elif panel.unit == "factor":
         subject = f"Its factor on {score_name(fitted)}"
     else:
-        subject = f"What it adds to {'the ' * bool(fitted.scale)}{score_name(fitted, label)}"
+        subject = f"Its effect on {'the ' * bool(fitted.scale)}{score_name(fitted, label)}"
     if isinstance(panel, Grid):
         return f"This comes {ON_TOP}. {subject} is {_corners(panel)}."
     values = panel.values[panel.main_line]
@@ -42,7 +42,9 @@ def _where(curve: Curve, text: str) -> str:
     for run in np.split(places, np.flatnonzero(np.diff(places) > 1) + 1) if len(places) else ():
         first, last = names[run[0]], names[run[-1]]
         told.append(f"from {first} to {last}" if len(run) > 1 else f"at {first}")
-    told += ["when it is missing" if names[n] == MISSING else f"for {names[n]}" for n in named]
+    for point in named:
+        name = "values " * int(point < curve.n_bands) + names[point]
+        told.append("when it is missing" if name == MISSING else f"for {name}")
     if len(told) == 1:
         return told[0]
     rest = [f"{len(told) - _MOST_TIED:,} more"] * (len(told) > _MOST_TIED)

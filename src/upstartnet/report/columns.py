@@ -44,7 +44,7 @@ def effects(scored: Scored) -> dict[str, Any] | None:
     panels, pictures = [panel_of(effect) for effect in listed[:_MOST_EFFECTS]], []
     limits = shared_limits(panels)
     for effect, panel in zip(listed, panels, strict=False):
-        ax, sentence = new_chart(3.7 if isinstance(panel, Curve) else 3.4), caption(fitted, panel)
+        ax, sentence = new_chart(3.5), caption(fitted, panel)
         name_classes(ax, fitted, draw_panel(ax, fitted, to_draw(panel), limits), above=True)
         facts = ", ".join(filter(None, [percent(effect.importance), effect.kind, effect.where]))
         chart = inline(ax, f"{printable(effect.name, 60)}: {sentence}")
@@ -55,6 +55,7 @@ def effects(scored: Scored) -> dict[str, Any] | None:
         "bases": base_texts(fitted, 0, network.nodes[0].bias),
         "score_name": score_name(fitted),
         "calendar": calendar_note(listed),
+        "has_maps": not all(isinstance(panel, Curve) for panel in panels),
         "has_bands": any(isinstance(p, Curve) and p.lower is not None for p in panels),
         "has_means": any(isinstance(p, Curve) and p.actual is not None for p in panels),
     }

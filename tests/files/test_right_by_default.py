@@ -66,6 +66,8 @@ def encoded(request, read, tmp_path):
         ([18 + row for row in ROWS], "auto"),
         ([95_000 + 500 * row for row in ROWS], "auto"),
         ([f"{row} kg" for row in ROWS], "auto"),
+        (np.random.default_rng(0).normal(170, 7, 500).round().tolist(), "auto"),
+        (np.random.default_rng(0).poisson(12, 2000).tolist(), "auto"),
         ([row % 20 for row in ROWS], "log_loss"),
         ([f"c{row % 25}" for row in ROWS], "log_loss"),
     ],

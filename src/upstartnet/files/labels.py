@@ -77,32 +77,34 @@ def _are_measurements(distinct: Sequence[str], n_rows: int) -> bool:
     return n_fractions > count / 2 and (count > _MOST_NUMBERED_CLASSES or count > n_rows / 2)
 
 
-def is_regression(distinct: Sequence[str], cells: pa.ChunkedArray, name: str, typer: Typer) -> bool:
+def is_regression(
+    counts: Mapping[str, int], cells: pa.ChunkedArray, name: str, typer: Typer
+) -> bool:
     """Whether a target is over 20 different numbers, or fractions that hardly repeat."""
-    is_spread = _are_measurements(distinct, len(cells))
-    is_many = is_spread or len(distinct) > _MOST_NUMBERED_CLASSES
-    if (
-        not is_many
-        or pa.types.is_dictionary(cells.type)
-        or typer.guess_amounts(name, cells) is None
-    ):
+    is_spread = _are_measurements(list(counts), len(cells))
+    is_many = is_spread or len(counts) > _MOST_NUMBERED_CLASSES
+    is_declared = pa.types.is_dictionary(cells.type)
+    if not is_many or is_declared or typer.guess_amounts(name, cells) is None:
         return False
-    if not is_spread and _may_be_codes([text.removesuffix(".0") for text in distinct]):
+    if not is_spread and _may_be_codes({text.removesuffix(".0"): n for text, n in counts.items()}):
         raise InputError(
-            f"The target {name!r} has {len(distinct):,} whole numbers that could be amounts or "
+            f"The target {name!r} has {len(counts):,} whole numbers that could be amounts or "
             "codes of classes. Add --task regression or --task classification."
         )
     return True
 
 
-def _may_be_codes(texts: Sequence[str]) -> bool:
-    """Codes count off from 0 or 1, or are padded, or are few and all of one length."""
-    if not all(map(str.isdecimal, texts)):
+def _may_be_codes(counts: Mapping[str, int]) -> bool:
+    """Codes count off from 0 or 1 or are of one length, and their rows form no smooth hill."""
+    if not all(map(str.isdecimal, counts)):
         return False
-    numbers, lengths = sorted(map(int, texts)), set(map(len, texts))
-    count_off = numbers[0] <= 1 and len(numbers) >= 0.9 * numbers[-1]
+    texts, lengths = sorted(counts, key=int), set(map(len, counts))
+    rows = np.sqrt([counts[text] for text in texts])
+    is_hill = np.var(np.diff(rows)) < np.var(rows) / 2 and max(rows[[0, -1]]) < rows.max() / 2
+    count_off = int(texts[0]) <= 1 and len(texts) >= 0.9 * int(texts[-1])
     are_alike = len(lengths) == 1 and min(lengths) > 2 and len(texts) <= _MOST_LONG_CODES
-    return count_off or are_alike or any(text[0] == "0" and text[1:] for text in texts)
+    is_padded = any(text[0] == "0" and text[1:] for text in texts)
+    return is_padded or ((count_off or are_alike) and not is_hill)
 
 
 def refuse_gap_code(cells: Cells, name: str, targets: np.ndarray, typer: Typer) -> None:

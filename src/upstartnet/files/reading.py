@@ -154,8 +154,8 @@ def labelled(
 
 
 def guess_loss(cells: Cells, plan: Plan, typer: Typer, texts: pd.Categorical) -> str:
-    name, distinct = plan.target, list(counts_of(texts))
-    if name in plan.categorical or not is_regression(distinct, cells.table[name], name, typer):
+    name, counts = plan.target, counts_of(texts)
+    if name in plan.categorical or not is_regression(counts, cells.table[name], name, typer):
         return LOG_LOSS
     return "auto"
 

@@ -105,7 +105,7 @@ def _guarded_label(table: TrainingInput, has_signs: bool) -> int:
 
 
 def _require_two(labels: list[Any], asked: Mapping[str, Any]) -> None:
-    for name in (name for name, value in asked.items() if value and len(labels) != 2):
+    for name in (name for name, value in asked.items() if value and len(labels) not in (0, 2)):
         raise InputError(
             f"Only binary classification is supported with {name}, and the target has "
             f"{len(labels):,} class{'es' * (len(labels) > 1)}. Give it two, or leave that out."

@@ -53,8 +53,6 @@ class Training:
 
     def choose(self) -> Chosen | Trained:
         options = self.options
-        if options.loss == "auto":
-            return replace(self, options=replace(options, loss="squared_error")).choose()
         if options.unit == "scorecard":
             return choose_bands(self._grouped, self.distinct, options, self.workers)
         if options.unit not in EFFECT_UNITS:

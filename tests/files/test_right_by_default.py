@@ -82,6 +82,11 @@ def test_numbers_that_may_be_codes_are_asked_about(read, form):
         read({"y": [form.format(1 + row % 26) for row in range(260)]})
 
 
+def test_a_word_among_many_numbers_may_be_a_gap_or_a_class(read):
+    with pytest.raises(InputError, match=r"'other'.*--missing.*--task classification"):
+        read({"y": [*range(25), "other"] * 9})
+
+
 @pytest.mark.parametrize(
     ("labels", "x", "classes"),
     [

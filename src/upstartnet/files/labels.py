@@ -84,8 +84,11 @@ def is_regression(
     is_spread = _are_measurements(list(counts), len(cells))
     is_many = is_spread or len(counts) > _MOST_NUMBERED_CLASSES
     is_declared = pa.types.is_dictionary(cells.type)
-    if not is_many or is_declared or typer.guess_amounts(name, cells) is None:
-        return False
+    try:
+        if not is_many or is_declared or typer.guess_amounts(name, cells) is None:
+            return False
+    except InputError as error:
+        raise InputError(f"{error} For classes, add --task classification.") from None
     if not is_spread and _may_be_codes({text.removesuffix(".0"): n for text, n in counts.items()}):
         raise InputError(
             f"The target {name!r} has {len(counts):,} whole numbers that could be amounts or "

@@ -96,7 +96,7 @@ class Typer:
         levels = self.levels(name, cells)
         words = [word for word in MARKER_WORDS if word in levels.categories]
         if words and not self.rules.listed_markers:
-            note(f"Column {name!r} has other gaps, so {listed(words)} is a level. See --missing.")
+            note(f"Column {name!r} has other gaps, so kept {listed(words)} apart. See --missing.")
         if len(levels.categories) > _MOST_COMPARED:
             return levels
         spellings = commonest_spellings(counts_of(levels), name)

@@ -75,7 +75,7 @@ def run_export(request, target):
             rows = run_postgres(request.getfixturevalue("postgres"), query, table, arrow_of(X))
         else:
             rows = databases.run_query(query, target, table, arrow_of(X))
-        return running.answers_of(rows, bool(plan.fitted.scale))
+        return running.answers_of(rows, bool(plan.fitted.scale), plan.n_reasons)
 
     return run
 

@@ -34,6 +34,7 @@ def spelled_columns(rng):
         "local times": moments.strftime("%Y-%m-%d %H:%M:%S"),
         "zoned times": moments.strftime("%Y-%m-%dT%H:%M:%S.25+05:30"),
         "durations": clocks,
+        "times of day": moments.strftime("%H:%M"),
         "spellings": [
             "Paris",
             "PARIS",
@@ -52,12 +53,14 @@ def spelled_columns(rng):
         "long codes": [str(10**17 + k) for k in range(4)],
         "day codes": moments.strftime("%Y-%m-%d")[::6],
     }
-    forms = "%Y-%m", "%Y/%m/%d", "%d/%m/%Y", "%d-%b-%Y", "%F %I:%M %p", "%F %T EST", "%H:%M"
+    forms = "%Y-%m", "%Y/%m/%d", "%d/%m/%Y", "%d-%b-%Y", "%F %I:%M %p", "%F %T EST"
     local = {form: moments.strftime(form) for form in forms} | {
         "dollars": [f"${abs(n) * 3:,}" for n in numbers],
         "percent": [f"{n / 8}%" for n in numbers],
         "decimal commas": [f"{n / 4:,}".translate(str.maketrans(",.", ".,")) for n in numbers],
         "laps": [f"{abs(n) // 900}:{n % 60:02}.4" for n in numbers],
+        "minutes": [*(f"{25 + k}:00" for k in range(N_VALUES)), "1:05:00"],
+        "units": [f"{n / 10} kg" for n in numbers],
         "twin codes": ["7", "007", "8"],
         "long codes with gaps": [*plain["long codes"], ""],
         "slashed codes": ["25/01/2020", "26/01/2020", "03/02/2020"],
@@ -207,6 +210,15 @@ def test_spark(files, spark):
     spark.conf.set("spark.sql.session.timeZone", "America/New_York")
     cases = [case for case in files if case.kind in kinds]
     assert_agrees_or_raises(cases, "spark", answer, PySparkException)
+
+
+@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgres"])
+def test_a_date_may_be_a_spreadsheets_count_of_days(assert_agrees):
+    days, y = rows_of(44_000.25 + 9 * np.arange(N_VALUES), np.random.default_rng(4))
+    model = UpstartRegressor().fit(days.to_frame("date"), y)
+    assert model._fitted.schema.columns[0].holds == "serials"
+    assert_agrees(model, days.to_frame("date"))
+    assert_agrees(model, pd.DataFrame({"date": ["2020-08-01", None]}))
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])

@@ -19,10 +19,11 @@ from upstartnet.errors import InputError, UpstartError
 from upstartnet.phrases import counted
 
 if TYPE_CHECKING:
+    import numpy as np
     import pyarrow as pa
 
     from upstartnet.export.checking import Agreement
-    from upstartnet.fitted import Fitted
+    from upstartnet.export.plan import Plan
 
 _SHOWN_ROWS = 5
 
@@ -60,11 +61,14 @@ def export(
     ] = None,
     positive: Annotated[
         str | None,
-        Option(metavar="LABEL", help="The class for --threshold; else the one that is sought."),
+        Option(metavar="LABEL", help="The class for --threshold or --reasons."),
     ] = None,
     min_points: Annotated[
         float | None,
         Option(metavar="N", help="Of a scorecard, accept the rows with at least so many points."),
+    ] = None,
+    reasons: Annotated[
+        int | None, Option(metavar="N", help="SQL: add each row's N strongest reasons.")
     ] = None,
     check: Annotated[
         str | None,
@@ -80,7 +84,9 @@ def export(
     from upstartnet.files.labels import find_class
     from upstartnet.fitted import fitted_of
 
-    _require_target("sql", to, dialect=dialect, table=table, schema=schema, keep=keep)
+    _require_target(
+        "sql", to, dialect=dialect, table=table, schema=schema, keep=keep, reasons=reasons
+    )
     _require_target("c", to, prefix=prefix, precision=precision)
     output = None if output == Path("-") else output
     if output is not None:
@@ -98,6 +104,8 @@ def export(
     if positive is not None and not fitted.is_regression:
         positive = classes[find_class(positive, classes, "--positive")]
     cut: dict[str, Any] = {"threshold": threshold, "positive": positive, "min_points": min_points}
+    if reasons:
+        cut["reasons"] = reasons
     plan = plan_of(fitted, **cut)
     if plan.cut:
         say(f"Answering {plan.cut.rule(classes)}.")
@@ -125,9 +133,9 @@ def export(
                 agreement = checking.check_c(plan, X, program.source, prefix, precision)
             else:
                 query = query if schema is None else to_sql(model, table, engine, keep, **cut)
-                names = [fitted.schema.columns[index].name for index in plan.columns]
-                rows = _loaded(check, reading, fitted, names, engine)
-                agreement = checking.check_sql(plan, X, query, engine, rows, table, keep)
+                rows = _loaded(check, reading, plan, engine)
+                told = _reasons(plan, X) if reasons else None
+                agreement = checking.check_sql(plan, X, query, engine, rows, table, keep, told)
         if engine in ("snowflake", "bigquery"):
             say(f"The query was translated and run in DuckDB, not in {engine}.")
         _report(agreement, precision == "float")
@@ -145,10 +153,19 @@ def _require_target(needed: str, given: str, **options: Any) -> None:
             raise InputError(f"--{name} is for --to {needed}. Leave it out.")
 
 
-def _loaded(
-    data: str, reading: Reading, fitted: "Fitted", names: list[str], dialect: str
-) -> "pa.Table":
-    """These columns of DATA as the engine's own loader finds them, or else as the file has them."""
+def _reasons(plan: "Plan", X: Any) -> "np.ndarray":
+    """As `predict` gives them, with a line for each row."""
+    from upstartnet.explain.reasons import reasons
+    from upstartnet.export.checking import answered_classes
+
+    towards: Any = 1 if plan.fitted.is_regression else plan.reasons_for
+    if towards is None:
+        towards = answered_classes(plan, plan.fitted.schema.encode(X))
+    return reasons(plan.fitted, X, plan.n_reasons, towards).T
+
+
+def _loaded(data: str, reading: Reading, plan: "Plan", dialect: str) -> "pa.Table":
+    """DATA as the engine's own loader finds it, or else as the file has it."""
     import numpy as np
     import pyarrow as pa
 
@@ -157,8 +174,8 @@ def _loaded(
     from upstartnet.files.following import columns_for, stream_features
     from upstartnet.files.sources import format_by_name
 
-    options, batches = reading.options, []
-    names = names or [fitted.schema.columns[fitted.schema.used[0]].name]  # To count the rows.
+    fitted, options, batches = plan.fitted, reading.options, []
+    names = [fitted.schema.columns[index].name for index in plan.columns]
     with warnings.catch_warnings(action="ignore"):  # The first reading gave them.
         for _, cells in stream_features(data, options, fitted.schema, fitted.target):
             spelled = columns_for(cells, fitted.schema)
@@ -200,6 +217,7 @@ def _report(agreement: "Agreement", is_float: bool) -> None:
         )
         same = "labels and points" if expected.points is not None else "labels"
         same = f"the same {same}{share}" if has_classes else f"the same numbers{share}"
+        same += ", the same reasons" * (expected.reasons is not None)
         print(
             f"The export agrees with the model on {rows}: {same}, "
             f"and {measured} within {largest:.1g}."
@@ -210,6 +228,8 @@ def _report(agreement: "Agreement", is_float: bool) -> None:
             f"Row {row + 1}: the model says {expected.predictions[row]!r} and the export "
             f"{given.predictions[row]!r}; {measured} differ by {agreement.differences[row]:.3g}."
         )
+        if expected.reasons is not None and given.reasons is not None:
+            say(f"Their reasons are {[*expected.reasons[row]]} and {[*given.reasons[row]]}.")
     remedy = " Use --precision double." if is_float else ""
     raise UpstartError(
         f"The export disagrees with the model on {len(faulty):,} of {rows} "

@@ -67,13 +67,15 @@ def to_sql(
     threshold: float | None = None,
     positive: Any = None,
     min_points: float | None = None,
+    reasons: int = 0,
 ) -> str:
     """One `SELECT` that scores each row of `table`, which is one name, in `schema` if given.
 
     `dialect` is "sqlite", "duckdb", "postgres", "spark", "snowflake" or "bigquery". The columns are
-    those in `keep`, `prediction`, `probability_LABEL` for each class, and a scorecard's `points`.
+    those in `keep`, `prediction`, `probability_LABEL` for each class, a scorecard's `points`,
+    and so many `reasons` as `predict` gives, from `reason_1` on.
     """
-    plan = plan_of(fitted_of(model, "exported"), threshold, positive, min_points)
+    plan = plan_of(fitted_of(model, "exported"), threshold, positive, min_points, reasons)
     require("sqlglot", "sql")
     from upstartnet.export.sql.query import write_sql
 

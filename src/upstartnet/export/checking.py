@@ -25,21 +25,32 @@ class Agreement:
     passes: bool
 
 
+def answered_classes(plan: Plan, matrix: np.ndarray) -> np.ndarray:
+    """Each row's, as an index."""
+    fitted = plan.fitted
+    if (cut := plan.cut) is None:
+        return fitted.answers(matrix).argmax(axis=1)
+    if fitted.scale and cut.in_points:
+        measured = fitted.scale.points(fitted.scores(matrix))
+    else:
+        measured = fitted.answers(matrix)[:, cut.label]
+    return np.where(measured >= cut.threshold, cut.label, 1 - cut.label)
+
+
 def expected_answers(plan: Plan, matrix: np.ndarray) -> Answers:
     fitted = plan.fitted
     if fitted.is_regression:
         return Answers(fitted.predictions(matrix).tolist(), np.zeros((len(matrix), 0)))
-    shares = fitted.answers(matrix)
+    labels = fitted.classes[answered_classes(plan, matrix)].tolist()
     points = fitted.scale.points(fitted.scores(matrix)) if fitted.scale else None
-    top = shares.argmax(axis=1)
-    if cut := plan.cut:
-        measured = points if points is not None and cut.in_points else shares[:, cut.label]
-        top = np.where(measured >= cut.threshold, cut.label, 1 - cut.label)
-    return Answers(fitted.classes[top].tolist(), shares, points)
+    return Answers(labels, fitted.answers(matrix), points)
 
 
-def compare(plan: Plan, X: Any, given: Answers, single: bool = False) -> Agreement:
-    expected = expected_answers(plan, plan.fitted.schema.encode(X))
+def compare(
+    plan: Plan, X: Any, given: Answers, single: bool = False, reasons: np.ndarray | None = None
+) -> Agreement:
+    """`reasons` are the model's, if the export's are to be held to them."""
+    expected = expected_answers(plan, plan.fitted.schema.encode(X))._replace(reasons=reasons)
     if plan.fitted.is_regression:
         wanted, found = np.array(expected.predictions), np.array(given.predictions, np.float64)
         # A prediction near zero is the difference of larger amounts, and has their rounding.
@@ -54,6 +65,8 @@ def compare(plan: Plan, X: Any, given: Answers, single: bool = False) -> Agreeme
         )
         if expected.points is not None:
             is_right &= expected.points == given.points
+    if reasons is not None:
+        is_right &= np.equal(reasons, given.reasons).all(axis=1)
     passes = bool(is_right.mean() >= (FLOAT_AGREEMENT if single else 1))
     return Agreement(expected, given, differences, np.flatnonzero(~is_right), passes)
 
@@ -77,6 +90,7 @@ def check_sql(
     rows: pa.Table,
     table: str = "data",
     keep: Sequence[str] = (),
+    reasons: np.ndarray | None = None,
 ) -> Agreement:
     """Run `query` on `rows`: the raw cells, never cleaned by us, from which `X` was read."""
     present = {name.encode().lower() for name in rows.column_names}  # As the engines fold them.
@@ -84,4 +98,5 @@ def check_sql(
         if name.encode().lower() not in present:
             rows = rows.append_column(name, pa.array(np.zeros(len(rows))))
     answered = [row[len(keep) :] for row in databases.run_query(query, dialect, table, rows)]
-    return compare(plan, X, running.answers_of(answered, bool(plan.fitted.scale)))
+    given = running.answers_of(answered, bool(plan.fitted.scale), plan.n_reasons)
+    return compare(plan, X, given, reasons=reasons)

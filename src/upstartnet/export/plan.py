@@ -11,7 +11,7 @@ unless there is a `Cut`.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,9 @@ from upstartnet.errors import InputError
 from upstartnet.fitted import AnyNetwork, Fitted
 from upstartnet.model.link import Link, scores_of
 from upstartnet.model.network import Network
+from upstartnet.table.text import listed
+
+_MOST_REASONS = 50
 
 
 class Cut(NamedTuple):
@@ -44,6 +47,8 @@ class Member(NamedTuple):
 class Plan:
     fitted: Fitted
     cut: Cut | None = None
+    n_reasons: int = 0
+    reasons_for: int | None = None  # A class; or else they are for each row's own answer.
 
     @cached_property
     def members(self) -> list[Member]:
@@ -85,37 +90,54 @@ class Plan:
         assert scale is not None
         return -scale.factor if scale.positive else scale.factor
 
-    def class_index(self, label: Any) -> int:
-        labels = self.fitted.classes.tolist()
-        for index, known in enumerate(labels):
-            if label in (known, str(known)):
-                return index
-        raise InputError(f"positive is one of {', '.join(map(repr, labels))}, not {label!r}.")
-
 
 def plan_of(
     fitted: Fitted,
     threshold: float | None = None,
     positive: Any = None,
     min_points: float | None = None,
+    reasons: int = 0,
 ) -> Plan:
-    plan = Plan(fitted)
-    if threshold is None and positive is not None:
+    if positive is not None and threshold is None and not reasons:
         raise InputError("The positive class goes with a threshold. Give a threshold too.")
-    if min_points is not None:
-        if fitted.scale is None:
-            raise InputError("Only a scorecard has points. For this model, give a threshold.")
-        if threshold is not None:
-            raise InputError("Give either a threshold or the minimum of points, not both.")
-        if not isinstance(min_points, Real) or not np.isfinite(min_points):
-            raise InputError(f"The minimum of points is a number, not {min_points!r}.")
-        return Plan(fitted, Cut(1 - fitted.scale.positive, float(min_points), in_points=True))
-    if threshold is None:
-        return plan
+    if not isinstance(reasons, Integral) or not 0 <= reasons <= _MOST_REASONS:
+        raise InputError(f"A query gives from 0 to {_MOST_REASONS} reasons, not {reasons!r}.")
+    first, *others = fitted.networks + fitted.corrections
+    if reasons and (others or not isinstance(first, Network)):
+        raise InputError(
+            "A query gives reasons for a scorecard, or a network of effects without corrections. "
+            "For this model, use `upstartnet predict --reasons`."
+        )
+    cut = _cut_by_points(fitted, min_points) if min_points is not None else None
+    if cut and threshold is not None:
+        raise InputError("Give either a threshold or the minimum of points, not both.")
+    if threshold is not None:
+        _check_threshold(fitted, threshold)
+    sought = None if positive is None else _class_index(fitted, positive)
+    if threshold is not None:
+        cut = Cut(fitted.positive if sought is None else sought, float(threshold))
+    return Plan(fitted, cut, int(reasons), sought)
+
+
+def _cut_by_points(fitted: Fitted, min_points: float) -> Cut:
+    if fitted.scale is None:
+        raise InputError("Only a scorecard has points. For this model, give a threshold.")
+    if not isinstance(min_points, Real) or not np.isfinite(min_points):
+        raise InputError(f"The minimum of points is a number, not {min_points!r}.")
+    return Cut(1 - fitted.scale.positive, float(min_points), in_points=True)
+
+
+def _check_threshold(fitted: Fitted, threshold: float) -> None:
     if len(fitted.classes) != 2:
         has = "predicts a number" if fitted.is_regression else f"has {len(fitted.classes)}"
         raise InputError(f"A threshold is for two classes, and this model {has}. Leave it out.")
     if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
         raise InputError(f"The threshold is a probability from 0 to 1, not {threshold!r}.")
-    label = fitted.positive if positive is None else plan.class_index(positive)
-    return Plan(fitted, Cut(label, float(threshold)))
+
+
+def _class_index(fitted: Fitted, label: Any) -> int:
+    labels = fitted.classes.tolist()
+    for index, known in enumerate(labels):
+        if label in (known, str(known)):
+            return index
+    raise InputError(f"positive is one of the model's classes, {listed(labels)}, not {label!r}.")

@@ -55,6 +55,7 @@ class Answers(NamedTuple):
     predictions: list[Any]  # Labels, or a regression's numbers.
     probabilities: np.ndarray  # No columns for a regression.
     points: np.ndarray | None = None
+    reasons: np.ndarray | None = None  # (rows, ranks).
 
 
 def raw_columns(schema: Schema, X: Any) -> RawColumns:
@@ -165,8 +166,11 @@ def _run(command: list[Any]) -> None:
         raise InputError(f"{command[0]} failed (status {done.returncode}): {done.stderr[:2000]}")
 
 
-def answers_of(rows: list[tuple], has_points: bool = False) -> Answers:
+def answers_of(rows: list[tuple], has_points: bool = False, n_reasons: int = 0) -> Answers:
     """From a query's rows, without their kept columns."""
-    numbers = np.array([row[1:] for row in rows], np.float64)
-    rest = (numbers[:, :-1], numbers[:, -1]) if has_points else (numbers,)
-    return Answers([row[0] for row in rows], *rest)
+    cells = np.array(rows, object)
+    answers, reasons = np.split(cells, [cells.shape[1] - n_reasons], axis=1)
+    shares, points = answers[:, 1:].astype(np.float64), None
+    if has_points:
+        shares, points = shares[:, :-1], shares[:, -1]
+    return Answers(answers[:, 0].tolist(), shares, points, reasons if n_reasons else None)

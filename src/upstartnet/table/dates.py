@@ -28,7 +28,7 @@ _MOMENT = (
     rf"(?:(?:[t:]|,? +(?:at )?){TIME_OF_DAY})?$"
 )
 _EPOCH = date(1970, 1, 1)
-_SERIAL_OF_EPOCH = 25_569  # A spreadsheet counts days from the end of 1899.
+SERIAL_OF_EPOCH = 25_569  # A spreadsheet counts days from the end of 1899.
 _NAMES_A_DATE = re.compile(
     r"(?i)(?<![a-z])(?<!to.)((birth)?date(time)?|timestamp|dob|datum|fecha)(?![a-z])|(?-i:(?<!To)Date\b)"
 )
@@ -155,7 +155,7 @@ def are_serials(name: str, low: float, high: float) -> bool:
 
 def from_serials(numbers: np.ndarray) -> np.ndarray:
     """A spreadsheet's days as Unix seconds. Numbers too large for days are seconds already."""
-    return np.where(np.abs(numbers) < 1e6, np.round((numbers - _SERIAL_OF_EPOCH) * 86_400), numbers)
+    return np.where(np.abs(numbers) < 1e6, np.round((numbers - SERIAL_OF_EPOCH) * 86_400), numbers)
 
 
 def _read_day(spelling: str, day_first: bool, first_year: int) -> int | None:

@@ -18,6 +18,7 @@ from upstartnet.export.sql.syntax import Branch, case
 from upstartnet.fitted import Fitted
 from upstartnet.table.cells import LARGEST_EXACT
 from upstartnet.table.column import TRUTHS, level_number, truth_of
+from upstartnet.table.dates import SERIAL_OF_EPOCH
 from upstartnet.table.dialect import FRAME_MARKERS, SHEET_ERRORS, USUAL_MARKERS, marker_numbers
 from upstartnet.table.spellings import matched
 
@@ -50,9 +51,7 @@ class Cell:
     def value(self) -> str:
         column = self.column
         if column.kind == "date" or self._moments:
-            moment = self.dialect.moment(self.raw, column.zoned or self._has_zoned_levels)
-            refusal = self._refusal("a date such as 2024-01-31 or 2024-01-31 13:05:00")
-            return self.dialect.first_given(moment, case([refusal]))
+            return self._moment()
         if column.kind == "category" and column.holds == "text":
             return self._level()
         if column.holds == "booleans":
@@ -74,7 +73,7 @@ class Cell:
 
     def _refusal(self, wanted: str) -> Branch:
         """The last branch for a cell that is no level: an error, unless it marks a gap."""
-        markers = ["", "-nan", *FRAME_MARKERS, *self.written.missing]
+        markers = ["", "-nan", *FRAME_MARKERS, *self.written.missing, *self.column.gap_words]
         if self.written.from_file and self.column.gaps:
             markers += SHEET_ERRORS
         words = list(dict.fromkeys(marker.lower() for marker in markers))
@@ -109,8 +108,22 @@ class Cell:
                     rounded[value] = self.dialect.number(self.column.level_values[code])
         return rounded
 
+    def _moment(self) -> str:
+        dialect, branches = self.dialect, []
+        refusal = self._refusal("a date such as 2024-01-31 or 2024-01-31 13:05:00")
+        if self.column.holds == "serials":
+            days = dialect.as_number(self.raw)
+            seconds = f"ROUND(({days} - {SERIAL_OF_EPOCH}) * 86400)"
+            branches.append((self._is_number, case([(f"ABS({days}) < 1e6", seconds), refusal])))
+        has_zones = any(re.search(":.*[-+ZU]", level) for level in self.column.levels)
+        moment = dialect.moment(self.raw, self.column.zoned or has_zones)
+        return dialect.first_given(moment, case([*branches, refusal]))
+
     def _seconds(self) -> str:
         dialect, text = self.dialect, self.text
+        if self.column.minutes_first is False:  # Training showed that 13:05 is hours and minutes.
+            is_short = f"{dialect.colon(text)} > 0 AND {dialect.colon(text)} = LENGTH({text}) - 2"
+            text = case([(is_short, f"{text} || ':00'")], text)
         colon = dialect.colon(text)
         hours = f"ABS(CAST(SUBSTR({text}, 1, {colon} - 1) AS {dialect.double}))"
         minutes = f"CAST(SUBSTR({text}, {colon} + 1, 2) AS {dialect.double})"
@@ -146,10 +159,6 @@ class Cell:
             return []
         return (moments.as_unit("us").asi8 / 1e6).tolist()
 
-    @property
-    def _has_zoned_levels(self) -> bool:
-        return any(re.search(":.*[-+ZU]", level) for level in self.column.levels)
-
     @cached_property
     def _ignores_case(self) -> bool:
         """The file readers do, unless that would merge two levels."""
@@ -157,13 +166,18 @@ class Cell:
         is_distinct = len({level.lower() for level in levels}) == len(levels)
         return self.written.from_file and is_distinct
 
+    @property
+    def spelled(self) -> str:
+        """A level's text, as the model is given it."""
+        text = self.dialect.exact_text(self.raw)
+        return self.dialect.trimmed(text) if self.written.from_file else text
+
     def _level(self) -> str:
         dialect, written = self.dialect, self.written
-        text = dialect.exact_text(self.raw)
-        markers = set(written.missing)
+        text, markers = self.spelled, set(written.missing)
         if written.from_file:
-            text = dialect.trimmed(text)
-            markers.update(written.missing or USUAL_MARKERS, SHEET_ERRORS)
+            markers.update(written.missing or USUAL_MARKERS)
+            markers.update(SHEET_ERRORS if written.errors_are_gaps else ())
         gaps = ["", *sorted(markers - self.column.spellings.keys())]
         branches = [(dialect.among(text, gaps), "NULL"), *self._retyped(text)]
         if self._ignores_case:
@@ -207,7 +221,7 @@ class Cell:
         number = dialect.as_number(self.raw)
         is_exact = f"ABS({number}) < {dialect.number(LARGEST_EXACT)}"
         # A longer code is known only by its digits, which a double would have lost.
-        long_code = case([(f"{dialect.after_digits(text)} = ''", text)], error)
+        long_code = case([(dialect.without_start(text, "-0123456789") + " = ''", text)], error)
         of_number = case([(is_exact, dialect.switch(number, by_value, text))], long_code)
         is_number = dialect.is_number(self.raw)
         if is_typed is None:

@@ -90,8 +90,11 @@ class Dialect:
     def trimmed(self, text: str) -> str:
         return f"TRIM({text}, {self.padding})"
 
-    def after_digits(self, text: str) -> str:
-        return f"LTRIM({text}, '-0123456789')"
+    def without_start(self, text: str, letters: str) -> str:
+        return f"LTRIM({text}, '{letters}')"
+
+    def without_end(self, text: str, letters: str) -> str:
+        return f"RTRIM({text}, '{letters}')"
 
     def matches(self, text: str, pattern: str) -> str:
         return f"REGEXP_LIKE({text}, '^{pattern}$')"
@@ -194,9 +197,10 @@ class Dialect:
         """Keeps the planner from pasting a step into the next, which repeats work exponentially."""
         return ""
 
-    def month(self, days: str) -> str:
-        """From 1 to 12, for a whole number of days since 1970."""
-        return f"EXTRACT(MONTH FROM CAST('1970-01-01' AS DATE) + CAST({days} AS INTEGER))"
+    def clock_text(self, seconds: str) -> str:
+        """Whole Unix seconds as text such as 2024-01-31 13:05:00."""
+        start = f"CAST('1970-01-01 00:00:00' AS {self.local_time})"
+        return self.as_text(f"{start} + {seconds} * INTERVAL '1' SECOND")
 
 
 class SQLite(Dialect):
@@ -226,7 +230,7 @@ class SQLite(Dialect):
 
     def is_clock(self, text: str) -> str:
         shape = f"{text} GLOB '*[0-9]:[0-5][0-9]:[0-5][0-9]*'"
-        rest = f"RTRIM({self.after_digits(text)}, '0123456789')"
+        rest = f"RTRIM(LTRIM({text}, '-0123456789'), '0123456789')"
         return f"{shape} AND ({rest} GLOB ':??:' OR {rest} GLOB ':??:??.')"
 
     def colon(self, text: str) -> str:
@@ -262,8 +266,8 @@ WHERE DATE(SUBSTR(clock, 1, 10), '+0 days') = SUBSTR(clock, 1, 10)""".splitlines
     def fence(self, n_steps: int) -> str:
         return " LIMIT -1 OFFSET 0"
 
-    def month(self, days: str) -> str:
-        return f"STRFTIME('%m', {days} * 86400, 'unixepoch')"
+    def clock_text(self, seconds: str) -> str:
+        return f"DATETIME({seconds}, 'unixepoch')"
 
 
 class DuckDB(Dialect):
@@ -290,6 +294,9 @@ class DuckDB(Dialect):
 
     def epoch(self, timestamp: str) -> str:
         return f"EPOCH_US({timestamp}) / {self.real(1e6)}"
+
+    def clock_text(self, seconds: str) -> str:
+        return self.as_text(f"MAKE_TIMESTAMP({seconds} * 1000000)")
 
     def error(self, message: str, kind: str) -> str:
         return f"ERROR({message})"
@@ -373,8 +380,11 @@ class Spark(Dialect):
     def trimmed(self, text: str) -> str:
         return f"BTRIM({text}, {self.padding})"
 
-    def after_digits(self, text: str) -> str:
-        return f"TRIM(LEADING '-0123456789' FROM {text})"
+    def without_start(self, text: str, letters: str) -> str:
+        return f"TRIM(LEADING '{letters}' FROM {text})"
+
+    def without_end(self, text: str, letters: str) -> str:
+        return f"TRIM(TRAILING '{letters}' FROM {text})"
 
     def is_typed(self, cell: str) -> str:
         return f"LEFT(TYPEOF({cell}), 4) NOT IN ('stri', 'char', 'varc')"
@@ -424,6 +434,10 @@ class Snowflake(Dialect):
     def epoch(self, timestamp: str) -> str:
         return f"DATE_PART(EPOCH_MICROSECOND, {timestamp}) / {self.real(1e6)}"
 
+    def clock_text(self, seconds: str) -> str:
+        moment = f"DATEADD(SECOND, {seconds}, CAST('1970-01-01' AS TIMESTAMP_NTZ))"
+        return f"TO_CHAR({moment}, 'YYYY-MM-DD HH24:MI:SS')"
+
 
 class BigQuery(Dialect):
     name = "bigquery"
@@ -450,8 +464,8 @@ class BigQuery(Dialect):
     def error(self, message: str, kind: str) -> str:
         return f"ERROR({message})"
 
-    def month(self, days: str) -> str:
-        return f"EXTRACT(MONTH FROM DATE_FROM_UNIX_DATE(CAST({days} AS INT64)))"
+    def clock_text(self, seconds: str) -> str:
+        return f"FORMAT_TIMESTAMP('%Y-%m-%d %H:%M:%S', TIMESTAMP_SECONDS({seconds}))"
 
 
 DIALECTS = {kind.name: kind for kind in (SQLite, DuckDB, Postgres, Spark, Snowflake, BigQuery)}

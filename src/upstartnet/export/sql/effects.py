@@ -66,7 +66,7 @@ class Effects:
         elif quantity.source == WEEKDAY:  # 1970 began on a Thursday.
             part = f"{days} + 3 - 7 * FLOOR(({days} + 3) / {dialect.real(7)})"
         else:
-            part = dialect.month(days)
+            part = f"SUBSTR({dialect.clock_text(f'CAST(FLOOR({x}) AS BIGINT)')}, 6, 2)"
         return f"CAST({part} AS {dialect.double})"
 
     def _keys(self, column: int) -> Sequence | None:

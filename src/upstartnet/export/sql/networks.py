@@ -14,9 +14,9 @@ from upstartnet.model.routers import ScoreSide, Test
 
 
 class Term(NamedTuple):
-    """What an effect adds to each output, for the rows where `is_reached`, or for all."""
+    """What some columns add to each output, for the rows where `is_reached`, or for all."""
 
-    effect: Effect
+    columns: tuple[int, ...]
     values: list[str]
     is_reached: str
 
@@ -39,6 +39,11 @@ class NetworkScores:
         for depth in range(depths.max() + 1):
             nodes = {i: network.nodes[i] for i in np.flatnonzero(depths == depth).tolist()}
             addends = self._addends(nodes, at, stem)
+            for index in nodes if at else ():  # A node's bias is owed to any test that leads to it.
+                router = network.nodes[network.wiring.parents[index]].router
+                if isinstance(router, Test):
+                    biases = [parts[0] for parts in addends[index]]
+                    self.terms.append(Term((router.column,), biases, f"{at} = {index}"))
             for output, name in enumerate(self.outputs):
                 by_node = {index: parts[output] for index, parts in addends.items()}
                 scores[output] = self._added(scores[output], by_node, at, f"score_{name}")
@@ -69,7 +74,7 @@ class NetworkScores:
                         named = f"{about}_for_{name}" if name else about
                         values[output] = self.steps.define("effects", named, values[output])
                     addends[index][output].append(values[output])
-                self.terms.append(Term(effect, values, f"{at} = {index}" if at else ""))
+                self.terms.append(Term(effect.columns, values, f"{at} = {index}" if at else ""))
         return addends
 
     def _values(self, effect: Effect) -> list[str]:

@@ -16,6 +16,7 @@ from upstartnet.export.sql.dialects import DIALECTS, Dialect
 from upstartnet.export.sql.effects import Effects
 from upstartnet.export.sql.layers import LayerValues
 from upstartnet.export.sql.networks import NetworkScores
+from upstartnet.export.sql.reasons import Reasons
 from upstartnet.export.sql.steps import Steps
 from upstartnet.export.sql.syntax import case, total
 from upstartnet.export.sql.trees import tree_values
@@ -38,6 +39,7 @@ def write_sql(plan: Plan, table: str, schema: str | None, name: str, keep: Seque
     columns = {index: fitted.schema.columns[index] for index in plan.columns}
     outputs = [*keep, "prediction", *limits.probability_names(labels, name)]
     outputs += ["points"] * bool(fitted.scale)
+    outputs += [f"reason_{rank + 1}" for rank in range(plan.n_reasons)]
     limits.check_columns([column.name for column in columns.values()], name)
     limits.check_columns(outputs, name)
     limits.check_texts([*map(str, labels), *(s for c in columns.values() for s in c.spellings)])
@@ -118,22 +120,32 @@ class _Answers:
         self.networks = NetworkScores(effects, self.outputs, self.room if is_alone else 0)
         self.layers = LayerValues(effects, self.room)
         self.points = ""
+        self.terms_per_score = 1.0
 
     def columns(self) -> list[str]:
-        """The prediction, any probabilities, and any points."""
-        plan, dialect, answers = self.plan, self.dialect, self._votes()
+        """The prediction, and any probabilities, points and reasons."""
+        plan, answers = self.plan, self._votes()
         if (exposure := plan.fitted.exposure) is not None:
-            return [f"{answers[0]} * {self.effects.cell(exposure)}"]
-        if plan.fitted.is_regression:
-            return answers
-        labels = [_label(label, dialect) for label in plan.fitted.classes.tolist()]
-        if cut := plan.cut:
-            measured = self.points if cut.in_points else answers[cut.label]
-            reaches = f"{measured} >= {dialect.number(cut.threshold)}"
-            prediction = case([(reaches, labels[cut.label])], labels[1 - cut.label])
-        else:
-            prediction = dialect.first_top(answers, labels)
-        return [prediction, *answers, *filter(None, [self.points])]
+            answers = [f"{answers[0]} * {self.effects.cell(exposure)}"]
+        towards = str(plan.reasons_for)
+        if not plan.fitted.is_regression:
+            if plan.n_reasons and plan.reasons_for is None:
+                indices = list(map(str, range(plan.n_answers)))
+                towards = self.steps.define("decided", "answered", self._decided(answers, indices))
+            labels = [_label(label, self.dialect) for label in plan.fitted.classes.tolist()]
+            answers = [self._decided(answers, labels), *answers, *filter(None, [self.points])]
+        if plan.n_reasons:
+            reasons = Reasons(plan, self.effects)
+            answers += reasons.columns(self.networks.terms, self.terms_per_score, towards)
+        return answers
+
+    def _decided(self, probabilities: list[str], results: list[str]) -> str:
+        """The one of `results` that belongs to the answered class."""
+        if (cut := self.plan.cut) is None:
+            return self.dialect.first_top(probabilities, results)
+        measured = self.points if cut.in_points else probabilities[cut.label]
+        reaches = f"{measured} >= {self.dialect.number(cut.threshold)}"
+        return case([(reaches, results[cut.label])], results[1 - cut.label])
 
     def _votes(self) -> list[str]:
         """Members run side by side, as many at a time as there is room for."""
@@ -181,6 +193,7 @@ class _Answers:
         offset, per_score = real(scale.offset), real(plan.points_per_score)
         if card := _in_whole_points(plan, scale.offset):
             (self.points,) = self.networks.of(card, "points")
+            self.terms_per_score = plan.points_per_score
             return [define("log_odds", "log_odds", f"({self.points} - {offset}) / {per_score}")]
         scores = self._corrected(network)
         points = f"CAST(ROUND({offset} + {per_score} * {scores[0]}) AS INTEGER)"

@@ -187,6 +187,24 @@ def test_good_loans_that_were_sampled_and_weighted_back(one_in):
     assert chances.mean() == pytest.approx(bad.mean(), rel=0.15)
 
 
+def card_of(matrix, n_codes, sample, options):
+    chosen = choose_bands(TrainingTable(matrix, np.array(n_codes), 2), sample, options, Workers())
+    return chosen.finish(RowsInMemory(matrix, sample, Workers())).network
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_levels_of_a_monotone_category_keep_their_order(sign):
+    rng, order = np.random.default_rng(0), (3, 0, 4, 1, 2)
+    ranks = rng.integers(5, size=4000)
+    labels = sign * np.array([-2, 0.5, -0.5, 1, 2])[ranks] + rng.logistic(size=4000) > 0
+    constraints = Constraints({0: sign}, orders={0: order})
+    options = Options("scorecard", constraints=constraints, scale=Scale(1, 600.0, 100.0))
+    codes = np.array(order, float)[:, None]
+    sample = Sample(np.arange(4000), 1 * labels, np.ones(4000))
+    scores = card_of(codes[ranks], [6], sample, options).scores(codes)[:, 0]
+    assert_array_equal(np.sign(np.diff(scores)), [sign, 0, sign, sign])
+
+
 def test_an_offset_is_added_as_it_is_and_standard_errors_are_the_textbooks():
     rng = np.random.default_rng(0)
     flag = np.arange(6000) % 2
@@ -194,8 +212,7 @@ def test_an_offset_is_added_as_it_is_and_standard_errors_are_the_textbooks():
     truth = matrix @ [0.7, 1] - 1
     sample = Sample(np.arange(6000), 1 * (rng.random(6000) < expit(truth)), np.ones(6000))
     options = Options("scorecard", scale=Scale(1, 600.0, 100.0), offset=1)
-    chosen = choose_bands(TrainingTable(matrix, np.zeros(2, int), 2), sample, options, Workers())
-    network = chosen.finish(RowsInMemory(matrix, sample, Workers())).network
+    network = card_of(matrix, [0, 0], sample, options)
     assert_allclose(network.scores(matrix)[:, 0], truth, atol=0.12)
     information = np.bincount(flag, expit(truth) * expit(-truth))
     standard_errors = network.nodes[0].effects[0].standard_errors[:2, 0]

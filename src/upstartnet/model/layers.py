@@ -24,6 +24,7 @@ INPUT = np.dtype(
         ("gap", "<f8"),
     ]
 )
+_BLOCK_ROWS, _STRIP_ROWS = 4096, 64  # So many stay in the outer, and the inner, processor cache.
 
 
 def input_values(matrix: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -152,30 +153,35 @@ def _flatten(layers: Sequence[Layer], consultants: np.ndarray) -> tuple[np.ndarr
 
 
 def _walk(flat: tuple[np.ndarray, ...], matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    ends, values = np.empty(len(rows), np.int64), np.empty(len(flat[1]))
-    walk_layers(frozen(matrix), frozen(rows, np.int64), *map(frozen, flat), values, ends)
+    ends = np.empty(len(rows), np.int64)
+    matrix, flat = frozen(matrix), tuple(map(frozen, flat))
+    for first in range(0, len(rows), _BLOCK_ROWS):
+        block = slice(first, first + _BLOCK_ROWS)
+        walk_layers(matrix, frozen(rows[block], np.int64), *flat, ends[block])
     return ends
 
 
 @kernel
-def _input_value(cell: float, read: np.void) -> float:
-    if cell != cell:
-        return read["gap"]
-    if read["kind"] == NUMBER:
-        return (min(max(cell, read["low"]), read["high"]) - read["value"]) * read["slope"]
-    passes = (read["kind"] == ABOVE) & (cell > read["value"])
-    return 1.0 * (passes | ((read["kind"] == LEVEL) & (cell == read["value"])))
+def _fill_input(matrix: np.ndarray, rows: np.ndarray, read: np.void, values: np.ndarray) -> None:
+    kind, column, value, gap = read["kind"], np.uint64(read["column"]), read["value"], read["gap"]
+    low, high, slope = read["low"], read["high"], read["slope"]
+    for i in range(len(rows)):
+        values[i] = matrix[np.uint64(rows[i]), column]
+    for i in range(len(rows)):
+        cell = values[i]
+        passes = (kind == ABOVE) & (cell > value) | (kind == LEVEL) & (cell == value)
+        number = (min(max(cell, low), high) - value) * slope if kind == NUMBER else 1.0 * passes
+        values[i] = gap if cell != cell else number
 
 
 @kernel
 def fill_inputs(
     matrix: np.ndarray, rows: np.ndarray, inputs: np.ndarray, values: np.ndarray
 ) -> None:
-    for first in range(0, len(rows), 64):  # So few rows stay in the cache for every input.
+    for first in range(0, len(rows), _STRIP_ROWS):
+        strip = rows[first : first + _STRIP_ROWS]
         for index in range(len(inputs)):
-            read = inputs[index]
-            for i in range(first, min(first + 64, len(rows))):
-                values[index, i] = _input_value(matrix[rows[i], read["column"]], read)
+            _fill_input(matrix, strip, inputs[index], values[index, first:])
 
 
 @kernel
@@ -187,24 +193,41 @@ def walk_layers(
     weights: np.ndarray,
     bias: np.ndarray,
     consultants: np.ndarray,
-    values: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    """Fill in each row's last branch. `firsts` has each node's first neuron, input and weight."""
-    for i in range(len(rows)):
-        cells, node = matrix[rows[i]], 0
-        while node >= 0:
-            reads = inputs[firsts[node, 1] : firsts[node + 1, 1]]
-            for index in range(len(reads)):
-                read = reads[index]
-                values[index] = _input_value(cells[np.uint64(read["column"])], read)
-            top, top_score, first_weight = firsts[node, 0], -np.inf, firsts[node, 2]
-            for neuron in range(firsts[node, 0], firsts[node + 1, 0]):
-                score = bias[neuron]
-                for index in range(len(reads)):
-                    score += values[index] * weights[np.uint64(first_weight + index)]
-                top = neuron if score > top_score else top
-                top_score = max(top_score, score)
-                first_weight += len(reads)
-            ends[i] = top
-            node = consultants[top]
+    """Fill in each row's last branch. `firsts` has each node's first neuron, input and weight.
+
+    The rows that wait at a node are chained, and it scores a strip of them in vector lanes.
+    """
+    heads, links = np.full(len(firsts) - 1, -1), np.arange(-1, len(rows) - 1)
+    heads[0] = len(rows) - 1
+    places, strip = np.empty(_STRIP_ROWS, np.int64), np.empty(_STRIP_ROWS, np.int64)
+    values = np.empty(_STRIP_ROWS)
+    for node in range(len(heads)):
+        while heads[node] >= 0:
+            first_neuron, first_input = firsts[node, 0], firsts[node, 1]
+            n_neurons = firsts[node + 1, 0] - first_neuron
+            n_inputs = firsts[node + 1, 1] - first_input
+            count = 0
+            while heads[node] >= 0 and count < _STRIP_ROWS:
+                places[count], strip[count] = heads[node], rows[heads[node]]
+                heads[node] = links[heads[node]]
+                count += 1
+            taken, scores = strip[:count], np.empty((n_neurons, count))
+            for neuron in range(n_neurons):
+                for i in range(count):
+                    scores[neuron, i] = bias[first_neuron + neuron]
+            for index in range(n_inputs):
+                _fill_input(matrix, taken, inputs[first_input + index], values)
+                for neuron in range(n_neurons):
+                    weight = weights[firsts[node, 2] + neuron * n_inputs + index]
+                    for i in range(count if weight else 0):
+                        scores[neuron, i] += values[i] * weight
+            for i in range(count):
+                top = 0
+                for neuron in range(1, n_neurons):
+                    top = neuron if scores[neuron, i] > scores[top, i] else top
+                ends[places[i]] = first_neuron + top
+                consultant = consultants[first_neuron + top]
+                if consultant >= 0:
+                    links[places[i]], heads[consultant] = heads[consultant], places[i]

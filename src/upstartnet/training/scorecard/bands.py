@@ -54,6 +54,8 @@ class Bands:
 
 
 def finest(table: TrainingTable, sample: Sample, column: int, constraints: Constraints) -> Bands:
+    if column in constraints.orders:
+        return _ordered_levels(column, constraints)
     cells, quantity = table.matrix[sample.rows, column], Quantity(column)
     known = ~np.isnan(cells)
     values, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
@@ -75,6 +77,16 @@ def finest(table: TrainingTable, sample: Sample, column: int, constraints: Const
     outside = len(edges) + 1 + np.arange(len(special) + 1)
     of_slot = np.append((np.arange(len(knots)) + 1) // 2, outside)
     return Bands(Axis(quantity, knots, special), of_slot, len(edges) + 1, True, sign)
+
+
+def _ordered_levels(column: int, constraints: Constraints) -> Bands:
+    """A monotone category. Any other level is outside its order, as a gap is."""
+    codes = np.array(constraints.orders[column], float)
+    n_bands = min(len(codes), config.FINE_LEVELS)
+    of_level = np.argsort(codes) * n_bands // len(codes)
+    axis = Axis(Quantity(column), np.zeros(1), np.sort(codes))
+    of_slot = np.concatenate([[n_bands], of_level, [n_bands + 1]])
+    return Bands(axis, of_slot, n_bands, True, constraints.signs[column])
 
 
 def _edges(values: np.ndarray, weights: np.ndarray, is_date: bool) -> np.ndarray:

@@ -217,9 +217,8 @@ def test_a_path_tests_only_columns_that_may_act_together(allowed):
         assert {path for path in paths if len(path) > 1} == set(map(frozenset, allowed))
 
 
-def test_they_follow_a_network_of_tests():
-    cells = np.random.default_rng(0).integers(4, size=(1500, 6))
-    y = (cells[:, 0] > 1) ^ (cells[:, 1] > 0) ^ (cells[:, 2] > 2)
+def test_they_follow_a_network_of_tests(rule_table):
+    cells, y = rule_table
     model = UpstartClassifier(corrections=5).fit(cells, y)
     assert isinstance(model._fitted.networks[0], Tree)
     assert model.score(cells, y) == 1

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from upstartnet.training import config
 from upstartnet.training.limits import Limits
 from upstartnet.training.paper.learner import train_with_unit
 from upstartnet.training.pruning import Grown, Trial, prune, within_limits
 from upstartnet.training.ranking import rank_nodes
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.selection import SplitSelection
+from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers
 
 GAINS = np.array([0.0, 8, 3, -1, 5, -2])
@@ -91,3 +93,19 @@ def test_trees_win_only_with_fewer_errors_and_no_worse_probabilities():
     assert selection.winners(0.2, 0.45)
     assert not selection.winners(0.2, 0.25)
     assert not selection.winners(0.1, 0.45)
+
+
+@pytest.mark.parametrize("is_noisy", [False, True])
+def test_only_trees_that_still_learn_get_all_the_rows_of_a_large_table(monkeypatch, is_noisy):
+    monkeypatch.setattr(config, "GLIMPSE_ROWS", 400)
+    rng = np.random.default_rng(0)
+    cells = rng.integers(300, size=6000)
+    labels = (cells > 150) ^ (rng.random(6000) < 0.25) if is_noisy else rng.random(300)[cells] < 0.5
+    sample = Sample(np.arange(6000), labels.astype(int), np.ones(6000))
+    table = TrainingTable(np.column_stack(divmod(cells * 1.0, 20)), np.zeros(2, int), 2)
+    selection = SplitSelection(table, [(sample[:5000], sample[5000:])], Limits())
+    grown_on, binned = [], BinnedSample.of
+    monkeypatch.setattr(
+        BinnedSample, "of", lambda table, rows: grown_on.append(len(rows)) or binned(table, rows)
+    )
+    assert bool(selection.winners(0.08, 0.3)) == (max(grown_on) == 5000) == (not is_noisy)

@@ -82,11 +82,17 @@ SMOOTHING_RANGE = 0.5, 16_384.0  # Rows that a branch borrows from its parent.
 MOST_FLOOR = 1e-3  # The share of probability that is spread evenly, at the most.
 
 TRIAL_ROWS = 60_000  # On each side of a fold on which trees are tried.
+# A large table is first tried on so few rows. If trees lag there, they get no more, unless their
+# error is under this share of that on a quarter of those rows.
+GLIMPSE_ROWS, FAST_LEARNING = 8000, 0.85
 SPLIT_LEAD = 1.5  # Standard errors by which their error must beat that of effects.
 # An error this small suggests that the label is a rule, and rules are then always sought. If it is
-# also this share of the commonest class's error, it need only be `EXACT_LEAD` of the rival's.
-NEARLY_EXACT, EXACT_LEAD = 0.03, 2 / 3
-RULE_REACH = 2.0  # Rules seldom make up for single tests with so many times the errors to beat.
+# also this share of the commonest class's error, it needs no lead.
+NEARLY_EXACT = 0.03
+UNSEEN_ERRORS = 3  # That held-out rows without any cannot rule out: the rule of three.
+# Rules seldom make up for single tests with so many times the errors to beat or, where labels are
+# noisy, so many times the log loss.
+RULE_REACH, LOSS_REACH = 2.0, 1.05
 
 RULE_CELLS, RULE_ROWS = 500_000, (1000, 10_000)  # That rules are sought on; these bound the time.
 MOST_RULES = 40  # Each is a further column for every node to try.

@@ -1,11 +1,15 @@
-"""Whether nodes that each make one test, or test one rule, beat another learner on its folds."""
+"""Whether nodes that each make one test, or test one rule, beat another learner on its folds.
+
+They seldom do, and every default fit asks. So the question is dropped as early as it can be.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
+from upstartnet.model.tree import Tree
 from upstartnet.training import config
 from upstartnet.training.answers import Counted, CountedTrial, branch_counts
 from upstartnet.training.limits import Limits
@@ -18,38 +22,54 @@ from upstartnet.training.trained import Trained
 
 @dataclass(frozen=True)
 class Standing:
-    """How the trees of some trials did on their held-out rows."""
+    """How the trees of some trials, once pruned, did on their held-out rows."""
 
-    error: float  # Once pruned.
-    baseline: float  # The error of always naming the commonest class.
-    n_rows: float  # Their effective number, by Kish's formula.
+    trials: Sequence[CountedTrial]
 
-    @classmethod
-    def of(cls, trials: Sequence[CountedTrial]) -> "Standing":
-        labels = np.concatenate([trial.held.labels for trial in trials])
-        weights = np.concatenate([trial.held.weights for trial in trials])
-        shares = weights / weights.sum()
-        error = min(trials[0].counted.pruned(trials).error, 1.0)
-        return cls(error, 1 - np.bincount(labels, shares).max(), 1 / (shares @ shares))
+    @cached_property
+    def error(self) -> float:
+        return min(self.trials[0].counted.pruned(self.trials).error, 1.0)
 
-    def margin(self, rival: float) -> float:
-        """The standard error of its difference from a rival's error."""
-        variance = self.error * (1 - self.error) + rival * (1 - rival)
+    @cached_property
+    def log_loss(self) -> float:
+        _, pruned = self.trials[0].counted.best_smoothing(self.trials)
+        return pruned.log_loss
+
+    @cached_property
+    def _held(self) -> Sample:
+        return reduce(Sample.followed_by, (trial.held for trial in self.trials))
+
+    @cached_property
+    def n_rows(self) -> float:
+        """Their effective number, by Kish's formula."""
+        return 1 / np.sum((self._held.weights / self._held.weights.sum()) ** 2)
+
+    @cached_property
+    def baseline(self) -> float:
+        """The error of always naming the commonest class."""
+        totals = np.bincount(self._held.labels, self._held.weights)
+        return 1 - totals.max() / totals.sum()
+
+    def margin(self, rival_error: float) -> float:
+        """The standard error of the difference between the two errors."""
+        variance = self.error * (1 - self.error) + rival_error * (1 - rival_error)
         return float(np.sqrt(max(variance, 0) / self.n_rows))
 
-    def beats(self, rival: float) -> bool:
-        # By the rule of three, so many rows cannot rule out an error of 3 in their number.
-        is_nearly_exact = max(self.error, 3 / self.n_rows) < config.NEARLY_EXACT * self.baseline
-        if is_nearly_exact and self.error <= config.EXACT_LEAD * rival:
+    def may_win(self, rival_error: float, rival_loss: float) -> bool:
+        """Judging by single tests. Rules make up much of a distance only where labels are clean."""
+        margin = self.margin(rival_error) * (rival_error < self.baseline / 2)
+        reach = min(config.RULE_REACH * rival_error, self.baseline / 4) + margin
+        if self.error < max(reach, config.NEARLY_EXACT):
             return True
-        return self.error < rival - config.SPLIT_LEAD * self.margin(rival)
+        return self.error < rival_error + margin and self.log_loss < config.LOSS_REACH * rival_loss
 
-    def is_within_reach_of(self, rival: float) -> bool:
-        """Whether rules might make up the distance. They cannot where labels are noisy."""
-        reach = max(min(config.RULE_REACH * rival, self.baseline / 4), rival)
-        if rival < self.baseline / 2:
-            reach += self.margin(rival)
-        return self.error < max(reach, config.NEARLY_EXACT)
+    def wins(self, rival_error: float, rival_loss: float) -> bool:
+        unseen_share = config.UNSEEN_ERRORS / self.n_rows
+        is_nearly_exact = max(self.error, unseen_share) < config.NEARLY_EXACT * self.baseline
+        errs_less = self.error < rival_error - config.SPLIT_LEAD * self.margin(rival_error)
+        errs_less |= is_nearly_exact and self.error <= rival_error
+        # A pure branch is sure of itself, so one mistake costs about the log of the rows.
+        return errs_less and self.log_loss + unseen_share * np.log(self.n_rows) <= rival_loss
 
 
 @dataclass(frozen=True)
@@ -63,36 +83,46 @@ class SplitSelection:
     @cached_property
     def first_trial(self) -> CountedTrial:
         """Always needed, so a caller with a spare thread may start on it early."""
-        return self._trial(self.folds[0], with_rules=False)
+        most_rows = config.GLIMPSE_ROWS if self._starts_with_a_glimpse else config.TRIAL_ROWS
+        return self._trial(self.folds[0], False, most_rows)
 
     def winners(self, error: float, log_loss: float) -> list[CountedTrial]:
         """A trial for each fold, if they beat a rival's held-out error and match its log loss."""
-        trials = [self.first_trial]
-        standing = Standing.of(trials)
         # Within a user's limits, single tests say little of what a few rules can do.
-        budgets = self.limits.max_nodes, self.limits.max_depth, self.limits.max_effects
-        if budgets == (None, None, None) and not standing.is_within_reach_of(error):
+        is_limited = replace(self.limits, min_errors=0.0, max_terms=None) != Limits()
+        standing = Standing([self.first_trial])
+        if self._starts_with_a_glimpse:
+            if not (is_limited or standing.may_win(error, log_loss) or self._learns_fast(standing)):
+                return []
+            standing = Standing([self._trial(self.folds[0], with_rules=False)])
+        if not (is_limited or standing.may_win(error, log_loss)):
             return []
-        of_rules = [self._trial(self.folds[0], with_rules=True)]
-        with_rules = Standing.of(of_rules).error <= standing.error
-        trials = of_rules if with_rules else trials
+        of_rules = Standing([self._trial(self.folds[0], with_rules=True)])
+        with_rules = of_rules.error <= standing.error
+        standing = of_rules if with_rules else standing
         for fold in self.folds[1:]:
-            standing = Standing.of(trials)
             if standing.error > error + standing.margin(error):
                 return []
-            trials.append(self._trial(fold, with_rules))
-        if not Standing.of(trials).beats(error):
-            return []
-        _, pruned = trials[0].counted.best_smoothing(trials)
-        return trials if pruned.log_loss <= log_loss else []
+            standing = Standing([*standing.trials, self._trial(fold, with_rules)])
+        return list(standing.trials) if standing.wins(error, log_loss) else []
 
     def train(self, sample: Sample, trials: Sequence[CountedTrial], prune: bool) -> Trained:
         """The tree of the kind and size that won in `trials`; without any, of single tests."""
         with_rules = any(trial.counted.network.has_rules for trial in trials)
         trained = self._counted(sample, with_rules).finished(trials if prune else [])
-        has_rules = trained.network.n_weights > trained.network.n_effects
-        unit = "rule" if has_rules else "single-attribute"
+        assert isinstance(trained.network, Tree)
+        unit = "rule" if trained.network.has_rules else "single-attribute"
         return replace(trained, settings={"unit": unit, **trained.settings})
+
+    @property
+    def _starts_with_a_glimpse(self) -> bool:
+        return len(self.folds[0][0]) > 2 * config.GLIMPSE_ROWS
+
+    def _learns_fast(self, glimpse: Standing) -> bool:
+        """Whether the error still falls so quickly with the rows that a glimpse proves nothing."""
+        quarter = self.folds[0][0].thinned(config.GLIMPSE_ROWS)[::4]
+        smaller = self._counted(quarter, False).tried_on(self.table.matrix, self.first_trial.held)
+        return glimpse.error < config.FAST_LEARNING * Standing([smaller]).error
 
     def _counted(self, sample: Sample, with_rules: bool) -> Counted:
         binned = BinnedSample.of(self.table, sample)
@@ -100,6 +130,8 @@ class SplitSelection:
         tree = grow_tree(binned, self.limits, rules=rules)
         return Counted(tree, branch_counts(tree, self.table.matrix, sample), self.limits)
 
-    def _trial(self, fold: tuple[Sample, Sample], with_rules: bool) -> CountedTrial:
-        train, held = (rows.thinned(config.TRIAL_ROWS) for rows in fold)
+    def _trial(
+        self, fold: tuple[Sample, Sample], with_rules: bool, most_rows: int = config.TRIAL_ROWS
+    ) -> CountedTrial:
+        train, held = (rows.thinned(most_rows) for rows in fold)
         return self._counted(train, with_rules).tried_on(self.table.matrix, held)

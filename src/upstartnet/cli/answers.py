@@ -73,7 +73,7 @@ class Answers:
         """For a batch of `features`, and the `cells` that they were read from."""
         fitted, kept = self.fitted, {}
         if self.asked.rate:
-            features = features.assign(**{fitted.fixed_names[0]: 1.0})
+            features = features.assign(**{str(fitted.fixed_names[0]): 1.0})
         check_fixed(cells, features, *fitted.fixed_names)
         said, columns = (self._numbers if fitted.is_regression else self._labels)(features)
         self._count_beyond(features)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from upstartnet.explain.names import level_name
-from upstartnet.explain.wording import cell, grouped, printable
+from upstartnet.explain.wording import cell, printable
 from upstartnet.table.schema import Column
 from upstartnet.table.sources import Table
 
@@ -44,9 +44,6 @@ def settings_of(column: Column, bands: np.ndarray) -> np.ndarray:
     return np.array(levels, object)[np.nan_to_num(bands, nan=-1).astype(np.int64)]
 
 
-def finding(name: str, value: Any, separators: bool = False) -> str:
+def finding(name: str, value: Any) -> str:
     """Such as `age = 40` or `age is missing`."""
-    if value is None:
-        return f"{printable(name)} is missing"
-    text = grouped(cell(value)) if separators and isinstance(value, float) else cell(value)
-    return f"{printable(name)} = {text}"
+    return f"{printable(name)} {'is missing' if value is None else f'= {cell(value)}'}"

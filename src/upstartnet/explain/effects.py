@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -121,14 +122,14 @@ def effects_in(fitted: Fitted, index: int) -> list[Listed]:
     """Those of one network, by node. Their importances are comparable only with each other."""
     network, listed = fitted.networks[index], []
     if isinstance(network, Network):
-        subjects = [
+        subjects: list[tuple[int, Any]] = [
             (place, subject)
             for place, node in enumerate(network.nodes)
             for subject in (*node.effects, node.router)[: node.n_effects]
         ]
-        sizes = fitted.effect_importances[index] if fitted.effect_importances else ()
+        sizes = fitted.effect_importances[index] if fitted.effect_importances else np.zeros(0)
         if len(sizes) != len(subjects):
-            sizes = [_rough_size(network, *subject) for subject in subjects]
+            sizes = np.array([_rough_size(network, *subject) for subject in subjects])
         return [Listed(fitted, index, *s, size) for s, size in zip(subjects, sizes, strict=True)]
     for node, gain in enumerate(node_gains(network).tolist()):
         if isinstance(network, LayerNetwork):

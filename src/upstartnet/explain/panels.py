@@ -40,19 +40,28 @@ class Grid:
     def heights(self) -> np.ndarray:
         return on_scale(self.unit, self.values)
 
+    @property
+    def extremes(self) -> np.ndarray:
+        """The highest cell that has rows, and the lowest."""
+        seen = np.ma.masked_where((self.rows == 0) & self.rows.any(), self.values[self.main_line])
+        return np.transpose(np.unravel_index([seen.argmax(), seen.argmin()], seen.shape))
+
     def leading(self, most: int) -> "Grid":
-        """With up to `most` points a side, in order: those with rows, and evenly if need be."""
+        """With about `most` points a side: those with rows, evenly, and those of the extremes."""
         kept = []
         for side, column in enumerate(self.columns):
             rows = np.nan_to_num(self.rows, nan=1).sum(axis=1 - side)
             points = np.flatnonzero(rows) if rows.any() else np.arange(len(rows))
             if column.kind == "category":
-                kept.append(np.sort(points[np.argsort(-rows[points], kind="stable")[:most]]))
+                points = points[np.argsort(-rows[points], kind="stable")[:most]]
             else:
-                kept.append(np.union1d(evenly(points[1:-1], most - 2), points[[0, -1]]))
+                points = np.append(evenly(points[1:-1], most - 2), points[[0, -1]])
+            kept.append(np.union1d(points, self.extremes[:, side]))
         names = [[self.names[side][point] for point in kept[side]] for side in (0, 1)]
         cells = np.ix_(*kept)
-        return replace(self, names=names, values=self.values[:, *cells], rows=self.rows[cells])
+        return replace(
+            self, names=names, values=self.values[:, cells[0], cells[1]], rows=self.rows[cells]
+        )
 
 
 def panel_of(effect: Listed, whole: bool = False) -> Curve | Grid:
@@ -80,10 +89,11 @@ def _points(fitted: Fitted, effect: Effect, side: int, whole: bool) -> Points:
         names[names.index(ANY_OTHER)] = printable(rest[0]) if is_lone else "(others)"
     if len(effect.axes) == 2 and points.n_places > 2 and not axis.runs_on:
         # The ends of the range are no cells of a map: the knots next to them stand for those.
-        for end, step, words in ((0, 1, "or less"), (points.n_places - 1, -1, "or more")):
+        for end, step, sign in ((0, 1, "≤"), (points.n_places - 1, -1, "≥")):
             if not points.members[end]:
                 kept.remove(end)
-                names[end + step] += f" {words}" * (not names[end + step].startswith("over"))
+                if not names[end + step].startswith("over"):
+                    names[end + step] = f"{sign} {names[end + step]}"
     members = [points.members[place] for place in kept]
     return replace(
         points, cells=points.cells[kept], names=[names[p] for p in kept], members=members

@@ -6,6 +6,7 @@ the last two is averaged over as many rows as it takes to reach `_PRECISION`.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,14 +18,16 @@ from upstartnet.explain.wording import printable
 from upstartnet.fitted import Fitted, Profile
 from upstartnet.model.axis import Quantity
 from upstartnet.model.effect import Effect
-from upstartnet.model.network import Network
+from upstartnet.model.network import Network, Node
+from upstartnet.model.routers import ScoreSide
 
-_PRECISION = 0.004  # The standard error of each part, in standard deviations of the target.
+_PRECISION = 0.005  # The standard error of each part, in standard deviations of the target.
 _FIRST_ROWS, _MOST_ROWS, _TIE_ROWS = 192, 65_536, 768
 _MOST_CELLS = 100_000  # Of the answers that are worked out at once.
 _GIVEN_BANDS = 40, 100_000  # For a number and for a category, on rows that the user gives.
 _EXACT_ROWS = 5_000_000  # On those rows, up to so many copies are all scored.
 _MOST_RELATED = 200
+_OfRows = Callable[[np.ndarray], np.ndarray]  # From some rows to `(rows, bands, classes)`.
 
 
 def by_importance(fitted: Fitted) -> list[int]:
@@ -113,7 +116,7 @@ class Profiler:
         fitted = self._fitted
         reading = [effect for effect in self._root if index in effect.columns]
         tables = [effect for effect in reading if _has_own_axis(effect, index)]
-        by_tables = partial(self._by_tables, tables, [_held(e, index, bands) for e in tables])
+        by_tables = self._by_tables(tables, index, bands)
         means = np.tile(self._mean, (len(bands), 1))
         if tables:
             means += self._average(lambda r: by_tables(r) - self._answers[r, None], len(bands))
@@ -125,26 +128,30 @@ class Profiler:
             return means.clip(0) if fitted.link.low >= 0 or fitted.has_log_link else means
         return means.clip(0) / means.clip(0).sum(axis=1, keepdims=True)
 
-    def _by_tables(self, tables: list[Effect], held: list[Effect], rows: np.ndarray) -> np.ndarray:
-        """Answers with shape `(rows, bands, classes)`, if only the root's `tables` changed."""
+    def _by_tables(self, tables: list[Effect], index: int, bands: np.ndarray) -> _OfRows:
+        """What gives rows' answers at each band, if only the root's `tables` changed."""
         if not tables:
-            return self._answers[rows, None]
-        rest = self._scores[rows] - sum(effect.scores(self._matrix, rows) for effect in tables)
-        scores = rest[:, None, :]
-        for effect in held:
-            added = effect.scores(self._matrix, rows) if effect.axes else effect.values[None]
-            scores = scores + added.reshape(len(added), -1, rest.shape[1])
-        given = self._fitted.link.answers(scores.reshape(-1, rest.shape[1]))
-        given = given.reshape(len(rows), -1, given.shape[1])
-        exposure = self._fitted.exposure
-        return given if exposure is None else given * self._matrix[rows, exposure, None, None]
+            return lambda rows: self._answers[rows, None]
+        link, exposure, n_outputs = self._fitted.link, self._fitted.exposure, self._scores.shape[1]
+        held = [_held(effect, index, bands) for effect in tables]
+        constants = sum((e.values for e in held if not e.axes), np.zeros(len(bands) * n_outputs))
+        without = _adding(np.zeros(n_outputs), [replace(e, values=-e.values) for e in tables])
+        at_bands = _adding(constants, [effect for effect in held if effect.axes])
+
+        def answers_of(rows: np.ndarray) -> np.ndarray:
+            rest = without.scores(self._matrix, rows, self._scores[rows])
+            scores = at_bands.scores(self._matrix, rows, np.tile(rest, len(bands)))
+            given = link.answers(scores.reshape(-1, n_outputs)).reshape(len(rows), len(bands), -1)
+            return given if exposure is None else given * self._matrix[rows, exposure, None, None]
+
+        return answers_of
 
     def _by_model(self, index: int, bands: np.ndarray, rows: np.ndarray) -> np.ndarray:
         copies = self._matrix[rows].repeat(len(bands), axis=0)
         copies[:, index] = np.tile(bands, len(rows))
         return answers(self._fitted, copies).reshape(len(rows), len(bands), -1)
 
-    def _average(self, changes_of: Callable[[np.ndarray], np.ndarray], n_bands: int) -> np.ndarray:
+    def _average(self, changes_of: _OfRows, n_bands: int) -> np.ndarray:
         """Over a sample that grows until the differences of neighbours show it to be precise."""
         n_rows = len(self._order)
         count = n_rows if n_rows * n_bands <= self._exact else _FIRST_ROWS
@@ -162,6 +169,10 @@ class Profiler:
             if count >= n_rows or not needed > count:
                 return mean
             count = int(max(1.3 * needed, 2 * count))
+
+
+def _adding(bias: np.ndarray, effects: list[Effect]) -> Node:
+    return Node(bias, tuple(effects), ScoreSide(), (-1, -1), (0, 0), (0, 0))
 
 
 def _has_own_axis(effect: Effect, index: int) -> bool:

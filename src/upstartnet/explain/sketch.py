@@ -33,9 +33,9 @@ def curve_cells(fitted: Fitted, curve: Curve) -> Cells:
         ends = zip(curve.lower[main], curve.upper[main], strict=True)
         columns.append((f"error band{whose}", [" to ".join(map(curve.text, e)) for e in ends]))
     if curve.rows.any():
-        columns.append(("rows", list(map(amount, curve.rows))))
+        columns.append(("rows", [amount(rows) if rows else "" for rows in curve.rows]))
     if curve.weights is not None and not np.allclose(curve.weights, curve.rows):
-        columns.append((weight_name(fitted), list(map(amount, curve.weights))))
+        columns.append((weight_name(fitted), [amount(w) if w else "" for w in curve.weights]))
     for name, means in (("actual", curve.actual), ("expected", curve.expected)):
         if means is not None and not np.isnan(means[main]).all():
             columns.append((name + whose, [_mean_text(fitted, mean) for mean in means[main]]))
@@ -102,9 +102,9 @@ def _panel_lines(effect: Listed, whole: bool) -> list[str]:
     headings, lines, sides = curve_cells(fitted, curve)
     heights = curve.heights[curve.main_line]
     lengths = np.rint(_BAR_WIDTH * heights / (np.abs(heights).max() or 1)).astype(int)
-    for line, length in zip([headings, *lines], [None, *lengths], strict=True):
+    for cells, length in zip([headings, *lines], [None, *lengths], strict=True):
         bar = "" if length is None else f"{'█' * -length:>{-lengths.min(initial=0)}}│{'█' * length}"
-        line.insert(1, bar)
+        cells.insert(1, bar)
     headings[0] = ""
     noun = "more point" if len(curve.places) else "more level"
     rest = [f"and {counted(curve.n_hidden, noun)}"] * bool(curve.n_hidden)

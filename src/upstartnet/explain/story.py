@@ -137,7 +137,7 @@ def addends(
 
 
 def _addend(part: Contribution) -> tuple[str, float, float]:
-    name = finding(printable(part.column, 48), part.value, separators=True)
+    name = finding(printable(part.column, 48), part.value)
     return f"{name} ({part.role})" if part.role else name, part.contribution, part.change
 
 

@@ -130,7 +130,7 @@ def draw_values(ax: Axes, curve: Curve, spots: np.ndarray, colours: list[str]) -
             xs = xs - 0.35 + width * (line + 0.5)
             ax.bar(xs, heights, width, color=colour, alpha=0.75)
         if ends:
-            ax.vlines(xs, *(end[line, others] for end in ends), color=INK, lw=0.9)
+            ax.vlines(xs, ends[0][line, others], ends[1][line, others], color=INK, lw=0.9)
     _scale(ax.yaxis, curve)
     if curve.unit == "chance":
         ax.set_ylim(0, min(curve.values.max() * 1.18, 1.02) or 1)

@@ -54,10 +54,8 @@ def _where(curve: Curve, text: str) -> str:
 
 def _corners(grid: Grid) -> str:
     values = grid.values[grid.main_line]
-    seen = np.ma.masked_where((grid.rows == 0) & grid.rows.any(), values)
     told = []
-    for word, place in (("highest", seen.argmax()), ("lowest", seen.argmin())):
-        cell = np.unravel_index(place, values.shape)
+    for word, cell in zip(("highest", "lowest"), map(tuple, grid.extremes), strict=True):
         sides = zip(grid.columns, grid.names, cell, strict=True)
         where = " with ".join(f"{printable(c.name, 32)} {printable(n[i], 32)}" for c, n, i in sides)
         told.append(f"{word} for {where} ({value_text(grid.unit, values[cell], values)})")

@@ -8,11 +8,12 @@ import pandas as pd
 
 from upstartnet.explain.attribution import contributions, in_probability
 from upstartnet.explain.cells import cells_of, finding
+from upstartnet.explain.curves import shown_name
 from upstartnet.explain.explanation import Explanation
 from upstartnet.explain.names import role_of
 from upstartnet.explain.units import push_text
-from upstartnet.explain.wording import counted, printable, quantity
-from upstartnet.fitted import AnyNetwork
+from upstartnet.explain.wording import cell, counted, printable, quantity
+from upstartnet.fitted import AnyNetwork, Fitted
 from upstartnet.model.network import Visit
 from upstartnet.report.scored import Scored
 from upstartnet.scores.groups import by_group, size_note
@@ -59,11 +60,7 @@ def _explained(scored: Scored, listed: np.ndarray) -> Iterator[dict]:
     table, columns = as_table(X), fitted.schema.columns
     cells = {c: cells_of(columns[c], matrix[:, c], table, c) for c in fitted.schema.used}
     for place, told in enumerate(Explanation(fitted, X)):
-        names = {
-            index: finding(printable(columns[index].name, 48), values[place], separators=True)
-            + (f" ({role})" if (role := role_of(fitted, index)) else "")
-            for index, values in cells.items()
-        }
+        names = {index: _finding(fitted, index, cells[index][place]) for index in cells}
         lines = _leading(pushes[place], names)
         texts = [push_text(fitted, push, said[place]) for _, push in lines]
         if told.points:
@@ -84,6 +81,13 @@ def _explained(scored: Scored, listed: np.ndarray) -> Iterator[dict]:
             # A committee's story does not tell the path in the network drawn.
             "path": _path(scored.branches.network, matrix[[place]]),
         }
+
+
+def _finding(fitted: Fitted, index: int, value: Any) -> str:
+    column, role = fitted.schema.columns[index], role_of(fitted, index)
+    if isinstance(value, float):
+        value = shown_name(column, cell(value))
+    return finding(printable(column.name, 48), value) + f" ({role})" * bool(role)
 
 
 def _path(network: AnyNetwork, row: np.ndarray) -> list[int]:

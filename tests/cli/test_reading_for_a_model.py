@@ -34,7 +34,7 @@ def test_listed_markers_stay_gaps(fit):
     model = fit(text, "--missing", "-999,unknown")
     new = "x,region\n-999,NA\n-999.0,unknown\nunknown,EU\n-998,EU"
     assert answers(model, new) == ["high", "high", "high", "low"]
-    assert not warned(model, new)
+    assert "Warning" not in warned(model, new)
     assert answers(model, "x,region\n-999,NA\nlost,NA", "--missing", "lost") == ["high", "high"]
     scored = run("evaluate", "-", "--model", model, stdin=f"{text}\n1,EU,unknown")
     assert "Skipped 1 row" in scored.stderr

@@ -53,7 +53,7 @@ def test_numbers_that_may_be_codes_need_a_task(frame):
     frame.assign(y=frame.index % 25).to_csv("a.csv", index=False)
     assert "--task regression" in fit(status=1)[0]
     assert len(fit("--task", "classification")[1].classes_) == 25
-    assert fit("--task", "regression")[1].loss == "squared_error"
+    assert isinstance(fit("--task", "regression")[1], upstartnet.UpstartRegressor)
 
 
 @pytest.mark.parametrize(

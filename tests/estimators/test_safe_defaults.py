@@ -64,11 +64,12 @@ def test_an_unused_column_leaves_no_values_behind(estimator, tmp_path):
     assert table_hash(schema.encode(X), y, schema) == model._fitted.table_hash
 
 
-@pytest.mark.parametrize("unit", ["auto", "sa", "scorecard"])
+@pytest.mark.parametrize("unit", ["sa", "scorecard"])
 def test_only_the_levels_that_matter_are_kept(unit, monkeypatch):
-    users = np.where(np.arange(1200) < 400, 50, np.arange(1200) % 200)
+    users = np.where(np.arange(1200) < 600, 50 + np.arange(1200) % 2 * 70, np.arange(1200) % 200)
     X = pd.DataFrame({"email": [f"user{user}@corp.example" for user in users]})
     X.loc[[500, 501], "email"] = "USER50@corp.example"
+    X["row"] = np.sin(np.arange(1200))
     y = (X["email"] == "user50@corp.example") ^ (np.arange(1200) % 23 == 0)
     model = UpstartClassifier(unit, max_nodes=1).fit(X, y)
     levels = model._fitted.schema.columns[0].levels

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from upstartnet.errors import InputError
 from upstartnet.model.corrections import CorrectionSum
+from upstartnet.model.edit import Edit
 from upstartnet.model.histogram import Histogram
 from upstartnet.model.layers import LayerNetwork
 from upstartnet.model.link import Link, scores_of
@@ -55,6 +56,10 @@ class Fitted:
     positive: int = 1  # Of two classes, the one that is sought.
     scale: Scale | None = None  # Only a scorecard has one.
     constraints: tuple[str, ...] = ()  # What the user required of the model, as sentences to show.
+    # By column: 1 if it never lowers the score, and -1 if it never raises it.
+    signs: Mapping[int, int] = field(default_factory=dict)
+    orders: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # Of such a one's levels.
+    edits: tuple[Edit, ...] = ()  # The oldest first.
     spread: Spread | None = None  # For a regression's intervals.
     corrections: tuple[Tree, ...] = ()  # Each adds to the scores of a single network.
     # If corrections were asked for: how many were kept and what they bought, as in `settings_`.

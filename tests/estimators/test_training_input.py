@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from upstartnet import UpstartClassifier
 from upstartnet.errors import InputError
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.table.hashing import table_hash

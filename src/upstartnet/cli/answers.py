@@ -12,7 +12,7 @@ from upstartnet.errors import InputError
 from upstartnet.explain.names import role_of
 from upstartnet.explain.profiles import weighed_columns
 from upstartnet.explain.reasons import reasons
-from upstartnet.explain.scorecard import scale_of
+from upstartnet.explain.units import scale_of
 from upstartnet.files.cells import Cells
 from upstartnet.files.labels import find_class
 from upstartnet.files.names import find_columns

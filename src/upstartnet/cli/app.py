@@ -7,14 +7,15 @@ import typer
 from upstartnet import __version__
 from upstartnet.cli.command import as_command
 from upstartnet.cli.drift import drift
+from upstartnet.cli.edit import edit
 from upstartnet.cli.evaluate import evaluate
 from upstartnet.cli.explain import explain
 from upstartnet.cli.export import export
 from upstartnet.cli.fit import fit
 from upstartnet.cli.predict import predict
 from upstartnet.cli.report import report
-from upstartnet.cli.scorecard import scorecard
 from upstartnet.cli.show import show
+from upstartnet.cli.table import scorecard, table
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -45,5 +46,17 @@ def upstartnet(
 
 
 # A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.
-for command in (fit, predict, evaluate, drift, show, scorecard, explain, report, export):
+for command in (
+    fit,
+    predict,
+    evaluate,
+    drift,
+    show,
+    table,
+    scorecard,
+    edit,
+    explain,
+    report,
+    export,
+):
     app.command()(as_command(command))

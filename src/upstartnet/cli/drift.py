@@ -19,8 +19,8 @@ def drift(model_path: ModelPath, data: Data, reading: Reading, as_json: AsJson =
     fitted = fitted_of(load(model_path), "checked for drift")
     if not fitted.histograms:
         raise InputError(
-            f"{model_path} is from a release that kept no counts of its training rows. "
-            "Fit the model again to measure drift."
+            f"{model_path} has no counts of its training rows: it is from an earlier release, or "
+            "was edited without data. Fit it again, or edit it with data."
         )
     batches = stream_features(data, reading.options, fitted.schema, fitted.target)
     with progress("Reading", known_length=False):

@@ -7,7 +7,7 @@ from upstartnet.dask.partition import Partition
 from upstartnet.dask.table import SpreadTable
 from upstartnet.dask.tasks import shared, task
 from upstartnet.estimators.constraints import Demands
-from upstartnet.estimators.single import completed
+from upstartnet.estimators.finishing import completed
 from upstartnet.fitted import Fitted
 from upstartnet.scores.drift import with_counts
 from upstartnet.training.answers import recounted

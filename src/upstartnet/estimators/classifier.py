@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 from upstartnet.estimators.base import BaseClassifier
 from upstartnet.estimators.constraints import USUAL_SCALE
 from upstartnet.estimators.single import SingleNetwork
-from upstartnet.explain.scorecard import scorecard_frame
 from upstartnet.fitted import fitted_of
 from upstartnet.training.options import Options
 
@@ -128,6 +127,8 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
         The first is the base, and each other is a band of one column. The frame has `column`,
         `band`, `points`, the training `rows`, and the `rate` of the positive class among them.
         """
+        from upstartnet.editing.card import scorecard_frame  # It imports the readers of files.
+
         return scorecard_frame(fitted_of(self, "listed as a scorecard"))
 
     def __sklearn_tags__(self) -> Tags:

@@ -83,7 +83,16 @@ class Demands:
 
     def noted_in(self, fitted: Fitted) -> Fitted:
         scale = self.options.scale
-        return replace(fitted, positive=self.positive, scale=scale, constraints=self.sentences)
+        signs, orders = self.options.constraints.signs, self.options.constraints.orders
+        fitted = replace(fitted, positive=self.positive, scale=scale, constraints=self.sentences)
+        return replace(fitted, signs=signs, orders=orders)
+
+
+def declared(model: Any, fitted: Fitted) -> Constraints:
+    """What was required of a fitted model, and so holds for its edits."""
+    special = _special(model.special, fitted.schema)
+    most, together = _interactions(model.interaction_cst, fitted.schema)
+    return Constraints(fitted.signs, special, most, together, fitted.orders)
 
 
 def _guarded_label(table: TrainingInput, has_signs: bool) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
@@ -21,6 +22,11 @@ from upstartnet.scores.drift import with_histograms
 from upstartnet.table.column import Column
 from upstartnet.table.inference import NEVER_POOLED
 from upstartnet.table.spellings import matched
+from upstartnet.training.losses import POWERS
+from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.spread import error_quantiles, fit_spread
+from upstartnet.training.trained import Trained
+from upstartnet.workers import Workers
 
 Recode = Callable[[int, np.ndarray], np.ndarray]  # A column and some codes, to their new codes.
 
@@ -33,6 +39,35 @@ _PARTS: dict[Any, tuple[str, ...]] = {
     Effect: ("axes",),
     LayerNetwork: ("layers",),
 }
+
+
+def completed(
+    given: TrainingInput,
+    rows: tuple[TrainingTable, Sample],
+    trained: Trained,
+    demands: Demands,
+    workers: Workers,
+) -> Fitted:
+    """The whole record of a trained network. On Dask, the rows are those that chose it."""
+    fitted = given.record((trained.network,), np.ones(1))
+    fitted = demands.noted_in(fitted)
+    if fitted.is_regression:
+        loss = trained.settings["loss"]
+        fitted = replace(fitted, loss=loss, power=POWERS.get(loss, demands.options.power))
+        demands = replace(demands, options=replace(demands.options, loss=loss))
+    table, draft = rows[0], trained.draft
+    if fitted.is_regression and draft is not None:
+        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network))
+    if demands.options.corrections != 0:
+        from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
+
+        found = fit_corrections(*rows, trained, demands.options, workers)
+        fitted = replace(fitted, corrections=found.networks, correction_settings=found.settings)
+        if fitted.spread and draft and found.held_amounts is not None:
+            held = draft.network, draft.held, found.held_amounts
+            spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
+            fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
+    return finished(fitted, given)
 
 
 def finished(fitted: Fitted, given: TrainingInput) -> Fitted:
@@ -50,9 +85,13 @@ def finished(fitted: Fitted, given: TrainingInput) -> Fitted:
         def renumber(column: int, codes: np.ndarray) -> np.ndarray:
             return np.searchsorted(kept[column], codes).astype(float) if column in kept else codes
 
-        fitted = replace(
-            _recoded(fitted, renumber), schema=given.schema, table_hash=given.table_hash
-        )
+        orders = {
+            column: tuple(kept[column].index(code) for code in order if code in kept[column])
+            for column, order in fitted.orders.items()
+            if column in kept
+        }
+        fitted = replace(_recoded(fitted, renumber), orders={**fitted.orders, **orders})
+        fitted = replace(fitted, schema=given.schema, table_hash=given.table_hash)
     return with_histograms(measured(fitted, given.matrix, given.weights), given.matrix)
 
 

@@ -118,6 +118,8 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
             raise InputError(
                 f"An interval's coverage must be between 0 and 1, such as 0.9, not {coverage!r}."
             )
+        if fitted.spread is None and fitted.edits and not fitted.edits[-1].n_rows:
+            raise InputError("This model has no intervals: it was edited without data. Give some.")
         if (spread := fitted.spread) is None:
             raise InputError(
                 "This model has no intervals: its table had too few different rows, or groups, "

@@ -5,53 +5,21 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
+import pandas as pd
 
 from upstartnet.errors import InputError, StrayTargetWarning
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart
 from upstartnet.estimators.constraints import Demands
-from upstartnet.estimators.finishing import finished
+from upstartnet.estimators.finishing import completed
 from upstartnet.estimators.fixed import Fixed
-from upstartnet.estimators.inputs import TrainingInput, read_training_input
-from upstartnet.fitted import Fitted
+from upstartnet.estimators.inputs import read_training_input
+from upstartnet.fitted import fitted_of
 from upstartnet.phrases import counted
 from upstartnet.training.fit import UNITS, train
-from upstartnet.training.losses import POWERS
 from upstartnet.training.options import Options
-from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.training.spread import error_quantiles, fit_spread
 from upstartnet.training.trained import Trained
-from upstartnet.workers import Workers, single_threaded_blas, start_workers
-
-
-def completed(
-    given: TrainingInput,
-    rows: tuple[TrainingTable, Sample],
-    trained: Trained,
-    demands: Demands,
-    workers: Workers,
-) -> Fitted:
-    """The whole record of a trained network. On Dask, the rows are those that chose it."""
-    fitted = given.record((trained.network,), np.ones(1))
-    fitted = demands.noted_in(fitted)
-    if fitted.is_regression:
-        loss = trained.settings["loss"]
-        fitted = replace(fitted, loss=loss, power=POWERS.get(loss, demands.options.power))
-        demands = replace(demands, options=replace(demands.options, loss=loss))
-    table, draft = rows[0], trained.draft
-    if fitted.is_regression and draft is not None:
-        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network))
-    if demands.options.corrections != 0:
-        from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
-
-        found = fit_corrections(*rows, trained, demands.options, workers)
-        fitted = replace(fitted, corrections=found.networks, correction_settings=found.settings)
-        if fitted.spread and draft and found.held_amounts is not None:
-            held = draft.network, draft.held, found.held_amounts
-            spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
-            fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
-    return finished(fitted, given)
+from upstartnet.workers import single_threaded_blas, start_workers
 
 
 class SingleNetwork(BaseUpstart):
@@ -102,6 +70,61 @@ class SingleNetwork(BaseUpstart):
         dropped = fitted.correction_settings
         alone.settings_ = {k: v for k, v in self.settings_.items() if k not in dropped}
         return alone
+
+    def table(self) -> pd.DataFrame:
+        """The whole model, with a line for each level, band, knot, code and gap of each effect.
+
+        A node's first line has the `effect` "(base)". `at` is the place, and `and_at` a pair's
+        second; with over two classes there is also `class`. `value` is in points on a scorecard, a
+        factor under a log link, and else the target's units or the positive class's log-odds.
+        `error` is its standard error. `rows` counts the training rows there, `actual` is their mean
+        target and `expected` the model's. `attrs["notes"]` says how to compute a prediction.
+        """
+        from upstartnet.editing.table import table_of  # It imports the readers of files.
+
+        return table_of(fitted_of(self, "listed as a table"))
+
+    def edited(
+        self,
+        table: Any,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        note: str | None = None,
+        groups: Any = None,
+    ) -> Self:
+        """A new model, in which every number of `table` stays as written and every blank is fitted.
+
+        Parameters
+        ----------
+        table : DataFrame or path
+            What `table` gave, with values, lines and effects changed, added or deleted.
+        X, y, sample_weight, groups : default=None
+            Rows, as for `fit`. Blanks and corrections need them. Without them, a changed model
+            has no intervals or profiles.
+        note : str, default=None
+            The reason, for the model's log of edits.
+        """
+        from upstartnet.editing.lines import read_lines
+        from upstartnet.editing.values import network_of
+        from upstartnet.estimators import editing
+
+        network_of(fitted := fitted_of(self, "edited"))
+        lines, note = read_lines(table), "" if note is None else str(note)
+        if X is not None:
+            given = editing.read_rows(self, fitted, X, y, sample_weight, groups)
+            record = editing.edited_on_rows(self, fitted, lines, note, given)
+        elif y is None and sample_weight is None and groups is None:
+            record = editing.edited_without_rows(self, fitted, lines, note)
+        else:
+            raise InputError("y, sample_weight and groups belong to rows, and X is None. Give it.")
+        model, network = copy(self).set_params(**self.get_params(deep=False)), network_of(record)
+        model._adopt(record)
+        stale = {"held_in_rows", *fitted.correction_settings}
+        settings = {k: v for k, v in getattr(self, "settings_", {}).items() if k not in stale}
+        settings["root_terms"] = sum(effect.n_terms for effect in network.nodes[0].effects)
+        model._describe_choices(Trained(network, settings))
+        return model
 
     def _options(self) -> Options:
         corrections = parameters.corrections(self.corrections, self.unit)

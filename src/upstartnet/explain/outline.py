@@ -13,7 +13,15 @@ from upstartnet.explain.branches import Branches
 from upstartnet.explain.rules import Rule
 from upstartnet.explain.sketch import effect_lines, profile_lines
 from upstartnet.explain.units import base_texts
-from upstartnet.explain.wording import amount, bought, counted, floor_note, printable, quantity
+from upstartnet.explain.wording import (
+    amount,
+    bought,
+    counted,
+    edit_lines,
+    floor_note,
+    printable,
+    quantity,
+)
 from upstartnet.fitted import Fitted
 from upstartnet.model.network import Network
 
@@ -61,7 +69,7 @@ def notes(fitted: Fitted) -> list[str]:
             f"{scale.factor * math.log(2):.6g} more double the odds against "
             f"{fitted.classes[scale.positive]}."
         )
-    return list(map(printable, told))
+    return list(map(printable, [*told, *edit_lines(fitted.edits, fitted.loss)]))
 
 
 def outline(

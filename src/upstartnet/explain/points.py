@@ -50,7 +50,7 @@ def points_of(effect: Effect, side: int, schema: Schema) -> Points:
             (code, position(column, code / unit), [slot])
             for slot, code in enumerate(axis.codes.tolist(), n_knots)
         ]
-        if _is_banded(axis.knots, np.moveaxis(effect.values, side, 0)[:n_knots]):
+        if is_banded(axis.knots, np.moveaxis(effect.values, side, 0)[:n_knots]):
             points = _bands(axis, column, unit)
             n_bands = len(points)
         else:
@@ -80,7 +80,7 @@ def _levels(axis: Axis, names: dict[int, str], is_category: bool) -> list[_Point
     return list(zip(values.tolist(), names.values(), members, strict=True))
 
 
-def _is_banded(knots: np.ndarray, table: np.ndarray) -> bool:
+def is_banded(knots: np.ndarray, table: np.ndarray) -> bool:
     are_steps = len(knots) % 2 == 0 and (knots[::2] == knots[1::2]).all()
     return len(knots) == 1 or bool(are_steps and (table[1:-1:2] == table[2::2]).all())
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from upstartnet.errors import InputError
 from upstartnet.explain.wording import grouped, number, printable, quantity
 from upstartnet.fitted import Fitted
 from upstartnet.model.link import LARGEST_EXPONENT
@@ -15,6 +16,12 @@ ScoreUnit = Literal["points", "factor", "score"]
 
 def score_unit(fitted: Fitted) -> ScoreUnit:
     return "points" if fitted.scale else "factor" if fitted.has_log_link else "score"
+
+
+def scale_of(fitted: Fitted) -> Scale:
+    if fitted.scale is None:
+        raise InputError('This model has no points. Fit one with the unit "scorecard".')
+    return fitted.scale
 
 
 def told_labels(fitted: Fitted) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
+from upstartnet.model.edit import Edit
 from upstartnet.phrases import amount as amount
 from upstartnet.phrases import counted as counted
 from upstartnet.phrases import printable as printable
@@ -69,12 +70,32 @@ def bought(figures: Mapping[str, float], loss: str, rows: str = "held-out rows")
         return "No corrections were kept: they did not clearly help."
     if "readable_loss" not in figures:
         return f"The rows were too few to measure what the {count} bought."
-    name = {"log_loss": "log loss", "squared_error": "RMSE"}.get(loss, f"{loss} deviance")
+    name = _loss_name(loss)
     alone, corrected = (quantity(figures[f"{part}_loss"]) for part in ("readable", "corrected"))
     told = f"On {rows}, the readable network alone has {name} {alone}; with {count}, {corrected}"
     if "changed_answers" in figures:
         told += f"; they change {percent(figures['changed_answers'], 1)} of the answers"
     return f"{told}."
+
+
+def _loss_name(loss: str) -> str:
+    return {"log_loss": "log loss", "squared_error": "RMSE"}.get(loss, f"{loss} deviance")
+
+
+def edit_lines(edits: Sequence[Edit], loss: str, first: int = 1) -> Iterator[str]:
+    """A model's log of edits, numbered from `first`."""
+    for count, edit in enumerate(edits, first):
+        yield f"Edit {count}: {edit.note or '(no note)'}"
+        yield from (f"  {change}" for change in edit.changes or ["No value changed."])
+        if edit.losses is not None:
+            before, after = (grouped(number(value, 5)) for value in edit.losses)
+            flips = (
+                "" if edit.n_flipped is None else f"; {counted(edit.n_flipped, 'answer')} flipped"
+            )
+            rows = counted(edit.n_rows, "row")
+            yield f"  On {rows}, the {_loss_name(loss)} went from {before} to {after}{flips}."
+        elif edit.changes:
+            yield "  It came without data, so profiles, intervals and drift were left absent."
 
 
 def position(column: Column, value: float, digits: int = ALL_DIGITS) -> str:

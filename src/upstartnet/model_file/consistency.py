@@ -37,6 +37,8 @@ def check_fitted(fitted: Fitted) -> None:
             require_array(importances, (size,), "the effects' importances")
     for column in (fitted.exposure, fitted.offset):
         require(column is None or _is_number(column, n_codes), "an exposure or offset is no number")
+    for column, sign in fitted.signs.items():
+        require(0 <= column < len(n_codes) and sign in (-1, 1), "a monotone sign is malformed")
     for spread in filter(None, (fitted.spread, fitted.readable_spread)):
         require(fitted.is_regression, "a classifier has intervals")
         _check_spread(spread, n_codes)

@@ -38,7 +38,7 @@ from upstartnet.model.tree import TEST, Tree
 from upstartnet.model.wiring import Wiring
 from upstartnet.model_file.checks import check_axis, require
 from upstartnet.model_file.records import RecordReader, RecordWriter
-from upstartnet.model_file.values import array_from_json
+from upstartnet.model_file.values import array_from_json, value_from_json
 from upstartnet.table.schema import Schema
 
 ONE, COLUMN, RAMP, STEP, LEVEL, MISSING = range(6)
@@ -167,6 +167,7 @@ def migrate(header: dict[str, Any], members: Mapping[str, bytes]) -> tuple[Fitte
         positive=header["positive"],
         scale=RecordReader(b"").read(Scale | None, header["scale"]),
         constraints=tuple(header["constraints"]),
+        signs=_signs(header, schema),
         effect_importances=tuple(effect_importances),
         profiles=profiles,
     )
@@ -199,6 +200,14 @@ def _schema(stored: dict[str, Any]) -> dict[str, Any]:
     dialect |= {"inspects_sheets": False, "first_year": 1969}
     columns = [{**column, "minutes_first": False} for column in stored["columns"]]
     return {**stored, "dialect": dialect, "columns": columns}
+
+
+def _signs(header: dict[str, Any], schema: Schema) -> dict[int, int]:
+    """Monotone signs were kept only as the parameter, which speaks of the positive class."""
+    asked = value_from_json(header["parameters"].get("monotonic_cst")) or {}
+    names, turn = [column.name for column in schema.columns], 1 if header["positive"] else -1
+    pairs = asked.items() if isinstance(asked, dict) else enumerate(asked)
+    return {names.index(c) if c in names else c: turn * int(sign) for c, sign in pairs if sign}
 
 
 def _profiles(entries: Any, content: bytes) -> dict[int, Profile]:

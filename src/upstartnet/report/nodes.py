@@ -5,9 +5,9 @@ from typing import Any
 
 from markupsafe import Markup
 
+from upstartnet.editing.card import scorecard_frame
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.panels import Grid, panel_of
-from upstartnet.explain.scorecard import scorecard_lines
 from upstartnet.explain.sketch import Cells, curve_cells, grid_cells
 from upstartnet.explain.svg import network_svg
 from upstartnet.explain.units import base_texts, score_name
@@ -28,7 +28,7 @@ def network(scored: Scored) -> dict[str, Any]:
             tables[node] = made = [] if branches.rules(node) else list(_tables(branches, node))
             room -= sum(len(headings) * len(lines) for _, (headings, lines, _) in made)
     return {
-        "card": fitted.scale and scorecard_lines(fitted),
+        "card": fitted.scale and scorecard_frame(fitted).to_dict("records"),
         "diagram": Markup(network_svg(branches, linked=True)),
         "panels": [(n, _exits(branches, n), tables[n]) for n in sorted(branches.shown)],
         "has_effects": isinstance(branches.network, Network),

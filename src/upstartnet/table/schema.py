@@ -84,7 +84,7 @@ class Schema:
         self, table: Table, warn: bool = True, needed: Collection[int] | None = None
     ) -> np.ndarray:
         """`encode` for a table already viewed; `warn` of text that nearly is a level."""
-        places = self._find(table)
+        places = self.places_in(table)
         if table.numbers is None:
             matrix, pending = np.zeros((table.n_rows, len(self.columns))), self.used
         else:
@@ -105,7 +105,7 @@ class Schema:
                     raise infinite_error(self.columns[index].name)
         return matrix
 
-    def _find(self, table: Table) -> list[int]:
+    def places_in(self, table: Table) -> list[int]:
         """Each column's place in `table`; any place will do for an ignored one that is absent."""
         if isinstance(table.labels, range):
             return self._by_position(table)

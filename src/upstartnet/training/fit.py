@@ -54,7 +54,7 @@ class Training:
     def choose(self) -> Chosen | Trained:
         options = self.options
         if options.unit == "scorecard":
-            return choose_bands(self._grouped, self.distinct, options, self.workers)
+            return choose_bands(self.grouped, self.distinct, options, self.workers)
         if options.unit not in EFFECT_UNITS:
             folds = self.folds(config.COUNTED_FOLD_WORK) if options.prune else []
             rows = self.table, self.sample, folds
@@ -83,7 +83,7 @@ class Training:
         return evidence.tempered(rows)
 
     @cached_property
-    def _grouped(self) -> TrainingTable:
+    def grouped(self) -> TrainingTable:
         if self.table.groups is None and self.options.unit in (*EFFECT_UNITS, "scorecard"):
             return replace(self.table, groups=find_groups(self.table, self.distinct.rows))
         return self.table
@@ -91,7 +91,7 @@ class Training:
     @cached_property
     def _fold_numbers(self) -> np.ndarray:
         """All -1 where the rows, their groups or their classes are too few to hold any out."""
-        numbers = fold_numbers(self._grouped, self.distinct)
+        numbers = fold_numbers(self.grouped, self.distinct)
         is_enough = (numbers >= 0).sum() >= 2 * config.N_FOLDS and numbers.max() > 0
         return numbers if is_enough and self.table.n_classes != 1 else np.full(len(numbers), -1)
 
@@ -103,7 +103,7 @@ class Training:
 
     def _effects(self) -> ChosenEffects:
         options, (rows, evidence), is_held = self.options, self.merged, self._fold_numbers == 0
-        chooser = Chooser(self._grouped, evidence, options, self.workers, self.is_drawn)
+        chooser = Chooser(self.grouped, evidence, options, self.workers, self.is_drawn)
         chosen = choose_effects(chooser, rows, is_held)
         needs_draft = options.loss != "log_loss" or options.corrections != 0
         return chosen.drafted(chooser, is_held) if needs_draft and is_held.any() else chosen

@@ -19,6 +19,7 @@ from upstartnet.training.additive.effects import (
     PenalisedEffect,
 )
 from upstartnet.training.knots import HALF_RANGE, between, special_codes
+from upstartnet.training.rows import TrainingTable
 
 _NARROWEST = 1e-290  # Of the gap between two knots, so that dividing by it is safe.
 _MOST_COMMON_VALUES, _MOST_LEVEL_TERMS, _MOST_TESTED_LEVELS = 20_000, 64, 3
@@ -169,7 +170,7 @@ class NumberBasis:
         flagged = flagged[self.flag_counts >= self.allowed.fewest_rows]
         return axis, counts, (np.arange(len(counts))[:, None] == flagged).astype(float)
 
-    def _waves(self, axis: Axis, counts: np.ndarray) -> np.ndarray:
+    def waves(self, axis: Axis, counts: np.ndarray) -> np.ndarray:
         """A line of unit variance, and then the waves of a random walk, the broadest first.
 
         They average 0 over the rows, and are 0 for gaps and special codes.
@@ -200,7 +201,7 @@ class NumberBasis:
         # Where every common value is a knot, the curve passes through them without a cliff.
         on_knots = np.isin(common, knots).all() and len(self.values) <= config.MOST_KNOTS
         axis, counts, flags = self._axis(knots, common[:0] if on_knots else common)
-        waves = self._waves(axis, counts)
+        waves = self.waves(axis, counts)
         parts = [Part(LINE, waves[:, :1]), Part(CURVE, waves[:, 1:])]
         parts += [Part(FLAG, flag[:, None]) for flag in flags.T]
         own_slots = len(knots) + np.flatnonzero(np.isin(axis.codes, common))
@@ -231,7 +232,7 @@ class NumberBasis:
 
     def grid_side(self, n_knots: int) -> GridSide:
         axis, counts, flags = self._axis(self._some_knots(n_knots), np.zeros(0))
-        waves = self._waves(axis, counts)
+        waves = self.waves(axis, counts)
         return GridSide.of(axis, np.hstack([flags, waves]), flags.shape[1] + 1, counts)
 
     def tests(self) -> list[Test]:
@@ -246,6 +247,15 @@ class NumberBasis:
 
 
 ColumnBasis = LevelBasis | NumberBasis
+
+
+def basis_of(
+    quantity: Quantity, table: TrainingTable, rows: np.ndarray, allowed: AllowedEffects
+) -> ColumnBasis:
+    cells = quantity.read(table.matrix, rows)
+    if n_codes := table.n_codes[quantity.column]:
+        return LevelBasis.of(quantity, cells, n_codes, allowed)
+    return NumberBasis.of(quantity, cells, allowed)
 
 
 def interpolation(axis: Axis, points: np.ndarray) -> np.ndarray:

@@ -29,7 +29,14 @@ def _rises(axis: Axis, points: np.ndarray, constraints: Constraints) -> np.ndarr
 
 def _points(axis: Axis, constraints: Constraints) -> np.ndarray:
     """A monotone column's values in their order, given its own effect's axis."""
-    return np.array(constraints.orders.get(axis.quantity.column, axis.knots), float)
+    points = np.array(constraints.orders.get(axis.quantity.column, axis.knots), float)
+    is_after_step = np.diff(points, prepend=np.nan) == 0
+    return np.where(is_after_step, np.nextafter(points, np.inf), points)
+
+
+def ordered_slots(axis: Axis, constraints: Constraints) -> np.ndarray:
+    """The slots of a monotone column's own effect, in that order."""
+    return axis.nearest(_points(axis, constraints))
 
 
 def _worst_rises(
@@ -94,7 +101,7 @@ def projected(
         products = normals.T @ moves
         # The dual problem is least squares in multipliers that cannot be negative.
         root = cholesky(products + np.diag(1e-7 * products.diagonal() + 1e-30), lower=True)
-        wanted = -solve_triangular(root, normals.T @ free[:, 0], lower=True)
+        wanted = -solve_triangular(root, cuts.T @ stack.tables(free)[:, 0], lower=True)
         multipliers = nnls(root.T, wanted, maxiter=50 * len(root))[0]
         weights = free + moves @ multipliers[:, None]
     by_slot = cuts @ multipliers[:, None]
@@ -109,7 +116,7 @@ def repaired(effects: Sequence[Effect], constraints: Constraints) -> list[Effect
     for alone, matrices in _worst_rises(axes_of, tables, constraints):
         rises = sum(matrix @ tables[index] for index, matrix in matrices)
         (axis,), values = axes_of[alone], effects[alone].values.copy()
-        slots = axis.nearest(_points(axis, constraints))
+        slots = ordered_slots(axis, constraints)
         shortfall = np.append(0, np.cumsum(np.maximum(-rises, 0)))
         values[slots, 0] += constraints.signs[axis.quantity.column] * shortfall
         effects[alone] = replace(effects[alone], values=values)

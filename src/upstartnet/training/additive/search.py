@@ -8,7 +8,7 @@ import numpy as np
 from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Quantity
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
-from upstartnet.training.additive.columns import ColumnBasis, GridSide, LevelBasis, NumberBasis
+from upstartnet.training.additive.columns import ColumnBasis, GridSide, basis_of
 from upstartnet.training.additive.effects import GRID, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Solution
 from upstartnet.training.additive.pairs import grid, screen
@@ -30,11 +30,7 @@ class Search:
         self._sides: dict[tuple[Quantity, int], GridSide] = {}
 
     def _basis(self, quantity: Quantity) -> ColumnBasis:
-        table = self.fitter.problem.table
-        cells = quantity.read(table.matrix, self.fitter.sample.rows)
-        if n_codes := table.n_codes[quantity.column]:
-            return LevelBasis.of(quantity, cells, n_codes, self.allowed)
-        return NumberBasis.of(quantity, cells, self.allowed)
+        return basis_of(quantity, self.fitter.problem.table, self.fitter.sample.rows, self.allowed)
 
     def _side(self, quantity: Quantity, n_knots: int) -> GridSide:
         if (quantity, n_knots) not in self._sides:

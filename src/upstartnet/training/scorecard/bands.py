@@ -72,7 +72,7 @@ def finest(table: TrainingTable, sample: Sample, column: int, constraints: Const
         special = np.union1d(special, special_codes(values[unlisted], counts[unlisted]))
     ordinary = ~np.isin(values, special)
     weights = np.bincount(places, sample.weights[known])
-    edges = _edges(values[ordinary], weights[ordinary], is_date)
+    edges = round_edges(values[ordinary], weights[ordinary], is_date)
     knots = np.repeat(edges, 2) if len(edges) else np.zeros(1)
     outside = len(edges) + 1 + np.arange(len(special) + 1)
     of_slot = np.append((np.arange(len(knots)) + 1) // 2, outside)
@@ -89,7 +89,7 @@ def _ordered_levels(column: int, constraints: Constraints) -> Bands:
     return Bands(axis, of_slot, n_bands, True, constraints.signs[column])
 
 
-def _edges(values: np.ndarray, weights: np.ndarray, is_date: bool) -> np.ndarray:
+def round_edges(values: np.ndarray, weights: np.ndarray, is_date: bool) -> np.ndarray:
     """The roundest number from each quantile up to, but short of, the next."""
     if len(values) > config.FINE_BANDS:
         reach = np.cumsum(weights)

@@ -22,7 +22,6 @@ from upstartnet.workers import Workers
 
 # The price of a line rises in small steps, and the card is refitted once so few values are left.
 _FIRST_PRICE, _PRICE_GROWTH, _REFIT_SHARE = 0.02, 1.1, 0.6
-_GRAIN = 2.0**-44  # Multiples of this add up exactly, so equal totals give equal probabilities.
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ def _gain_alone(
 
 def _rounded(card: Card, scale: Scale) -> Node:
     """Each column's points average about 0, which is also what a band of too few rows gets."""
-    point = round((1 - 2 * scale.positive) / scale.factor / _GRAIN) * _GRAIN
+    point = scale.point
     bias, effects = card.values[0], []
     for bands in sorted(card.places, key=card.worth, reverse=True):
         places = card.places[bands]
@@ -130,6 +129,5 @@ def _rounded(card: Card, scale: Scale) -> Node:
     if card.offset is not None:
         axis = Axis(Quantity(card.offset), np.array([0.0, 1.0]), runs_on=True)
         effects.append(Effect((axis,), np.array([[0.0], [1.0], [0.0]])))
-    base = round(scale.offset + bias / point)
-    bias = round((base - scale.offset) * point / _GRAIN) * _GRAIN
-    return Node(np.array([bias]), tuple(effects), ScoreSide(), (-1, -1), (0.0, 0.0), (0.0, 0.0))
+    bias = scale.bias_for(np.rint([scale.offset + bias / point]))
+    return Node(bias, tuple(effects), ScoreSide(), (-1, -1), (0.0, 0.0), (0.0, 0.0))

@@ -1,0 +1,1 @@
+"""The whole model as a table that goes out to a spreadsheet, and comes back edited."""

@@ -1,0 +1,214 @@
+"""Fitting the blanks of a network, which are NaN, around values that must stay as they are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from upstartnet.model.effect import Effect
+from upstartnet.model.network import Network, Node
+from upstartnet.training import config
+from upstartnet.training.additive.allowed import AllowedEffects
+from upstartnet.training.additive.blanks import Blanks, PartlyFixed
+from upstartnet.training.additive.effects import EffectStack, PenalisedEffect
+from upstartnet.training.additive.fitting import NodeFitter, Problem, Solution
+from upstartnet.training.additive.monotone import ordered_slots, repaired
+from upstartnet.training.additive.tables import ChosenNode
+from upstartnet.training.balance import balanced
+from upstartnet.training.fit import Training
+from upstartnet.training.losses import POWERS, Deviance, LogLoss, Loss, TargetScale
+from upstartnet.training.options import Constraints
+from upstartnet.training.rows import RowsInMemory, Sample, ScoredSample
+from upstartnet.training.strays import held_in
+from upstartnet.training.trained import Draft, Trained
+
+# By node and effect: a number for each slot. Slots with the same one share their value.
+Ties = Mapping[tuple[int, int], np.ndarray]
+
+
+def has_blanks(node: Node) -> bool:
+    return any(np.isnan(values).any() for values in (node.bias, *(e.values for e in node.effects)))
+
+
+def allowed_in(training: Training) -> AllowedEffects:
+    options, evidence = training.options, training.merged[1]
+    return AllowedEffects(
+        options.unit == "linear", False, options.constraints, evidence.fewest_rows
+    )
+
+
+def refilled(network: Network, ties: Ties, training: Training) -> Trained:
+    """`network` with its blanks fitted, and a draft of it if intervals or corrections need one."""
+    options, matrix, sample = training.options, training.table.matrix, training.distinct
+    power = options.power if options.loss == "tweedie" else POWERS.get(options.loss)
+    refill = _Refill(network, ties, training, power)
+    filled = refill.fitted_to(sample)
+    if power is not None and filled is not network:
+        targets = held_in(sample, filled.answers(matrix[sample.rows])[:, 0], power)
+        if (targets != sample.labels).any():
+            filled = refill.fitted_to(sample := replace(sample, labels=targets))
+    if np.isnan(network.nodes[0].bias).all():
+        # A large claim is no mistake, so a tariff must pay for it even where it was held in.
+        totals = replace(sample, weights=training.merged[0].weights)
+        totals = training.sample if options.has_exposure or options.loss == "tweedie" else totals
+        rows = RowsInMemory(matrix, totals, training.workers)
+        filled = balanced(filled, rows, totals.weights.max())
+    draft = None
+    for _, held in training.folds(1)[: int(power is not None or options.corrections != 0)]:
+        is_held = np.isin(sample.rows, held.rows)
+        draft = Draft(refill.fitted_to(sample[~is_held]), sample[~is_held], sample[is_held])
+    return Trained(filled, {"loss": options.loss}, None, draft, sample)
+
+
+@dataclass(frozen=True)
+class _Refill:
+    written: Network
+    ties: Ties
+    training: Training
+    power: float | None  # Of a regression's deviance.
+
+    def fitted_to(self, sample: Sample) -> Network:
+        """Each node in turn, on the rows that reach it.
+
+        A node allows for the fixed values of its consultants. Which rows get those may depend on
+        the node's own blanks, and so there is a second pass.
+        """
+        written, training = self.written, self.training
+        if not any(map(has_blanks, written.nodes)):
+            return written
+        link, scale = written.link, TargetScale()
+        loss: Loss = LogLoss(training.table.n_classes)
+        if self.power is not None:
+            scale = TargetScale.of(sample, self.power > 0)
+            low, high = min(link.low, sample.labels.min()), max(link.high, sample.labels.max())
+            link = replace(link, low=float(low), high=float(high))
+            loss = Deviance(self.power, *((end - scale.centre) / scale.unit for end in (low, high)))
+        constraints, evidence = training.options.constraints, training.merged[1]
+        problem = Problem(training.grouped, loss, evidence, constraints, training.workers)
+        rows = scale.applied(replace(sample, weights=sample.weights / sample.weights.max()))
+        nodes = list(map(_without_blanks, written.nodes))
+        for index in [*range(len(nodes))] * min(len(nodes), 2):
+            if has_blanks(written.nodes[index]):
+                reaching = self._reaching(Network(tuple(nodes), link), index, rows, scale)
+                if len(reaching):
+                    nodes[index] = self._node(index, NodeFitter(problem, reaching), scale)
+        return Network(tuple(nodes), link)
+
+    def _is_fitted(self, effect: Effect) -> bool:
+        """A fixed effect takes part too if it shares in keeping a column monotone."""
+        signs = self.training.options.constraints.signs
+        return bool(np.isnan(effect.values).any() or signs.keys() & set(effect.columns))
+
+    def _reaching(
+        self, network: Network, index: int, sample: Sample, scale: TargetScale
+    ) -> ScoredSample:
+        """A node's rows, with all of their scores but those of its bias and fitted effects."""
+        matrix, parents = self.training.table.matrix[sample.rows], network.wiring.parents
+        scores, rows, below = np.zeros((len(sample), network.n_outputs)), np.zeros(0, int), {index}
+        for visit in network.visits(matrix):
+            written = self.written.nodes[visit.node]
+            if visit.node == parents[index]:
+                scores[visit.rows] = visit.scores
+            elif visit.node == index:
+                rows = visit.rows
+                for effect in (e for e in written.effects if not self._is_fitted(e)):
+                    scores[rows] += effect.scores(matrix, rows)
+            elif parents[visit.node] in below:
+                below.add(visit.node)
+                fixed = _without_blanks(written)
+                scores[visit.rows] = fixed.scores(matrix, visit.rows, scores[visit.rows])
+        scores = (scores[rows] - scale.shift * (index > 0)) / scale.factor
+        return ScoredSample(sample.rows[rows], sample.labels[rows], sample.weights[rows], scores)
+
+    def _node(self, index: int, fitter: NodeFitter, scale: TargetScale) -> Node:
+        node, rows, shift = self.written.nodes[index], fitter.sample, scale.shift * (index == 0)
+        places = [place for place, effect in enumerate(node.effects) if self._is_fitted(effect)]
+        subjects, is_blank = {effect.quantities for effect in node.effects}, np.isnan(node.bias)
+        blanks = Blanks(fitter, allowed_in(self.training), subjects, bool(is_blank.all()))
+        laid_out = [
+            blanks.effect(_scaled(node.effects[place], 1 / scale.factor), self.ties[index, place])
+            for place in places
+        ]
+        usual = fitter.problem.loss.start(rows.labels, rows.weights)
+        usual -= np.average(rows.scores, axis=0, weights=rows.weights)
+        start = np.where(is_blank, usual, (node.bias - shift) / scale.factor)
+        bias = PenalisedEffect.bias(np.zeros(len(start)))
+        bias = PartlyFixed.around(bias, np.tile(start, (2, 1)), np.tile(is_blank, (2, 1)))
+        solution = fitter.settle([bias, *laid_out], config.MOST_SETTLINGS)
+        for _ in range(2):  # Those steps were few, and fixed values may have set them off far away.
+            solution = fitter.solve(solution.effects, solution.precision)
+
+        level, fitted = _tables(solution, fitter, node, bool(is_blank.all()))
+        effects = list(node.effects)
+        for place, effect in zip(places, fitted, strict=True):
+            effect = _scaled(effect, scale.factor)
+            effects[place] = _merged(node.effects[place], effect, self.ties[index, place])
+        effects = _in_order(effects, node, fitter.problem.constraints)
+        bias_values = np.where(is_blank, shift + scale.factor * level, node.bias)
+        return replace(node, bias=bias_values, effects=tuple(effects))
+
+
+def _without_blanks(node: Node) -> Node:
+    effects = tuple(replace(e, values=np.nan_to_num(e.values)) for e in node.effects)
+    return replace(node, bias=np.nan_to_num(node.bias), effects=effects)
+
+
+def _scaled(effect: Effect, factor: float) -> Effect:
+    errors = None if effect.standard_errors is None else factor * effect.standard_errors
+    return replace(effect, values=factor * effect.values, standard_errors=errors)
+
+
+def _tables(
+    solution: Solution, fitter: NodeFitter, node: Node, may_centre: bool
+) -> tuple[np.ndarray, list[Effect]]:
+    """The bias, and the effects with their standard errors. A wholly blank one is centred."""
+    stack, weights = solution.stack, solution.design.histogram(fitter.sample.weights[:, None])[:, 0]
+    bias, effects = stack.effects[0].table(stack.effects[0].weights)[0], []
+    for effect, slots in zip(stack.effects[1:], stack.slot_spans[1:], strict=True):
+        assert isinstance(effect, PartlyFixed)
+        values = effect.table(effect.weights)
+        if may_centre and effect.is_blank.all() and not effect.is_pair:
+            mean = np.average(values, axis=0, weights=weights[slots])
+            is_moved = values.any(axis=1) | (weights[slots] > 0)  # A slot with no rows is neutral.
+            bias, values = bias + mean, values - is_moved[:, None] * mean
+        effects.append(Effect(effect.axes, values.reshape(*(a.n_slots for a in effect.axes), -1)))
+    moves = EffectStack([replace(e, start=0.0) for e in stack.effects])  # type: ignore[call-arg]
+    chosen = ChosenNode(
+        stack=moves,
+        posterior=solution.posterior,
+        precision=solution.precision,
+        inflations=solution.inflations,
+        slot_weights=weights,
+        curvature=0.0,
+        scatter=0.0,
+        is_drawn=False,
+        constraints=fitter.problem.constraints,
+        router=node.router,
+        consultants=node.consultants,
+    )
+    return bias, chosen.with_standard_errors(effects)
+
+
+def _merged(written: Effect, fitted: Effect, ties: np.ndarray) -> Effect:
+    """`written` with its blanks from `fitted`. Those of one tie get the very same bits."""
+    is_blank, known = np.isnan(written.values), written.standard_errors
+    values, errors = (
+        np.reshape(table, (ties.size, -1))[ties]
+        for table in (fitted.values, np.asarray(fitted.standard_errors))
+    )
+    errors = np.where(is_blank, errors, np.nan if known is None else known)
+    return Effect(written.axes, np.where(is_blank, values, written.values), None, errors)
+
+
+def _in_order(effects: list[Effect], written: Node, constraints: Constraints) -> list[Effect]:
+    """Without what little the fit left of a breach of a monotone sign, as far as blanks allow."""
+    mended = []
+    for effect, was in zip(repaired(effects, constraints), written.effects, strict=True):
+        values = np.where(np.isnan(was.values), effect.values, was.values)
+        if len(effect.axes) == 1 and (sign := constraints.signs.get(effect.columns[0])):
+            slots = ordered_slots(effect.axes[0], constraints)
+            ceilings = np.fmin.accumulate(sign * was.values[slots[::-1], 0])[::-1]
+            held = sign * np.fmin(sign * values[slots, 0], ceilings)
+            values[slots, 0] = np.where(np.isnan(was.values[slots, 0]), held, values[slots, 0])
+        mended.append(replace(effect, values=values))
+    return mended

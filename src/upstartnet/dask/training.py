@@ -11,7 +11,7 @@ from upstartnet.estimators.finishing import completed
 from upstartnet.fitted import Fitted
 from upstartnet.scores.drift import with_counts
 from upstartnet.training.answers import recounted
-from upstartnet.training.fit import Chosen, Training, refitted, train
+from upstartnet.training.fit import Chosen, Training, train
 from upstartnet.training.options import Options
 from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
@@ -24,7 +24,7 @@ def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]
     trained = table.run(task(_choose, sample, shared(options), share), "draw")
     progress.advance(0.3)
     if not isinstance(trained, Trained):
-        trained = refitted(trained, table)
+        trained = trained.finish(table)
     elif share < 1:
         trained = _recounted(table, trained)
     progress.advance(0.5)

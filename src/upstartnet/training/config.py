@@ -23,6 +23,7 @@ LONGEST_LINE = 12  # In standard deviations.
 SMOOTHNESS = 1.25  # The k-th wave of a curve or grid is fainter by k to this power.
 GRID_KNOTS = 9  # On each side, at first.
 GRID_SHAPES, MOST_GRID_SHAPES = 0.5, 600  # The share of its products that a grid takes.
+FEWEST_GRID_SHAPES = 12
 REFINE = 0.35  # A grid gets finer once the rows decide this share of its weights.
 LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns, most with either.
 
@@ -31,6 +32,9 @@ LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns
 FIRST_VARIANCE = 0.03  # Of a weight, until the rows say otherwise.
 FAMILY_DOUBT = 0.5  # How many parts that first guess is worth, in a family's typical variance.
 VARIANCE_SPREAD = 2.0  # Of the logarithm of a part's variance, around its family's.
+
+DAMPING = 0.7
+CLASS_OVERLAP = 2
 
 # The search. These bound its time.
 

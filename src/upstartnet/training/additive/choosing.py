@@ -136,11 +136,11 @@ class Chooser:
 
 def _settled(node: GrowingNode, step: Step, consultants: tuple[int, ...]) -> ChosenNode:
     fitter, constraints = node.fitter, node.fitter.problem.constraints
-    solution = fitter.settle(step.effects, 2, precision=node.precision)
+    solution = fitter.settle(step.effects, 2, node.precision, True)
     effects = solution.effects
     if len({effect.quantities for effect in effects[1:]}) == len(effects) - 1:
         effects = thinned(solution, constraints.signs)
-    solution = fitter.settle(effects, 3 if constraints.signs else 1, precision=node.precision)
+    solution = fitter.settle(effects, 3 if constraints.signs else 1, node.precision, True)
     derivatives = solution.at.derivatives
     return ChosenNode(
         solution.stack,

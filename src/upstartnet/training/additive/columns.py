@@ -134,6 +134,10 @@ class NumberBasis:
         """How many rows are at or below each value."""
         return np.cumsum(self.counts)
 
+    @property
+    def _most_knots(self) -> int:
+        return int(np.clip(config.KNOT_DENSITY * self.counts.sum() ** 0.5, 8, config.MOST_KNOTS))
+
     @cached_property
     def knots(self) -> np.ndarray:
         """At quantiles, with some rows at or beyond every knot and between any two."""
@@ -143,7 +147,7 @@ class NumberBasis:
         fewest = min(self.allowed.fewest_rows, n_rows // 10 + 1)
         tail = max(fewest, config.END_SHARE * n_rows if len(ranks) > config.MOST_KNOTS else 0)
         first, last = np.searchsorted(ranks, [tail, n_rows - tail + 1])
-        most = int(np.clip(config.KNOT_DENSITY * n_rows**0.5, 8, config.MOST_KNOTS))
+        most = self._most_knots
         places = np.arange(first, last + 1)
         if len(places) > most:
             # A value that many rows share takes more knots than a rare one, but far from its share.
@@ -194,21 +198,38 @@ class NumberBasis:
     def effects(self, n_outputs: int) -> list[PenalisedEffect]:
         if self.allowed.counts_terms:
             return self._terms(n_outputs)
-        knots, common = self.knots, np.zeros(0)
-        if self.allowed.has_free_values(self.quantity) and len(knots) > 3:
-            commonest = np.argsort(-self.counts, kind="stable")[:_MOST_COMMON_VALUES]
-            common = self.values[commonest[self.counts[commonest] >= config.COMMON_ROWS]]
-        # Where every common value is a knot, the curve passes through them without a cliff.
-        on_knots = np.isin(common, knots).all() and len(self.values) <= config.MOST_KNOTS
-        axis, counts, flags = self._axis(knots, common[:0] if on_knots else common)
+        effect = self.with_values(np.zeros(0), n_outputs)
+        n_kinds = len(self.values) + np.count_nonzero(self.flag_counts)
+        return [effect] if len(effect.parts) and n_kinds > 1 else []
+
+    def with_values(self, apart: np.ndarray, n_outputs: int) -> PenalisedEffect:
+        """The curve, with a further weight for each of the values that stand `apart` from it."""
+        axis, counts, flags = self._axis(self.knots, apart)
         waves = self.waves(axis, counts)
         parts = [Part(LINE, waves[:, :1]), Part(CURVE, waves[:, 1:])]
         parts += [Part(FLAG, flag[:, None]) for flag in flags.T]
-        own_slots = len(knots) + np.flatnonzero(np.isin(axis.codes, common))
-        if on_knots:
-            parts.append(Part(VALUES, np.eye(axis.n_slots)[:, np.searchsorted(knots, common)]))
-        effect = PenalisedEffect.of((axis,), parts, n_outputs, (VALUES, own_slots))
-        return [effect] if len(effect.parts) and np.count_nonzero(counts) > 1 else []
+        if self._is_free and self._has_few_values:  # These are knots, so they leave no cliff.
+            common = np.isin(self.knots, self.values[self.counts >= config.COMMON_ROWS])
+            parts.append(Part(VALUES, np.eye(axis.n_slots)[:, np.flatnonzero(common)]))
+        own_slots = len(self.knots) + np.flatnonzero(np.isin(axis.codes, apart))
+        return PenalisedEffect.of((axis,), parts, n_outputs, (VALUES, own_slots))
+
+    @property
+    def _is_free(self) -> bool:
+        return self.allowed.has_free_values(self.quantity) and len(self.knots) > 3
+
+    @property
+    def _has_few_values(self) -> bool:
+        return len(self.values) <= self._most_knots
+
+    def repeated_values(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those that might stand apart, and their rows. Whole numbers may be codes, however rare."""
+        fewest = config.COMMON_ROWS if (self.values % 1).any() else self.allowed.fewest_rows
+        places = np.sort(np.argsort(-self.counts, kind="stable")[:_MOST_COMMON_VALUES])
+        places = places[
+            (self.counts[places] >= fewest) & self._is_free & (not self._has_few_values)
+        ]
+        return self.values[places], self.counts[places]
 
     def _terms(self, n_outputs: int) -> list[PenalisedEffect]:
         """One effect for each term that can be counted: a line, each half of it, and flags."""
@@ -231,7 +252,8 @@ class NumberBasis:
         return self.knots[np.rint(places).astype(np.int64)]
 
     def grid_side(self, n_knots: int) -> GridSide:
-        axis, counts, flags = self._axis(self._some_knots(n_knots), np.zeros(0))
+        knots = self.knots if len(self.knots) <= 1.5 * n_knots else self._some_knots(n_knots)
+        axis, counts, flags = self._axis(knots, np.zeros(0))
         waves = self.waves(axis, counts)
         return GridSide.of(axis, np.hstack([flags, waves]), flags.shape[1] + 1, counts)
 

@@ -54,6 +54,7 @@ class Solution:
     posterior: Posterior
     precision: float
     inflations: np.ndarray  # For each effect: how many related rows are worth one.
+    overlap: float
 
     @property
     def effects(self) -> list[PenalisedEffect]:
@@ -68,7 +69,7 @@ class Solution:
     def prices(self) -> np.ndarray:
         """The nats by which each effect flatters itself through having been chosen."""
         prices = [config.PAIR_PRICE if e.is_pair else config.COLUMN_PRICE for e in self.effects]
-        return np.array([0.0, *prices[1:]])
+        return self.overlap * np.array([0.0, *prices[1:]])
 
     @cached_property
     def risk(self) -> float:
@@ -87,6 +88,9 @@ class NodeFitter:
         groups = problem.table.groups
         self._related = None if groups is None else RelatedRows(groups[sample.rows])
         self._likeness: dict[tuple, float] = {}
+        # Each class has a posterior of its own, but what parts two classes is seen by both. So
+        # the weights are decided so many times more firmly, and are that much fewer, than it seems.
+        self.overlap = config.CLASS_OVERLAP if sample.scores.shape[1] > 1 else 1.0
 
     @cached_property
     def _class_precision(self) -> float:
@@ -128,32 +132,24 @@ class NodeFitter:
         joined = LossDerivatives(sum(losses), np.concatenate(gradients), np.concatenate(curvatures))
         return Evaluation(np.concatenate(scores), joined, stack.by_weight(np.sum(histograms, 0)))
 
-    def solve(self, effects: Sequence[PenalisedEffect], precision: float) -> Solution:
-        """The best weights for `effects`, with their variances and this precision as given."""
-        stack = EffectStack(effects)
-        design = self.located.design(stack)
-        return self._solved(stack, design, self._evaluate(stack, design, stack.weights), precision)
-
     def settle(
         self,
         effects: Sequence[PenalisedEffect],
         most_rounds: int,
-        dof: float = 0.0,
         precision: float | None = None,
+        keeps_precision: bool = False,
     ) -> Solution:
-        """Fit weights, variances and, unless it is given, the precision in turn.
-
-        `dof` is the degrees of freedom that the weights of `effects` have used so far.
-        """
+        """Fit the weights, and then in turn the variances, the precision and the weights again."""
         stack = EffectStack(effects)
         design = self.located.design(stack)
         at = self._evaluate(stack, design, stack.weights)
-        solution = self._solved(stack, design, at, precision or self._precision(at, dof))
+        solution = self._solved(stack, design, at, precision or self._precision(at, 0.0))
         for done in range(1, most_rounds):
             before, at = solution, solution.at
             stack = EffectStack(relearned(before.effects, before.posterior, before.inflations))
             dof = before.inflations @ before.effective_dof
-            solution = self._solved(stack, design, at, precision or self._precision(at, dof))
+            precision = before.precision if keeps_precision else self._precision(at, dof)
+            solution = self._solved(stack, design, at, precision)
             if done > 1 and abs(before.risk - solution.risk) < config.SETTLED * solution.risk:
                 break
         return solution
@@ -162,7 +158,7 @@ class NodeFitter:
         self, stack: EffectStack, design: Design, at: Evaluation, precision: float
     ) -> Solution:
         problem, variances = self.problem, stack.variances[:, None]
-        curvature = np.float32(precision) * at.derivatives.curvature
+        curvature = np.float32(precision * self.overlap) * at.derivatives.curvature
         posterior = Posterior.of(stack, design, curvature, problem.workers)
         pushes, least = slope_of_multipliers(stack), np.inf
 
@@ -189,5 +185,5 @@ class NodeFitter:
         else:
             stack = EffectStack(stack.with_weights(weights))
         likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
-        inflations = self.inflations(at, np.array([1.0, *likeness]))
-        return Solution(stack, design, at, posterior, precision, inflations)
+        inflations = self.inflations(at, np.array([1.0, *likeness])) / self.overlap
+        return Solution(stack, design, at, posterior, precision, inflations, self.overlap)

@@ -65,7 +65,7 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
         steps = path_down(fitter, solution, most)
         if len(steps) - 1 > most:  # Consultants must mend the node that can be kept.
             steps = steps[-1 - int(most) :]
-            solution = fitter.solve(steps[0].effects, solution.precision)
+            solution = fitter.settle(steps[0].effects, 1, solution.precision)
         root_risk = parent.root_risk if parent else min(step.risk for step in steps)
 
         route = best_route(search, solution) if depth < limits.depth(config.DEPTH) else None

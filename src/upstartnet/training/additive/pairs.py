@@ -13,7 +13,7 @@ from upstartnet.training.additive.effects import GRID, PRODUCT, Part, PenalisedE
 from upstartnet.training.additive.variances import log_evidence
 from upstartnet.workers import Workers
 
-TRIED_VARIANCES = np.geomspace(1e-5, 1, 6).astype(np.float32)
+TRIED_VARIANCES = np.geomspace(1e-6, 1, 7).astype(np.float32)
 _SLIGHTEST_ROW = 0.02  # Of the mean curvature. A row that is surely right tells nothing.
 
 
@@ -95,7 +95,10 @@ def grid(
     a, b = sides
     axes, shape = (a.axis, b.axis), (a.axis.n_slots, b.axis.n_slots)
     amplitudes = np.outer(a.amplitudes, b.amplitudes)
-    most = min(int(config.GRID_SHAPES * amplitudes.size) + 12, config.MOST_GRID_SHAPES)
+    most = min(
+        int(config.GRID_SHAPES * amplitudes.size) + config.FEWEST_GRID_SHAPES,
+        config.MOST_GRID_SHAPES,
+    )
     broadest = np.argsort(-amplitudes.round(9), axis=None, kind="stable")[:most]
     i, j = np.unravel_index(broadest, amplitudes.shape)
     shapes = (a.shapes[:, None, i] * b.shapes[None, :, j]).reshape(-1, len(i))

@@ -56,7 +56,7 @@ class Elimination:
         dof = self._dof_apart[index] + np.maximum(1 - variances / self._prior[block], 0).sum()
         # Its prior's share of the objective, about half a nat for each degree, is no loss.
         optimism = solution.inflations[index] * (config.DOF_PRICE * dof + solution.prices[index])
-        return float(nats + dof / 2 - optimism)
+        return float(nats + dof / 2 / solution.overlap - optimism)
 
     def _is_needed(self, index: int) -> bool:
         """A monotone column's own effect makes up for the dips of its grids."""
@@ -141,7 +141,7 @@ def path_down(fitter: NodeFitter, solution: Solution, most_effects: float) -> li
             costs.append(cost)
             subsets.append([solution.effects[index] for index in elimination.kept])
         remaining = elimination.remaining() if budget < np.inf else subsets[-1]
-        solution = fitter.settle(remaining, config.STAGE_ROUNDS, precision=solution.precision)
+        solution = fitter.settle(remaining, config.STAGE_ROUNDS, solution.precision, True)
         subsets[-1] = solution.effects
 
         progress = np.cumsum(np.abs(costs) + 1e-300)

@@ -136,7 +136,7 @@ class _Refill:
         bias = PartlyFixed.around(bias, np.tile(start, (2, 1)), np.tile(is_blank, (2, 1)))
         solution = fitter.settle([bias, *laid_out], config.MOST_SETTLINGS)
         for _ in range(2):  # Those steps were few, and fixed values may have set them off far away.
-            solution = fitter.solve(solution.effects, solution.precision)
+            solution = fitter.settle(solution.effects, 1, solution.precision)
 
         level, fitted = _tables(solution, fitter, node, bool(is_blank.all()))
         effects = list(node.effects)

@@ -76,7 +76,7 @@ def best_route(search: Search, solution: Solution) -> Route | None:
         contrasts = sides - (sides * curvature).sum(axis=0) / (curvature.sum(axis=0) + 1e-30)
         pulls = np.square(stack.by_weight(design.histogram(gradient * contrasts))) / inflation
         information = stack.by_weight(design.histogram(curvature * contrasts**2), squared=True)
-        evidence = [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES[2:]]
+        evidence = [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES[3:]]
         by_effect = np.add.reduceat(evidence, starts, axis=1).max(axis=0)
         return float(np.maximum(by_effect - config.PAIR_PRICE, 0).sum())
 

@@ -4,16 +4,18 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Quantity
+from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Axis, Quantity
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.columns import ColumnBasis, GridSide, basis_of
+from upstartnet.training.additive.design import locate
 from upstartnet.training.additive.effects import GRID, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Solution
-from upstartnet.training.additive.pairs import grid, screen
+from upstartnet.training.additive.pairs import TRIED_VARIANCES, grid, screen
 from upstartnet.training.additive.path import Elimination
-from upstartnet.training.additive.thinning import without_idle_values
+from upstartnet.training.additive.variances import log_evidence
 
 Pair = tuple[Quantity, ...]
 
@@ -50,7 +52,11 @@ class Search:
         solution = self.columns_alone()
         if not self.allowed.has_tables:
             return solution
-        solution = self._resettled(without_idle_values(solution), solution, 1)
+        if changed := self._with_values(solution):
+            effects = [changed.get(effect.quantities, effect) for effect in solution.effects[1:]]
+            solution = self.fitter.settle(
+                solution.effects[:1] + effects, config.PAIR_SETTLINGS, solution.precision
+            )
         for _ in range(config.MOST_ROUNDS):
             self.fitter.problem.workers.advance(0.05)
             new, before = self._new_grids(solution), solution
@@ -58,13 +64,55 @@ class Search:
             if not new and not finer:
                 break
             kept = [finer.get(effect.quantities, effect) for effect in self._paying(solution)]
-            solution = self._resettled(kept + new, solution, config.PAIR_SETTLINGS)
+            solution = self.fitter.settle(kept + new, config.PAIR_SETTLINGS, solution.precision)
             if before.risk - solution.risk < config.LEAST_SAVING * solution.risk:
                 break
         return solution
 
-    def _resettled(self, effects: list[PenalisedEffect], last: Solution, rounds: int) -> Solution:
-        return self.fitter.settle(effects, rounds, last.inflations @ last.effective_dof)
+    def _least_evidence(self, solution: Solution) -> float:
+        """In nats, for something to be tried."""
+        return max(
+            config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.risk * solution.precision
+        )
+
+    def _with_values(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
+        """In place of each curve that plainly misses values which many rows share.
+
+        If those vary more than the curve does, the column holds codes, and rarer values count too.
+        """
+        changed, located = {}, self.fitter.located
+        _, gradient, curvature = solution.at.derivatives
+        for effect, inflation in zip(solution.effects[1:], solution.inflations[1:], strict=True):
+            basis = self.bases[effect.quantities[0]]
+            if not isinstance(basis, NumberBasis) or not len(basis.repeated_values()[0]):
+                continue
+            values, counts = basis.repeated_values()
+            slots = locate(
+                located.matrix, located.rows, [Axis(basis.quantity, np.zeros(1), values)]
+            )[0][0]
+            members = csr_array(
+                (np.full(len(slots), solution.precision), (slots, np.arange(len(slots)))),
+                (len(values) + 2, len(slots)),
+            )
+            pulls, information = (
+                np.square(members @ gradient)[1:-1] / inflation,
+                (members @ curvature)[1:-1] * solution.overlap,
+            )
+            evidence = np.array(
+                [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES]
+            )
+            curve = effect.table(effect.weights)[: len(basis.knots)]
+            holds_codes = (
+                TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > curve.var(axis=0).mean() / 2
+            )
+            stands_apart = holds_codes | (counts >= config.COMMON_ROWS)
+            totals = evidence[:, stands_apart].sum(axis=1) / solution.overlap
+            if totals.max() > 3 * self._least_evidence(solution):
+                new = basis.with_values(values[stands_apart], self._n_outputs)
+                new.weights[: len(effect.weights)] = effect.weights
+                new.variances[:] = *effect.variances, TRIED_VARIANCES[totals.argmax()]
+                changed[effect.quantities] = new
+        return changed
 
     def _paying(self, solution: Solution) -> list[PenalisedEffect]:
         """The effects, without the pairs that do not lower the risk."""
@@ -104,9 +152,7 @@ class Search:
         screened = screen(fitter.located, sides, *in_nats, inflations, fitter.problem.workers)
 
         grids, taken = list[PenalisedEffect](), np.zeros(len(pool), int)
-        least = max(
-            config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.risk * solution.precision
-        )
+        least = self._least_evidence(solution)
         for place in np.argsort(-screened.evidence, axis=None, kind="stable").tolist():
             a, b = divmod(place, len(pool))
             if screened.evidence[a, b] < least or len(grids) == config.GRIDS_A_ROUND:
@@ -144,7 +190,7 @@ class Search:
                 self._side(pair[0], n_knots).axis.n_slots
                 * self._side(pair[1], n_knots).axis.n_slots
             )
-            if n_knots <= config.MOST_KNOTS and n_slots > 1.5 * len(effect.shapes):
+            if n_knots <= config.MOST_KNOTS and n_slots > 1.2 * len(effect.shapes):
                 new = self._grid(pair, n_knots)
                 learned = dict(zip(effect.families.tolist(), effect.variances, strict=True))
                 variances = [learned.get(family, config.FIRST_VARIANCE) for family in new.families]

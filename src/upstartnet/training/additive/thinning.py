@@ -6,22 +6,8 @@ import numpy as np
 
 from upstartnet.model.axis import Axis
 from upstartnet.training import config
-from upstartnet.training.additive.effects import VALUES, PenalisedEffect
+from upstartnet.training.additive.effects import PenalisedEffect
 from upstartnet.training.additive.fitting import Solution
-from upstartnet.training.additive.variances import log_evidence
-
-
-def without_idle_values(solution: Solution) -> list[PenalisedEffect]:
-    """The effects, where common values stand apart from a curve only on clear evidence."""
-    effects, posterior = solution.effects, solution.posterior
-    for index, (effect, span) in enumerate(zip(effects, solution.stack.weight_spans, strict=True)):
-        if effect.families[-1] == VALUES and (n_values := len(effect.own_slots)):
-            variances, prior = posterior.diagonal[span][-n_values:], effect.variances[-1]
-            pulls = np.square(effect.weights[-n_values:] / variances) / solution.inflations[index]
-            evidence = log_evidence(pulls, np.maximum(1 / variances - 1 / prior, 0), prior).sum()
-            if evidence < config.PAIR_PRICE + _budget(solution):
-                effects[index] = _without(effect, effect.own_slots)
-    return effects
 
 
 def _budget(solution: Solution) -> float:
@@ -42,7 +28,11 @@ def thinned(solution: Solution, monotone: Collection[int]) -> list[PenalisedEffe
             if side.quantity == axis.quantity and axis.quantity.column in monotone:
                 is_kept |= np.isin(axis.knots, side.knots)
         values = effect.table(effect.weights)[: len(axis.knots)]
-        is_kept = _needed_knots(axis.knots, values, mass[: len(axis.knots)], is_kept, budget)
+        # Rows at common values rest on the curve too.
+        knot_mass = mass[: len(axis.knots)].copy()
+        nearest = Axis(axis.quantity, axis.knots).nearest(axis.codes)
+        np.add.at(knot_mass, nearest, mass[len(axis.knots) : -1])
+        is_kept = _needed_knots(axis.knots, values, knot_mass, is_kept, budget)
         own_weights = effect.weights[effect.shapes.shape[1] :]
         costs = (mass[effect.own_slots] * own_weights**2).sum(axis=1) / 2
         order = np.argsort(costs, kind="stable")

@@ -57,5 +57,7 @@ def relearned(
         logs = likelihoods - np.square((candidates - centres) / config.VARIANCE_SPREAD) / 2
         chances = np.exp(logs - logs.max(axis=0))
         learned = np.average(candidates, axis=0, weights=chances)
+    # Parts that can stand in for each other would all move at once, and overshoot.
+    learned = current + config.DAMPING * (learned - current)
     variances = np.split(np.exp(np.where(families == BIAS, current, learned)), np.cumsum(n_parts))
     return [replace(e, variances=v) for e, v in zip(effects, variances, strict=False)]

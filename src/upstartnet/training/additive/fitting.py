@@ -60,6 +60,10 @@ class Solution:
     def effects(self) -> list[PenalisedEffect]:
         return list(self.stack.effects)
 
+    def relearned(self) -> list[PenalisedEffect]:
+        """The effects, with better variances."""
+        return relearned(self.effects, self.posterior, self.inflations)
+
     @cached_property
     def effective_dof(self) -> np.ndarray:
         """For each effect."""
@@ -146,7 +150,7 @@ class NodeFitter:
         solution = self._solved(stack, design, at, precision or self._precision(at, 0.0))
         for done in range(1, most_rounds):
             before, at = solution, solution.at
-            stack = EffectStack(relearned(before.effects, before.posterior, before.inflations))
+            stack = EffectStack(before.relearned())
             dof = before.inflations @ before.effective_dof
             precision = before.precision if keeps_precision else self._precision(at, dof)
             solution = self._solved(stack, design, at, precision)

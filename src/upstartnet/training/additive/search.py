@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Axis, Quantity
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
-from upstartnet.training.additive.columns import ColumnBasis, GridSide, basis_of
+from upstartnet.training.additive.columns import ColumnBasis, GridSide, NumberBasis, basis_of
 from upstartnet.training.additive.design import locate
 from upstartnet.training.additive.effects import GRID, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Solution
@@ -46,17 +46,17 @@ class Search:
         return [PenalisedEffect.bias(self._bias), *effects]
 
     def columns_alone(self) -> Solution:
-        return self.fitter.settle(self.single_effects, config.MOST_SETTLINGS)
+        # Values must stand apart before a curve has learned to chase them.
+        solution = self.fitter.settle(self.single_effects, 2)
+        changed = self._with_values(solution) if self.allowed.has_tables else {}
+        bias, *effects = solution.relearned()
+        effects = [changed.get(effect.quantities, effect) for effect in effects]
+        return self.fitter.settle([bias, *effects], config.MOST_SETTLINGS, solution.precision)
 
     def best(self) -> Solution:
         solution = self.columns_alone()
         if not self.allowed.has_tables:
             return solution
-        if changed := self._with_values(solution):
-            effects = [changed.get(effect.quantities, effect) for effect in solution.effects[1:]]
-            solution = self.fitter.settle(
-                solution.effects[:1] + effects, config.PAIR_SETTLINGS, solution.precision
-            )
         for _ in range(config.MOST_ROUNDS):
             self.fitter.problem.workers.advance(0.05)
             new, before = self._new_grids(solution), solution

@@ -57,8 +57,8 @@ def test_a_pages_examples_run(page, given, tmp_path, monkeypatch, request):
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "work"))
     matplotlib.use("agg")
     examples = EXAMPLE.findall(text_of(page))
-    if any("heloc.parquet" in code for _, code in examples):
-        shutil.copy(request.getfixturevalue("shared_data") / "real" / "heloc.parquet", ".")
+    if any("hmeq.parquet" in code for _, code in examples):
+        shutil.copy(request.getfixturevalue("shared_data") / "real" / "hmeq.parquet", ".")
     names = {"__name__": "__main__", "upstartnet": upstartnet, "clone": clone}
     names |= {"X": X.copy(), "y": y, "model": upstartnet.load("churn.upstart")}
     for language, code in examples:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
@@ -266,3 +267,10 @@ def test_a_killed_worker_changes_nothing(client, model, frame, unseen):
     client.wait_for_workers(2)
     assert victim not in client.run(os.getpid).values()
     np.testing.assert_array_equal(survivor.predict_proba(unseen[0]), model.predict_proba(unseen[0]))
+
+
+def test_a_clone_keeps_its_client_and_what_it_requests(client):
+    with config_context(enable_metadata_routing=True):
+        copied = clone(DaskUpstartClassifier(client=client).set_fit_request(sample_weight=True))
+        assert copied.get_metadata_routing().fit.requests["sample_weight"] is True
+    assert copied.client is client

@@ -266,8 +266,9 @@ def test_reasons_and_stories_are_in_the_cards_own_points(model, tmp_path):
         lost = min(story.points.values())
         assert f" ({lost} point" in reason if lost < 0 else not reason
     run("report", path, data, "--target", "y", "-o", page := tmp_path / "card.html")
-    for text in (run("show", path).stdout, page.read_text("utf-8")):
-        assert all(band in text for band in card["band"])
+    assert all(band in page.read_text("utf-8") for band in card["band"])
+    shown = run("show", path).stdout
+    assert all(f" {points:+} " in shown for points in card[1:].query("rows > 0")["points"])
 
 
 def test_what_is_no_scorecard_is_refused(tmp_path):

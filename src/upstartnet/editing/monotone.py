@@ -42,11 +42,9 @@ def require_monotone(
                 axis, _, lines = read[rises[:, stretch].argmin()]
                 slots, fractions = axis.locate(points[stretch + 1 :][:1])
                 line = lines[slots[0] + (fractions[0] > 0)].flat[0]
-                raise (
-                    line.fault(
-                        f"this breaks the monotone sign of {schema.columns[column].name!r}. Keep its "
-                        "values in their declared order, or leave some blank"
-                    )
+                raise line.fault(
+                    f"this breaks the monotone sign of {schema.columns[column].name!r}. "
+                    "Keep its values in their declared order, or leave some blank"
                 )
 
 

@@ -51,6 +51,8 @@ def table_of(fitted: Fitted) -> pd.DataFrame:
         table = table.drop(columns="class")
     if fitted.exposure is not None:
         table["exposure"] = weights
+    elif not np.allclose(weights.fillna(table["rows"]), table["rows"], equal_nan=True):
+        table["weight"] = weights
     if fitted.scale:
         table = _with_evidence(table.astype({"value": np.int64}), weights)
     table.attrs["notes"] = notes_of(fitted)

@@ -15,7 +15,7 @@ _HOW_TO_EDIT = (
     "To edit: every number under value stays as you write it, and every blank is fitted to the "
     "data. You may change, add and delete lines. Then run upstartnet edit."
 )
-_FORMATS = {"node": "0", "rows": "#,##0", "exposure": "#,##0.0"}
+_FORMATS = {"node": "0", "rows": "#,##0", "exposure": "#,##0.0", "weight": "#,##0.0"}
 _WIDEST_TEXT, _NUMBER_WIDTH, _NOTE_WIDTH = 60, 12, 120
 
 

@@ -92,7 +92,7 @@ def test_they_keep_the_weighted_total_of_the_predictions(loss):
     model = UpstartRegressor(loss, **PLAIN, corrections=4).fit(X, y, weights)
     corrected, alone = (fitted.predict(X) for fitted in (model, model.readable()))
     assert weights @ corrected == pytest.approx(weights @ alone, rel=2e-3)
-    assert np.abs(corrected / alone - 1).mean() > 0.1
+    assert np.abs(corrected - alone).mean() > 0.05 * alone.mean()
 
 
 def test_intervals_narrow_and_still_cover(regressor):
@@ -219,6 +219,7 @@ def test_a_path_tests_only_columns_that_may_act_together(allowed):
 
 def test_they_follow_a_network_of_tests(rule_table):
     cells, y = rule_table
+    assert UpstartClassifier(corrections="auto").fit(cells, y).settings_["corrections"] == 0
     model = UpstartClassifier(corrections=5).fit(cells, y)
     assert isinstance(model._fitted.networks[0], Tree)
     assert model.score(cells, y) == 1

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from support import random_matrix
 
+from upstartnet import UpstartClassifier
 from upstartnet.training.answers import branch_counts
 from upstartnet.training.limits import Limits
 from upstartnet.training.rows import Sample, TrainingTable
@@ -60,3 +61,12 @@ def test_bins_count_the_edges_below():
     expected = np.where(np.isnan(cells), 0, 1 + np.searchsorted(binned.binning.points[0], cells))
     assert_array_equal(binned.bins[0], expected)
     assert len(np.unique(expected)) == 256
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_truth_table_whose_rows_recur_is_learned(noise):
+    rng = np.random.default_rng(0)
+    bits = rng.integers(2, size=(2000, 6))
+    selected = bits[np.arange(2000), 2 + 2 * bits[:, 0] + bits[:, 1]]
+    model = UpstartClassifier().fit(bits, selected ^ (rng.random(2000) < noise))
+    assert model.score(bits, selected) == 1

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from upstartnet.training import config
 from upstartnet.training.limits import Limits
 from upstartnet.training.paper.learner import train_with_unit
-from upstartnet.training.pruning import Grown, Trial, prune, within_limits
+from upstartnet.training.pruning import GrownNodes, Savings, prune, within_limits
 from upstartnet.training.ranking import rank_nodes
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.selection import SplitSelection
@@ -15,10 +15,10 @@ from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers
 
 GAINS = np.array([0.0, 8, 3, -1, 5, -2])
-GROWN = Grown(np.array([-1, 0, 0, 2, 3, 1]), GAINS, np.full(6, 10), np.array([2, 5, 1, 1, 1, 1]))
-OWN_TRIAL = Trial(
-    GROWN, np.array([-30.0, 8, 3, -1, 5, -2]), np.array([-50.0, *GAINS[1:]]), GAINS, 100
+GROWN = GrownNodes(
+    np.array([-1, 0, 0, 2, 3, 1]), GAINS, np.full(6, 10), np.array([2, 5, 1, 1, 1, 1])
 )
+OWN_TRIAL = Savings(GROWN, np.array([-30.0, 8, 3, -1, 5, -2]), np.array([-50.0, *GAINS[1:]]), 100)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -46,7 +46,7 @@ def test_the_ranking_holds_the_best_subtree_for_every_cost(seed):
         (Limits(max_effects=1), [0]),
     ],
 )
-def test_a_network_that_is_its_own_trial_keeps_what_has_merit_and_fits(limits, kept):
+def test_a_network_that_is_its_own_trial_keeps_what_saves_errors_and_fits(limits, kept):
     pruned = prune(GROWN, [OWN_TRIAL], limits)
     assert_array_equal(np.flatnonzero(pruned.kept), kept)
     last = [values[-1] for values in pruned.path.values()]

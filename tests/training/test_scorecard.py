@@ -15,6 +15,7 @@ from upstartnet import UpstartClassifier
 from upstartnet.errors import InputError
 from upstartnet.model.scale import Scale
 from upstartnet.training import config
+from upstartnet.training.evidence import Evidence
 from upstartnet.training.options import Constraints, Options
 from upstartnet.training.rows import RowsInMemory, Sample, TrainingTable
 from upstartnet.training.scorecard.bands import finest
@@ -99,11 +100,13 @@ def test_rows_and_rates_are_the_tables_own_under_any_weights():
     model = UpstartClassifier("scorecard", class_weight="balanced", **SETTINGS)
     card = model.fit(X, y, weights).scorecard()
     assert (card["rows"][0], card["rate"][0]) == pytest.approx(
-        (weights.sum(), np.average(y == "Bad", weights=weights))
+        (np.count_nonzero(weights), np.average(y == "Bad", weights=weights))
     )
     for line in card[1:].query("rows > 0").itertuples():
         own = weights * is_in(line.band, X[line.column])
-        assert (line.rows, line.rate) == pytest.approx((own.sum(), own @ (y == "Bad") / own.sum()))
+        assert (line.rows, line.rate) == pytest.approx(
+            (np.count_nonzero(own), own @ (y == "Bad") / own.sum())
+        )
 
 
 @pytest.mark.parametrize("scale", [(1000, 1, 2), (0, 0.01, 10_000)])
@@ -125,7 +128,7 @@ def test_a_wide_table_gives_a_short_card_that_is_refitted_to_all_rows(monkeypatc
     assert config.MOST_LINES - 5 < len(card) - 1 <= config.MOST_LINES
     assert (card["column"][1], card["rows"][0]) == ("x44", 4000)
     ordinary = card[1:].query("band != 'missing'")
-    assert ordinary["rows"].min() >= config.FEWEST_BAND_ROWS
+    assert ordinary["rows"].min() >= config.FEWEST_ROWS
     assert ordinary["column"].value_counts().max() <= config.MOST_BANDS
 
 
@@ -139,7 +142,9 @@ def test_a_card_agrees_with_ridge_logistic_regression_before_and_after_a_merge()
         TrainingTable(matrix, np.zeros(2, int), 2),
         RowsInMemory(matrix, sample, Workers()),
     )
-    card = Card([finest(table, sample, column, Constraints()) for column in (0, 1)], 1.0)
+    evidence = Evidence(np.ones(3000))
+    columns = [finest(table, sample, evidence, column, Constraints()) for column in (0, 1)]
+    card = Card(columns, 1.0, evidence)
     card.refit(rows)
     for tolerance in (2e-3, 2e-2):
         taken = [own[bands.of_rows(matrix, sample.rows)] for bands, own in card.places.items()]
@@ -187,8 +192,21 @@ def test_good_loans_that_were_sampled_and_weighted_back(one_in):
     assert chances.mean() == pytest.approx(bad.mean(), rel=0.15)
 
 
+def test_a_table_of_counts_gives_the_card_of_its_rows():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.binomial(4, 0.3, size=(20_000, 3)), columns=list("abc"))
+    rows["bad"] = rng.random(len(rows)) < expit(0.3 * rows.a - 0.2 * rows.b - 1)
+    counts = rows.value_counts().reset_index()
+    whole = UpstartClassifier("scorecard").fit(rows[list("abc")], rows["bad"])
+    counted = UpstartClassifier("scorecard").fit(counts[list("abc")], counts.bad, counts["count"])
+    chances = [model.predict_proba(counts[list("abc")]) for model in (whole, counted)]
+    assert_allclose(*chances, atol=0.02)
+    assert np.ptp(chances[1][:, 1]) > 0.2
+
+
 def card_of(matrix, n_codes, sample, options):
-    chosen = choose_bands(TrainingTable(matrix, np.array(n_codes), 2), sample, options, Workers())
+    table, evidence = TrainingTable(matrix, np.array(n_codes), 2), Evidence(np.ones(len(matrix)))
+    chosen = choose_bands(table, sample, evidence, options, Workers())
     return chosen.finish(RowsInMemory(matrix, sample, Workers())).network
 
 

@@ -25,6 +25,7 @@ from upstartnet.table.spellings import matched
 from upstartnet.training.losses import POWERS
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.spread import error_quantiles, fit_spread
+from upstartnet.training.tallies import without_class_weights
 from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
 
@@ -49,7 +50,10 @@ def completed(
     workers: Workers,
 ) -> Fitted:
     """The whole record of a trained network. On Dask, the rows are those that chose it."""
-    fitted = given.record((trained.network,), np.ones(1))
+    network = trained.network
+    if demands.options.scale is not None and isinstance(network, Network):
+        network = without_class_weights(network, given.class_weights)
+    fitted = given.record((network,), np.ones(1))
     fitted = demands.noted_in(fitted)
     if fitted.is_regression:
         loss = trained.settings["loss"]
@@ -62,7 +66,7 @@ def completed(
         from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
 
         found = fit_corrections(*rows, trained, demands.options, workers)
-        fitted = replace(fitted, corrections=found.networks, correction_settings=found.settings)
+        fitted = replace(fitted, corrections=found.trees, correction_settings=found.settings)
         if fitted.spread and draft and found.held_amounts is not None:
             held = draft.network, draft.held, found.held_amounts
             spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))

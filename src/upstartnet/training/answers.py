@@ -12,7 +12,7 @@ from upstartnet.model.tree import Tree
 from upstartnet.model.wiring import Wiring
 from upstartnet.training import config
 from upstartnet.training.limits import Limits
-from upstartnet.training.pruning import Grown, Pruned, Trial, prune, within_limits
+from upstartnet.training.pruning import GrownNodes, Pruned, Savings, prune, within_limits
 from upstartnet.training.rows import Rows, Sample
 from upstartnet.training.trained import Trained
 from upstartnet.workers import pieces_of
@@ -49,6 +49,24 @@ def _smoothed_shares(wiring: Wiring, counts: np.ndarray, smoothing: float) -> np
     return shares[:-1]
 
 
+def _shrunk_shares(wiring: Wiring, counts: np.ndarray, smoothing: float) -> np.ndarray:
+    """Each step down a path changes the shares by `rows / (rows + smoothing)` of its own change.
+
+    This is hierarchical shrinkage (Agarwal and others, 2022). Unlike `_smoothed_shares`, it does
+    not forget a class over the many steps of a deep tree.
+    """
+    plain = _smoothed_shares(wiring, counts, 0.0)
+    totals = counts.sum(axis=1, keepdims=True)
+    trust = np.divide(totals, totals + smoothing, out=np.zeros_like(totals), where=totals > 0)
+    overall = counts[wiring.branches_of(0)].sum(axis=0)
+    plain = np.vstack([plain, overall / overall.sum()])  # Where the root's caller, -1, points.
+    shares = plain.copy()
+    for branches in wiring.branches_by_depth:
+        callers = wiring.callers[wiring.owners[branches]]
+        shares[branches] = shares[callers] + trust[branches] * (plain[branches] - plain[callers])
+    return shares[:-1].clip(0)
+
+
 @dataclass(frozen=True)
 class Counted(Generic[NetworkT]):
     """A grown network with the `branch_counts` of its training rows."""
@@ -71,18 +89,19 @@ class Counted(Generic[NetworkT]):
         return float(self.counts[self.network.wiring.branches_of(0)].sum())
 
     @cached_property
-    def grown(self) -> Grown:
+    def grown(self) -> GrownNodes:
         """A node's gain is the share of the training rows that it mends."""
         network = self.network
         # Rounding keeps the ties that the order of summing would break.
         gains = np.round(self.errors_saved(self.counts) / self.total_weight, 12)
-        return Grown(
-            network.wiring.parents, gains, network.weights_by_node, network.effects_by_node
-        )
+        sizes = network.weights_by_node, network.effects_by_node
+        root_error = -gains[0] if isinstance(network, Tree) else 0.0
+        return GrownNodes(network.wiring.parents, gains, *sizes, root_error)
 
     def probabilities(self, smoothing: float) -> np.ndarray:
         """Each branch's smoothed shares, with its class kept on top."""
-        shares = _smoothed_shares(self.network.wiring, self.counts, smoothing)
+        smooth = _shrunk_shares if isinstance(self.network, Tree) else _smoothed_shares
+        shares = smooth(self.network.wiring, self.counts, smoothing)
         at_label = np.arange(len(shares)), self.labels
         label_shares = shares[at_label]
         shares[at_label] = 0
@@ -155,11 +174,11 @@ class CountedTrial:
     held_counts: np.ndarray
     held: Sample
 
-    def savings(self, smoothing: float | None) -> Trial:
+    def savings(self, smoothing: float | None) -> Savings:
         counted, counts = self.counted, self.held_counts
         errors = counted.errors_saved(counts)
         loss = 0 * errors if smoothing is None else counted.loss_saved(counts, smoothing)
-        return Trial(counted.grown, errors, loss, errors, float(self.held.weights.sum()))
+        return Savings(counted.grown, errors, loss, float(self.held.weights.sum()))
 
 
 def _row_weight(trials: Sequence[CountedTrial]) -> float:

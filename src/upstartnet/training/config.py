@@ -68,7 +68,6 @@ TREND_DOUBT = 1.5  # Times a curve's mean slope, by which intervals widen beyond
 # Scorecards
 
 MOST_LINES, MOST_BANDS = 60, 8  # In the card, and for one column's values: a page that is read.
-FEWEST_BAND_ROWS = 5  # However strong their evidence seems.
 FINE_BANDS, FINE_LEVELS = 30, 100  # That a number, and at most a category, starts with.
 TAIL_SHARE = 0.01  # A number's ends start with bands of so few rows, where risk often gathers.
 LINE_PRICE = 2.0  # Nats that a line must gain. From 1 to 3 the AUC is level, but less adds zigzags.
@@ -85,6 +84,7 @@ PRUNING_SLACK = 0.2  # Standard errors of held-out error that a smaller network 
 SMOOTHING_RANGE = 0.5, 16_384.0  # Rows that a branch borrows from its parent.
 MOST_FLOOR = 1e-3  # The share of probability that is spread evenly, at the most.
 
+RECURRING = 1.5  # Observations of an average distinct row, from which they are held out one by one.
 TRIAL_ROWS = 60_000  # On each side of a fold on which trees are tried.
 # A large table is first tried on so few rows. If trees lag there, they get no more, unless their
 # error is under this share of that on a quarter of those rows.
@@ -123,6 +123,7 @@ CORRECTION_FAR_ENOUGH = 10.0  # Shrinkage times rounds. A size that helps so lon
 CORRECTION_VISITS, CORRECTION_ROUNDS = 20_000_000, (80, 600)
 CORRECTION_PATIENCE = 30, 0.0005  # So many rounds must save this share of the held-out loss.
 CORRECTION_EVIDENCE = 2.0  # Standard errors by which that loss must fall, or none is kept.
+NEARLY_PERFECT = 0.002  # A held-out log loss behind which none is tried.
 CORRECTION_GROWTH = 1.25  # All rows bear so many times the corrections that a trial's rows do.
 CORRECTION_RATE = 0.1  # The shrinkage, unless the rows are so many that rounds must be few:
 CORRECTION_REACH = 40.0  # it is then this much over their number.

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from upstartnet.training import config
-from upstartnet.training.losses import LossDerivatives
+from upstartnet.training.losses import Loss, LossDerivatives
 from upstartnet.training.rows import Sample, TrainingTable
 
 _LEAST_DISPERSION = 1e-5  # Of the target's variance. Single precision can tell no less.
@@ -79,6 +79,14 @@ class Evidence:
         dispersion = _dispersion(squares, curvature.sum(axis=1), observations, dof)
         return 1 / max(dispersion, _LEAST_DISPERSION * sample.weights.sum() / observations.sum())
 
+    def baseline_precision(self, sample: Sample, loss: Loss) -> float:
+        """`precision` where every row has the same, best scores."""
+        unit = sample.weights.max()  # Derivatives are in single precision.
+        sample = replace(sample, weights=sample.weights / unit)
+        scores = np.tile(loss.start(sample.labels, sample.weights), (len(sample), 1))
+        derivatives = loss.derivatives(scores, sample.labels, sample.weights)
+        return self.precision(sample, derivatives) / unit
+
     def precision_of_counts(
         self, sample: Sample, derivatives: LossDerivatives, dof: float, least: float
     ) -> float:
@@ -99,7 +107,9 @@ def _has_few_possible_rows(table: TrainingTable, distinct: Sample, copies: np.nd
         return False
     matrix = table.matrix[distinct.rows[:_INSPECTED_ROWS]]
     sizes = np.array([len(np.unique(matrix[:, column])) for column in table.columns], float)
-    if (sizes[table.n_codes[table.columns] == 0] > min(config.MOST_KNOTS, len(matrix) / 2)).any():
+    if (
+        sizes[table.n_codes[table.columns] == 0] > np.clip(len(matrix) / 2, 4, config.MOST_KNOTS)
+    ).any():
         return False
     fills_its_cells = len(sizes) > 1 and np.log(sizes).sum() <= np.log(4 * len(distinct))
     return bool(fills_its_cells or np.median(copies) >= config.MANY_COPIES)

@@ -16,7 +16,12 @@ from upstartnet.training.rows import RowsInMemory, Sample, TrainingTable
 from upstartnet.training.scorecard.learner import Scorecard, choose_bands
 from upstartnet.training.selection import SplitSelection
 from upstartnet.training.trained import Trained
-from upstartnet.training.validation import distinct_rows, fold_numbers, folds_needed
+from upstartnet.training.validation import (
+    distinct_rows,
+    fold_numbers,
+    folds_needed,
+    folds_of_observations,
+)
 from upstartnet.workers import Workers
 
 EFFECT_UNITS = ("auto", "linear", "curved")
@@ -32,7 +37,7 @@ def train(table: TrainingTable, sample: Sample, options: Options, workers: Worke
         return chosen
     given = RowsInMemory(table.matrix, sample, workers)
     if isinstance(chosen, Scorecard):
-        return chosen.finish(RowsInMemory(table.matrix, training.distinct, workers))
+        return chosen.finish(given, RowsInMemory(table.matrix, training.distinct, workers))
     # A large claim is no mistake, so a tariff must pay for it even where it was held in.
     is_tariff = options.has_exposure or options.loss == "tweedie"
     totals = replace(chosen.sample, weights=training.merged[0].weights)
@@ -54,16 +59,16 @@ class Training:
     def choose(self) -> Chosen | Trained:
         options = self.options
         if options.unit == "scorecard":
-            return choose_bands(self.grouped, self.distinct, options, self.workers)
+            return choose_bands(self.grouped, self.distinct, self.merged[1], options, self.workers)
         if options.unit not in EFFECT_UNITS:
-            folds = self.folds(config.COUNTED_FOLD_WORK) if options.prune else []
+            folds = self._counted_folds() if options.prune else []
             rows = self.table, self.sample, folds
             return train_with_unit(*rows, options.unit, options.limits, options.seed, self.workers)
         # Tests and rules can keep no constraint or offset, and name no number.
         is_free = options.constraints == Constraints() and options.offset is None
         if options.unit != "auto" or options.loss != "log_loss" or not is_free:
             return self._effects()
-        tests = SplitSelection(self.table, self.folds(config.COUNTED_FOLD_WORK), options.limits)
+        tests = SplitSelection(self.table, self._counted_folds(), options.limits)
         if not tests.folds:
             return self._from_few_rows(tests)
         started = self.workers.aside(lambda: tests.first_trial)
@@ -100,6 +105,16 @@ class Training:
         rows, numbers = self.distinct, self._fold_numbers
         n_folds = min(folds_needed(rows, self.table.n_classes, work), numbers.max() + 1)
         return [(rows[numbers != fold], rows[numbers == fold]) for fold in range(n_folds)]
+
+    def _counted_folds(self) -> list[tuple[Sample, Sample]]:
+        """For the kinds of network that answer by the counts of their branches."""
+        rows, work = self.distinct, config.COUNTED_FOLD_WORK
+        observations = self.merged[1].observations[rows.rows]
+        recur = observations.sum() >= max(config.RECURRING * len(rows), 2 * config.N_FOLDS)
+        if not recur or self.table.groups is not None:
+            return self.folds(work)
+        n_folds = folds_needed(rows, self.table.n_classes, work)
+        return folds_of_observations(rows, observations, n_folds, self.options.seed)
 
     def _effects(self) -> ChosenEffects:
         options, (rows, evidence), is_held = self.options, self.merged, self._fold_numbers == 0

@@ -1,4 +1,4 @@
-"""Pruning any network, by cost and complexity.
+"""Pruning a tree, or a network of the paper's kind, by cost and complexity.
 
 Consultants are ranked by their gain. Trials on held-out rows then show how much a consultant must
 gain before it also helps on rows that it did not train on.
@@ -17,13 +17,15 @@ _TINY = 1e-15
 
 
 @dataclass(frozen=True, eq=False)
-class Grown:
+class GrownNodes:
     """All that pruning needs to know of each node of a grown network."""
 
     parents: np.ndarray
     gains: np.ndarray  # The root's is not read.
     n_weights: np.ndarray
     n_effects: np.ndarray
+    # On the training rows. If it is given, no size is expected to do better on new rows than there.
+    root_error: float = 0.0
 
     @cached_property
     def _ranking(self) -> Ranking:
@@ -47,16 +49,15 @@ class Grown:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Savings:
     """What each node of a grown network saves on held-out rows, as weighted sums.
 
     The root has nothing to improve on, so it saves its own errors and loss, negated.
     """
 
-    grown: Grown
+    grown: GrownNodes
     errors_saved: np.ndarray
     loss_saved: np.ndarray
-    merit: np.ndarray  # The size with the most is chosen.
     held_weight: float
 
 
@@ -78,38 +79,43 @@ def _sizes_and_penalties(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
     return sizes, np.sqrt(worth[sizes - 1] * worth[sizes] + _TINY**2)
 
 
-def prune(grown: Grown, trials: Sequence[Trial], limits: Limits, slack: float = 0.0) -> Pruned:
-    """The smallest size whose merit in `trials`, for a unit of weight, is `slack` from the best.
+def prune(
+    grown: GrownNodes, trials: Sequence[Savings], limits: Limits, slack: float = 0.0
+) -> Pruned:
+    """The smallest size whose error in `trials` is within `slack` of the least.
 
     A trial of `grown` itself is read size by size; one of another network, at the same penalty.
     """
     ranking = grown.ranking(limits)
     sizes, penalties = _sizes_and_penalties(ranking)
-    totals = np.zeros((3, len(sizes)))
+    totals = np.zeros((2, len(sizes)))
     for trial in trials:
         ranked = trial.grown.ranking(limits)
         trial_sizes = sizes if trial.grown is grown else ranked.size_at(penalties)
-        saved = np.array([trial.errors_saved, trial.loss_saved, trial.merit])
+        saved = np.array([trial.errors_saved, trial.loss_saved])
         totals += np.cumsum(saved[:, ranked.order], axis=1)[:, trial_sizes - 1]
     # Rounding keeps the ties that the order of summing would break.
-    errors, loss, merit = np.round(totals / sum(trial.held_weight for trial in trials), 12)
-    chosen = int(np.argmax(merit >= merit.max() - slack))
+    errors, loss = 0.0 - np.round(totals / sum(trial.held_weight for trial in trials), 12)
+    # A trial's network can be far larger at the same penalty, and would then flatter a small size.
+    gained = np.cumsum(np.append(0, grown.gains[ranking.order[1:]]))[sizes - 1]
+    errors = np.maximum(errors, np.round(grown.root_error - gained, 12))
+    chosen = int(np.argmax(errors <= errors.min() + slack))
     path = {
         "nodes": sizes,
         "effects": np.cumsum(grown.n_effects[ranking.order])[sizes - 1],
         "weights": np.cumsum(grown.n_weights[ranking.order])[sizes - 1],
-        "error": np.maximum(0.0 - errors, 0),
-        "log_loss": np.maximum(0.0 - loss, 0),
+        "error": np.maximum(errors, 0),
+        "log_loss": np.maximum(loss, 0),
     }
     return Pruned(
         grown.marks(ranking.order[: sizes[chosen]]),
         float(path["error"][chosen]),
         float(path["log_loss"][chosen]),
-        {name: values[: merit.argmax() + 1] for name, values in path.items()},
+        {name: values[: errors.argmin() + 1] for name, values in path.items()},
     )
 
 
-def within_limits(grown: Grown, limits: Limits) -> np.ndarray:
+def within_limits(grown: GrownNodes, limits: Limits) -> np.ndarray:
     """Without pruning: a mark for every node, or for the most useful if they exceed a budget."""
     has_room = len(grown.parents) <= (limits.max_nodes or np.inf)
     if has_room and grown.n_effects.sum() <= (limits.max_effects or np.inf):

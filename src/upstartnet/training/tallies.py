@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,20 @@ def tallied(network: Network, rows: Rows) -> Network:
             replace(node, effects=tuple(effects), branch_rows=weights, branch_errors=errors)
         )
     return replace(network, nodes=tuple(nodes))
+
+
+def without_class_weights(card: Network, class_weights: np.ndarray) -> Network:
+    """A scorecard whose bands show the table's own rates, though its classes were reweighted."""
+    first, second = np.where(class_weights > 0, class_weights, 1)
+    (root,), effects = card.nodes, []
+    for effect in root.effects:
+        tally: Any = effect.tally  # Training has just filled every field.
+        actual = tally.actual / second
+        weights = (tally.weights - tally.actual[:, 0]) / first + actual[:, 0]
+        shrinkage = np.divide(weights, tally.weights, out=0 * weights, where=weights > 0)
+        expected = shrinkage[:, None] * tally.expected
+        effects.append(replace(effect, tally=Tally(tally.rows, weights, actual, expected)))
+    return replace(card, nodes=(replace(root, effects=tuple(effects)),))
 
 
 def _sizes(node: Node) -> list[int]:

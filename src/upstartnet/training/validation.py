@@ -108,3 +108,18 @@ def folds_needed(sample: Sample, n_classes: int, most_work: int) -> int:
     """How many folds to hold out in turn: all on a small table, and one on a large one."""
     work = len(sample) * max(n_classes - 1, 1) ** 0.7
     return int(np.clip(round(most_work / work), 1, config.N_FOLDS))
+
+
+def folds_of_observations(
+    distinct: Sample, observations: np.ndarray, n_folds: int, seed: int
+) -> list[tuple[Sample, Sample]]:
+    """For a table whose rows recur, as a truth table's do: new rows will repeat them too.
+
+    Each of a row's `observations` is dealt out on its own, so a tree may be judged on its memory.
+    """
+    most = max(config.TRIAL_ROWS, 2 * len(distinct))
+    copies = np.ceil(observations * min(most / observations.sum(), 1)).astype(np.int64)
+    order = np.random.default_rng(seed).permutation(np.arange(len(distinct)).repeat(copies))
+    dealt = replace(distinct, weights=distinct.weights / copies)[order]
+    numbers = np.arange(len(dealt)) % config.N_FOLDS
+    return [(dealt[numbers != fold], dealt[numbers == fold]) for fold in range(n_folds)]

@@ -1,6 +1,6 @@
 """Adding corrections one at a time to a network's scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -15,11 +15,11 @@ from upstartnet.model.wiring import Wiring
 from upstartnet.training import config
 from upstartnet.training.corrections.kernels import add_amounts, draw_rows, fit_amounts
 from upstartnet.training.corrections.learner import CorrectionLearner
+from upstartnet.training.evidence import Evidence
 from upstartnet.training.grower import Growth
 from upstartnet.training.losses import Deviance, LogLoss, Loss, TargetScale
 from upstartnet.training.options import Options
 from upstartnet.training.rows import Sample
-from upstartnet.training.sandwich import baseline_precision
 from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers, pieces_of
 
@@ -42,10 +42,16 @@ class Problem:
     scores: np.ndarray
     loss: Loss
     scale: TargetScale
+    precision: float  # Brings weights to the units that `CORRECTION_PENALTY` is set in.
 
     @classmethod
     def of(
-        cls, binned: BinnedSample, network: AnyNetwork, power: float | None, workers: Workers
+        cls,
+        binned: BinnedSample,
+        evidence: Evidence,
+        network: AnyNetwork,
+        power: float | None,
+        workers: Workers,
     ) -> Self:
         """`power` is that of a regression's deviance."""
         table, sample = binned.table, binned.sample
@@ -55,20 +61,18 @@ class Problem:
 
         scores = np.concatenate(workers.map(score, pieces_of(len(sample))))
         if power is None:
-            return cls(binned, sample, scores, LogLoss(table.n_classes), TargetScale())
+            loss = LogLoss(table.n_classes)
+            precision = evidence.baseline_precision(sample, loss)
+            return cls(binned, sample, scores, loss, TargetScale(), precision)
         assert isinstance(network, Network)
         scale = TargetScale.of(sample, power > 0)
         bounds = (np.array([network.link.low, network.link.high]) - scale.centre) / scale.unit
         scores = (scores - scale.shift) / scale.factor
-        return cls(binned, scale.applied(sample), scores, Deviance(power, *bounds), scale)
-
-    @property
-    def evidence(self) -> np.ndarray:
-        """The weights, in the units that `CORRECTION_PENALTY` is set in."""
-        sample = replace(self.sample, weights=self.sample.weights / self.sample.weights.mean())
-        if self.loss.link.has_classes:
-            return sample.weights * baseline_precision(self.loss, sample)
-        return sample.weights * config.NUMBER_CURVATURE
+        n_observations = evidence.observations[sample.rows].sum()
+        precision = config.NUMBER_CURVATURE * n_observations / sample.weights.sum()
+        return cls(
+            binned, scale.applied(sample), scores, Deviance(power, *bounds), scale, precision
+        )
 
     def tree(self, correction: Correction) -> Tree:
         """`correction` as the model has it: of cells, and in the user's units."""
@@ -95,7 +99,7 @@ class Booster:
         held = [slice(p.start + n_train, p.stop + n_train) for p in pieces_of(n_rows - n_train)]
         self._pieces = trained + held
         self._first_held = len(trained)
-        self._weights = problem.evidence.astype(np.float32)
+        self._weights = (problem.sample.weights * problem.precision).astype(np.float32)
         self._scores = problem.scores.astype(np.float32, order="C")
         self._gradient, self._curvature = np.zeros((2, n_rows, n_outputs), np.float32)
         self._ends = np.zeros(n_rows, np.uint32)

@@ -14,7 +14,12 @@ from upstartnet.model.network import Network
 from upstartnet.model.tree import Tree
 from upstartnet.training import config
 from upstartnet.training.corrections.boosting import Booster, Correction, Problem
-from upstartnet.training.corrections.trials import best_trial, clearly_helps, held_out_figures
+from upstartnet.training.corrections.trials import (
+    best_trial,
+    clearly_helps,
+    held_out_figures,
+    is_nearly_perfect,
+)
 from upstartnet.training.fit import Training, train
 from upstartnet.training.losses import POWERS, TargetScale
 from upstartnet.training.options import Options
@@ -29,7 +34,7 @@ _BALANCING_STEPS = 4  # One is exact, unless predictions meet their bounds.
 
 @dataclass(frozen=True)
 class Corrected:
-    networks: tuple[Tree, ...] = ()
+    trees: tuple[Tree, ...] = ()
     settings: dict[str, Any] = field(default_factory=lambda: {"corrections": 0})
     # What the trial added to the scores of the draft's held-out rows, with shape (rows, outputs).
     held_amounts: np.ndarray | None = None
@@ -48,24 +53,30 @@ def fit_corrections(
     draft, count = trained.draft or _draft(training), options.corrections
     if draft is None and count is None:
         return Corrected()
-    rows = _held_out_last(training, trained, draft)
+    distinct, evidence = training.distinct, training.merged[1]
+    if draft is not None:
+        rows = draft.train.followed_by(draft.held)
+    else:
+        rows = distinct if trained.sample is None else trained.sample
     binned = BinnedSample.pooled(testable, rows, options.constraints.special)
 
     size, rate = config.CORRECTION_SIZES[-1], min(1 / (count or 1), config.CORRECTION_LONGEST_RATE)
     tried: list[Correction] = []
     figures, held_amounts = {}, None
     if draft is not None:
-        problem = Problem.of(binned, draft.network, power, workers)
-        n_train = len(rows) - len(draft.held)
+        problem = Problem.of(binned, evidence, draft.network, power, workers)
+        n_train = len(draft.train)
+        if count is None and is_nearly_perfect(problem, n_train):
+            return Corrected()
         trial = best_trial(problem, n_train, options, workers.between(0, _TRIAL_PROGRESS))
         if count is None and not clearly_helps(problem, trial):
             return Corrected()
         size, rate, tried = trial.size, trial.rate, trial.corrections
-        figures = held_out_figures(problem, trial, draft.held)
+        figures = held_out_figures(problem, trial)
         held_amounts = problem.scale.factor * (trial.held_scores - problem.scores[n_train:])
     count = count or int(np.ceil(len(tried) * config.CORRECTION_GROWTH))
 
-    problem = Problem.of(binned, trained.network, power, workers)
+    problem = Problem.of(binned, evidence, trained.network, power, workers)
     booster = Booster(problem, len(rows), rate, options, workers)
     for step in range(2 * count):  # A round may add nothing.
         if step < len(tried):
@@ -105,18 +116,6 @@ def _draft(training: Training) -> Draft | None:
         network = train(training.table, rows, training.options, training.workers).network
         return Draft(network, rows, held)
     return None
-
-
-def _held_out_last(training: Training, trained: Trained, draft: Draft | None) -> Sample:
-    """The rows as the network's learner saw them, ending with those of `draft.held` in order."""
-    seen = trained.sample
-    if draft is None:
-        return training.distinct if seen is None else seen
-    if seen is None:
-        return draft.train.followed_by(draft.held)
-    order = np.argsort(seen.rows, kind="stable")
-    held = seen[order[np.searchsorted(seen.rows[order], draft.held.rows)]]
-    return seen[~np.isin(seen.rows, held.rows)].followed_by(held)
 
 
 def _balancing_shift(

@@ -8,7 +8,6 @@ from upstartnet.training import config
 from upstartnet.training.corrections.boosting import Booster, Correction, Problem
 from upstartnet.training.losses import Deviance
 from upstartnet.training.options import Options
-from upstartnet.training.rows import Sample
 from upstartnet.workers import Workers
 
 
@@ -19,6 +18,15 @@ class SizeTrial:
     corrections: list[Correction]
     held_loss: float
     held_scores: np.ndarray
+
+
+def is_nearly_perfect(problem: Problem, n_train: int) -> bool:
+    """Whether held-out labels are so sure that corrections could only make them surer."""
+    held = problem.sample[n_train:]
+    loss = np.average(
+        problem.loss.losses(problem.scores[n_train:], held.labels), weights=held.weights
+    )
+    return problem.loss.link.has_classes and bool(loss < config.NEARLY_PERFECT)
 
 
 def best_trial(problem: Problem, n_train: int, options: Options, workers: Workers) -> SizeTrial:
@@ -82,13 +90,10 @@ def clearly_helps(problem: Problem, trial: SizeTrial) -> bool:
     return bool(trial.corrections and shares @ saved > config.CORRECTION_EVIDENCE * standard_error)
 
 
-def held_out_figures(problem: Problem, trial: SizeTrial, held: Sample) -> dict[str, float]:
-    """Log loss, root mean squared error or mean deviance, without corrections and with them.
-
-    `held` has the targets as they were given, so stray ones count in full.
-    """
-    loss, scale = problem.loss, problem.scale
-    labels, shares = scale.applied(held).labels, held.weights / held.weights.sum()
+def held_out_figures(problem: Problem, trial: SizeTrial) -> dict[str, float]:
+    """Log loss, root mean squared error or mean deviance, without corrections and with them."""
+    loss, scale, held = problem.loss, problem.scale, problem.sample[-len(trial.held_scores) :]
+    labels, shares = held.labels, held.weights / held.weights.sum()
     before, after = problem.scores[-len(held) :], trial.held_scores
 
     def figure(scores: np.ndarray) -> float:

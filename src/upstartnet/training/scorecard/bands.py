@@ -11,6 +11,7 @@ import numpy as np
 from upstartnet.model.axis import LAST_SECOND, Axis, Quantity
 from upstartnet.model.effect import Effect
 from upstartnet.training import config
+from upstartnet.training.evidence import Evidence
 from upstartnet.training.knots import HALF_RANGE, special_codes
 from upstartnet.training.options import Constraints
 from upstartnet.training.rows import Sample, TrainingTable
@@ -53,16 +54,19 @@ class Bands:
         return Effect((axis,), values[bands, None], standard_errors=standard_errors[bands, None])
 
 
-def finest(table: TrainingTable, sample: Sample, column: int, constraints: Constraints) -> Bands:
+def finest(
+    table: TrainingTable, sample: Sample, evidence: Evidence, column: int, constraints: Constraints
+) -> Bands:
     if column in constraints.orders:
         return _ordered_levels(column, constraints)
     cells, quantity = table.matrix[sample.rows, column], Quantity(column)
     known = ~np.isnan(cells)
-    values, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
+    values, places = np.unique(cells[known], return_inverse=True)
+    counts = np.bincount(places, evidence.observations[sample.rows[known]])
     if n_codes := table.n_codes[column]:
         counts[values == n_codes - 1] = 0  # That code stands for any other level.
         commonest = np.argsort(-counts, kind="stable")[: config.FINE_LEVELS]
-        levels = np.sort(values[commonest[counts[commonest] >= config.FEWEST_BAND_ROWS]])
+        levels = np.sort(values[commonest[counts[commonest] >= evidence.fewest_rows]])
         axis = Axis(quantity, np.zeros(1), levels)
         return Bands(axis, np.arange(axis.n_slots), len(levels) + 1, is_ordered=False)
     special = np.unique(constraints.special.get(column, ()))

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from upstartnet.training import config
-from upstartnet.training.losses import LogLoss
+from upstartnet.training.evidence import Evidence
+from upstartnet.training.losses import LogLoss, LossDerivatives
 from upstartnet.training.rows import Rows, Sample
 from upstartnet.training.scorecard.bands import Bands
 from upstartnet.workers import stop_if_abandoned
@@ -22,11 +23,16 @@ class Card:
     merge would cost, and how the values of all other columns would make up for it.
     """
 
-    def __init__(self, columns: list[Bands], precision: float, offset: int | None = None) -> None:
+    def __init__(
+        self, columns: list[Bands], precision: float, evidence: Evidence, offset: int | None = None
+    ) -> None:
         self.places = _laid_out(columns)  # Of each column's bands in `values`; the bias is first.
         self.values = np.zeros(1 + sum(map(len, columns)))
+        self.precision = precision
         self.offset = offset  # A column that is added to the log-odds as it is.
-        self._precision = precision
+        self.fewest_rows = evidence.fewest_rows  # In a band, however strong their evidence seems.
+        # How many rows each row of the matrix counts as; None if rows come as they were given.
+        self.observations: np.ndarray | None = evidence.observations
 
     def refit(self, rows: Rows) -> None:
         """Newton's method, with a step halved until it helps."""
@@ -39,7 +45,7 @@ class Card:
         for _ in range(_MOST_PASSES):
             stop_if_abandoned()
             tried = values - step
-            sums = rows.total(partial(_sums, self.places, tried, self._precision, self.offset))
+            sums = rows.total(partial(self._sums, tried))
             loss = sums[0, 0] + np.sum(tried**2 / variances) / 2
             if loss > least + _SETTLED_NATS:
                 step /= 2
@@ -54,6 +60,33 @@ class Card:
                 break
         self.values = values - step
         self.covariance = linalg.cho_solve(root, np.eye(len(values)))
+
+    def derivatives(
+        self, values: np.ndarray, matrix: np.ndarray, sample: Sample
+    ) -> tuple[sparse.csr_array, LossDerivatives]:
+        """A 1 for each row's place in `values` in every column, and the loss under those."""
+        taken = np.zeros((len(sample), 1 + len(self.places)), np.int32)
+        for column, (bands, places) in enumerate(self.places.items(), 1):
+            taken[:, column] = places[bands.of_rows(matrix, sample.rows)]
+        starts = np.arange(len(sample) + 1, dtype=np.int32) * taken.shape[1]
+        design = sparse.csr_array(
+            (np.ones(taken.size), taken.ravel(), starts), (len(sample), len(values))
+        )
+        scores = design @ values
+        if self.offset is not None:
+            scores += matrix[sample.rows, self.offset]
+        weights = sample.weights * self.precision
+        return design, LOSS.derivatives(scores[:, None], sample.labels, weights)
+
+    def _sums(self, values: np.ndarray, matrix: np.ndarray, sample: Sample) -> np.ndarray:
+        """A row each for the loss, its slopes, the bands' weights and rows; then the Hessian."""
+        design, (loss, gradient, curvature) = self.derivatives(values, matrix, sample)
+        hessian = design.T @ (design * curvature).tocsr()
+        counts = (
+            np.ones(len(sample)) if self.observations is None else self.observations[sample.rows]
+        )
+        by_row = np.vstack([gradient.T, sample.weights, counts])
+        return np.vstack([np.full(len(values), loss), by_row @ design, hessian.toarray()])
 
     def n_lines(self, bands: Bands) -> int:
         """Special codes and gaps that no row has are one line together."""
@@ -86,7 +119,7 @@ class Card:
         rises = self.values[high] - self.values[low]
         variances = covariance[low, low] + covariance[high, high] - 2 * covariance[low, high]
         costs = rises**2 / variances / 2 / bands.inflation
-        is_thin = np.minimum(self.n_rows[low], self.n_rows[high]) < config.FEWEST_BAND_ROWS
+        is_thin = np.minimum(self.n_rows[low], self.n_rows[high]) < self.fewest_rows
         if is_thin.any():
             costs = np.where(is_thin, -1 / (1 + costs), np.inf)
         elif (is_wrong := bands.sign * rises < 0).any():
@@ -122,29 +155,3 @@ def _laid_out(columns: list[Bands]) -> dict[Bands, np.ndarray]:
     return {
         bands: start + np.arange(len(bands)) for bands, start in zip(columns, starts, strict=False)
     }
-
-
-def _sums(
-    places: dict[Bands, np.ndarray],
-    values: np.ndarray,
-    precision: float,
-    offset: int | None,
-    matrix: np.ndarray,
-    sample: Sample,
-) -> np.ndarray:
-    """A row each for the loss, its slopes, the bands' weights and their rows; then the Hessian."""
-    taken = np.zeros((len(sample), 1 + len(places)), np.int32)
-    for column, (bands, band_places) in enumerate(places.items(), 1):
-        taken[:, column] = band_places[bands.of_rows(matrix, sample.rows)]
-    starts = np.arange(len(sample) + 1, dtype=np.int32) * taken.shape[1]
-    design = sparse.csr_array(
-        (np.ones(taken.size), taken.ravel(), starts), (len(sample), len(values))
-    )
-    scores = design @ values
-    if offset is not None:
-        scores += matrix[sample.rows, offset]
-    weights = sample.weights * precision
-    loss, gradient, curvature = LOSS.derivatives(scores[:, None], sample.labels, weights)
-    hessian = design.T @ (design * curvature).tocsr()
-    by_row = np.vstack([gradient.T, weights, np.ones(len(sample))])
-    return np.vstack([np.full(len(values), loss), by_row @ design, hessian.toarray()])

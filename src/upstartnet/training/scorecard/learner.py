@@ -10,10 +10,10 @@ from upstartnet.model.network import Network, Node
 from upstartnet.model.routers import ScoreSide
 from upstartnet.model.scale import Scale
 from upstartnet.training import config
-from upstartnet.training.evidence import RelatedRows
+from upstartnet.training.balance import balanced
+from upstartnet.training.evidence import Evidence, RelatedRows
 from upstartnet.training.options import Options
 from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
-from upstartnet.training.sandwich import baseline_precision
 from upstartnet.training.scorecard.bands import Bands, finest
 from upstartnet.training.scorecard.card import LOSS, Card
 from upstartnet.training.tallies import tallied
@@ -31,29 +31,43 @@ class Scorecard:
     card: Card
     scale: Scale
 
-    def finish(self, rows: Rows) -> Trained:
-        """Refit to `rows` until the values that they give break no rule, and round those."""
-        card = self.card
-        card.refit(rows)
+    def finish(self, rows: Rows, fitted_to: Rows | None = None) -> Trained:
+        """Refit until the values break no rule, round them, and count the `rows` as given.
+
+        The values are `fitted_to` those too, unless the distinct rows are given for that.
+        """
+        card, scale = self.card, self.scale
+        if fitted_to is None:
+            fitted_to, card.observations = rows, None
+        card.refit(fitted_to)
         while _sweep(card, 0.0) or _is_long(card):
             if _is_long(card):  # Rare codes have turned up, each with a line of its own.
                 card.drop(min(card.places, key=card.worth))
-            card.refit(rows)
-        network = tallied(Network((_rounded(card, self.scale),), LOSS.link), rows)
+            card.refit(fitted_to)
+        network = Network((_in_whole_points(card, scale.point),), LOSS.link)
+        (root,) = balanced(network, rows, 1 / card.precision).nodes
+        root = replace(root, bias=scale.bias_for(np.rint(scale.offset + root.bias / scale.point)))
+        network = tallied(replace(network, nodes=(root,)), rows)
         return Trained(network, {"unit": "scorecard", "root_terms": network.n_weights})
 
 
 def choose_bands(
-    table: TrainingTable, distinct: Sample, options: Options, workers: Workers
+    table: TrainingTable, distinct: Sample, evidence: Evidence, options: Options, workers: Workers
 ) -> Scorecard:
     """`distinct` is in a shuffled order."""
     assert options.scale is not None
     sample = distinct[: config.CARD_ROWS]
-    precision = baseline_precision(LOSS, distinct)
-    columns = _starting_bands(table, sample, options, precision)
-    card = Card(columns, precision, options.offset)
+    precision = evidence.baseline_precision(distinct, LOSS)
+    columns = _starting_bands(table, sample, evidence, options, precision)
+    card = Card(columns, precision, evidence, options.offset)
     rows = RowsInMemory(table.matrix, sample, workers)
     card.refit(rows)
+    if evidence.cells is not None:
+        _, derivatives = card.derivatives(card.values, table.matrix, sample)
+        dof = np.count_nonzero(card.n_rows) - len(columns)
+        in_nats = replace(sample, weights=sample.weights * precision)
+        card.precision *= evidence.precision_of_counts(in_nats, derivatives, dof, least=1.0)
+        card.refit(rows)
     price, most_columns = _FIRST_PRICE, options.limits.max_effects or len(columns)
     while price < config.LINE_PRICE or len(card.places) > most_columns or _is_long(card):
         if price >= config.LINE_PRICE and len(card.places) > most_columns:
@@ -66,11 +80,11 @@ def choose_bands(
 
 
 def _starting_bands(
-    table: TrainingTable, sample: Sample, options: Options, precision: float
+    table: TrainingTable, sample: Sample, evidence: Evidence, options: Options, precision: float
 ) -> list[Bands]:
     """The finest bands of the columns that promise most, each with its design effect."""
     usable = [column for column in table.columns.tolist() if column != options.offset]
-    columns = [finest(table, sample, column, options.constraints) for column in usable]
+    columns = [finest(table, sample, evidence, column, options.constraints) for column in usable]
     weights = sample.weights * precision
     rate = np.average(sample.labels, weights=weights)
     residuals = weights * (sample.labels - rate)
@@ -113,14 +127,13 @@ def _gain_alone(
     return float(np.sum(excess[sizes > 0] ** 2 / sizes[sizes > 0] - rate * (1 - rate)))
 
 
-def _rounded(card: Card, scale: Scale) -> Node:
+def _in_whole_points(card: Card, point: float) -> Node:
     """Each column's points average about 0, which is also what a band of too few rows gets."""
-    point = scale.point
     bias, effects = card.values[0], []
     for bands in sorted(card.places, key=card.worth, reverse=True):
         places = card.places[bands]
         values, shares = card.values[places], card.shares[places]
-        has_rows = card.n_rows[places] >= config.FEWEST_BAND_ROWS
+        has_rows = card.n_rows[places] >= card.fewest_rows
         points = np.rint((values - shares @ values) / point) * has_rows
         bias += shares @ (values - points * point)
         if points.any():
@@ -129,5 +142,4 @@ def _rounded(card: Card, scale: Scale) -> Node:
     if card.offset is not None:
         axis = Axis(Quantity(card.offset), np.array([0.0, 1.0]), runs_on=True)
         effects.append(Effect((axis,), np.array([[0.0], [1.0], [0.0]])))
-    bias = scale.bias_for(np.rint([scale.offset + bias / point]))
-    return Node(bias, tuple(effects), ScoreSide(), (-1, -1), (0.0, 0.0), (0.0, 0.0))
+    return Node(np.array([bias]), tuple(effects), ScoreSide(), (-1, -1), (0.0, 0.0), (0.0, 0.0))

@@ -43,7 +43,7 @@ def given(tmp_path_factory):
 def run_commands(block):
     for line in block.replace("\\\n", " ").splitlines():
         words = shlex.split(line.removeprefix("python3 run.py "), comments=True)
-        if words == ["python", "docs/customers.py"]:
+        if words in (["python", "docs/customers.py"], ["python", "docs/portfolio.py"]):
             runpy.run_path(str(ROOT / words[1]), run_name="__main__")
         elif words[:1] == ["upstartnet"] and "--scheduler" not in words:  # The reader's cluster.
             run(*words[1:])

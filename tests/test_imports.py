@@ -27,6 +27,7 @@ LIBRARY = RECORD | {
     "explain",
     "plot",
     "report",
+    "scores",
     "export",
 }
 MAY_IMPORT = {
@@ -39,12 +40,22 @@ MAY_IMPORT = {
     "model_file": RECORD,
     "explain": RECORD,
     "export": RECORD,
-    "plot": RECORD | {"explain"},
+    "plot": RECORD | {"explain", "scores"},
     "report": RECORD | {"explain", "plot", "scores"},
     "estimators": LIBRARY,
     "frean": {"estimators"},
     "dask": LIBRARY | {"estimators", "files"},
-    "cli": {"dask", "explain", "export", "files", "fitted", "report", "scores", "table"},
+    "cli": {
+        "dask",
+        "estimators",
+        "explain",
+        "export",
+        "files",
+        "fitted",
+        "report",
+        "scores",
+        "table",
+    },
     "__init__": {"estimators", "frean"},
     "__main__": {"cli"},
 }

@@ -9,6 +9,10 @@ class InputError(UpstartError, ValueError):
     """A table, an option or a model file that cannot be used as given."""
 
 
+class NoLabelsError(InputError):
+    """A table to be scored has no column of labels, or nothing in it."""
+
+
 class MissingExtraError(UpstartError, ImportError):
     """An optional dependency is not installed."""
 

@@ -137,7 +137,7 @@ class Fitted:
     @property
     def fixed_names(self) -> tuple[str | None, str | None]:
         """Of the exposure and the offset."""
-        names = [column.name for column in self.schema.columns]
+        names = self.schema.names
         exposure, offset = (None if i is None else names[i] for i in (self.exposure, self.offset))
         return exposure, offset
 

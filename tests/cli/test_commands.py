@@ -126,8 +126,16 @@ def test_weights_and_class_weights_reach_the_model(frame, tmp_path):
 
 def test_every_estimator_option_is_a_flag():
     chosen = {"unit": "ltu", "prune": False, "max_depth": 2, "min_errors": 3, "max_nodes": 4}
-    chosen |= {"max_terms": 5, "max_effects": 7, "class_weight": "balanced"}
-    table = SimpleNamespace(classes=[0, 1], categorical=["x"], names=["x"])
+    chosen |= {
+        "max_terms": 5,
+        "max_effects": 7,
+        "tolerance": 0.1,
+        "offset": "x",
+        "class_weight": "balanced",
+    }
+    table = SimpleNamespace(
+        classes=[0, 1], categorical=["x"], names=["x"], exposure=None, offset="x"
+    )
     made = Training(**chosen, seed=6, jobs=2).estimator(table)
     expected = upstartnet.UpstartClassifier(**chosen, categorical=["x"], random_state=6, n_jobs=2)
     assert made.get_params() == expected.get_params()
@@ -163,13 +171,13 @@ def test_evaluate_a_saved_model(frame, data, model):
 
 
 def test_groups_stay_together_and_ordered_folds_look_forward(frame, data, monkeypatch):
-    trained, fitted_on = [], validation._fitted_on
+    trained, fitted_on = [], validation.fitted_to
 
     def watched(model, table, rows):
         trained.append(rows)
         return fitted_on(model, table, rows)
 
-    monkeypatch.setattr(validation, "_fitted_on", watched)
+    monkeypatch.setattr(validation, "fitted_to", watched)
     run("evaluate", data, "-t", "kind", "--folds", 3, "--group", "town", *QUICK)
     assert [frame["town"].iloc[rows].nunique() for rows in trained] == [2, 2, 2]
     trained.clear()

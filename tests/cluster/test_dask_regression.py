@@ -1,6 +1,7 @@
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
@@ -8,6 +9,7 @@ from sklearn.base import clone
 from upstartnet import UpstartRegressor
 from upstartnet.dask import DaskUpstartRegressor
 from upstartnet.errors import InputError
+from upstartnet.scores.drift import drift
 
 pytestmark = pytest.mark.usefixtures("client", "small_workers")
 
@@ -69,3 +71,16 @@ def test_corrections_train_on_the_rows_of_one_worker(frame):
     model = DaskUpstartRegressor(unit="linear", max_depth=0, corrections=10).fit(X, y)
     assert 1000 < model.settings_["correction_rows"] < len(frame) / 2
     assert model.score(X, y) > model.readable().score(X, y) + 0.03
+
+
+def test_an_exposure_an_offset_and_exact_counts_span_the_partitions(frame):
+    random = np.random.default_rng(0)
+    X = frame[["a", "b"]].assign(years=random.choice([0.25, 1, 4], len(frame)))
+    y = pd.Series(random.poisson(np.exp(X.a / 2 + X.b) * X.years), X.index)
+    model = DaskUpstartRegressor(exposure="years", offset="b")
+    local = model.fit(dd.from_pandas(X, 3), dd.from_pandas(y, 3)).to_local()
+    said = local.predict(X)
+    assert said.sum() == pytest.approx(y.sum(), rel=0.005)
+    assert np.median(np.abs(np.log(said / X.years) - X.a / 2 - X.b)) < 0.03
+    moved = drift(local._fitted, local._fitted.schema.encode(X))
+    assert {moved["score"], *(line["psi"] for line in moved["columns"])} == {0}

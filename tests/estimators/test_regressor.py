@@ -73,8 +73,8 @@ def test_intervals_follow_a_refit_that_changes_the_errors(unseen):
     draft = train(table, sample, options, Workers()).draft
     worse = train(table, sample, replace(options, unit="linear"), Workers()).network
     matrix, y = given.schema.encode(unseen[0]), unseen[1]
-    spread = fit_spread(table, draft, worse, options)
-    lower, upper = spread.bounds(matrix, worse.descend(matrix)[0][:, 1], 0.8).T
+    spread = fit_spread(table, draft, worse)
+    lower, upper = spread.bounds(matrix, worse.answers(matrix)[:, 0], 0.8, False).T
     assert y.between(lower, upper).mean() == pytest.approx(0.8, abs=0.04)
 
 

@@ -12,6 +12,7 @@ from upstartnet.report.mistakes import mistakes
 from upstartnet.report.page import render_report
 from upstartnet.report.quality import calibration_points
 from upstartnet.report.scored import Scored
+from upstartnet.scores import tested
 
 SHAPES = {
     "root alone": {"n_nodes": 1},
@@ -189,5 +190,6 @@ def test_a_large_model_and_table_make_a_small_page(random_model):
 def test_calibration_sets_stated_beside_observed_shares():
     stated = np.array([0.1, 0.1, 0.1, 0.1, 0.95, 1.0])
     actual = np.array([0, 0, 0, 1, 1, 1])
-    points = calibration_points(np.column_stack([1 - stated, stated]), actual, 1)
-    np.testing.assert_allclose(points, [[0.1, 0.975], [0.25, 1.0], [4, 2]])
+    answers, weights = np.column_stack([1 - stated, stated]), np.array([1, 1, 1, 3, 1, 1])
+    points = calibration_points(tested.Tested(np.arange(6), actual, answers, [0, 1], weights, 1))
+    np.testing.assert_allclose(points, [[0.1, 0.975], [0.5, 1.0], [6, 2], [3, 2]])

@@ -30,7 +30,10 @@ def model():
 
 
 def drift_in(model, X):
-    return {each["column"]: each for each in drift(model._fitted, model._fitted.schema.encode(X))}
+    return {
+        each["column"]: each
+        for each in drift(model._fitted, model._fitted.schema.encode(X))["columns"]
+    }
 
 
 @pytest.mark.parametrize("n_rows", [1, 15, 60, 2000])

@@ -9,11 +9,10 @@ from sklearn import model_selection
 
 from upstartnet.cli.console import say, warn
 from upstartnet.errors import InputError
-from upstartnet.estimators.inputs import read_training_input
+from upstartnet.estimators.inputs import repeated_rows
 from upstartnet.files.reading import Table
 from upstartnet.phrases import counted
 from upstartnet.table.text import listed
-from upstartnet.training.related import related_rows
 
 _MOST_STRATIFIED_GROUPS = 2000  # Dealing them is slow, and so many balance themselves.
 
@@ -30,9 +29,9 @@ def groups_of(table: Table) -> np.ndarray | None:
     """The user's groups, or else those of rows that repeat one another."""
     if table.groups is not None:
         return table.groups
-    reading = None, list(table.categorical) or None, table.loss
-    given = read_training_input(table.features, table.labels, None, *reading)
-    groups = related_rows(given.rows()[0], given.labels)
+    groups = repeated_rows(
+        table.features, table.labels, list(table.categorical) or None, table.loss
+    )
     if groups is not None:
         repeats = counted(len(groups) - groups.max() - 1, "row repeats", "rows repeat")
         say(

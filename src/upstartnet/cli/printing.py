@@ -1,5 +1,6 @@
 """Printing what `fit` chose, and the result of `evaluate` from the keys of its JSON."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,19 +31,31 @@ def print_choices(model: Any, fitted: Fitted) -> None:
     if fitted.has_log_link and model.loss == "auto":
         reason = "as an exposure implies" if model.exposure else "which did better on held-out rows"
         results.print(f"Effects multiply: it took a log link, {reason} (--loss {fitted.loss}).")
-    if "effects" not in path or path["effects"].nunique() < 2:
+    if "effects" not in path or "log_loss" not in path:
         return
-    path, chosen = path.drop_duplicates("effects", keep="last"), fitted.networks[0].n_effects
-    sizes, losses = path["effects"].to_numpy(), path["log_loss"].to_numpy()
-    places = {int(np.abs(sizes - share * chosen).argmin()) for share in _MENU} | {len(sizes) - 1}
+    chosen = fitted.networks[0].n_effects
+    flags = _flags_for_sizes(path, chosen)
+    losses = path.groupby("effects")["log_loss"].min()
+    sizes = {min(flags, key=lambda size: abs(size - share * chosen)) for share in _MENU}
     rows = []
-    for place in sorted(place for place in places if sizes[place]):
-        flags = "--tolerance 0" + f" --max-effects {sizes[place]}" * (place < len(sizes) - 1)
-        excess = f"{losses[place] / losses.min() - 1:+.1%}" if losses.min() > 0 else ""
-        how = "this model" if sizes[place] == chosen else flags
-        rows.append((sizes[place], quantity(losses[place]), excess, how))
+    for size in sorted({*sizes, max(flags)} & set(losses.index)):
+        excess = f"{losses[size] / losses.min() - 1:+.1%}" if losses.min() > 0 else ""
+        rows.append((size, quantity(losses[size]), excess, flags[size]))
+    if len(rows) < 2:
+        return
     results.print()
     print_table(results, ("effects", "loss on new rows", "over the best", "fit with"), rows, ">>><")
+
+
+def _flags_for_sizes(path: Any, chosen: int) -> dict[int, str]:
+    flags = {size: f"--max-effects {size}" for size in path["effects"] if 0 < size < chosen}
+    too_much = np.inf  # From this tolerance on, a smaller model is taken.
+    for size, least in zip(path["effects"], path.get("tolerance", ()), strict=False):
+        if size > chosen and least < too_much:
+            rounded = (math.ceil(least * 10**places) / 10**places for places in range(1, 16))
+            flags[size] = f"--tolerance {next((t for t in rounded if t < too_much), least):.15g}"
+        too_much = min(too_much, least)
+    return flags | {chosen: "this model"}
 
 
 def print_scores(told: dict[str, Any]) -> None:

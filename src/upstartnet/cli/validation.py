@@ -34,7 +34,7 @@ def score_saved(
     require_room_for_classes(len(rows), len(classes) or 1)
     told, _ = _tried([(model, rows)], table, classes, positive, costs)
     moved = drift(fitted, fitted.schema.encode_table(as_table(table.features), warn=False))
-    told |= {"method": "saved model", "periods": None, "drift": moved or None}
+    told |= {"method": "saved model", "periods": None, "drift": moved and moved["columns"]}
     return told | {"fold_accuracies" if classes else "fold_rmses": []}
 
 

@@ -144,7 +144,7 @@ def _signs(value: Any, schema: Schema) -> dict[int, int]:
         value = dict(enumerate(value))
     signs = {}
     for asked, sign in value.items():
-        column = schema.columns[index := column_index(asked, schema, "monotonic_cst")]
+        column = schema.columns[index := column_index(asked, schema.names, "monotonic_cst")]
         if not isinstance(sign, Real) or sign not in (-1, 0, 1):
             raise InputError(f"monotonic_cst gives {column.name!r} {sign!r}. Use 1, -1 or 0.")
         if sign:
@@ -180,7 +180,7 @@ def _special(value: Any, schema: Schema) -> dict[int, tuple[float, ...]]:
         )
     special = {}
     for asked, given in (value or {}).items():
-        column = schema.columns[index := column_index(asked, schema, "special")]
+        column = schema.columns[index := column_index(asked, schema.names, "special")]
         codes = list(given) if _is_list(given) else [given]
         if not all(isinstance(code, Real) and math.isfinite(code) for code in codes):
             raise InputError(f"special gives {column.name!r} {given!r}. List finite numbers.")
@@ -205,7 +205,8 @@ def _interactions(
             f'[["age", "income"], ["region"]], not {value!r}.'
         )
     groups = [
-        frozenset(column_index(c, schema, "interaction_cst") for c in group) for group in value
+        frozenset(column_index(c, schema.names, "interaction_cst") for c in group)
+        for group in value
     ]
     rest = frozenset(range(len(schema.columns))).difference(*groups)  # As in scikit-learn.
     return None, tuple(filter(None, [*groups, rest]))

@@ -61,7 +61,7 @@ def completed(
         demands = replace(demands, options=replace(demands.options, loss=loss))
     table, draft = rows[0], trained.draft
     if fitted.is_regression and draft is not None:
-        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network))
+        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network, fitted.exposure))
     if demands.options.corrections != 0:
         from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
 

@@ -25,7 +25,7 @@ class Fixed(NamedTuple):
         for role, asked in self._asdict().items():
             if asked is None:
                 continue
-            indices[role] = column_index(asked, schema, role)
+            indices[role] = column_index(asked, schema.names, role)
             column = columns[indices[role]]
             if column.reason in ("constant", "empty"):
                 columns[indices[role]] = Column(column.name, "number", holds="numbers")

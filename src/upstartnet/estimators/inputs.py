@@ -23,6 +23,7 @@ from upstartnet.table.inference import fit_schema
 from upstartnet.table.row_numbers import without_row_numbers
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import as_table
+from upstartnet.training.related import related_rows
 from upstartnet.training.rows import IGNORED, Sample, TrainingTable
 
 
@@ -121,6 +122,18 @@ def read_training_input(
     matrix = schema.encode_table(table, warn=False)
     fixed.check(schema, matrix, labels)
     schema = without_row_numbers(schema, matrix, labels, fixed)
-    names = target_name(y), table_hash(matrix, labels, schema)
-    roles = read_groups(groups, table.n_rows), fixed, target_name(sample_weight)
-    return TrainingInput(schema, matrix, classes, labels, weights, factors, *names, loss, *roles)
+    given = TrainingInput(schema, matrix, classes, labels, weights, factors, target_name(y))
+    return replace(
+        given,
+        table_hash=table_hash(matrix, labels, schema),
+        loss=loss,
+        groups=read_groups(groups, table.n_rows),
+        fixed=fixed,
+        weight=target_name(sample_weight),
+    )
+
+
+def repeated_rows(X: Any, y: Any, categorical: Any, loss: str) -> np.ndarray | None:
+    """A code for each row, shared by those that must not be parted to test a model; if any are."""
+    given = read_training_input(X, y, None, None, categorical, loss)
+    return related_rows(given.rows()[0], given.labels)

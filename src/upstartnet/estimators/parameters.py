@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.utils import check_random_state, get_tags
 
 from upstartnet.errors import InputError
-from upstartnet.table.schema import Schema
 from upstartnet.training.limits import Limits
 
 MOST_CORRECTIONS = 10_000
@@ -111,8 +110,7 @@ def seed_from(random_state: Any) -> int:
         ) from None
 
 
-def column_index(asked: Any, schema: Schema, parameter: str) -> int:
-    names = [column.name for column in schema.columns]
+def column_index(asked: Any, names: Sequence[str], parameter: str) -> int:
     if isinstance(asked, Integral) and not isinstance(asked, bool) and 0 <= int(asked) < len(names):
         return int(asked)
     if isinstance(asked, str) and asked in names:

@@ -51,7 +51,7 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
     Attributes
     ----------
     pruning_path_ : DataFrame
-        Held-out `error` (mean absolute) and `log_loss` (mean deviance) by `nodes` and `weights`.
+        Its `error` is the mean absolute one, and `log_loss` the mean deviance.
     n_nodes_, depth_, n_weights_, settings_, feature_importances_, ignored_columns_
         As in `UpstartClassifier`, like `n_features_in_` and `feature_names_in_`.
 
@@ -127,8 +127,8 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
             )
 
         def bounds(matrix: np.ndarray) -> np.ndarray:
-            predictions = fitted.predictions(matrix)
-            return spread.bounds(matrix, predictions, float(coverage), fitted.has_log_link)
+            rates = fitted.answers(matrix)[:, 0]
+            return spread.bounds(matrix, rates, float(coverage), fitted.has_log_link)
 
         return self._answers(X, bounds)
 

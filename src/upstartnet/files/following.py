@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upstartnet.errors import InputError
+from upstartnet.errors import InputError, NoLabelsError
 from upstartnet.files.batches import read_batches
 from upstartnet.files.cells import Cells, joined
 from upstartnet.files.formats import SPARSE_PREFIX
@@ -122,7 +122,7 @@ def _named_columns(
     """By role, the file's names of the labels and of what else is read as a whole column."""
     if cells.target is None:
         lacking = f"has no column {trained_target!r}" if trained_target else "has no known target"
-        raise InputError(f"{cells.source} {lacking}. Name the column of labels with --target.")
+        raise NoLabelsError(f"{cells.source} {lacking}. Name the column of labels with --target.")
     remembered = (
         matches([trained_weight], cells.names).get(trained_weight) if trained_weight else None
     )

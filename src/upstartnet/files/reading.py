@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from upstartnet.errors import InputError
+from upstartnet.errors import InputError, NoLabelsError
 from upstartnet.files.cells import Cells
 from upstartnet.files.gathering import gather
 from upstartnet.files.labels import is_regression, label_words, refuse_gap_code, training_classes
@@ -141,7 +141,7 @@ def labelled(
     texts = label_texts(cells, target, typer, classes)
     has_label = texts.notna()
     if not has_label.any():
-        raise InputError(f"{cells.source} has no labels in column {target!r}.")
+        raise NoLabelsError(f"{cells.source} has no labels in column {target!r}.")
     if skipped := len(texts) - int(has_label.sum()):
         typed = as_text(cells.table[target].filter(~has_label)).unique().to_pylist()
         words = [word for word in typed if word in MARKER_WORDS]

@@ -18,14 +18,12 @@ class Histogram:
     @classmethod
     def laid_out(cls, values: np.ndarray, is_levels: bool) -> "Histogram":
         """Empty bins for the commonest of these levels, or for about a tenth of these numbers."""
-        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        values = values[~np.isnan(values)]
         if is_levels:
-            cuts = np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
+            codes, counts = np.unique(values, return_counts=True)
+            cuts = np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
         else:
-            # A cut lies between two values: it gives away no cell, and rounding moves no row.
-            tenths = (np.cumsum(counts) - counts / 2) * _N_BANDS // max(counts.sum(), 1)
-            lasts = np.flatnonzero(np.diff(tenths))
-            cuts = distinct[lasts] / 2 + distinct[lasts + 1] / 2
+            cuts = cuts_between(values, _N_BANDS)
         return cls(cuts, np.zeros(len(cuts) + 2, np.int64), is_levels)
 
     def count(self, values: np.ndarray) -> np.ndarray:
@@ -36,3 +34,11 @@ class Histogram:
         counts = counts if self.is_levels else np.diff(counts, prepend=0)
         n_gaps = np.count_nonzero(np.isnan(values))
         return np.append(counts, [len(values) - n_gaps - counts.sum(), n_gaps])
+
+
+def cuts_between(values: np.ndarray, n_bands: int) -> np.ndarray:
+    """Edges of about equal bands. Each lies between two values, so it gives away neither."""
+    distinct, counts = np.unique(values, return_counts=True)
+    bands = (np.cumsum(counts) - counts / 2) * n_bands // max(len(values), 1)
+    lasts = np.flatnonzero(np.diff(bands))
+    return distinct[lasts] / 2 + distinct[lasts + 1] / 2

@@ -15,30 +15,44 @@ _MOST_LOG_DOUBT = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """A row's error is taken to be its own size, times a draw from one law for all rows."""
+    """A row's error is taken to be its own size, times a draw from one law for all rows.
 
-    network: Network  # It answers the size, and reads the prediction as a last column.
-    quantiles: np.ndarray  # Of the error over its size, at `SHARES`.
+    With an exposure, each band of it has its own law: a short cover mostly has no claim at all.
+    """
+
+    network: Network  # It answers the size, and reads the predicted rate as a last column.
+    quantiles: np.ndarray  # Of the error over its size, at `SHARES`; for each band in turn.
     never_negative: bool
     trends: np.ndarray = field(default_factory=lambda: np.zeros(0, TREND))
+    exposure: int | None = None  # Its column.
+    band_edges: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    least_above_zero: float = 0.0  # Many targets were 0, and none lay between that and this.
 
-    def sizes(self, matrix: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        return self.network.answers(np.column_stack([matrix, predictions]))[:, 0]
+    def exposures(self, matrix: np.ndarray) -> np.ndarray:
+        return np.ones(len(matrix)) if self.exposure is None else matrix[:, self.exposure]
+
+    def bands(self, matrix: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.band_edges, self.exposures(matrix))
+
+    def sizes(self, matrix: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """Variances add up over an exposure, so a size grows as its root."""
+        sizes = self.network.answers(np.column_stack([matrix, rates]))[:, 0]
+        return sizes * np.sqrt(self.exposures(matrix))
 
     def bounds(
-        self, matrix: np.ndarray, predictions: np.ndarray, coverage: float, has_log_link: bool
+        self, matrix: np.ndarray, rates: np.ndarray, coverage: float, has_log_link: bool
     ) -> np.ndarray:
-        """The middle `coverage` of the errors, moved as far as needed to hold the prediction."""
-        below = np.interp(0.0, self.quantiles, SHARES)
-        start = np.clip((1 - coverage) / 2, below - coverage, below)
-        low, high = np.interp([start, start + coverage], SHARES, self.quantiles)
-        misses = np.outer(self.sizes(matrix, predictions), [min(low, 0), max(high, 0)])
+        """For each row's own exposure, given the model's answers before that."""
+        predictions = rates * self.exposures(matrix)
+        ends = np.array([_ends(law, coverage) for law in self.quantiles.reshape(-1, len(SHARES))])
+        misses = self.sizes(matrix, rates)[:, None] * ends[self.bands(matrix)]
         doubt = np.outer(self._doubt(matrix), [-1, 1])
         if has_log_link:
             doubt = predictions[:, None] * np.expm1(np.minimum(doubt, _MOST_LOG_DOUBT))
         bounds = predictions[:, None] + misses + doubt
         if self.never_negative:
-            bounds = np.maximum(bounds, np.minimum(predictions, 0)[:, None])
+            bounds[bounds[:, 0] < self.least_above_zero, 0] = 0
+            bounds[:, 0] = np.minimum(bounds[:, 0], predictions)
         return bounds
 
     def _doubt(self, matrix: np.ndarray) -> np.ndarray:
@@ -47,3 +61,11 @@ class Spread:
         cells = matrix[:, trends["column"]]
         distances = np.abs(cells - cells.clip(trends["low"], trends["high"]))
         return np.nansum(distances * trends["slope"], axis=1)
+
+
+def _ends(quantiles: np.ndarray, coverage: float) -> tuple[float, float]:
+    """The middle `coverage` of the errors, moved as far as needed to hold the prediction."""
+    below = np.interp(0.0, quantiles, SHARES)
+    start = np.clip((1 - coverage) / 2, below - coverage, below)
+    low, high = np.interp([start, start + coverage], SHARES, quantiles)
+    return min(low, 0), max(high, 0)

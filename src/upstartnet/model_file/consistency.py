@@ -41,6 +41,7 @@ def check_fitted(fitted: Fitted) -> None:
         require(0 <= column < len(n_codes) and sign in (-1, 1), "a monotone sign is malformed")
     for spread in filter(None, (fitted.spread, fitted.readable_spread)):
         require(fitted.is_regression, "a classifier has intervals")
+        require(spread.exposure == fitted.exposure, "the intervals are for another exposure")
         _check_spread(spread, n_codes)
     for column, profile in (*fitted.profiles.items(), *fitted.readable_profiles.items()):
         _check_profile(fitted, column, profile)
@@ -99,8 +100,13 @@ def _check_networks(fitted: Fitted) -> None:
 def _check_spread(spread: Spread, n_codes: np.ndarray) -> None:
     require(not spread.network.link.has_classes, "the errors have no size")
     check_network(spread.network, np.append(n_codes, 0), 1)
-    require_array(spread.quantiles, SHARES.shape, "the errors' quantiles")
-    require(np.diff(spread.quantiles) >= 0, "the errors' quantiles are out of order")
+    require_array(spread.band_edges, (spread.band_edges.size,), "the bands of exposure")
+    n_bands = len(spread.band_edges) + 1
+    require_array(spread.quantiles, (n_bands * len(SHARES),), "the errors' quantiles")
+    require(
+        np.diff(spread.quantiles.reshape(n_bands, -1)) >= 0,
+        "the errors' quantiles are out of order",
+    )
     require_array(spread.trends, (spread.trends.size,), "the trends", TREND)
     require(all(_is_number(c, n_codes) for c in spread.trends["column"]), "a trend has no column")
 

@@ -8,6 +8,18 @@ from upstartnet.plot.charts import contributions, pruning_path  # noqa: E402
 from upstartnet.plot.columns import curve  # noqa: E402
 from upstartnet.plot.maps import regions  # noqa: E402
 from upstartnet.plot.panels import effects  # noqa: E402
+from upstartnet.plot.pricing import actual_vs_expected, double_lift, lift, lorenz  # noqa: E402
 from upstartnet.plot.tree import network  # noqa: E402
 
-__all__ = ["contributions", "curve", "effects", "network", "pruning_path", "regions"]
+__all__ = [
+    "actual_vs_expected",
+    "contributions",
+    "curve",
+    "double_lift",
+    "effects",
+    "lift",
+    "lorenz",
+    "network",
+    "pruning_path",
+    "regions",
+]

@@ -7,15 +7,17 @@ from markupsafe import Markup
 
 from upstartnet import __version__
 from upstartnet.explain import figures, outline, story, wording
-from upstartnet.report import columns, mistakes, nodes, quality
+from upstartnet.report import columns, mistakes, nodes, pricing, quality
 from upstartnet.report.scored import Scored
 
 # In the reader's order. A section is a function from `Scored` to the values that the template of
 # its name needs, or to None if it has nothing to say. The template sets its own `title`.
 SECTIONS = (
-    *(quality.quality, quality.cutoffs, columns.drivers, columns.effects, columns.columns),
+    *(quality.quality, pricing.bands, pricing.pricing, quality.cutoffs),
+    *(columns.drivers, columns.effects, columns.columns),
     *(mistakes.mistakes, quality.groups, quality.drift, nodes.network),
 )
+UNLABELLED = (quality.drift, columns.drivers, columns.effects, columns.columns, nodes.network)
 _FILTERS = (
     *(wording.amount, wording.chance, wording.counted, wording.floor_note, wording.percent),
     *(wording.grouped, wording.printable, wording.quantity, figures.figure, figures.tabulated),
@@ -35,8 +37,10 @@ def render_report(scored: Scored, names: tuple[str, str]) -> str:
     environment.filters |= {write.__name__: write for write in _FILTERS}
     fitted, sections = scored.fitted, []
     environment.globals.update(scored=scored, fitted=fitted, regression=fitted.is_regression)
-    environment.globals.update(scores=scored.tested.scores, version=__version__)
-    for section in SECTIONS:
+    environment.globals.update(
+        scores=scored.has_labels and scored.tested.scores, version=__version__
+    )
+    for section in SECTIONS if scored.has_labels else UNLABELLED:
         if (values := section(scored)) is not None:
             made: Any = environment.get_template(f"{section.__name__}.html").make_module(values)
             sections.append((section.__name__, made.title, Markup(made)))

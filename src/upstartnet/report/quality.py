@@ -21,23 +21,29 @@ def quality(scored: Scored) -> dict[str, Any]:
     return (_calibration if scored.tested.classes else _against_actual)(scored.tested)
 
 
-def calibration_points(probabilities: np.ndarray, actual: np.ndarray, positive: Any) -> np.ndarray:
-    """Mean probability, share true and rows by bin: of the `positive` class, or the likeliest."""
-    said = probabilities.argmax(axis=1) if positive is None else positive
-    stated, true = probabilities[np.arange(len(actual)), said], actual == said
+def calibration_points(tested: Tested) -> np.ndarray:
+    """Mean probability, share true, weight and effective rows in each bin of probability.
+
+    That is of the positive class, or else the likeliest.
+    """
+    tested = tested[tested.weights > 0]
+    said = tested.answers.argmax(axis=1) if tested.positive is None else tested.positive
+    stated, true = tested.answers[np.arange(len(tested.rows)), said], tested.actual == said
     bins = np.unique(np.minimum(stated * _BINS, _BINS - 1).astype(int), return_inverse=True)[1]
-    rows = np.bincount(bins)
-    return np.array([np.bincount(bins, stated) / rows, np.bincount(bins, true) / rows, rows])
+    amounts = stated, true, 1.0, tested.weights
+    stated, true, weight, squares = (np.bincount(bins, tested.weights * a) for a in amounts)
+    return np.array([stated / weight, true / weight, weight, weight**2 / squares])
 
 
 def _calibration(tested: Tested) -> dict[str, Any]:
-    stated, true, rows = calibration_points(tested.answers, tested.actual, tested.positive)
+    stated, true, weights, rows = calibration_points(tested)
     ax = share_chart("chance that the model stated", "how often it came true", (0, 1))
     ax.plot(stated, true, color=class_colour(0), lw=1.2, alpha=0.5)
-    ax.scatter(stated, true, 14 + 110 * rows / rows.max(), class_colour(0), ec="white", zorder=3)
-    gap = np.average(np.abs(stated - true), weights=rows)
+    sizes = 14 + 110 * weights / weights.max()
+    ax.scatter(stated, true, sizes, class_colour(0), ec="white", zorder=3)
+    gap = np.average(np.abs(stated - true), weights=weights)
     # The mean size of a normal draw is 0.8 of its standard deviation.
-    by_chance = np.average(0.8 * np.sqrt(stated * (1 - stated) / rows), weights=rows)
+    by_chance = np.average(0.8 * np.sqrt(stated * (1 - stated) / rows), weights=weights)
     chart = inline(ax, f"Stated and observed chances differ by {100 * gap:.1f} points on average.")
     return {"chart": chart, "gap": gap, "by_chance": by_chance}
 
@@ -100,5 +106,5 @@ def groups(scored: Scored) -> dict[str, Any] | None:
 def drift(scored: Scored) -> dict[str, Any] | None:
     if scored.is_training_table:
         return None
-    lines = stability.drift(scored.fitted, scored.matrix)
-    return {"columns": lines, "marks": (stability.SHIFTED, stability.DRIFTED)}
+    told = stability.drift(scored.fitted, scored.matrix) or {"columns": []}
+    return told | {"marks": (stability.SHIFTED, stability.DRIFTED)}

@@ -89,7 +89,8 @@ def score_bands(tested: Tested) -> list[dict[str, Any]] | None:
     """
     if tested.points is None or tested.positive is None:
         return None
-    tested, points = tested[tested.weights > 0], tested.points[tested.weights > 0]
+    points = tested.points[tested.weights > 0]
+    tested = tested[tested.weights > 0]
     edges = np.quantile(points, _TENTHS, method="inverted_cdf", weights=tested.weights)
     bands, lines = np.searchsorted(edges, points), []
     for band in np.unique(bands)[::-1]:

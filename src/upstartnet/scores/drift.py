@@ -68,9 +68,9 @@ def stability(fitted: Fitted, counts: np.ndarray) -> dict[str, Any]:
     }
 
 
-def drift(fitted: Fitted, matrix: np.ndarray) -> list[dict[str, Any]]:
-    """The columns' lines alone. A file from an older release has no counts, and so none."""
-    return stability(fitted, bin_counts(fitted, matrix))["columns"] if fitted.histograms else []
+def drift(fitted: Fitted, matrix: np.ndarray) -> dict[str, Any] | None:
+    """The `stability` of these rows, unless the model is from a release that kept no counts."""
+    return stability(fitted, bin_counts(fitted, matrix)) if fitted.histograms else None
 
 
 def _compared(before: np.ndarray, now: np.ndarray) -> dict[str, Any]:

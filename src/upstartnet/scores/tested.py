@@ -54,7 +54,8 @@ class Tested:
     def pooled(cls, parts: Sequence["Tested"]) -> "Tested":
         """All their tests. If their models chose different losses, squared error judges them."""
         arrays = {name: [getattr(part, name) for part in parts] for name in parts[0]._by_test}
-        whole = replace(parts[0], **{name: np.concatenate(arrays[name]) for name in arrays})
+        joined: dict[str, Any] = {name: np.concatenate(arrays[name]) for name in arrays}
+        whole = replace(parts[0], **joined)
         is_agreed = all(part.loss == whole.loss for part in parts)
         return whole if is_agreed else replace(whole, loss="squared_error", power=0.0)
 

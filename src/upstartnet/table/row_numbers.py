@@ -42,7 +42,7 @@ def _orders_the_target(cells: np.ndarray, labels: np.ndarray, share: float) -> b
         return False
     changes = np.diff(labels[np.argsort(cells)])
     if labels.dtype.kind != "f":  # Each class is one run.
-        return 0 < np.count_nonzero(changes) == len(np.unique(labels)) - 1
+        return 0 < int(np.count_nonzero(changes)) == len(np.unique(labels)) - 1
     # Noise breaks the order of a trend, and a trend without noise rises smoothly.
     slopes = changes / steps
     is_rough = np.abs(np.diff(slopes)).mean() > _LEAST_ROUGHNESS * np.abs(slopes).mean()

@@ -41,6 +41,10 @@ class Schema:
         return np.array([codes.get(c.kind, len(c.levels) + 1) for c in self.columns], np.int64)
 
     @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
     def used(self) -> list[int]:
         """The indices of the columns that are not ignored."""
         return [index for index, column in enumerate(self.columns) if column.kind != "ignored"]

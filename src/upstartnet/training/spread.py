@@ -7,6 +7,7 @@ from scipy.special import logit
 
 from upstartnet.compiling import frozen
 from upstartnet.model.axis import CELL
+from upstartnet.model.histogram import cuts_between
 from upstartnet.model.network import Network
 from upstartnet.model.spread import SHARES, TREND, Spread
 from upstartnet.training import config
@@ -19,34 +20,70 @@ from upstartnet.training.trained import Draft
 from upstartnet.workers import Workers
 
 _MOST_ROWS = 20_000
+_BANDS = {3: 90, 6: 1800}  # Of exposure, and the fewest held-out rows for so many.
+_MANY_ZEROS = 0.05
 
 
-def fit_spread(table: TrainingTable, draft: Draft, final: Network) -> Spread:
-    """Sizes come from the errors on training rows, and quantiles from the draft's held-out ones."""
+def fit_spread(
+    table: TrainingTable, draft: Draft, final: Network, exposure: int | None = None
+) -> Spread:
+    """Sizes come from the errors on training rows, and quantiles from the draft's held-out ones.
+
+    With the column of an `exposure`, the rows' targets are rates and their weights include it.
+    """
     assert isinstance(draft.network, Network)
-    sample = draft.train[_at_most(config.SIZE_ROWS, draft.train)]
-    matrix = table.matrix[sample.rows]
-    predictions = final.answers(matrix)[:, 0]
-    sizes = np.abs(sample.labels - predictions)
-    sizes += config.LEAST_SIZE * np.average(sizes, weights=sample.weights) or 1.0
+    sizes = _size_network(
+        table, draft.train[_at_most(config.SIZE_ROWS, draft.train)], final, exposure
+    )
+    rates = np.append(draft.train.labels, draft.held.labels)
+    spread = Spread(sizes, SHARES, bool(rates.min() >= 0), _trends(table, final), exposure)
+    exposures = _exposures(table, np.append(draft.train.rows, draft.held.rows), exposure)
+    if np.mean(rates == 0) >= _MANY_ZEROS and rates.max() > 0:
+        spread = replace(spread, least_above_zero=float((rates * exposures)[rates > 0].min()))
+    spread = replace(spread, band_edges=_band_edges(exposures[len(draft.train) :]))
+    # Refitting changes the errors. Rows that both networks trained on show by how much.
+    held = error_quantiles(spread, table, draft.network, draft.held)
+    before = error_quantiles(spread, table, draft.network, draft.train)
+    after = error_quantiles(spread, table, final, draft.train)
+    moved = held + after - before
+    # Few held-out rows may be lucky, and new rows are no easier than those of training.
+    is_upper = np.resize(SHARES > 0.5, len(moved))
+    quantiles = np.where(is_upper, np.maximum(moved, after), np.minimum(moved, after))
+    return replace(spread, quantiles=np.sort(quantiles.reshape(-1, len(SHARES))).ravel())
+
+
+def _exposures(table: TrainingTable, rows: np.ndarray, exposure: int | None) -> np.ndarray:
+    return np.ones(len(rows)) if exposure is None else table.matrix[rows, exposure]
+
+
+def _band_edges(exposures: np.ndarray) -> np.ndarray:
+    """Between thirds of these held-out rows, or sixths of many."""
+    n_bands = max((n for n, fewest in _BANDS.items() if len(exposures) >= fewest), default=1)
+    return cuts_between(exposures, n_bands)
+
+
+def _size_network(
+    table: TrainingTable, sample: Sample, final: Network, exposure: int | None
+) -> Network:
+    """It predicts the size of an error, over the root of any exposure."""
+    matrix, exposures = table.matrix[sample.rows], _exposures(table, sample.rows, exposure)
+    rates, weights = final.answers(matrix)[:, 0], sample.weights / exposures
+    sizes = np.abs(sample.labels - rates) * np.sqrt(exposures)
+    sizes += config.LEAST_SIZE * np.average(sizes, weights=weights) or 1.0
+    n_codes = np.append(table.n_codes, NUMERIC)
+    added = [len(table.n_codes)] if exposure is None else [len(table.n_codes), exposure]
+    n_codes[added] = NUMERIC
     widened = replace(
         table,
-        matrix=frozen(np.column_stack([matrix, predictions])),
-        n_codes=np.append(table.n_codes, NUMERIC),
-        order=np.append(len(table.n_codes), table.columns),
+        matrix=frozen(np.column_stack([matrix, rates])),
+        n_codes=n_codes,
+        order=np.append(added, table.columns),
         groups=None if table.groups is None else table.groups[sample.rows],
     )
     limits = Limits(max_depth=0, max_effects=config.SIZE_EFFECTS)
     options = Options("curved", limits=limits, constraints=Constraints(most_together=1))
     chooser = Chooser(widened, Evidence(np.ones(len(sample))), options, Workers(silent=True))
-    plan = chooser.choose(Sample(np.arange(len(sample)), sizes, sample.weights), "gamma").plan
-    lowest = min(draft.train.labels.min(), draft.held.labels.min())
-    spread = Spread(plan.network(), SHARES, bool(lowest >= 0), _trends(table, final))
-    # Refitting changes the errors. Rows that both networks trained on show by how much.
-    held = error_quantiles(spread, table, draft.network, draft.held)
-    before = error_quantiles(spread, table, draft.network, draft.train)
-    after = error_quantiles(spread, table, final, draft.train)
-    return replace(spread, quantiles=np.sort(held + after - before))
+    return chooser.choose(Sample(np.arange(len(sample)), sizes, weights), "gamma").plan.network()
 
 
 def _trends(table: TrainingTable, network: Network) -> np.ndarray:
@@ -74,16 +111,23 @@ def error_quantiles(
     some = _at_most(_MOST_ROWS, sample)
     sample, matrix = sample[some], table.matrix[sample.rows[some]]
     scores = network.scores(matrix) + (0.0 if added is None else added[some])
-    predictions = network.link.answers(scores)[:, 0]
-    errors = (sample.labels - predictions) / spread.sizes(matrix, predictions)
+    rates, exposures = network.link.answers(scores)[:, 0], spread.exposures(matrix)
+    errors = (sample.labels - rates) * exposures / spread.sizes(matrix, rates)
+    weights, bands = sample.weights / exposures, spread.bands(matrix)
+    members = (bands == band for band in range(len(spread.band_edges) + 1))
+    rows = [chosen if chosen.any() else ~chosen for chosen in members]
+    return np.concatenate([_quantiles(errors[chosen], weights[chosen]) for chosen in rows])
+
+
+def _quantiles(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # A new error falls below the k-th of n with chance k / (n + 1).
     order = np.argsort(errors)
-    weights = sample.weights[order] / sample.weights.mean()
+    errors, weights = errors[order], weights[order] / weights.mean()
     shares = (np.cumsum(weights) + (1 - weights) / 2) / (len(errors) + 1)
     # Few errors cannot show the far tails, which are taken to fall off exponentially.
     beyond = logit(SHARES) - logit(SHARES.clip(shares[0], shares[-1]))
-    decay = np.average(np.abs(errors - np.median(errors)), weights=sample.weights)
-    return np.interp(SHARES, shares, errors[order]) + decay * beyond
+    decay = np.average(np.abs(errors - np.median(errors)), weights=weights)
+    return np.interp(SHARES, shares, errors) + decay * beyond
 
 
 def _at_most(n_rows: int, sample: Sample) -> slice:

@@ -1,13 +1,24 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import random_network
+import random_records
+from scipy.special import expit
 
-import upstartnet
+from upstartnet import UpstartClassifier, UpstartForestClassifier, UpstartRegressor
+from upstartnet.estimators.finishing import finished
 from upstartnet.estimators.inputs import read_training_input
 from upstartnet.explain.measuring import measured
+from upstartnet.model.axis import Axis, Quantity
+from upstartnet.model.effect import Effect
+from upstartnet.model.link import Link
+from upstartnet.model.network import Network, Node
+from upstartnet.model.routers import ABOVE, ScoreSide, Test
+from upstartnet.training.rows import RowsInMemory, Sample
+from upstartnet.training.tallies import tallied
+from upstartnet.workers import Workers
 
 AWKWARD = ['年齢<"a">', "</script>", "$x_1$"]
 
@@ -18,72 +29,102 @@ def awkward():
     return AWKWARD
 
 
+def estimator_of(X, y, *networks):
+    """As if it had grown these networks on `X` and `y`."""
+    given = read_training_input(X, y, None, None, None)
+    labels = np.searchsorted(given.classes, y)
+    sample = Sample(np.arange(len(X)), labels, np.ones(len(X)))
+    rows = RowsInMemory(given.matrix, sample, Workers(silent=True))
+    networks = tuple(tallied(n, rows) if isinstance(n, Network) else n for n in networks)
+    model = UpstartForestClassifier() if len(networks) > 1 else UpstartClassifier()
+    model._adopt(finished(given.record(networks, np.full(len(networks), 1 / len(networks))), given))
+    return model
+
+
 @pytest.fixture(scope="session")
 def model_of():
-    """Makes an estimator out of given networks, as if it had grown them on `X` and `y`."""
+    return estimator_of
 
-    def make(X, y, *networks):
-        model = upstartnet.UpstartClassifier()
-        if len(networks) > 1:
-            model = upstartnet.UpstartForestClassifier()
-        votes = np.full(len(networks), 1 / len(networks))
-        given = read_training_input(X, y, None, None, None)
-        model._adopt(measured(given.record(networks, votes), given.matrix, given.weights))
-        return model
+
+def shoppers(n_rows, seed):
+    """A table, and a score with a curve, a step, levels, gaps and a pair."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"age": rng.integers(18, 80, n_rows)})
+    X["$x_1$"] = rng.lognormal(10, 0.8, n_rows).round()
+    X["</script>"] = rng.choice([*AWKWARD, "plain"], n_rows)
+    X["visits"] = rng.poisson(3, n_rows)
+    score = np.log(X["$x_1$"]) - 10.3 + 1.2 * (X.age > 50) - (X["</script>"] == "plain")
+    score += (X.age - 48) * (X.visits - 3) / 35
+    X.loc[rng.random(n_rows) < 0.1, "$x_1$"] = np.nan
+    return X, score, rng
+
+
+def _with_consultant(X, y):
+    """Rows over 50 go on to a node that has its own curve."""
+    root = UpstartClassifier("curved", max_nodes=1).fit(X, y)._fitted.networks[0].nodes[0]
+    visits = Effect((Axis(Quantity(3), np.array([0.0, 6])),), np.array([[-0.6], [0.6], [0]]))
+    root = replace(root, router=Test(0, ABOVE, 50.5), consultants=(-1, 1))
+    below = Node(np.array([0.3]), (visits,), ScoreSide(), (-1, -1), (1, 1), (0, 0))
+    return estimator_of(X, y, Network((root, below), Link("logit", floor=0.02)))
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """Makes a model of a named kind, once, and gives it with its training rows."""
+
+    @cache
+    def make(kind):
+        X, score, rng = shoppers(2000, 0)
+        y = pd.Series(np.where(rng.random(len(X)) < expit(score), "no", "yes"), name="buys")
+        if kind == "consultant":
+            return _with_consultant(X, y), X, y
+        if kind == "classes":
+            y = pd.Series(np.take(AWKWARD, np.digitize(score + rng.normal(size=len(X)), [-1, 1])))
+        elif kind == "number":
+            y = (1e5 * (score + rng.normal(size=len(X)))).rename("price")
+        elif kind == "log link":
+            X["years"], X["tariff"] = rng.uniform(0.2, 2, len(X)), rng.normal(size=len(X)) / 4
+            y = pd.Series(rng.poisson(X.years * np.exp(score / 2 + X.tariff)), name="claims")
+        elif kind == "corrections":
+            y = y.mask((X.age % 7 < 3) & (X.visits % 2 == 0), "yes")
+        model = {
+            "effects": UpstartClassifier("curved", positive="no"),
+            "classes": UpstartClassifier("curved"),
+            "card": UpstartClassifier("scorecard"),
+            "number": UpstartRegressor(loss="squared_error"),
+            "log link": UpstartRegressor(loss="poisson", exposure="years", offset="tariff"),
+            "corrections": UpstartClassifier("curved", corrections=10),
+            "committee": UpstartForestClassifier(n_estimators=4),
+        }.get(kind, UpstartClassifier(kind))
+        return model.fit(X, y), X, y
 
     return make
 
 
 @pytest.fixture(scope="session")
-def random_model(model_of):
-    """Makes a model of random networks, with a table of numbers, levels and gaps for it."""
+def drawn():
+    """Makes a model of random networks, one for each letter: Effects, a Tree or Layers."""
 
-    def make(seed, n_classes=3, kinds=(True,), n_rows=120, tables=False, **shape):
-        rng = np.random.default_rng(seed)
-        X = pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=[AWKWARD[0], AWKWARD[2], "plain"])
-        X[AWKWARD[1]] = rng.choice(AWKWARD, n_rows)
-        X = X.mask(rng.random(X.shape) < 0.1)
-        labels = [*AWKWARD, *(f"class {index}" for index in range(n_classes))][:n_classes]
-        y = pd.Series(np.resize(labels, n_rows), name=AWKWARD[1])
-        networks = [
-            random_network(
-                rng, [0, 0, 0, 4], n_classes, cumulative=kind, tables=tables and kind, **shape
-            )
-            for kind in kinds
+    def make(seed, kinds="E", n_classes=2, link=None, n_corrections=0, n_nodes=4):
+        rng, n_outputs = np.random.default_rng(seed), n_classes if n_classes > 2 else 1
+        link = link or Link.of_classes(n_classes, floor=0.03)
+        makers = {
+            "E": lambda: random_records.random_network(rng, link, n_outputs, n_nodes),
+            "T": lambda: random_records.random_tree(rng, n_classes, n_nodes, 3),
+            "L": lambda: random_records.random_layers(rng, n_classes, n_nodes),
+        }
+        corrections = [random_records.random_tree(rng, n_outputs, 4) for _ in range(n_corrections)]
+        columns = [
+            replace(column, gaps=0.1, low=-3.0, high=3.0, shares=(0.225,) * 4)
+            for column in random_records.COLUMNS
         ]
-        return model_of(X, y, *networks), X, y
+        fields = {"corrections": tuple(corrections)}
+        if not n_classes:
+            fields["loss"] = "gamma" if link.name == "log" else "squared_error"
+        networks = [makers[kind]() for kind in kinds]
+        model = random_records.model_of(networks, n_classes, columns, **fields)
+        X = random_records.random_frame(rng, 120)
+        model._adopt(measured(model._fitted, model._fitted.schema.encode(X), np.ones(len(X))))
+        return model, X
 
     return make
-
-
-@pytest.fixture(scope="session")
-def varied(random_model):
-    """Makes a model with tables and tests, which may be a regression or have corrections."""
-
-    def make(seed, n_classes=2, loss="log_loss", n_corrections=0, **shape):
-        model, X, y = random_model(seed, n_classes, **{"tables": True} | shape)
-        fitted, rng = model._fitted, np.random.default_rng(seed)
-        corrections = [
-            random_network(rng, [0, 0, 0, 4], n_classes, 3, False, 2) for _ in range(n_corrections)
-        ]
-        fitted = replace(fitted, loss=loss, corrections=tuple(corrections))
-        if fitted.is_regression:
-            networks = tuple(map(_with_first_class_at_zero, fitted.networks))
-            fitted = replace(fitted, classes=np.array(["low", "high"]), networks=networks)
-            y = pd.Series(rng.gamma(2, size=len(X)))
-        model._adopt(measured(fitted, fitted.schema.encode(X), np.ones(len(X))))
-        return model, X, y
-
-    return make
-
-
-def _with_first_class_at_zero(network):
-    second = network.neurons["label"]
-    neurons = network.neurons.copy()
-    neurons["bias"] *= second
-    weights = network.weights * second.repeat(network.nodes["n_terms"][network.owners])
-    tables = {
-        node: tuple(replace(t, values=(t.values.T * [0, 1]).T) for t in own)
-        for node, own in network.tables.items()
-    }
-    return replace(network, neurons=neurons, weights=weights / 4, tables=tables)

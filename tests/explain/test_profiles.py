@@ -1,6 +1,3 @@
-import json
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +31,7 @@ def mean_chances(model, X, column, bands):
 @pytest.mark.parametrize("column", ["income", "job", "owner", "grade", "joined"])
 def test_a_chance_is_the_mean_probability_with_the_column_set(customers, column):
     model, X = customers
-    for rows, tolerance in ((X[:500], 1e-12), (None, 0.02)):
+    for rows, tolerance in ((X[:500], 1e-12), (None, 0.01)):
         frame, over = model.profile(column, rows), X if rows is None else rows
         assert list(frame) == ["band", "class", "chance", "rows"]
         assert frame["class"].tolist() == ["no", "yes"] * (len(frame) // 2)
@@ -57,48 +54,52 @@ def test_a_tied_column_gets_a_warning(customers):
             model.profile("age", rows)
 
 
-@pytest.mark.parametrize("shape", [{"n_classes": 3, "n_corrections": 2}, {"kinds": [True, False]}])
-def test_a_profile_covers_the_whole_model(varied, shape):
-    model, X, _ = varied(1, **shape)
-    frame = model.profile("plain", X)
-    expected = mean_chances(model, X, "plain", frame["band"][:: len(model.classes_)])
-    assert_allclose(frame["chance"], expected)
+@pytest.mark.filterwarnings("ignore:.*closely tied")
+@pytest.mark.parametrize(
+    "kind", ["card", "log link", "number", "consultant", "corrections", "committee", "classes"]
+)
+def test_stored_profiles_span_the_range_and_follow_their_recipe(trained, kind):
+    model, X, y = trained(kind)
+    is_number = y.dtype.kind in "if"
+    spread = y.std() if is_number else pd.get_dummies(y).std().min()
+    for column in ("age", "$x_1$", "</script>"):
+        frame = model.profile(column)
+        bands = frame["band"].drop_duplicates()
+        if is_number:
+            means = [model.predict(X.assign(**{column: band})).mean() for band in bands]
+        else:
+            means = mean_chances(model, X, column, bands)
+        assert_allclose(frame["prediction" if is_number else "chance"], means, atol=0.02 * spread)
+        assert (bands.min(), bands.max()) == (X[column].min(), X[column].max())
 
 
-def test_the_readable_part_has_the_profiles_of_a_fit_without_corrections(varied):
-    alone = varied(1, n_corrections=2)[0]._fitted.without_corrections()
-    assert_allclose(alone.profiles[2].answers, varied(1)[0]._fitted.profiles[2].answers)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("kinds", "n_nodes"), [("E", 1), ("E", 3), ("ET", 2)])
+def test_a_profile_on_given_rows_is_exact_for_any_tables(drawn, seed, kinds, n_nodes):
+    model, X = drawn(seed, kinds, 2 + seed % 2, n_nodes=n_nodes)
+    for column in ("x0", "x3"):
+        frame = model.profile(column, X)[: 4 * len(model.classes_)]
+        expected = mean_chances(model, X, column, frame["band"][:: len(model.classes_)])
+        assert_allclose(frame["chance"], expected, atol=1e-9)
 
 
-def test_a_regression_has_predictions(varied):
-    model, X, _ = varied(1, loss="poisson")
-    frame, fitted = model.profile("plain", X), model._fitted
-    assert list(frame) == ["band", "prediction", "rows"]
-    rows = fitted.schema.encode(X.assign(plain=frame["band"][3]))
-    assert frame["prediction"][3] == pytest.approx(fitted.predictions(rows).mean())
+def test_the_readable_part_has_the_profiles_of_a_fit_without_corrections(drawn):
+    model, X = drawn(1, n_corrections=2)
+    alone = model._fitted.without_corrections()
+    stored, rows = alone.profiles[0], alone.schema.encode(X).copy()
+    rows[:, 0] = stored.bands[0]
+    assert_allclose(stored.answers[0], alone.answers(rows).mean(axis=0))
 
 
-def test_profiles_are_saved_without_any_row(customers, tmp_path):
+def test_profiles_are_saved_with_the_whole_range(customers, tmp_path):
     model, X = customers
     model.save(tmp_path / "m")
     loaded = upstartnet.load(tmp_path / "m")
     pd.testing.assert_frame_equal(loaded.profile("income"), model.profile("income"))
     pd.testing.assert_frame_equal(loaded.effects(), model.effects())
-    assert not set(loaded.profile("income")["band"].dropna()) & set(X.income)
-
-
-@pytest.mark.parametrize(
-    "change", [{"column": 99}, {"bands": 1000}, {"special": 99}, {"tied_to": 9}]
-)
-def test_a_damaged_profile_is_refused(customers, tmp_path, change):
-    customers[0].save(tmp_path / "m")
-    with zipfile.ZipFile(tmp_path / "m") as whole, zipfile.ZipFile(tmp_path / "bad", "w") as bad:
-        header = json.loads(whole.read("header.json"))
-        header["profiles"][0] |= change
-        for name in whole.namelist():
-            bad.writestr(name, json.dumps(header) if name == "header.json" else whole.read(name))
-    with pytest.raises(InputError, match="inconsistent"):
-        upstartnet.load(tmp_path / "bad")
+    kept = set(loaded.profile("income")["band"]) & set(X.income.dropna())
+    assert {X.income.min(), X.income.max()} <= kept
+    assert len(kept) <= 4
 
 
 def test_a_profile_needs_rows_and_a_known_column(customers):

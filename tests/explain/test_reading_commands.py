@@ -1,6 +1,5 @@
 import io
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,13 +15,12 @@ def run(*words):
 
 
 @pytest.fixture
-def saved(random_model, tmp_path):
-    def save(**shape):
-        model, X, y = random_model(2, **shape)
-        model._adopt(replace(model._fitted, target="label"))
+def saved(trained, tmp_path):
+    def save(kind="consultant"):
+        model, X, y = trained(kind)
         model.save(tmp_path / "m.upstart")
-        X.assign(label=y).to_csv(tmp_path / "d.csv", index=False)
-        return model, X, tmp_path / "m.upstart", tmp_path / "d.csv"
+        X[:120].assign(**{y.name or "label": y}).to_csv(tmp_path / "d.csv", index=False)
+        return model, X[:120], tmp_path / "m.upstart", tmp_path / "d.csv"
 
     return save
 
@@ -47,16 +45,16 @@ def test_explain_refuses_a_row_that_is_not_there(saved, row):
 
 
 def test_show_prints_the_tree_and_says_how_to_see_the_rest(saved):
-    result = run("show", saved(n_nodes=9)[2], "--nodes", 4)
-    assert result.stdout.count("consultant for") == 3
-    assert "--nodes 9" in result.stderr
+    result = run("show", saved()[2], "--nodes", 1)
+    assert "... 1 more node" in result.stdout
+    assert "--nodes 2" in result.stderr
 
 
 def test_show_lists_a_committee_or_opens_one_member(saved):
-    path = saved(kinds=[True, False])[2]
-    assert "networks 0 to 1: each 50.0% of the vote, 6 nodes" in run("show", path).stdout
+    path = saved("committee")[2]
+    assert "% of the vote" in run("show", path).stdout
     assert "node 0:" in run("show", path, "--network", 1).stdout
-    assert "no network 2" in run("show", path, "--network", 2).stderr
+    assert "no network 9" in run("show", path, "--network", 9).stderr
 
 
 def test_show_lists_every_level_when_asked(tmp_path):
@@ -65,14 +63,14 @@ def test_show_lists_every_level_when_asked(tmp_path):
     X = pd.DataFrame({"town": [f"town {code}." for code in codes]})
     y = rng.random(7000) < rng.random(70)[codes]
     UpstartClassifier("curved").fit(X, y).save(tmp_path / "m")
-    for flags, expected in (([], 4), (["--all-levels"], 70)):
+    for flags, expected in (([], 10), (["--all-levels"], 70)):
         text = run("show", tmp_path / "m", "--terms", 0, *flags).stdout
-        assert sum(f"if {town}" in text for town in set(X.town)) == expected
+        assert sum(f"  {town}  " in text for town in set(X.town)) == expected
 
 
 @pytest.mark.parametrize("flags", [[], ["--positive", "$x_1$"]])
 def test_reasons_are_the_largest_pushes_towards_a_class(saved, flags):
-    model, X, *files = saved(tables=True)
+    model, X, *files = saved("classes")
     written = pd.read_csv(io.StringIO(run("predict", *files, "--reasons", 5, *flags).stdout))
     assert list(written) == ["prediction", *(f"reason_{rank}" for rank in range(1, 6))]
     pushes = {label: model.contributions(X, label).drop(columns="base") for label in model.classes_}
@@ -85,14 +83,20 @@ def test_reasons_are_the_largest_pushes_towards_a_class(saved, flags):
             assert float(reason.rpartition("(")[2][:-1]) == pytest.approx(push, abs=0.0051)
 
 
+def test_predict_says_which_columns_are_beyond_the_training_range(saved):
+    _, X, path, data = saved()
+    assert "Beyond" not in run("predict", path, data).stderr
+    X.assign(age=np.where(X.index < 3, 200, X.age), visits=-1).to_csv(data, index=False)
+    told = run("predict", path, data).stderr
+    assert "Beyond the training range, of 120 rows: visits in 120 rows, age in 3 rows." in told
+
+
 def test_report_finds_the_target_and_numbers_rows_as_explain_does(saved, tmp_path):
-    model, X, path, data = saved()
+    model, X, path, _ = saved("sa")
     labels = [None, *model.predict(X)[1:]]
     labels[7] = next(label for label in model.classes_ if label != labels[7])
     X.assign(truth=labels).to_csv(tmp_path / "other.csv", index=False)
     page = tmp_path / "page.html"
-    assert run("report", path, data, "--output", page).exit_code == 0
-    assert "tried on 120 rows" in page.read_text("utf-8")
     assert run("report", path, tmp_path / "other.csv", "-o", page, "-t", "truth").exit_code == 0
     assert "tried on 119 rows" in page.read_text("utf-8")
     assert 'data-row="8"' in page.read_text("utf-8")

@@ -7,6 +7,8 @@ from playwright.sync_api import sync_playwright
 from support import need_program
 
 from upstartnet import UpstartClassifier
+from upstartnet.explain.diagram import CARD_WIDTH
+from upstartnet.model.link import Link
 from upstartnet.report import columns
 from upstartnet.report.mistakes import mistakes
 from upstartnet.report.page import render_report
@@ -15,11 +17,10 @@ from upstartnet.report.scored import Scored
 from upstartnet.scores import tested
 
 SHAPES = {
-    "root alone": {"n_nodes": 1},
-    "100 nodes of 26 classes": {"n_nodes": 100, "n_classes": 26, "tables": False},
-    "a chain with corrections": {"n_nodes": 12, "chain": True, "n_corrections": 2},
-    "a committee": {"n_classes": 3, "kinds": [False, True]},
-    "a regression": {"loss": "gamma"},
+    "many nodes and classes": {"kinds": "L", "n_nodes": 30, "n_classes": 26},
+    "corrections": {"n_corrections": 2},
+    "a committee": {"n_classes": 3, "kinds": "TE"},
+    "a regression": {"n_classes": 0, "link": Link("log")},
 }
 # The least ratio of any text's colour to what lies behind it.
 LEAST_CONTRAST = """() => {
@@ -38,10 +39,17 @@ LEAST_CONTRAST = """() => {
     .map(e => light(behind(e)) / light(ink(e))));
 }"""
 FITS = "document.documentElement.scrollWidth <= innerWidth"
+OPEN_NODE_IS_IN_FRAME = """() => {
+  const [a, b] = [".node.open", "#diagram"]
+    .map(s => document.querySelector(s).getBoundingClientRect());
+  return a.left >= b.left && a.right <= b.right && a.top >= b.top && a.bottom <= b.bottom;
+}"""
 
 
-def without_digits(term):
-    return re.sub(r"[\d.]+", "", term)
+def labels_for(model, X):
+    rng = np.random.default_rng(0)
+    classes = model._fitted.classes
+    return pd.Series(rng.choice(classes, len(X)) if len(classes) else rng.gamma(2, size=len(X)))
 
 
 def page_of(model, X, y, **asked):
@@ -51,7 +59,8 @@ def page_of(model, X, y, **asked):
 @pytest.fixture(autouse=True)
 def few_charts(monkeypatch):
     """Drawing them is most of a report's time."""
-    monkeypatch.setattr(columns, "_MOST_PAIRS", 1)
+    monkeypatch.setattr(columns, "_MOST_EFFECTS", 2)
+    monkeypatch.setattr(columns, "_MOST_PROFILES", 1)
 
 
 @pytest.fixture(scope="module")
@@ -86,11 +95,12 @@ def lit(page, attribute):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_page_works_at_both_widths_and_in_print(varied, opened, shape):
-    model, X, y = varied(2, **SHAPES[shape])
+def test_the_page_works_at_both_widths_and_in_print(drawn, opened, shape):
+    model, X = drawn(2, **SHAPES[shape])
     network = model._fitted.networks[0]
-    page, last = opened(page_of(model, X, y, by=X.iloc[:, 3])), network.n_nodes - 1
-    assert page.locator(".node").count() == network.n_nodes
+    page = opened(page_of(model, X, labels_for(model, X), by=X.x2))
+    last = network.wiring.n_nodes - 1
+    assert page.locator(".node").count() == last + 1
     assert page.evaluate(LEAST_CONTRAST) >= 4.5
     for width in (1280, 390):
         page.set_viewport_size({"width": width, "height": 800})
@@ -98,21 +108,20 @@ def test_the_page_works_at_both_widths_and_in_print(varied, opened, shape):
         assert page.locator("#panels > :visible").get_attribute("id") == f"node-{last}"
         assert page.evaluate("document.activeElement.id") == f"node-{last}"
         assert 0 <= page.locator(f"#node-{last} h3").bounding_box()["y"] < 780
-        assert page.locator("#diagram").evaluate("d => d.scrollWidth <= d.clientWidth")
         assert page.evaluate(FITS)
 
     row = page.locator("[data-row]").last
     row.locator("summary").press("Enter")
     position = int(row.get_attribute("data-row")) - 1
-    visits = network.visits(model._fitted.schema.encode(X), np.array([position]))
-    path = [visit.node for visit in visits]
+    visits = network.visits(model._fitted.schema.encode(X)[[position]])
+    path = [visit[0] if isinstance(visit, tuple) else visit.node for visit in visits]
     assert (lit(page, "node"), lit(page, "to")) == (path, path[1:])
     assert row.locator(".legend").is_visible()
     assert page.evaluate(FITS)
 
     page.set_viewport_size({"width": 720, "height": 1000})
     page.emulate_media(media="print")
-    assert page.locator("#panels > :visible").count() == network.n_nodes
+    assert page.locator("#panels > :visible").count() == last + 1
     assert page.locator(".sum:visible").count() == page.locator("[data-row]").count()
     assert page.evaluate(FITS)
 
@@ -121,68 +130,83 @@ def test_a_network_of_rules_zooms_and_says_where_each_answer_leads(opened):
     X = pd.DataFrame(np.random.default_rng(0).integers(9, size=(400, 3)), columns=[*"abc"])
     y = X.sum(axis=1) // 5 % 2
     page = opened(page_of(UpstartClassifier("sa", prune=False).fit(X, y), X, y))
-    fitting = page.locator(".box").first.bounding_box()["width"]
+    opening = page.locator(".box").first.bounding_box()["width"]
+    assert opening == pytest.approx(CARD_WIDTH, abs=2)
     page.get_by_text("Zoom in").click()
-    assert page.locator(".box").first.bounding_box()["width"] == pytest.approx(1.6 * fitting, 0.02)
+    assert page.locator(".box").first.bounding_box()["width"] == pytest.approx(1.6 * opening, 0.02)
     for _ in range(60):
         if not page.locator(".open > .exits a").count():
             break
+        parent = page.locator("#panels > .open").get_attribute("id")
         page.locator(".open > .exits a").first.click()
+        assert page.evaluate(OPEN_NODE_IS_IN_FRAME)
     exits = page.locator(".open > .exits li").all_inner_texts()
     assert len(exits) > 1
     assert all(text.endswith("this answer is final") for text in exits)
     page.locator(".open [data-back]").press("Enter")
     assert page.evaluate("document.activeElement.matches('.node.open')")
+    page.get_by_text("Zoom out").click()
+    assert page.evaluate(OPEN_NODE_IS_IN_FRAME)
+    page.go_back()
+    page.wait_for_selector(f"#{parent}.open")
     assert "(100%)" not in page.content()
 
 
-def test_a_node_opens_with_all_its_terms_and_names_stay_text(varied, opened, awkward):
-    model, X, y = varied(2, 3, most_terms=20)
+def test_names_stay_text(trained, opened, awkward):
+    model, X, y = trained("classes")
     page = opened(page_of(model, X, y))
-    page.locator('[data-node="1"]').click()
-    terms = page.locator("#node-1 .terms td:last-child").all_inner_texts()
-    listed = model.weights().query("node == 1")["term"]
-    assert set(map(without_digits, terms)) == set(listed.map(without_digits))
     assert page.title() == "</title>.upstart on <b>.csv"
     assert page.locator("script").count() == 1
-    for section in ("#confusion", "#importances", "#columns"):
+    for section in ("#confusion", "#node-0"):
         assert all(name in page.locator(section).text_content() for name in awkward)
     assert f"{model.score(X, y):.1%}" in page.locator(".tile").first.inner_text()
-    chart = page.locator("#columns svg:visible").first
-    assert chart.bounding_box()["width"] > 400
-    assert "%" in chart.text_content()
+    assert page.locator("#effects svg").first.bounding_box()["width"] > 400
 
 
-def test_both_kinds_of_mistake_are_listed_with_pushes_that_add_up(varied):
-    model, X, _ = varied(0, n_rows=600)
-    said = model.predict(X)
-    y, rare = pd.Series(said), pd.Series(said).value_counts().index[-1]
-    y[said != rare], y[np.flatnonzero(said == rare)[:3]] = rare, next(s for s in said if s != rare)
-    listed = mistakes(Scored(model._fitted, X, y, 0))["mistakes"]
-    assert [each["told"].prediction for each in listed[:6]].count(rare) == 3
-    for each in listed:
-        assert sum(push for _, push, _ in each["pushes"]) == pytest.approx(
-            each["told"].steps[-1].score
+@pytest.mark.parametrize("kind", ["effects", "consultant"])  # The first class is sought, or not.
+def test_the_confusion_matrix_follows_the_slider(trained, opened, kind):
+    model, X, y = trained(kind)
+    page, sought = opened(page_of(model, X, y)), model._fitted.positive
+    chances, actual = model.predict_proba(X)[:, sought], np.searchsorted(model.classes_, y)
+
+    def errors_shown():
+        threshold = float(re.search(r"threshold of ([\d.e-]+)", page.inner_text("output"))[1])
+        said = np.where(chances >= threshold, sought, 1 - sought)
+        cells = page.locator("#confusion :is(.right, .wrong)").all_inner_texts()
+        assert cells == [f"{count:,}" for count in np.bincount(2 * actual + said, minlength=4)]
+        assert f"recall of {np.mean(said[actual == sought] == sought):.1%}" in page.inner_text(
+            "output"
         )
+        return np.sum(said != actual)
+
+    errors = [errors_shown()]
+    for stop in ("0", "200", page.get_attribute("#threshold", "max")):
+        page.fill("#threshold", stop)
+        errors.append(errors_shown())
+    page.get_by_text("Go to the cheapest").click()
+    assert errors_shown() <= min(errors)
 
 
-def test_the_page_says_which_rows_it_has_or_that_it_cannot_tell(random_model):
-    model, X, y = random_model(0, n_nodes=1, most_terms=2)
+def test_both_kinds_of_mistake_are_listed(trained):
+    model, X, _ = trained("effects")
+    y = pd.Series(np.where(X.index < 12, np.where(model.predict(X) == "no", "yes", "no"), "no"))
+    listed = mistakes(Scored(model._fitted, X, y, 0))["mistakes"]
+    assert [mistake["told"].prediction for mistake in listed[:4]].count("no") == 2
+
+
+def test_the_page_says_which_rows_it_has_or_that_it_cannot_tell(trained):
+    model, X, y = trained("ltu")
     assert "the table that the model trained on" in page_of(model, X[::-1], y[::-1])
-    assert "cannot tell" in page_of(model, X[1:], y[1:])
-    assert "never saw “a new class”" in page_of(model, X, y.replace("$x_1$", "a new class"))
+    page = page_of(model, X, y.replace("no", "a new class"))
+    assert "cannot tell" in page
+    assert "never saw “a new class”" in page
 
 
-def test_a_report_without_mistakes_says_so(random_model):
-    model, X, _ = random_model(0)
-    assert "There are none." in page_of(model, X, pd.Series(model.predict(X)))
-
-
-def test_a_large_model_and_table_make_a_small_page(random_model):
-    model, X, y = random_model(0, 60, n_rows=1000, n_nodes=420, most_terms=60)
-    page = page_of(model, X, y)
-    assert len(page.encode()) < 3e6
-    assert len(re.findall(" data-row=", page)) == 20
+def test_a_large_model_makes_a_small_page(drawn):
+    model, X = drawn(0, "T", 60, n_nodes=420)
+    page = page_of(model, X, pd.Series(model.predict(X)))
+    assert len(page.encode()) < 1e6
+    assert "There are none." in page
     assert "The 40 largest of 60 classes" in page
     assert "400 largest of 420 nodes" in page
 

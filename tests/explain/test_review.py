@@ -12,7 +12,7 @@ from shell import run
 
 from upstartnet import UpstartClassifier
 from upstartnet.explain.outline import outline
-from upstartnet.fitted import Scale
+from upstartnet.model.scale import Scale
 from upstartnet.scores.drift import drift
 
 

@@ -1,94 +1,110 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 from upstartnet import UpstartClassifier, UpstartForestClassifier
-from upstartnet.explain.names import term_names, unit_scales
-from upstartnet.explain.wording import number, percent
-from upstartnet.network import terms
-from upstartnet.network.layer import Layer
-from upstartnet.network.record import Network
-from upstartnet.table.schema import Column, Schema
-
-NEW_YEAR = 1_577_836_800.0
-SCHEMA = Schema(
-    (
-        Column("age", "number", low=18, high=90, gaps=0.1),
-        Column("job", "category", ("clerk", "cook")),
-        Column("joined", "date", low=NEW_YEAR, high=NEW_YEAR + 1e8),
-        Column("stamp", "number", low=1.7e9, high=1.7e9 + 49),
-    ),
-    named=True,
-)
+from upstartnet.explain.wording import grouped, number, percent
+from upstartnet.model.link import Link
 
 
-@pytest.mark.parametrize(
-    ("factors", "name"),
-    [
-        ([terms.column_factors(0, 41.0, 10.0)], "age"),
-        ([terms.column_factors(0, 41.0, 10.0, 20, 80)], "clip(age, 20 to 80)"),
-        ([terms.column_factors(0, 41.0, 10.0, 18, 80)], "min(age, 80)"),
-        ([terms.ramp_factors(0, 30.04, 40.0)], "ramp(age, 30 to 40)"),
-        ([terms.step_factors(0, 40.5)], "age > 40.5"),
-        ([terms.step_factors(0, 40.5, gap=1)], "age > 40.5 or missing"),
-        ([terms.step_factors(3, 1.7e9 + 24.5)], "stamp > 1700000024.5"),
-        ([terms.step_factors(2, NEW_YEAR + 43_200)], "joined > 2020-01-01 12:00:00"),
-        (
-            [terms.ramp_factors(2, NEW_YEAR, NEW_YEAR + 1e6)],
-            "ramp(joined, 2020-01-01 to 2020-01-12)",
-        ),
-        ([terms.column_factors(2, NEW_YEAR, 1e7)], "joined (days)"),
-        ([terms.level_factors(1, 2)], "job = (rare or new)"),
-        ([terms.missing_factors(0)], "age is missing"),
-        (
-            [terms.column_factors(0, 41.2, 9.0), terms.level_factors(1, 0)],
-            "(age - 41.2) * (job = clerk)",
-        ),
-    ],
-)
-def test_terms_read_in_the_users_words(factors, name):
-    assert term_names(terms.as_terms(*factors), SCHEMA) == [name]
+def quantity_of(name, X):
+    if part := re.fullmatch(r"(hour|weekday|month) of (\w+)", name):
+        return getattr(X[part[2]].dt, part[1])
+    return X[name] if name in X else X.eval(name).replace([np.inf, -np.inf], np.nan)
 
 
-def test_close_knots_get_the_digits_that_tell_them_apart():
-    knots = 40 + np.array([0, 1e-9, 2e-9, 1e-3, 5])
-    factors = np.concatenate([terms.step_factors(0, knots), terms.ramp_factors(0, knots, 50.0)])
-    names = term_names(terms.as_terms(factors), SCHEMA)
-    assert len(set(names)) == len(names)
-    assert {"age > 45", "age > 40.000000001"} <= set(names)
+def value_of(term, X):
+    """A term's values from its name alone, as the manual defines them."""
+    if term == "bias":
+        return np.ones(len(X))
+    if " * " in term:
+        return np.prod([value_of(re.sub(r"^\((.*)\)$", r"\1", f), X) for f in term.split(" * ")], 0)
+    if term.endswith(" or missing"):
+        term = term.removesuffix(" or missing")
+        return value_of(term, X) + quantity_of(re.split(" [>=] ", term)[0], X).isna()
+    if call := re.fullmatch(r"(ramp|clip|min|max)\((.+), (\S+)(?: to (\S+))?\)", term):
+        cells, ends = quantity_of(call[2], X), [float(end) for end in call.groups()[2:] if end]
+        limits = {"min": [None, *ends], "max": [*ends, None]}.get(call[1], ends)
+        held = cells.clip(*limits)
+        return (held if call[1] != "ramp" else (held - ends[0]) / (ends[1] - ends[0])).fillna(0)
+    if not (test := re.fullmatch(r"(.+?) (>|=|is) (.+)", term)):
+        return quantity_of(term, X).fillna(0)
+    cells = quantity_of(test[1], X)
+    if test[2] == "is":
+        return 1.0 * cells.isna()
+    if cells.dtype.kind not in "if":
+        return 1.0 * (cells.replace("unseen", "(rare or new)") == test[3])
+    return 1.0 * (cells > float(test[3]) if test[2] == ">" else cells == float(test[3]))
+
+
+def spelled_scores(lines, X):
+    by_class = lines.groupby("class") if "class" in lines else [(None, lines)]
+    return np.column_stack(
+        [
+            sum(w * value_of(t, X) for t, w in part[["term", "weight"]].values)
+            for _, part in by_class
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_terms_and_biases_give_the_score_of_any_tables(drawn, seed):
+    n_classes = [2, 3, 0][seed % 3]
+    model, X = drawn(seed, "E", n_classes, None if n_classes else Link("identity"), n_nodes=1)
+    lines = model.weights(bias=True)
+    assert not lines.drop(columns="weight").duplicated().any()
+    scores = model._fitted.scores(model._fitted.schema.encode(X))
+    assert_allclose(spelled_scores(lines, X), scores, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["effects", "linear", "card", "classes", "log link", "ltu"])
+def test_terms_and_biases_give_the_root_of_a_trained_model(trained, kind):
+    model, X, _ = trained(kind)
+    X = X.assign(age=X.age * 2 - 40)  # Also beyond the training range.
+    network, matrix = model._fitted.networks[0], model._fitted.schema.encode(X)
+    visit = next(network.visits(matrix))
+    lines = model.weights(bias=True).query("node == 0")
+    assert_allclose(
+        spelled_scores(lines, X), visit[2] if kind == "ltu" else visit.scores, atol=1e-9
+    )
+    assert not lines["term"].str.contains("(?:age|visits) is missing").any()
+    assert ("age" in set(lines["term"])) == (kind in ("linear", "ltu"))
+
+
+def test_a_rules_terms_are_positive_just_where_it_holds(rule_table):
+    X, y = rule_table
+    model = UpstartClassifier("rule").fit(X, y)
+    _, _, passes = next(model._fitted.networks[0].visits(model._fitted.schema.encode(X)))
+    lines = model.weights(bias=True).query("node == 0")
+    assert (spelled_scores(lines, X)[:, 0] > 0).tolist() == passes.tolist()
+    assert len(model.weights()) == model.n_weights_
 
 
 def test_a_dates_weight_is_for_one_day():
-    made = terms.as_terms(terms.column_factors(2, NEW_YEAR, 10 * 86_400))
-    assert unit_scales(made, SCHEMA) == pytest.approx([0.1])
+    X = pd.DataFrame({"joined": pd.date_range("2020-01-01", periods=400)})
+    y = np.arange(400) + np.arange(400) % 9 * 30 > 320
+    model = UpstartClassifier("linear", max_nodes=1, max_effects=1).fit(X, y)
+    days = (X.joined - pd.Timestamp(0)).dt.days
+    bias, slope = model.weights(bias=True).set_index("term")["weight"][["bias", "joined (days)"]]
+    assert_allclose(bias + slope * days, model._fitted.scores(model._fitted.schema.encode(X))[:, 0])
+
+
+@pytest.mark.parametrize(("kinds", "n_corrections"), [("E", 0), ("EL", 0), ("E", 1)])
+def test_the_frames_columns(drawn, kinds, n_corrections):
+    frame = drawn(3, kinds, 4, n_corrections=n_corrections)[0].weights()
+    are_several = len(kinds) + n_corrections > 1
+    assert list(frame) == ["network"] * are_several + ["node", "class", "term", "weight"]
+    assert frame["weight"].ne(0).all()
 
 
 def test_numbers_are_short_and_never_claim_certainty():
     values = 0.0, -0.012345, 123456.7, 1e300, 2.5e-9
     assert list(map(number, values)) == ["0", "-0.0123", "123457", "1e+300", "2.5e-09"]
     assert list(map(percent, (0.9999, 1.0, 0.001))) == [">99%", "100%", "<1%"]
-
-
-def test_a_columns_weight_is_the_change_in_score_for_one_unit(model_of):
-    X = pd.DataFrame({"grams": [1000.0, 1001.0, 4000.0], "idle": [0.0, 0.0, 1.0]})
-    factors = terms.column_factors([0, 1], 2000.0, 500.0)
-    weights = np.array([[0.0, 0.0], [2.0, 0.0]])
-    layer = Layer(np.arange(2), terms.as_terms(factors), weights, np.zeros(2), np.zeros(2))
-    model = model_of(X, ["a", "a", "b"], Network.from_layers([layer], np.zeros((0, 2)), True))
-    log_odds = np.diff(np.log(model.predict_proba(X)))[:, 0]
-    assert model.weights().to_dict("records") == [
-        {"node": 0, "class": "b", "term": "grams", "weight": pytest.approx(np.diff(log_odds)[0])}
-    ]
-    assert model.feature_importances_.tolist() == [1.0, 0.0]
-
-
-@pytest.mark.parametrize("kinds", [[True], [False], [True, False]])
-def test_there_is_one_line_for_each_weight(random_model, kinds):
-    model, _, _ = random_model(3, 4, kinds)
-    frame = model.weights()
-    assert list(frame) == ["network"] * (len(kinds) > 1) + ["node", "class", "term", "weight"]
-    assert len(frame) == model.n_weights_
-    assert frame["weight"].ne(0).all()
+    assert grouped("2024 to -1234567.123456") == "2024 to -1,234,567.123456"
 
 
 @pytest.mark.parametrize(

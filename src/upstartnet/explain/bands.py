@@ -77,20 +77,14 @@ def number_bands(
             special, known = ends, np.repeat(values[~ends], counts[~ends])
     bands, rows = values[~special], counts[~special]
     if len(bands) > max(most, _EVERY_VALUE):
-        kept = [known[0], known[-1], *_extremes(tables, _turning_points(tables, bands))]
+        turns = [p for table in tables for p in (*table.axes[0].knots, *table.axes[0].codes)]
+        kept = [known[0], known[-1], *_extremes(tables, np.clip(turns, known[0], known[-1]))]
         bands = np.union1d(_round_values(column, known, most).clip(known[0], known[-1]), kept)
         edges = np.searchsorted(known, bands[:-1] / 2 + bands[1:] / 2, side="right")
         rows = np.diff(edges, prepend=0, append=len(known))
     bands = np.concatenate([bands, values[special], [np.nan]])
     rows = np.concatenate([rows, counts[special], [len(cells) - counts.sum()]])
     return bands[rows > 0], rows[rows > 0], int(special.sum())
-
-
-def _turning_points(tables: list[Effect], values: np.ndarray) -> np.ndarray:
-    """Those of the ascending `values` that are at or next to a knot or a code."""
-    points = [p for table in tables for p in (*table.axes[0].knots, *table.axes[0].codes)]
-    places = np.searchsorted(values, points)[:, None] + [-1, 0, 1]
-    return values[np.unique(places.clip(0, len(values) - 1))]
 
 
 def _extremes(tables: list[Effect], values: np.ndarray) -> list[float]:

@@ -46,6 +46,12 @@ def model_of():
     return estimator_of
 
 
+@pytest.fixture(scope="session")
+def points():
+    """Gives a card's totals for some rows."""
+    return lambda model, X: (f := model._fitted).scale.points(f.scores(f.schema.encode(X)))
+
+
 def shoppers(n_rows, seed):
     """A table, and a score with a curve, a step, levels, gaps and a pair."""
     rng = np.random.default_rng(seed)

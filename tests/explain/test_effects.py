@@ -79,7 +79,7 @@ def test_dates_are_told_by_their_parts_and_in_days(model_of):
     days, weekdays, _ = panels_of(model)
     assert (days.places.tolist(), days.values.tolist()) == ([0, 4], [[-4, 4]])
     assert weekdays.names[weekdays.values.argmax()] == "Sat"
-    assert weekdays.rows.tolist() == np.bincount(start.weekday).tolist()
+    assert weekdays.rows.tolist() == np.bincount(start.day_of_week).tolist()
 
 
 def test_a_curve_covers_the_range_with_its_steps_and_a_code_beside_it(model_of):

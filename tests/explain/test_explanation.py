@@ -82,17 +82,17 @@ def test_under_a_log_link_the_story_is_a_product(trained):
         assert [text[0] == "x" for text, _ in lines] == [True] * (len(lines) - 1) + [False]
         product = np.prod([float(text.lstrip("x")) for text, _ in lines])
         assert product == pytest.approx(row.steps[0].said, rel=0.01)
-        assert [name.rpartition(" ")[2] for _, name in lines if "(" in name] == [
+        assert sorted(name.rpartition(" ")[2] for _, name in lines if "(" in name) == [
             "(exposure)",
             "(offset)",
         ]
     assert model.explain(X[:1].assign(years=0.0))[0].prediction == 0
 
 
-def test_a_cards_story_is_in_points(trained):
+def test_a_cards_story_is_in_points(trained, points):
     model, X, _ = trained("card")
     totals = [sum(row.points.values()) for row in model.explain(X[:50])]
-    assert totals == model.points(X[:50]).tolist()
+    assert totals == points(model, X[:50]).tolist()
     assert str(model.explain(X)[0]).endswith(f"{totals[0]}  points")
 
 

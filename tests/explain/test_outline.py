@@ -77,7 +77,7 @@ def test_every_stated_reason_is_true_of_its_row():
 
 def test_a_rule_node_reads_as_one_rule(rule_table):
     X, y = rule_table
-    model = UpstartClassifier("rule").fit(X, y)
+    model = UpstartClassifier().fit(X, y)
     text = "\n".join(outline(model._fitted, None, 100, 5))
     assert "job in {" in text
     assert len(re.findall("─ if .* and .* then", text)) == model.n_nodes_
@@ -85,7 +85,7 @@ def test_a_rule_node_reads_as_one_rule(rule_table):
 
 def test_every_reason_of_a_rule_node_is_true_of_its_row(rule_table):
     X, y = rule_table
-    explanation = UpstartClassifier("rule").fit(X, y).explain(X[:300])
+    explanation = UpstartClassifier().fit(X, y).explain(X[:300])
     jobs = {job: job for job in X.job}
     for row in explanation:
         for step in row.steps:
@@ -95,14 +95,14 @@ def test_every_reason_of_a_rule_node_is_true_of_its_row(rule_table):
 def test_a_reason_names_a_gap_that_training_lacked(rule_table):
     X, y = rule_table
     gaps = X[:1].mask(np.ones((1, 8), bool))
-    for step in UpstartClassifier("rule").fit(X, y).explain(gaps)[0].steps:
+    for step in UpstartClassifier().fit(X, y).explain(gaps)[0].steps:
         assert all(test.endswith(" is missing") for test in step.rule.split(" and "))
 
 
 def test_a_failed_rule_is_put_down_to_the_conditions_unmet(rule_table):
     X, y = rule_table
     row = pd.DataFrame([[9, 0, 9, 9, 9, 0, 0, "clerk"]], columns=X.columns)
-    ax = plot.contributions(UpstartClassifier("rule").fit(X, y), row, ax=Figure().subplots())
+    ax = plot.contributions(UpstartClassifier().fit(X, y), row, ax=Figure().subplots())
     bars = zip(ax.get_yticklabels(), ax.patches, strict=True)
     named = {label.get_text() for label, bar in bars if bar.get_width()}
     assert named == {"base", "g = 0", "job = clerk"}

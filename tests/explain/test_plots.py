@@ -59,12 +59,12 @@ def test_text_stays_on_its_card_when_the_figure_shrinks(drawn):
 
 
 @pytest.mark.parametrize("kind", ["classes", "number", "card", "log link"])
-def test_a_rows_bars_add_up_to_its_answer(trained, ax, kind):
+def test_a_rows_bars_add_up_to_its_answer(trained, points, ax, kind):
     model, X, _ = trained(kind)
     plot.contributions(model, X, 5, max_columns=1, ax=ax)
     told, total = model.explain(X[5:6])[0], sum(bar.get_width() for bar in ax.patches)
     if kind == "card":
-        assert total + told.points["(base)"] == model.points(X[5:6])
+        assert total + told.points["(base)"] == points(model, X[5:6])
     else:
         base = told.steps[-1].bias if kind == "log link" else 0
         assert total + base == pytest.approx(told.steps[-1].score)
@@ -141,11 +141,11 @@ def test_regions_know_a_label_by_its_value_or_its_text():
         np.testing.assert_allclose(points.get_facecolors()[:, :3], expected)
 
 
-@pytest.mark.parametrize(("kind", "loss"), [("effects", "log_loss"), ("number", "error")])
-def test_the_pruning_path_is_drawn_with_the_size_kept(trained, ax, kind, loss):
+@pytest.mark.parametrize("kind", ["effects", "number"])
+def test_the_pruning_path_is_drawn_with_the_size_kept(trained, ax, kind):
     model, _, _ = trained(kind)
     path, kept = plot.pruning_path(model, ax=ax).lines
-    np.testing.assert_array_equal(path.get_xydata(), model.pruning_path_[["effects", loss]])
+    np.testing.assert_array_equal(path.get_xydata(), model.pruning_path_[["effects", "log_loss"]])
     assert kept.get_xdata()[0] == len(model.effects())
 
 

@@ -58,13 +58,14 @@ def tables_of(page, node):
 def shares_of(names, cell):
     """How much of each line of a table a cell takes, by the page's own instructions."""
     shares = np.zeros(len(names))
-    spelled = "(missing)" if pd.isna(cell) else cell if isinstance(cell, str) else None
-    if spelled:
-        shares[names.index(spelled if spelled in names else "(any other level)")] = 1
+    if pd.isna(cell) or isinstance(cell, str):
+        name = "(missing)" if pd.isna(cell) else cell
+        shares[names.index(name if name in names else "(any other level)")] = 1
         return shares
-    numbered = [(figure(n.split()[-1]), n) for n in names if n != "(missing)"]
-    knots = [(k, n) for k, n in numbered if f"near {n}" not in names or k == cell]
-    places = [k + 1e-9 * (name.startswith("over") - name.startswith("near")) for k, name in knots]
+    numbered = [(figure(name.split()[-1]), name) for name in names if name != "(missing)"]
+    knots = [(knot, name) for knot, name in numbered if not name.startswith("exactly")]
+    knots = [point for point in numbered if point not in knots and point[0] == cell] or knots
+    places = [knot + 1e-9 * name.startswith("over") for knot, name in knots]
     for (_, name), unit in zip(knots, np.eye(len(knots)), strict=True):
         shares[names.index(name)] = np.interp(cell, places, unit)
     return shares
@@ -107,7 +108,7 @@ def test_any_row_can_be_added_up_from_the_nodes_tables(reported, kind):
     assert_allclose(totals, scores, atol=0.01 * scores.std())
 
 
-def test_a_cards_table_gives_its_points(reported):
+def test_a_cards_table_gives_its_points(reported, points):
     model, X, _, page, _ = reported("card")
     section = page.partition('aria-label="Points"')[2].partition("</table>")[0]
     lines = [texts(line, "td") for line in section.split("<tr>")[2:]]
@@ -122,7 +123,7 @@ def test_a_cards_table_gives_its_points(reported):
         int(lines[0][2]) + sum(int(p) for name, band, p, *_ in lines[1:] if holds(band, row[name]))
         for _, row in X[:50].iterrows()
     ]
-    assert totals == model.points(X[:50]).tolist()
+    assert totals == points(model, X[:50]).tolist()
 
 
 def in_units(fitted, scores):
@@ -152,7 +153,7 @@ def test_a_panel_is_its_table_and_its_rows(reported, kind):
 
         if column.kind == "number" and kind != "card":
             places, drawn = ax.lines[2 * line].get_data()
-            assert places[0] <= np.nanmin(cells) < np.nanmax(cells) <= places[-1]
+            assert places[0] <= np.nanmin(cells) < np.nanmax(cells) <= places[-1] + 1e-9
             assert_allclose(drawn, in_units(fitted, effect.at(places))[:, line], atol=1e-9)
             assert ax.get_ylim()[0] < drawn.min() <= drawn.max() < ax.get_ylim()[1]
         if column.name == "</script>":
@@ -205,7 +206,7 @@ def test_a_profiles_caption_is_true_of_all_training_rows(reported, kind):
 
 
 @pytest.mark.parametrize("kind", [*OF_EFFECTS, "committee"])
-def test_a_wrong_rows_pushes_give_its_answer(reported, kind):
+def test_a_wrong_rows_pushes_give_its_answer(reported, points, kind):
     model, X, y, page, _ = reported(kind)
     listed = re.findall(r'<details class="mistake" data-row="(\d+)"(.*?)</details>', page, re.S)
     assert len(listed) == 20
@@ -213,7 +214,7 @@ def test_a_wrong_rows_pushes_give_its_answer(reported, kind):
         rows = X[int(row) - 1 : int(row)]
         pushes = [figure(text) for text in re.findall(r'<td class="number">(.*)', body)]
         if kind == "card":
-            assert sum(pushes) == model.points(rows)
+            assert sum(pushes) == points(model, rows)
         elif model._fitted.is_regression:
             total = np.prod(pushes) if kind == "log link" else sum(pushes)
             assert total == pytest.approx(

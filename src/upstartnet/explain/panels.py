@@ -9,7 +9,7 @@ from upstartnet.explain.bands import evenly
 from upstartnet.explain.curves import Curve, cell_name, mean_of, on_scale, shown_name
 from upstartnet.explain.effects import Listed
 from upstartnet.explain.importance import typical_inputs
-from upstartnet.explain.names import unit_of
+from upstartnet.explain.names import named_values, unit_of
 from upstartnet.explain.points import ANY_OTHER, MISSING, Points, had_gaps, points_of
 from upstartnet.explain.units import ScoreUnit, in_units, is_reversed, score_unit, told_labels
 from upstartnet.explain.wording import printable
@@ -83,6 +83,9 @@ def _points(fitted: Fitted, effect: Effect, side: int, whole: bool) -> Points:
     kept = [place for place, name in enumerate(points.names) if whole or name not in unseen]
     names = [shown_name(points.column, name) for name in points.names]
     axis = effect.axes[side]
+    if whole and not named_values(axis.quantity, fitted.schema):
+        for place in np.flatnonzero(np.isin(points.cells, axis.codes)):
+            names[place] = f"exactly {names[place]}"
     if ANY_OTHER in names and not whole:
         rest = [level for code, level in enumerate(points.column.levels) if code not in axis.codes]
         is_lone = len(rest) == 1 and not points.column.pooled

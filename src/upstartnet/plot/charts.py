@@ -95,4 +95,5 @@ def pruning_path(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter(ScalarFormatter())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return finish(ax, "Loss against size", size, f"{loss.replace('_', ' ')} on new rows")
+    name = "deviance" if model._fitted.is_regression else loss.replace("_", " ")
+    return finish(ax, "Loss against size", size, f"{name} on new rows")

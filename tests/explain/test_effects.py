@@ -12,7 +12,7 @@ from upstartnet.explain.effects import list_effects
 from upstartnet.explain.outline import outline
 from upstartnet.explain.panels import panel_of
 from upstartnet.explain.points import points_of
-from upstartnet.model.axis import DIFFERENCE, HOUR, WEEKDAY, Axis, Quantity
+from upstartnet.model.axis import DIFFERENCE, HOUR, MONTH, WEEKDAY, Axis, Quantity
 from upstartnet.model.effect import Effect
 
 RELEASED = sorted((Path(__file__).parents[1] / "released").glob("*/*.upstart"))
@@ -80,6 +80,14 @@ def test_dates_are_told_by_their_parts_and_in_days(model_of):
     assert (days.places.tolist(), days.values.tolist()) == ([0, 4], [[-4, 4]])
     assert weekdays.names[weekdays.values.argmax()] == "Sat"
     assert weekdays.rows.tolist() == np.bincount(start.day_of_week).tolist()
+
+
+def test_months_between_knots_are_not_said_to_have_no_rows(model_of):
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=12, freq="MS")})
+    table = table_of(Quantity(0, MONTH), [1, 6, 12], [0, 1, 0, 0])
+    (curve,) = panels_of(model_of(X, np.arange(12) % 2, one_node([table])))
+    assert (curve.names, curve.places.tolist()) == (["Jan", "Jun", "Dec"], [1, 6, 12])
+    assert curve.rows.tolist() == [3, 6, 3]
 
 
 def test_a_curve_covers_the_range_with_its_steps_and_a_code_beside_it(model_of):

@@ -119,7 +119,7 @@ def test_a_failed_rule_is_put_down_to_the_conditions_unmet(rule_table):
 def test_show_leads_with_a_panel_for_each_effect_in_the_users_units(trained, kind, heading, value):
     model, X, _ = trained(kind)
     text = "\n".join(outline(model._fitted, None, 9, 5, whole=True))
-    assert f"Each {heading}:" in text
+    assert f"Each {heading}," in text
     assert all(f"%  {name}  (" in text for name in model.effects()["effect"])
     counted = X[X["</script>"] == "plain"]
     exposure = f" +{counted.years.sum():.0f}" if kind == "log link" else ""

@@ -1,5 +1,6 @@
 """Captions, chart series and sums of the page, worked out again from the model and the rows."""
 
+import csv
 import html
 import re
 
@@ -115,7 +116,9 @@ def test_a_cards_table_gives_its_points(reported, points):
 
     def holds(band, cell):
         if isinstance(cell, str) or pd.isna(cell):
-            return ("missing" if pd.isna(cell) else cell) in band.split(", ")
+            return ("missing" if pd.isna(cell) else cell) in next(
+                csv.reader([band], skipinitialspace=True)
+            )
         limits = re.findall(r"(over|up to) (-?[\d,.]*\d)", band)
         return bool(limits) and all((cell > figure(end)) == (w == "over") for w, end in limits)
 

@@ -145,7 +145,11 @@ def cell_name(column: Column, cell: float) -> str:
         return MISSING
     if column.kind == "category":
         return printable(level_name(column, int(cell)))
-    return shown_name(column, position(column, cell, 5))
+    return (
+        str(bool(cell))
+        if column.holds == "booleans"
+        else shown_name(column, position(column, cell, 5))
+    )
 
 
 def profile_curve(fitted: Fitted, index: int, profile: Profile, stored: bool = True) -> Curve:

@@ -45,6 +45,11 @@ def points_of(effect: Effect, side: int, schema: Schema) -> Points:
     n_knots, n_places, n_bands = len(axis.knots), 0, 0
     if names := named_values(axis.quantity, schema):
         points = _levels(axis, names, column.kind == "category")
+        is_smooth = n_knots > 1 and np.diff(axis.knots).all() and not len(axis.codes)
+        if is_smooth and column.kind != "category" and not all(slots for _, _, slots in points):
+            # A curve runs through the names, and only its knots have rows of their own.
+            points = [p for p in points if p[2] or p is points[0] or p is points[-1]]
+            n_places = len(points)
     else:
         codes = [
             (code, position(column, code / unit), [slot])

@@ -14,6 +14,7 @@ from upstartnet.explain.units import score_name
 from upstartnet.explain.wording import amount, counted, percent, printable, quantity
 from upstartnet.fitted import Fitted
 
+_MOST_NAMED = 13  # The months and a gap.
 Cells = tuple[list[str], list[list[str]], str]  # Headings, lines, and each column's "<" or ">".
 ON_TOP = "on top of its columns' own effects"
 _SPARKS, _N_SPARKS, _BAR_WIDTH = "▁▂▃▄▅▆▇█", 16, 8
@@ -75,7 +76,8 @@ def effect_lines(fitted: Fitted, network: int | None, count: int, whole: bool) -
     has_panel = [effect.kind not in ("test", "rule") for effect in shown]
     verb = "multiplies" if fitted.has_log_link else "adds to"
     yield ""
-    yield "Effects, by importance" + f". Each {verb} {score_name(fitted)}" * any(has_panel) + ":"
+    guide = f". Each {verb} {score_name(fitted)}, and counts rows at its nearest point"
+    yield f"Effects, by importance{guide * any(has_panel)}:"
     for effect, is_table in zip(shown, has_panel, strict=True):
         facts = ", ".join(filter(None, [effect.kind, effect.where]))
         yield from [""] * is_table
@@ -97,7 +99,7 @@ def _panel_lines(effect: Listed, whole: bool) -> list[str]:
         whose = f", for {score_name(fitted, grid.labels[line])}" * (len(grid.labels) > 1)
         note = f"This comes {ON_TOP}{whose}." + " Cells without rows are blank." * (not whole)
         return [*aligned([headings, *lines], sides), note]
-    curve = panel if whole else panel.leading(_MOST_CLASSES, _MOST_POINTS).thinned(_MOST_POINTS)
+    curve = panel if whole else panel.leading(_MOST_CLASSES, _MOST_NAMED).thinned(_MOST_POINTS)
     curve = curve.ranked()
     headings, lines, sides = curve_cells(fitted, curve)
     heights = curve.heights[curve.main_line]

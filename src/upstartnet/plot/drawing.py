@@ -77,6 +77,8 @@ def lay_out(ax: Axes, curve: Curve) -> tuple[np.ndarray, str]:
     if is_date:
         locator = AutoDateLocator(minticks=2, maxticks=6)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    elif curve.names[0].isalpha():  # Weekdays or months.
+        name_ticks(ax, places, curve.names[:n_places])
     elif shares.any() and len(distinct) > 3 and np.ptp(middle) < _CROWDED * reach:
         given = np.r_[low - 99 * reach, distinct, high + 99 * reach]
         drawn = np.r_[given[0], np.linspace(low, high, len(distinct)), given[-1]]
@@ -91,7 +93,7 @@ def lay_out(ax: Axes, curve: Curve) -> tuple[np.ndarray, str]:
     ax.set_xlim(low - 0.04 * reach, np.append(high - 0.04 * reach, beside)[-1] + 0.08 * reach)
     if len(beside):
         ticks = ax.get_xticks()
-        if not note:
+        if not note and not curve.names[0].isalpha():
             ax.set_xticks(ticks[(ticks >= low - 0.04 * reach) & (ticks <= high - 0.07 * reach)])
         names = ["missing" if n == MISSING else printable(n, 12) for n in curve.names[n_places:]]
         ax.set_xticks(beside, names, minor=True, rotation=90 if len(names) > 1 or note else 0)

@@ -53,7 +53,6 @@ class Fitted:
     exposure: int | None = None  # A column by which the answer, a rate, is multiplied.
     offset: int | None = None  # A column whose effect in the root is a line of slope 1, not fitted.
     weight: str | None = None  # The name of the column of row weights.
-    class_weights: tuple[float, ...] = ()  # If there were any; tallies include them.
     positive: int = 1  # Of two classes, the one that is sought.
     scale: Scale | None = None  # Only a scorecard has one.
     constraints: tuple[str, ...] = ()  # What the user required of the model, as sentences to show.

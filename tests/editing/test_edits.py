@@ -124,6 +124,17 @@ def test_blanks_keep_a_monotone_sign_against_the_data(curves, loans):
         assert rises.min() >= 0 < rises.max()
 
 
+def test_a_blank_pair_keeps_the_sign_of_a_fixed_curve(curves, loans):
+    X, y, _ = loans
+    y = y.mask((X.ratio > 35) & (X.region == "east"), "good")
+    edited = curves.edited(rewritten(curves.table(), "ratio & region"), X, y)
+    assert values_of(edited, "ratio").equals(values_of(curves, "ratio"))
+    rows = X.iloc[[0] * 200].assign(ratio=np.linspace(0, 70, 200))
+    east, north = (edited.predict_proba(rows.assign(region=r))[:, 0] for r in ("east", "north"))
+    assert np.diff([east, north]).min() > -1e-12
+    assert np.ptp(east) < np.ptp(north) / 2
+
+
 @pytest.mark.parametrize(
     ("effect", "places", "values", "line", "problem"),
     [

@@ -15,9 +15,11 @@ def scorecard_frame(fitted: Fitted) -> pd.DataFrame:
     table = table_of(fitted)
     bands = table["at"].replace(MISSING, "missing") + (" & " + table["and_at"]).replace(" & ", "")
     bands[table["effect"] == BASE] = f"all rows (risk of {label})"
-    rows, rates = _without_class_weights(fitted, table)
+    rows = table.get("weight", table["rows"])  # A whole-number weight is so many copies.
+    if np.allclose(rows, rows.round(), rtol=1e-9, atol=0) and rows.max() < 2**53:
+        rows = rows.round().astype(np.int64)
     card = pd.DataFrame({"column": table["effect"], "band": bands, "points": table["value"]})
-    card = card.assign(rows=rows, rate=rates)
+    card = card.assign(rows=rows, rate=table["actual"])
     card.attrs.clear()
     # A column's codes and gap that training never saw share its last line.
     is_unseen = (card["rows"] == 0) & (card["points"] == 0) & bands.str.match("code |missing$")
@@ -25,14 +27,3 @@ def scorecard_frame(fitted: Fitted) -> pd.DataFrame:
     card.loc[is_unseen, "band"] = unseen
     is_repeat = is_unseen & card.duplicated(["column", "band"], keep="last")
     return card[~is_repeat].reset_index(drop=True)
-
-
-def _without_class_weights(fitted: Fitted, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Each line's rows and their rate, as they are in the user's table with its own weights."""
-    factors = [factor or 1.0 for factor in fitted.class_weights or (1.0, 1.0)]
-    weights = table.get("weight", table["rows"])
-    bad = weights * table["actual"] / factors[fitted.positive]
-    good = weights * (1 - table["actual"]) / factors[1 - fitted.positive]
-    rows = (bad + good).fillna(weights)
-    is_whole = np.allclose(rows, rows.round(), rtol=1e-9, atol=0) and rows.max() < 2**53
-    return rows.round().astype(np.int64) if is_whole else rows, bad / rows

@@ -8,6 +8,7 @@ from upstartnet.model.axis import Axis, Quantity
 from upstartnet.model.effect import Effect
 from upstartnet.model.network import Network
 from upstartnet.table.schema import Schema
+from upstartnet.training.additive.ordering import ordered_points
 from upstartnet.training.options import Constraints
 
 _ROUNDING = 1e-12
@@ -34,7 +35,7 @@ def require_monotone(
             read_by_node.append(read)
             if not read or min(node.consultants) >= 0:  # No row ends here.
                 continue
-            points = _points([axis for axis, _, _ in read], column, constraints)
+            points = ordered_points([axis for axis, _, _ in read], constraints)
             steps = (np.diff(_at(axis, table, points), axis=0) for axis, table, _ in read)
             rises = np.array([(sign * by_other_slot).min(axis=1) for by_other_slot in steps])
             size = max(np.nan_to_num(np.abs(table)).max() for _, table, _ in read)
@@ -52,12 +53,3 @@ def _at(axis: Axis, table: np.ndarray, points: np.ndarray) -> np.ndarray:
     """A blank spoils only the points that it has a part in."""
     blanks = Effect((axis,), np.isnan(table) * 1.0).at(points)
     return np.where(blanks != 0, np.nan, Effect((axis,), np.nan_to_num(table)).at(points))
-
-
-def _points(axes: list[Axis], column: int, constraints: Constraints) -> np.ndarray:
-    """Ascending values of the column, between which every table is straight."""
-    if column in constraints.orders:
-        return np.array(constraints.orders[column], float)
-    marks = np.concatenate([np.append(axis.knots, axis.codes) for axis in axes])
-    beside = np.nextafter(marks, -np.inf), np.nextafter(marks, np.inf)
-    return np.setdiff1d(np.concatenate([marks, *beside]), constraints.special.get(column, ()))

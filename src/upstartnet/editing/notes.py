@@ -30,8 +30,6 @@ def notes_of(fitted: Fitted) -> list[str]:
         f"is their {measure if fitted.is_regression else 'share of the class'}, and expected the "
         "model's. error is the standard error of value; it ignores how the effects were chosen."
     )
-    if fitted.class_weights:
-        notes.append("The classes were weighted, and so are weight, actual and expected.")
     return [*notes, *fitted.constraints, *edit_lines(fitted.edits, fitted.loss)]
 
 

@@ -88,8 +88,6 @@ class TrainingInput:
         """Networks trained on this table, yet to be `measured`."""
         described = self.schema, self.classes, networks, votes, self.target
         roles = {"weight": self.weight, **self.fixed._asdict()}
-        if (self.class_weights != 1).any():
-            roles["class_weights"] = tuple(self.class_weights.tolist())
         return Fitted(*described, np.zeros(0), self.table_hash, loss=self.loss, **roles)
 
 

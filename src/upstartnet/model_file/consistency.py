@@ -63,7 +63,6 @@ def _check_target(fitted: Fitted) -> None:
     require(bool(classes) != fitted.is_regression, "the classes do not suit the loss")
     require(len(classes) == len(set(classes)), "a class is repeated")
     require(not any(label is None or label != label for label in classes), "a class has no label")
-    require(len(fitted.class_weights) in (0, len(classes)), "the class weights are malformed")
     require(fitted.positive in (0, 1), "no class is positive")
     if scale := fitted.scale:
         (network,) = fitted.networks

@@ -36,9 +36,9 @@ def without_class_weights(card: Network, class_weights: np.ndarray) -> Network:
     for effect in root.effects:
         tally: Any = effect.tally  # Training has just filled every field.
         actual = tally.actual / second
-        weights = (tally.weights - tally.actual[:, 0]) / first + actual[:, 0]
+        weights = (tally.weights - tally.actual[..., 0]) / first + actual[..., 0]
         shrinkage = np.divide(weights, tally.weights, out=0 * weights, where=weights > 0)
-        expected = shrinkage[:, None] * tally.expected
+        expected = shrinkage[..., None] * tally.expected
         effects.append(replace(effect, tally=Tally(tally.rows, weights, actual, expected)))
     return replace(card, nodes=(replace(root, effects=tuple(effects)),))
 

@@ -34,11 +34,6 @@ def _points(axis: Axis, constraints: Constraints) -> np.ndarray:
     return np.where(is_after_step, np.nextafter(points, np.inf), points)
 
 
-def ordered_slots(axis: Axis, constraints: Constraints) -> np.ndarray:
-    """The slots of a monotone column's own effect, in that order."""
-    return axis.nearest(_points(axis, constraints))
-
-
 def _worst_rises(
     axes_of: Sequence[tuple[Axis, ...]], tables: Sequence[np.ndarray], constraints: Constraints
 ) -> Iterator[tuple[int, list[tuple[int, np.ndarray]]]]:
@@ -116,7 +111,7 @@ def repaired(effects: Sequence[Effect], constraints: Constraints) -> list[Effect
     for alone, matrices in _worst_rises(axes_of, tables, constraints):
         rises = sum(matrix @ tables[index] for index, matrix in matrices)
         (axis,), values = axes_of[alone], effects[alone].values.copy()
-        slots = ordered_slots(axis, constraints)
+        slots = axis.nearest(_points(axis, constraints))
         shortfall = np.append(0, np.cumsum(np.maximum(-rises, 0)))
         values[slots, 0] += constraints.signs[axis.quantity.column] * shortfall
         effects[alone] = replace(effects[alone], values=values)

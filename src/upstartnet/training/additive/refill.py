@@ -12,12 +12,11 @@ from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.blanks import Blanks, PartlyFixed
 from upstartnet.training.additive.effects import EffectStack, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Problem, Solution
-from upstartnet.training.additive.monotone import ordered_slots, repaired
+from upstartnet.training.additive.ordering import in_order
 from upstartnet.training.additive.tables import ChosenNode
 from upstartnet.training.balance import balanced
 from upstartnet.training.fit import Training
 from upstartnet.training.losses import POWERS, Deviance, LogLoss, Loss, TargetScale
-from upstartnet.training.options import Constraints
 from upstartnet.training.rows import RowsInMemory, Sample, ScoredSample
 from upstartnet.training.strays import held_in
 from upstartnet.training.trained import Draft, Trained
@@ -26,7 +25,7 @@ from upstartnet.training.trained import Draft, Trained
 Ties = Mapping[tuple[int, int], np.ndarray]
 
 
-def has_blanks(node: Node) -> bool:
+def _has_blanks(node: Node) -> bool:
     return any(np.isnan(values).any() for values in (node.bias, *(e.values for e in node.effects)))
 
 
@@ -68,13 +67,9 @@ class _Refill:
     power: float | None  # Of a regression's deviance.
 
     def fitted_to(self, sample: Sample) -> Network:
-        """Each node in turn, on the rows that reach it.
-
-        A node allows for the fixed values of its consultants. Which rows get those may depend on
-        the node's own blanks, and so there is a second pass.
-        """
+        """Each node in turn, on its rows and, as in any fit, before its consultants."""
         written, training = self.written, self.training
-        if not any(map(has_blanks, written.nodes)):
+        if not any(map(_has_blanks, written.nodes)):
             return written
         link, scale = written.link, TargetScale()
         loss: Loss = LogLoss(training.table.n_classes)
@@ -87,8 +82,8 @@ class _Refill:
         problem = Problem(training.grouped, loss, evidence, constraints, training.workers)
         rows = scale.applied(replace(sample, weights=sample.weights / sample.weights.max()))
         nodes = list(map(_without_blanks, written.nodes))
-        for index in [*range(len(nodes))] * min(len(nodes), 2):
-            if has_blanks(written.nodes[index]):
+        for index in range(len(nodes)):
+            if _has_blanks(written.nodes[index]):
                 reaching = self._reaching(Network(tuple(nodes), link), index, rows, scale)
                 if len(reaching):
                     nodes[index] = self._node(index, NodeFitter(problem, reaching), scale)
@@ -102,21 +97,17 @@ class _Refill:
     def _reaching(
         self, network: Network, index: int, sample: Sample, scale: TargetScale
     ) -> ScoredSample:
-        """A node's rows, with all of their scores but those of its bias and fitted effects."""
-        matrix, parents = self.training.table.matrix[sample.rows], network.wiring.parents
-        scores, rows, below = np.zeros((len(sample), network.n_outputs)), np.zeros(0, int), {index}
+        """A node's rows, with the scores that they inherit and those of its fixed effects."""
+        matrix, parent = self.training.table.matrix[sample.rows], network.wiring.parents[index]
+        scores, rows = np.zeros((len(sample), network.n_outputs)), np.zeros(0, int)
         for visit in network.visits(matrix):
-            written = self.written.nodes[visit.node]
-            if visit.node == parents[index]:
+            if visit.node == parent:
                 scores[visit.rows] = visit.scores
             elif visit.node == index:
                 rows = visit.rows
-                for effect in (e for e in written.effects if not self._is_fitted(e)):
-                    scores[rows] += effect.scores(matrix, rows)
-            elif parents[visit.node] in below:
-                below.add(visit.node)
-                fixed = _without_blanks(written)
-                scores[visit.rows] = fixed.scores(matrix, visit.rows, scores[visit.rows])
+        for effect in self.written.nodes[index].effects:
+            if not self._is_fitted(effect):
+                scores[rows] += effect.scores(matrix, rows)
         scores = (scores[rows] - scale.shift * (index > 0)) / scale.factor
         return ScoredSample(sample.rows[rows], sample.labels[rows], sample.weights[rows], scores)
 
@@ -143,7 +134,11 @@ class _Refill:
         for place, effect in zip(places, fitted, strict=True):
             effect = _scaled(effect, scale.factor)
             effects[place] = _merged(node.effects[place], effect, self.ties[index, place])
-        effects = _in_order(effects, node, fitter.problem.constraints)
+        movable = [
+            np.where(np.isnan(effect.values[..., 0]), self.ties[index, place], -1)
+            for place, effect in enumerate(node.effects)
+        ]
+        effects = in_order(effects, movable, fitter.problem.constraints)
         bias_values = np.where(is_blank, shift + scale.factor * level, node.bias)
         return replace(node, bias=bias_values, effects=tuple(effects))
 
@@ -198,17 +193,3 @@ def _merged(written: Effect, fitted: Effect, ties: np.ndarray) -> Effect:
     )
     errors = np.where(is_blank, errors, np.nan if known is None else known)
     return Effect(written.axes, np.where(is_blank, values, written.values), None, errors)
-
-
-def _in_order(effects: list[Effect], written: Node, constraints: Constraints) -> list[Effect]:
-    """Without what little the fit left of a breach of a monotone sign, as far as blanks allow."""
-    mended = []
-    for effect, was in zip(repaired(effects, constraints), written.effects, strict=True):
-        values = np.where(np.isnan(was.values), effect.values, was.values)
-        if len(effect.axes) == 1 and (sign := constraints.signs.get(effect.columns[0])):
-            slots = ordered_slots(effect.axes[0], constraints)
-            ceilings = np.fmin.accumulate(sign * was.values[slots[::-1], 0])[::-1]
-            held = sign * np.fmin(sign * values[slots, 0], ceilings)
-            values[slots, 0] = np.where(np.isnan(was.values[slots, 0]), held, values[slots, 0])
-        mended.append(replace(effect, values=values))
-    return mended

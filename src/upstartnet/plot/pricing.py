@@ -83,7 +83,7 @@ def _draw_rates(ax: Axes, lines: list[dict[str, Any]], line_style: str) -> None:
 def draw_tenths(ax: Axes, lines: list[dict[str, Any]]) -> Axes:
     _draw_rates(ax, lines, "-")
     ax.set_xticks(range(len(lines)), [str(line["tenth"]) for line in lines])
-    order = "the model over the present" if "present" in lines[0] else "predicted rate"
+    order = "model / present" if "present" in lines[0] else "predicted rate"
     return finish(ax, "", f"tenth of exposure, by {order}", "rate")
 
 

@@ -199,3 +199,14 @@ def test_a_model_remembers_its_weights(book, tmp_path):
     assert f"the actual rate was {frequency:.4g}" in page.read_text("utf-8")
     frame.drop(columns="years").to_csv(data, index=False)
     assert "weighted by 'years'" in run("evaluate", data, "--model", model).stderr
+
+
+def test_a_book_without_exposure_is_refused_and_one_without_claims_is_free(book, tmp_path):
+    frame, data = book[0][:100].assign(claims=0), tmp_path / "a.csv"
+    frame.assign(years=0).to_csv(data, index=False)
+    assert "0 in every row" in run("evaluate", data, "--model", book[2], status=1).stderr
+    with pytest.raises(InputError, match="0 in every row"):
+        UpstartRegressor(exposure="years").fit(frame[COLUMNS].assign(years=0), frame.claims)
+    for loss in ("poisson", "tweedie"):
+        model = UpstartRegressor(loss, exposure="years").fit(frame[COLUMNS], frame.claims)
+        assert model.predict_interval(frame).max() < 1e-3

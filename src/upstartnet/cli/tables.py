@@ -42,7 +42,10 @@ def features_for(model: Any, data: str, reading: Reading) -> "pd.DataFrame":
 
     fitted = fitted_of(model, "used on a file")
     with progress("Reading", known_length=False):
-        return read_features(data, reading.options, fitted.schema, fitted.target)
+        features = read_features(data, reading.options, fitted.schema, fitted.target)
+    if any(fitted.fixed_names):
+        model.predict(features)  # It refuses a row whose exposure or offset cannot be used.
+    return features
 
 
 def labelled_table_for(

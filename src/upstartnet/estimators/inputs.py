@@ -119,6 +119,8 @@ def read_training_input(
     fixed, schema = fixed.located(fit_schema(table, weights, categorical))
     matrix = schema.encode_table(table, warn=False)
     fixed.check(schema, matrix, labels)
+    if fixed.exposure is not None and not weights @ matrix[:, fixed.exposure]:
+        raise InputError("The exposure is 0 in every row that counts. Give some rows more.")
     schema = without_row_numbers(schema, matrix, labels, fixed)
     given = TrainingInput(schema, matrix, classes, labels, weights, factors, target_name(y))
     return replace(

@@ -105,6 +105,7 @@ def read_scored_table(
         by=read_by(whole, typer, named.get("by"), used),
         loss=loss,
         weight=named.get("weight"),
+        exposure=roles.exposure,
         against=read_against(whole, typer, named.get("against"), loss),
     )
 

@@ -52,6 +52,10 @@ class Table:
     def __post_init__(self) -> None:
         if self.weights is not None and not self.weights.any():
             raise InputError("Every row's weight is 0. Give --weight a column with some above 0.")
+        if self.exposure is not None:
+            counted = slice(None) if self.weights is None else self.weights > 0
+            if not self.features[self.exposure].to_numpy()[counted].any():
+                raise InputError(f"The exposure {self.exposure!r} is 0 in every row that counts.")
 
     def features_as_typed(self) -> pd.DataFrame:
         """`features` with a note of how they were typed, which a model fitted on them keeps."""

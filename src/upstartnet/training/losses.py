@@ -146,7 +146,9 @@ class Deviance:
     def _means(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         means = np.exp(scores.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)) if self.power else scores
         means = np.where(labels <= self.low, np.maximum(means, labels), means)
-        return np.where(labels >= self.high, np.minimum(means, labels), means)
+        # If every target is 0, so is `high`, and a mean of 0 has no logarithm.
+        highest = np.maximum(labels, _TINY) if self.power else labels
+        return np.where(labels >= self.high, np.minimum(means, highest), means)
 
     def _deviances(self, means: np.ndarray, targets: np.ndarray) -> np.ndarray:
         power = self.power

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logit
 
 from upstartnet.compiling import frozen
+from upstartnet.fitted import AnyNetwork
 from upstartnet.model.axis import CELL
 from upstartnet.model.histogram import cuts_between
 from upstartnet.model.network import Network
@@ -25,13 +26,13 @@ _MANY_ZEROS = 0.05
 
 
 def fit_spread(
-    table: TrainingTable, draft: Draft, final: Network, exposure: int | None = None
+    table: TrainingTable, draft: Draft, final: AnyNetwork, exposure: int | None = None
 ) -> Spread:
     """Sizes come from the errors on training rows, and quantiles from the draft's held-out ones.
 
     With the column of an `exposure`, the rows' targets are rates and their weights include it.
     """
-    assert isinstance(draft.network, Network)
+    assert isinstance(final, Network)
     sizes = _size_network(
         table, draft.train[_at_most(config.SIZE_ROWS, draft.train)], final, exposure
     )
@@ -103,11 +104,12 @@ def _trends(table: TrainingTable, network: Network) -> np.ndarray:
 def error_quantiles(
     spread: Spread,
     table: TrainingTable,
-    network: Network,
+    network: AnyNetwork,
     sample: Sample,
     added: np.ndarray | None = None,
 ) -> np.ndarray:
     """Of errors over their sizes, with any amounts `added` to the network's scores."""
+    assert isinstance(network, Network)
     some = _at_most(_MOST_ROWS, sample)
     sample, matrix = sample[some], table.matrix[sample.rows[some]]
     scores = network.scores(matrix) + (0.0 if added is None else added[some])

@@ -31,7 +31,7 @@ from upstartnet.cli.app import app
 app(["predict", sys.argv[1], "example:iris", "--probabilities"], standalone_mode=False)
 print("numba" in sys.modules, file=sys.stderr)
 model = upstartnet.load(sys.argv[1])
-for _ in range(6):
+for _ in range(1000):
     model.predict(numpy.ones((1, 4)))
 print("numba" in sys.modules, file=sys.stderr)
 """

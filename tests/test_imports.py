@@ -20,7 +20,7 @@ PLUMBING = {
     "phrases",
     "workers",
 }
-RECORD = {"network", "table", "fitted"}
+RECORD = {"model", "table", "fitted"}
 LIBRARY = RECORD | {
     "training",
     "model_file",
@@ -29,24 +29,27 @@ LIBRARY = RECORD | {
     "report",
     "scores",
     "export",
+    "editing",
 }
 MAY_IMPORT = {
-    "network": set(),
+    "model": set(),
     "table": set(),
     "files": {"table"},
-    "fitted": {"network", "table"},
+    "fitted": {"model", "table"},
     "scores": RECORD,
-    "training": {"network"},
+    "training": {"model", "fitted"},
     "model_file": RECORD,
     "explain": RECORD,
     "export": RECORD,
     "plot": RECORD | {"explain", "scores"},
-    "report": RECORD | {"explain", "plot", "scores"},
+    "editing": RECORD | {"explain", "files", "training"},
+    "report": RECORD | {"editing", "explain", "plot", "scores"},
     "estimators": LIBRARY,
     "frean": {"estimators"},
     "dask": LIBRARY | {"estimators", "files"},
     "cli": {
         "dask",
+        "editing",
         "estimators",
         "explain",
         "export",
@@ -82,4 +85,4 @@ def test_a_part_imports_only_what_lies_below_it(part):
 
 def test_the_allowed_imports_have_no_cycle():
     order = list(TopologicalSorter(MAY_IMPORT).static_order())
-    assert order.index("network") < order.index("training") < order.index("cli")
+    assert order.index("model") < order.index("training") < order.index("cli")

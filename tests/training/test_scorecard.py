@@ -100,13 +100,11 @@ def test_rows_and_rates_are_the_tables_own_under_any_weights():
     model = UpstartClassifier("scorecard", class_weight="balanced", **SETTINGS)
     card = model.fit(X, y, weights).scorecard()
     assert (card["rows"][0], card["rate"][0]) == pytest.approx(
-        (np.count_nonzero(weights), np.average(y == "Bad", weights=weights))
+        (weights.sum(), np.average(y == "Bad", weights=weights))
     )
     for line in card[1:].query("rows > 0").itertuples():
         own = weights * is_in(line.band, X[line.column])
-        assert (line.rows, line.rate) == pytest.approx(
-            (np.count_nonzero(own), own @ (y == "Bad") / own.sum())
-        )
+        assert (line.rows, line.rate) == pytest.approx((own.sum(), own @ (y == "Bad") / own.sum()))
 
 
 @pytest.mark.parametrize("scale", [(1000, 1, 2), (0, 0.01, 10_000)])

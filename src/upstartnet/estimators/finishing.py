@@ -61,13 +61,15 @@ def completed(
         demands = replace(demands, options=replace(demands.options, loss=loss))
     table, draft = rows[0], trained.draft
     if fitted.is_regression and draft is not None:
-        fitted = replace(fitted, spread=fit_spread(table, draft, trained.network, fitted.exposure))
+        assert isinstance(network, Network)
+        fitted = replace(fitted, spread=fit_spread(table, draft, network, fitted.exposure))
     if demands.options.corrections != 0:
         from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
 
         found = fit_corrections(*rows, trained, demands.options, workers)
         fitted = replace(fitted, corrections=found.trees, correction_settings=found.settings)
         if fitted.spread and draft and found.held_amounts is not None:
+            assert isinstance(draft.network, Network)
             held = draft.network, draft.held, found.held_amounts
             spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
             fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)

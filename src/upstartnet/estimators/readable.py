@@ -91,7 +91,7 @@ class ReadableMixin:
         return super()._repr_html_inner() + self._network_html()  # type: ignore[misc]
 
     def _network_html(self) -> str:
-        from upstartnet.explain.notebook import notebook_html
+        from upstartnet.report.notebook import notebook_html
 
         if not hasattr(self, "_fitted"):
             return ""

@@ -93,8 +93,8 @@ def _rises(effects: Sequence[Effect], constraints: Constraints) -> Iterator[list
         axes, matrices = [effects[index].axes[side] for index, side in sides], []
         for (index, side), axis in zip(sides, axes, strict=True):
             along = sign * np.diff(interpolation(axis, ordered_points(axes, constraints)), axis=0)
-            slots = np.arange(ends[index], ends[index + 1]).reshape(effects[index].values.shape)
-            slots = np.moveaxis(slots, side, 0).reshape(axis.n_slots, -1)
+            table = np.arange(ends[index], ends[index + 1]).reshape(effects[index].values.shape)
+            slots = np.moveaxis(table, side, 0).reshape(axis.n_slots, -1)
             picked = sparse.eye(ends[-1], format="csr")[slots.ravel()]
             rises = sparse.kron(along, sparse.eye(slots.shape[1]), "csr") @ picked
             marks = sparse.kron(sparse.eye(len(along)), np.ones((slots.shape[1], 1)), "csr")

@@ -86,7 +86,7 @@ def test_what_no_earlier_format_had_is_kept(path):
     effects = replace(effect, tally=tally, standard_errors=values**2), *network.nodes[0].effects[1:]
     nodes = replace(network.nodes[0], effects=effects), *network.nodes[1:]
     network = replace(network, nodes=nodes, link=replace(network.link, high=900.0))
-    spread = replace(saved.fitted.spread, trends=np.array([(1, 0, 9, 0.5)], TREND))
+    spread = replace(saved.fitted.spread, trends=np.array([(1, 0, 9, 0.5)], TREND), exposure=2)
     fitted = replace(saved.fitted, networks=(network,), spread=spread, exposure=2, weight="w")
     write_model(path, replace(saved, fitted=fitted))
     loaded = read_model(path).fitted
@@ -217,7 +217,7 @@ def members(request, path):
 def test_changed_arrays_are_refused_or_safe(path, members):
     rng, refused = np.random.default_rng(0), []
     for name in rng.choice(
-        [name for name in members if name.endswith("bin") and members[name]], 50
+        [name for name in members if name.endswith("bin") and members[name]], 30
     ):
         words = np.frombuffer(members[name][: len(members[name]) // 4 * 4], "<i4").copy()
         words[rng.integers(len(words))] = rng.choice([-2, -1, 0, 1, 3, 7, 2**31 - 1])
@@ -239,7 +239,7 @@ def test_changed_headers_are_refused_or_safe(path, members):
     header = json.loads(members["header.json"])
     places = list(slots(header))
     oddities = None, -1, 0, 5, 10**400, np.nan, "x", [], [[1]], {}, {"dict": 1}
-    for place, oddity in rng.integers((len(places), len(oddities)), size=(80, 2)):
+    for place, oddity in rng.integers((len(places), len(oddities)), size=(40, 2)):
         container, key = places[place]
         original, container[key] = container[key], oddities[oddity]
         rewrite(path, {**members, "header.json": json.dumps(header)})

@@ -1,1 +1,0 @@
-"""Terms, the flat record of a network, and the kernels that score it."""

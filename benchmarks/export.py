@@ -25,7 +25,7 @@ from upstartnet.export import checking, planned, to_c, to_onnx, to_sql
 from upstartnet.export.running import C_FLAGS, compile_c
 
 TARGETS = ("ONNX", "C", "C, float", "SQLite", "DuckDB")
-SETTINGS = [{}, {"max_terms": 64}, {"max_terms": 200, "max_depth": 0}]
+SETTINGS = [{}, {"max_effects": 24}]
 MOST_ROWS = 2000
 REPEATS = 5
 
@@ -81,7 +81,7 @@ def size_and_rate(n_train: int) -> str:
     for settings in SETTINGS:
         model = UpstartClassifier(**settings).fit(*train)
         named = ", ".join(f"`{name}={value}`" for name, value in settings.items()) or "default"
-        name = f"C export, {named} ({model.n_weights_:,} weights)"
+        name = f"C export, {named} ({len(model.effects())} effects)"
         rows.append(row(name, model, *measure_c(model, X_test)))
         print(*rows[-1], sep="; ", flush=True)
     header = ["Model", "Accuracy (%)", "Bytes", "Times smaller", "ns a row", "Times faster"]
@@ -131,8 +131,8 @@ def agreement_rows(folder: Path, most_tables: int | None) -> Iterator[list[objec
         by_kind[name].append(list(agreements(model, X)))
     for name, tables in by_kind.items():
         cells = [
-            f"{sum(len(each.faulty_rows) for each in checks):,} "
-            f"({max(each.differences.max() for each in checks):.0e})"
+            f"{sum(len(check.faulty_rows) for check in checks):,} "
+            f"({max(check.differences.max() for check in checks):.0e})"
             for checks in zip(*tables, strict=True)
         ]
         yield [name, len(tables), f"{sum(len(t[0].differences) for t in tables):,}", *cells]
@@ -145,11 +145,12 @@ def main() -> None:
     parser.add_argument("--tables", type=int, help="check only so many tables of each folder")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)  # Notes on the tables' columns.
+    some = f" --tables {arguments.tables}" if arguments.tables else ""
     header = ["Model", "Tables", "Rows", *TARGETS]
     page = f"""
 # Exports, measured
 
-Written by `python -m benchmarks.export DATA_FOLDER`.
+Written by `python -m benchmarks.export DATA_FOLDER{some}`.
 {machine("lightgbm", "onnxruntime", "duckdb")}
 
 ## Size and rate of the C export
@@ -158,7 +159,7 @@ Written by `python -m benchmarks.export DATA_FOLDER`.
 
 ## Agreement
 
-Each model is fitted on up to {MOST_ROWS:,} rows of each table in `real/` or `regression/`,
+Each model is fitted on up to {MOST_ROWS:,} rows of tables in `real/` or `regression/`,
 and its export is run on those and as many others. There are 20 corrections, and a committee has
 five networks. A cell counts the rows that [disagree](export.md#checking-an-export), then gives the
 largest difference in a probability or, relatively, in a regression's number.

@@ -49,12 +49,8 @@ def files(tmp_path_factory):
     return data, model
 
 
-@pytest.mark.parametrize(
-    ("dialect", "loader"), [("sqlite", "to_sql"), ("duckdb", "read_csv"), ("spark", "read.csv")]
-)
-def test_check_loads_the_file_as_the_engines_users_do(files, request, dialect, loader):
-    if dialect == "spark":
-        request.getfixturevalue("spark")
+@pytest.mark.parametrize(("dialect", "loader"), [("sqlite", "to_sql"), ("duckdb", "read_csv")])
+def test_check_loads_the_file_as_the_engines_users_do(files, dialect, loader):
     done = run("export", files[1], "--to", "sql", "--dialect", dialect, "--check", files[0])
     assert re.search(f"loaded with .*{loader}", done.stderr)
     assert "agrees with the model on 300 rows" in done.stdout

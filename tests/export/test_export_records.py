@@ -1,6 +1,7 @@
 """Hand-made and random records of every kind, on every target."""
 
 import itertools
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -22,8 +23,8 @@ from random_records import (
 from support import need_program
 
 from upstartnet.errors import InputError
-from upstartnet.export import checking, planned, to_c, to_onnx, to_sql
-from upstartnet.export.sql import dialects, limits
+from upstartnet.export import running, to_c, to_onnx, to_sql
+from upstartnet.export.sql import dialect, limits
 from upstartnet.model.axis import Axis, Quantity
 from upstartnet.model.effect import Effect
 from upstartnet.model.layers import INPUT, NUMBER, Layer, LayerNetwork
@@ -52,7 +53,7 @@ def curve(knots, values, codes=(), column=0, runs_on=False):
 def sized(huge, monkeypatch):
     """SQL is spelled another way for a huge model."""
     if huge:
-        monkeypatch.setattr(dialects, "LARGE_SIZE", 0)
+        monkeypatch.setattr(dialect, "LARGE_SIZE", 0)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -65,7 +66,7 @@ def test_networks_of_effects(assert_agrees, sized, n_classes):
 
 @pytest.mark.parametrize("target", ["spark", "snowflake", "bigquery"])
 def test_a_little_of_everything_in_the_slower_engines(assert_agrees, monkeypatch):
-    monkeypatch.setattr(dialects, "LARGE_SIZE", 0)
+    monkeypatch.setattr(dialect, "LARGE_SIZE", 0)
     rng = np.random.default_rng(0)
     network = random_network(rng, SOFTMAX, 3, n_nodes=2, n_effects=2)
     parts = [Axis(Quantity(3, part), points[::3]) for part, points in DATE_PARTS.items()]
@@ -279,7 +280,7 @@ def test_a_scorecard_gives_its_total_and_accepts_from_a_minimum(
 ):
     X = pd.DataFrame({"x0": [30, 31, None, 5], "x2": ["level 0", "level 2", "level 1", None]})
     given = assert_agrees(scorecard_of(positive, band), X, min_points=507)
-    assert given.points.tolist() == [517, 472, 507, 550]
+    assert list(given.points) == [517, 472, 507, 550]
     assert "".join(label[-1] for label in given.predictions) == labels
 
 
@@ -306,13 +307,27 @@ def test_a_minimum_of_points_is_checked(model, cut, message):
         to_c(model, **cut)
 
 
-def test_small_c_models_compile_cleanly_and_stay_within_their_tables(monkeypatch):
-    flags = "-fsanitize=address,undefined -fno-sanitize-recover"
-    monkeypatch.setenv("CC", f"{need_program('gcc')} {flags}")
+def test_small_c_models_compile_cleanly_and_stay_within_their_tables(tmp_path):
+    main = """int main(void) {
+        const double cells[] = {NAN, -1e300, -1, 0, 0.25, 2, 1e300};
+        double sum = 0, shares[2];
+        for (int i = 0; i < 7 * 7 * 7 * 7; i++) {
+            const double row[] = {
+                cells[i % 7], 0, cells[i / 7 % 7], cells[i / 49 % 7], cells[i / 343]};
+            effects_predict(row, shares), sum += shares[0] + shares[1];
+            tree_predict(row, shares), sum += shares[0] + shares[1];
+            layers_predict(row, shares), sum += shares[0] + shares[1];
+        }
+        return !(fabs(sum - 3 * 7 * 7 * 7 * 7) < 1e-6);
+    }\n"""
+    need_program("cc")
     rng = np.random.default_rng(0)
-    for network in random_network(rng, LOGIT), random_tree(rng, 2, 1), random_layers(rng, 2, 1):
-        model = model_of([network])
-        assert checking.check_c(planned(model), random_frame(rng), to_c(model)).passes
+    networks = random_network(rng, LOGIT), random_tree(rng, 2, 1), random_layers(rng, 2, 1)
+    sources = map(
+        to_c, (model_of([network]) for network in networks), ["effects", "tree", "layers"]
+    )
+    flags = "-fsanitize=address,undefined", "-fno-sanitize-recover"
+    subprocess.run(running.compile_c("".join(sources) + main, tmp_path, *flags), check=True)
 
 
 def test_onnx_keeps_the_name_of_an_input_that_is_named_like_an_output():

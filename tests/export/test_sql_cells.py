@@ -13,11 +13,16 @@ import pandas as pd
 import psycopg
 import pytest
 from engines import arrow_of, fill_postgres, run_postgres
+from random_records import model_of, one_node
 from shell import predicted, run
 
 import upstartnet
 from upstartnet import UpstartRegressor
 from upstartnet.export import to_sql
+from upstartnet.model.axis import Axis, Quantity
+from upstartnet.model.effect import Effect
+from upstartnet.model.link import Link
+from upstartnet.table.column import Column
 
 N_VALUES = 24
 NAME = "cell %"
@@ -51,6 +56,7 @@ def spelled_columns(rng):
         "truths": ["TRUE", "FALSE", ""],
         "codes": ["007", "010", "", "42", "1.50"],
         "long codes": [str(10**17 + k) for k in range(4)],
+        "fraction codes": ["0.5", "1.25", "2", "2.75"],
         "day codes": moments.strftime("%Y-%m-%d")[::6],
     }
     forms = "%Y-%m", "%Y/%m/%d", "%d/%m/%Y", "%d-%b-%Y", "%F %I:%M %p", "%F %T EST"
@@ -210,6 +216,12 @@ def test_spark(files, spark):
     spark.conf.set("spark.sql.session.timeZone", "America/New_York")
     cases = [case for case in files if case.kind in kinds]
     assert_agrees_or_raises(cases, "spark", answer, PySparkException)
+    data = cases[0].source
+    done = run(
+        "export", data.with_suffix(".upstart"), "--to=sql", "--dialect=spark", "--check", data
+    )
+    assert "loaded with Spark's read.csv" in done.stderr
+    assert spark.conf.get("spark.sql.session.timeZone") == "America/New_York"
 
 
 @pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgres"])
@@ -219,6 +231,14 @@ def test_a_date_may_be_a_spreadsheets_count_of_days(assert_agrees):
     assert model._fitted.schema.columns[0].holds == "serials"
     assert_agrees(model, days.to_frame("date"))
     assert_agrees(model, pd.DataFrame({"date": ["2020-08-01", None]}))
+
+
+@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgres"])
+@pytest.mark.parametrize(("level", "cells"), [("Yes", [True, False]), ("02.50", [2.5, 1.25])])
+def test_a_retyped_cell_of_a_level_that_was_not_kept_is_unseen(run_export, level, cells):
+    effect = Effect((Axis(Quantity(0), np.zeros(1), np.zeros(1)),), np.array([[5.0], [7], [9]]))
+    model = model_of([one_node([effect], Link("identity"))], 0, [Column("x", "category", (level,))])
+    assert run_export(model, pd.DataFrame({"x": [*cells, None]})).predictions == [7, 5, 9]
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])

@@ -35,7 +35,7 @@ class Lookups:
         self.axes, layout, _ = lay_out([effect.axes for effect in effects])
         self.layout = dict(zip(effects, layout.tolist(), strict=True))
         self.values = flatten(effects, n_outputs).values
-        marks = defaultdict(list)
+        marks: dict[Quantity, list[np.ndarray]] = defaultdict(list)
         for axis in self.axes:
             marks[axis.quantity] += [axis.knots, axis.codes]
         self.points: dict[Quantity, np.ndarray] = {
@@ -74,7 +74,7 @@ class Branches(NamedTuple):
 def branches_of(networks: Sequence[Tree] | Sequence[LayerNetwork]) -> Branches:
     roots = starts_of([network.wiring.n_branches for network in networks])[:-1]
     consultants = [network.wiring.consultants for network in networks]
-    targets = np.concatenate([own + root for own, root in zip(consultants, roots, strict=True)])
+    targets = np.concatenate([nodes + root for nodes, root in zip(consultants, roots, strict=True)])
     is_end = np.concatenate(consultants) < 0
     values = np.concatenate([network.values for network in networks])
     leaves, places = np.unique(values[is_end], axis=0, return_inverse=True)

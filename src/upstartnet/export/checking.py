@@ -52,10 +52,10 @@ def compare(
     """`reasons` are the model's, if the export's are to be held to them."""
     expected = expected_answers(plan, plan.fitted.schema.encode(X))._replace(reasons=reasons)
     if plan.fitted.is_regression:
-        wanted, found = np.array(expected.predictions), np.array(given.predictions, np.float64)
+        wanted = np.array(expected.predictions)
         # A prediction near zero is the difference of larger amounts, and has their rounding.
         sizes = np.maximum(abs(wanted), max(abs(wanted).mean(), np.finfo(float).tiny))
-        differences = abs(wanted - found) / sizes
+        differences = abs(wanted - np.array(given.predictions, np.float64)) / sizes
         is_right = differences <= (FLOAT_TOLERANCE if single else TOLERANCE)
     else:
         differences = np.abs(expected.probabilities - given.probabilities).max(axis=1)
@@ -64,9 +64,9 @@ def compare(
             differences <= (1 if single else TOLERANCE)
         )
         if expected.points is not None:
-            is_right &= expected.points == given.points
+            is_right &= np.asarray(expected.points) == given.points
     if reasons is not None:
-        is_right &= np.equal(reasons, given.reasons).all(axis=1)
+        is_right &= (reasons == given.reasons).all(axis=1)
     passes = bool(is_right.mean() >= (FLOAT_AGREEMENT if single else 1))
     return Agreement(expected, given, differences, np.flatnonzero(~is_right), passes)
 

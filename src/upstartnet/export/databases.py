@@ -88,8 +88,8 @@ def load(file: DataFile, engine: str) -> tuple[pa.Table, str]:
             if not separator:
                 return pa.table(database.read_parquet(path)), "DuckDB's read_parquet"
             options = {"header": True, "sample_size": -1, "encoding": encoding}
-            found = database.read_csv(path, sep=separator, decimal=decimal, **options)
-            return pa.table(found), "DuckDB's read_csv"
+            relation = database.read_csv(path, sep=separator, decimal=decimal, **options)
+            return pa.table(relation), "DuckDB's read_csv"
 
 
 def run_query(query: str, dialect: str, name: str, table: pa.Table) -> list[tuple]:

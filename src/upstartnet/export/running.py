@@ -5,7 +5,9 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
+from ctypes import CDLL, CFUNCTYPE, c_char_p, c_double, c_float, c_int, c_int64, c_long, c_void_p
+from math import floor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,37 +26,11 @@ C_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-pedantic")
 # For each column: text with None for a gap, or doubles with NaN.
 RawColumns = dict[Column, np.ndarray]
 
-# Reads the doubles of each row, then its texts, each ended by a NUL; writes the answers.
-_C_MAIN = """
-#include <stdio.h>
-int main(int count, char **paths)
-{
-    static const char is_text[] = {%(is_text)s};
-    static char text[%(longest)d];
-    static double given[sizeof is_text], answer[2 + %(n_classes)d];
-    static %(real)s row[sizeof is_text], shares[%(n_classes)d];
-    FILE *numbers = fopen(paths[1], "rb"), *texts = fopen(paths[2], "rb");
-    FILE *answers = fopen(paths[count - 1], "wb");
-    while (fread(given, sizeof given, 1, numbers)) {
-        for (int column = 0; column < (int)sizeof is_text; column++) {
-            row[column] = (%(real)s)given[column];
-            if (!is_text[column]) continue;
-            for (char *end = text; (*end = (char)getc(texts)) != 0; end++) continue;
-            row[column] = %(prefix)s_level(column, text);
-        }
-        %(calls)s
-        for (int k = 0; k < %(n_classes)d; k++) answer[2 + k] = (double)shares[k];
-        fwrite(answer, sizeof answer, 1, answers);
-    }
-    return fclose(answers);
-}
-"""
-
 
 class Answers(NamedTuple):
     predictions: list[Any]  # Labels, or a regression's numbers.
     probabilities: np.ndarray  # No columns for a regression.
-    points: np.ndarray | None = None
+    points: np.ndarray | list[int] | None = None
     reasons: np.ndarray | None = None  # (rows, ranks).
 
 
@@ -93,45 +69,32 @@ def run_onnx(written: bytes, plan: Plan, X: Any) -> Answers:
 
 
 def run_c(source: str, plan: Plan, X: Any, prefix: str, precision: str) -> Answers:
-    fitted, raw, prefix = plan.fitted, raw_columns(plan.fitted.schema, X), prefix.rstrip("_")
-    columns, n_rows = fitted.schema.columns, len(next(iter(raw.values())))
-    matrix, texts = np.zeros((n_rows, len(columns))), {}
-    for index, column in enumerate(columns):
+    fitted, real = plan.fitted, c_float if precision == "float" else c_double
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        flags = ["-shared", "-fPIC", *["-Wdouble-promotion"] * (precision == "float")]
+        library = CDLL(str(compile_c(source, Path(folder), *flags)))
+
+    def function(name: str, result: Any, *parameters: Any) -> Callable:
+        return CFUNCTYPE(result, *parameters)((f"{prefix.rstrip('_')}_{name}", library))
+
+    columns = []
+    for index, (column, cells) in enumerate(raw_columns(fitted.schema, X).items()):
         if column.kind == "category":
-            texts[index] = [_c_text(value) for value in raw[column].tolist()]
-        else:
-            matrix[:, index] = raw[column]
-    cells = [cell for row in zip(*texts.values(), strict=True) for cell in row]
-    main = _C_MAIN % {
-        "is_text": ", ".join(str(int(index in texts)) for index in range(len(columns))),
-        "longest": max(map(len, cells), default=0) + 1,
-        "n_classes": plan.n_answers,
-        "prefix": prefix,
-        "real": precision,
-        "calls": "\n        ".join(_c_calls(plan, prefix, precision)),
-    }
-    with tempfile.TemporaryDirectory() as name:
-        files = [Path(name, file) for file in ("numbers", "texts", "answers")]
-        matrix.tofile(files[0])
-        files[1].write_bytes(b"".join(cell + b"\0" for cell in cells))
-        flags = ["-Wdouble-promotion"] * (precision == "float")
-        _run([compile_c(source + main, Path(name), *flags), *files])
-        answers = np.fromfile(files[2]).reshape(n_rows, 2 + plan.n_answers)
+            level = function("level", real, c_int, c_char_p)
+            cells = np.array([level(index, _c_text(cell)) for cell in cells.tolist()])
+        elif column.kind == "date" and precision == "float":
+            date = function("date", real, c_int64)
+            cells = np.array([cell if np.isnan(cell) else date(floor(cell)) for cell in cells])
+        columns.append(cells)
+    matrix = np.column_stack(columns).astype(real, order="C")
+    shares = np.zeros((len(matrix), len(fitted.classes)), real)
+    rows = [row.ctypes.data for row in matrix]
     if fitted.is_regression:
-        return Answers(answers[:, 0].tolist(), answers[:, :0])
-    labels = fitted.classes[answers[:, 0].astype(np.int64)].tolist()
-    return Answers(labels, answers[:, 2:], answers[:, 1] if fitted.scale else None)
-
-
-def _c_calls(plan: Plan, prefix: str, precision: str) -> Iterator[str]:
-    for index, column in enumerate(plan.fitted.schema.columns):
-        if column.kind == "date" and precision == "float":
-            date = f"{prefix}_date((int64_t)floor(given[{index}]))"
-            yield f"if (!isnan(given[{index}])) row[{index}] = {date};"
-    arguments = "row" if plan.fitted.is_regression else "row, shares"
-    yield f"answer[0] = (double){prefix}_predict({arguments});"
-    if plan.fitted.scale:
-        yield f"answer[1] = (double){prefix}_points(row);"
+        return Answers(list(map(function("predict", real, c_void_p), rows)), shares)
+    predict = function("predict", c_int, c_void_p, c_void_p)
+    answered = list(map(predict, rows, (row.ctypes.data for row in shares)))
+    points = list(map(function("points", c_long, c_void_p), rows)) if fitted.scale else None
+    return Answers(fitted.classes[answered].tolist(), shares, points)
 
 
 def _c_text(value: str | float | None) -> bytes:
@@ -151,19 +114,17 @@ def compiler_command(line: str) -> list[str]:
 
 def compile_c(source: str, folder: Path, *flags: str) -> Path:
     """Build `source` in `folder` with the compiler named by CC, or else the system's."""
-    found = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
-    compiler = compiler_command(os.environ.get("CC", "")) or ([found] if found else [])
+    usual = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
+    compiler = compiler_command(os.environ.get("CC", "")) or ([usual] if usual else [])
     if not compiler:
         raise InputError("Checking C needs a compiler. Install gcc or clang, or name one in CC.")
     (folder / "model.c").write_text(source, encoding="ascii")
-    _run([*compiler, *C_FLAGS, *flags, folder / "model.c", "-o", folder / "model.out", "-lm"])
-    return folder / "model.out"
-
-
-def _run(command: list[Any]) -> None:
+    files = [str(folder / "model.c"), "-o", str(folder / "model.out")]
+    command = [*compiler, *C_FLAGS, *flags, *files, "-lm"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise InputError(f"{command[0]} failed (status {done.returncode}): {done.stderr[:2000]}")
+    return folder / "model.out"
 
 
 def answers_of(rows: list[tuple], has_points: bool = False, n_reasons: int = 0) -> Answers:

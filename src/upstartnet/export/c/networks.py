@@ -10,7 +10,7 @@ from upstartnet.export.c import literals
 from upstartnet.export.plan import Plan
 from upstartnet.fitted import AnyNetwork
 from upstartnet.model.axis import CELL, DIFFERENCE, HOUR, MONTH, RATIO, WEEKDAY, Quantity
-from upstartnet.model.layers import LayerNetwork
+from upstartnet.model.layers import INPUT, LayerNetwork
 from upstartnet.model.network import Network, Node
 from upstartnet.model.routers import ABOVE, LEVEL, Router, ScoreSide, Test
 from upstartnet.model.tree import Tree
@@ -78,7 +78,7 @@ class Networks:
             self.tables[f"first_{name}"] = starts_of(parts)
             self.tables[plural] = np.concatenate(parts).astype(np.float64)
         inputs = np.concatenate([layer.inputs for layer in layers])
-        self.tables |= {f"input_{field}": inputs[field] for field in inputs.dtype.names}
+        self.tables |= {f"input_{field}": inputs[field] for field in INPUT.names or ()}
         self.tables["first_input"] = starts_of([layer.inputs for layer in layers])
         self.tables |= {"neuron_targets": targets, "layer_leaves": leaves}
 

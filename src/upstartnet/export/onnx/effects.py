@@ -96,7 +96,7 @@ class EffectScores:
         )
         steps = 0, 1, strides, strides + 1
         corners = [g.take(self.values, g("Add", at, step * n_outputs)) for step in steps]
-        return mix(mix(*corners[:2], second), mix(*corners[2:], second), first)
+        return mix(mix(corners[0], corners[1], second), mix(corners[2], corners[3], second), first)
 
     def _branches(self, router: Router, scores: str) -> str:
         g = self.g

@@ -5,70 +5,80 @@ A number or a date becomes a double, a category the key of its level, and a gap 
 """
 
 import re
-import string
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from upstartnet.export.sql.dialects import MOMENT, Dialect
-from upstartnet.export.sql.syntax import Branch, case
+from upstartnet.export.sql.dialect import MOMENT
+from upstartnet.export.sql.steps import Steps
+from upstartnet.export.sql.syntax import Branch, case, first_given
 from upstartnet.fitted import Fitted
-from upstartnet.table.cells import LARGEST_EXACT
-from upstartnet.table.column import TRUTHS, level_number, truth_of
+from upstartnet.table.column import TRUTHS, Column
 from upstartnet.table.dates import SERIAL_OF_EPOCH
-from upstartnet.table.dialect import FRAME_MARKERS, SHEET_ERRORS, USUAL_MARKERS, marker_numbers
-from upstartnet.table.spellings import matched
+from upstartnet.table.dialect import FRAME_MARKERS, SHEET_ERRORS, marker_numbers
 
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _FAR = 100  # So many times the longest duration in training, a number is in some other unit.
 
 
-class Cell:
-    """How a query reads one column: `value` is the expression, and `keys` name the levels."""
+def moments_of(column: Column) -> list[float]:
+    """If a category's levels are all moments, which engines spell in many ways, their seconds."""
+    if not all(re.fullmatch(MOMENT, level) for level in column.levels):
+        return []
+    moments = pd.to_datetime(list(column.levels), format="ISO8601", utc=True, errors="coerce")
+    if moments.hasnans or not moments.is_unique:
+        return []
+    return (moments.as_unit("us").asi8 / 1e6).tolist()
 
-    def __init__(self, fitted: Fitted, index: int, dialect: Dialect) -> None:
-        self.column = column = fitted.schema.columns[index]
-        self.dialect = dialect
+
+class Cell:
+    """How a query reads one column. `levels.py` has the way for a category of text."""
+
+    def __init__(self, fitted: Fitted, index: int, steps: Steps) -> None:
+        self.column = fitted.schema.columns[index]
         self.written = fitted.schema.dialect
         self.is_exposure = index == fitted.exposure
         self.is_offset = index == fitted.offset
-        self.raw = f"t.{dialect.quoted(column.name)}"  # SQLite reads an unknown bare name as text.
-        self.text = f"TRIM({dialect.as_text(self.raw)})"
+        self.steps = steps
+        self.dialect = steps.dialect
+        # Qualified, since SQLite reads an unknown bare name as text.
+        self.raw = f"t.{self.dialect.quoted(self.column.name)}"
+        self.text = f"TRIM({self.dialect.as_text(self.raw)})"
 
     @cached_property
     def keys(self) -> Sequence[str] | Sequence[float]:
-        """What `value` is for each level of a category."""
-        if self.column.holds != "text":
-            return self.column.level_values
-        return self._moments or [
-            level.lower() if self._ignores_case else level for level in self.column.levels
-        ]
+        """The value of each level of a category."""
+        return moments_of(self.column) or self.column.level_values
 
-    @property
-    def value(self) -> str:
+    @cached_property
+    def spelled(self) -> str:
+        """A name for the cell's text."""
+        return self.steps.read(f"{self.column.name}_text", self.text)
+
+    def read(self) -> str:
+        """A name for the cell's value."""
+        return self.steps.read(self.column.name, self._value())
+
+    def _value(self) -> str:
         column = self.column
-        if column.kind == "date" or self._moments:
+        if column.kind == "date" or moments_of(column):
             return self._moment()
-        if column.kind == "category" and column.holds == "text":
-            return self._level()
         if column.holds == "booleans":
             return self._truth()
         number = self._seconds() if column.holds == "times" else self._number()
         for marker in marker_numbers(self.written.missing):
             number = f"NULLIF({number}, {self.dialect.number(marker)})"
         if self.is_exposure:
-            error = self._error("an exposure of 0 or more", self.dialect.double)
+            error = self.error("an exposure of 0 or more", self.dialect.double)
             return case([(f"{number} >= 0", number)], error)
         if self.is_offset:
-            return self.dialect.first_given(number, self._error("an offset", self.dialect.double))
+            return first_given(number, self.error("an offset", self.dialect.double))
         return number
 
-    def _error(self, wanted: str, kind: str) -> str:
+    def error(self, wanted: str, kind: str, text: str = "") -> str:
         problem = f"Column {self.column.name} must hold {wanted}, but has: "
-        message = f"{self.dialect.text(problem)} || COALESCE({self.text}, 'NULL')"
+        message = f"{self.dialect.text(problem)} || COALESCE({text or self.text}, 'NULL')"
         return self.dialect.error(message, kind)
 
     def _refusal(self, wanted: str) -> Branch:
@@ -78,9 +88,7 @@ class Cell:
             markers += SHEET_ERRORS
         words = list(dict.fromkeys(marker.lower() for marker in markers))
         is_gap = self.dialect.among(f"LOWER({self.text})", words)
-        return f"NOT {is_gap}", self._error(wanted, self.dialect.double)
-
-    # Numbers
+        return f"NOT {is_gap}", self.error(wanted, self.dialect.double)
 
     @property
     def _is_number(self) -> str:
@@ -88,7 +96,7 @@ class Cell:
         if self.written.decimal != ",":
             return is_number
         # To this model, the text 1.234 is over a thousand.
-        is_typed = self.dialect.is_typed(self.raw) or "TRUE"
+        is_typed = self.dialect.is_typed(self.raw) if self.dialect.knows_types else "TRUE"
         return f"{is_number} AND ({is_typed} OR {self.text} = REPLACE({self.text}, '.', ''))"
 
     def _number(self) -> str:
@@ -116,8 +124,8 @@ class Cell:
             seconds = f"ROUND(({days} - {SERIAL_OF_EPOCH}) * 86400)"
             branches.append((self._is_number, case([(f"ABS({days}) < 1e6", seconds), refusal])))
         has_zones = any(re.search(":.*[-+ZU]", level) for level in self.column.levels)
-        moment = dialect.moment(self.raw, self.column.zoned or has_zones)
-        return dialect.first_given(moment, case([*branches, refusal]))
+        micros = dialect.micros(self.raw, self.column.zoned or has_zones)
+        return first_given(f"{micros} / {dialect.real(1e6)}", case([*branches, refusal]))
 
     def _seconds(self) -> str:
         dialect, text = self.dialect, self.text
@@ -145,94 +153,3 @@ class Cell:
             words = [word for word, meaning in TRUTHS.items() if meaning == truth]
             branches.append((self.dialect.among(f"LOWER({self.text})", words), str(int(truth))))
         return case([*branches, self._refusal("true or false")])
-
-    # Levels
-
-    @cached_property
-    def _moments(self) -> list[float]:
-        """Levels that are all moments, as Unix seconds, since each engine spells them its way."""
-        levels = self.column.levels
-        if not all(re.fullmatch(MOMENT, level) for level in levels):
-            return []
-        moments = pd.to_datetime(list(levels), format="ISO8601", utc=True, errors="coerce")
-        if moments.hasnans or not moments.is_unique:
-            return []
-        return (moments.as_unit("us").asi8 / 1e6).tolist()
-
-    @cached_property
-    def _ignores_case(self) -> bool:
-        """The file readers do, unless that would merge two levels."""
-        levels = self.column.levels
-        is_distinct = len({level.lower() for level in levels}) == len(levels)
-        return self.written.from_file and is_distinct
-
-    @property
-    def spelled(self) -> str:
-        """A level's text, as the model is given it."""
-        text = self.dialect.exact_text(self.raw)
-        return self.dialect.trimmed(text) if self.written.from_file else text
-
-    def _level(self) -> str:
-        dialect, written = self.dialect, self.written
-        text, markers = self.spelled, set(written.missing)
-        if written.from_file:
-            markers.update(written.missing or USUAL_MARKERS)
-            markers.update(SHEET_ERRORS if written.errors_are_gaps else ())
-        gaps = ["", *sorted(markers - self.column.spellings.keys())]
-        branches = [(dialect.among(text, gaps), "NULL"), *self._retyped(text)]
-        if self._ignores_case:
-            text = f"LOWER({text})"
-        return case(branches, dialect.switch(text, self._respellings(), text))
-
-    def _respellings(self) -> dict[str, str]:
-        """The key for each text that names a level but, as the engine sees it, is not its key."""
-        column = self.column
-        codes = dict(column.spellings)
-        if self.written.from_file:
-            changes = str.lower, str.upper, str.title, lambda text: text.lstrip("0") or "0"
-            variants = {change(text) for text in codes for change in changes}
-            levels = {word: column.level_by_truth(word) for word in TRUTHS}
-            levels |= matched(variants, column.levels)
-            codes = {text: codes[level] for text, level in levels.items() if level} | codes
-        return {
-            seen: self.dialect.literal(self.keys[code])
-            for text, code in codes.items()
-            for seen in (_lowered(text) if self._ignores_case else [text])
-            if seen != self.keys[code]
-        }
-
-    def _retyped(self, text: str) -> list[Branch]:
-        """For a loader that made numbers or booleans of levels such as 007 or Yes."""
-        dialect, levels = self.dialect, self.column.levels
-        meanings: dict[float, list[str]] = defaultdict(list)
-        for level, key in zip(levels, self.keys, strict=True):
-            value = level_number(level.replace(self.written.decimal or ".", "."))
-            value = truth_of(level) if value is None else value
-            if value is not None and abs(value) < LARGEST_EXACT:
-                meanings[float(value)].append(dialect.literal(key))
-        is_typed = dialect.is_typed(self.raw)
-        if not meanings and not (is_typed and any(re.search(r"\d[-/:\d]", v) for v in levels)):
-            return []
-        error = self._error("text, as in training", dialect.string)
-        by_value = {value: keys[0] if len(keys) == 1 else error for value, keys in meanings.items()}
-        by_word = {"nan": "NULL"}
-        for word in ("true", "t", "false", "f"):
-            by_word[word] = by_value.get(TRUTHS[word], text)
-        number = dialect.as_number(self.raw)
-        is_exact = f"ABS({number}) < {dialect.number(LARGEST_EXACT)}"
-        # A longer code is known only by its digits, which a double would have lost.
-        long_code = case([(dialect.without_start(text, "-0123456789") + " = ''", text)], error)
-        of_number = case([(is_exact, dialect.switch(number, by_value, text))], long_code)
-        is_number = dialect.is_number(self.raw)
-        if is_typed is None:
-            looks_typed = f"{is_number} OR {dialect.among(text, ['true', 'false'])}"
-            is_typed = f"({looks_typed}) AND NOT {dialect.among(text, levels)}"
-        of_other = dialect.switch(f"LOWER({text})", by_word, error)
-        is_retyped = f"{is_typed} AND {self.raw} IS NOT NULL"
-        return [(is_retyped, case([(is_number, of_number)], of_other))]
-
-
-def _lowered(text: str) -> set[str]:
-    """What LOWER may make of a text: some engines change only ASCII, or letter by letter."""
-    by_letter = "".join(letter.lower()[0] for letter in text)
-    return {text.lower(), text.translate(_ASCII_LOWER), by_letter}

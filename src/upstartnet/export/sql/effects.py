@@ -7,7 +7,7 @@ import numpy as np
 
 from upstartnet.export.sql.cells import Cell
 from upstartnet.export.sql.steps import Steps
-from upstartnet.export.sql.syntax import Branch, case
+from upstartnet.export.sql.syntax import Branch
 from upstartnet.model.axis import (
     DIFFERENCE,
     FARTHEST_FRACTION,
@@ -22,7 +22,6 @@ from upstartnet.model.routers import ABOVE, LEVEL, Test
 
 # By a quantity's source.
 _QUANTITY_NAMES = ("{}", "{}_minus_{}", "{}_over_{}", "{}_hour", "{}_weekday", "{}_month")
-_MOST_LINES = 100  # Levels with more distinct values are searched, not read line by line.
 
 
 class Effects:
@@ -30,10 +29,7 @@ class Effects:
         self.steps = steps
         self.dialect = steps.dialect
         self.cells = cells
-        self._quantities = {
-            Quantity(index): steps.read(cell.column.name, cell.value)
-            for index, cell in cells.items()
-        }
+        self._quantities = {Quantity(index): cell.read() for index, cell in cells.items()}
 
     def title(self, *quantities: Quantity) -> str:
         names = ([self.cells[index].column.name for index in q.columns] for q in quantities)
@@ -91,7 +87,7 @@ class Effects:
         if (keys := self._keys(column)) is not None:
             codes = np.arange(len(keys) + 1.0)
             passes = np.any([test.passes(codes) for test in tests], axis=0)
-            listed = [keys[code] for code in np.flatnonzero(passes != passes[-1])]
+            listed = [keys[code] for code in np.flatnonzero(passes != passes[-1]).tolist()]
             if listed:
                 return ["NOT " * bool(passes[-1]) + dialect.among(x, listed)]
             return [f"{x} IS NOT NULL"] if passes[-1] else []
@@ -123,9 +119,8 @@ class Effects:
         else:
             slots, fractions = axis.locate(np.arange(len(keys) + 1.0))
             fractions = fractions.reshape(-1, *[1] * len(inner))
-            *by_key, otherwise = mix(values[slots], values[slots + 1], fractions).astype(
-                values.dtype
-            )
+            by_code = mix(values[slots], values[slots + 1], fractions).astype(values.dtype)
+            by_key, otherwise = by_code[:-1], by_code[-1]
             bands = []
         if bands and axis.runs_on:
             last = bands.pop()[1]
@@ -134,18 +129,13 @@ class Effects:
         else:
             last = self.dialect.real(otherwise)
 
-        groups, results = defaultdict(list), {}
-        for key, value in zip(keys, by_key, strict=True):
-            if bands or axis.runs_on or not np.array_equal(value, otherwise):
-                results[key] = self.table(inner, value)
-                groups[results[key]].append(key)
+        results = {
+            key: self.table(inner, value)
+            for key, value in zip(keys, by_key, strict=True)
+            if bands or axis.runs_on or not np.array_equal(value, otherwise)
+        }
         gap = f"{x} IS NULL", self.table(inner, values[-1])
-        if len(groups) <= _MOST_LINES:
-            listed = [(self.dialect.among(x, group), result) for result, group in groups.items()]
-            return case([gap, *listed, *bands], last)
-        return case(
-            [gap], self.dialect.first_given(self.dialect.switch(x, results), case(bands, last))
-        )
+        return self.dialect.listing([gap], x, results, bands, last)
 
     def _bands(self, axes: Sequence[Axis], values: np.ndarray) -> list[Branch]:
         """A branch up to each knot, but for those that say the same as the next."""

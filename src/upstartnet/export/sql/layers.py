@@ -49,7 +49,8 @@ class LayerValues:
             inputs[index] = list(map(self._input, layer.inputs[is_summed].tolist()))
             weights[index] = np.column_stack([layer.bias, layer.weights[:, is_summed]])
         listed = ""
-        if dialect.prefers_lists:
+        # DuckDB gives each operator a buffer of its own, but a list of weights is one constant.
+        if dialect.name == "duckdb" and dialect.is_large:
             lists = {i: f"LIST_VALUE({', '.join(['1e0', *given])})" for i, given in inputs.items()}
             listed = define("listed", "inputs", dialect.switch(at, lists))
         scores = []
@@ -82,7 +83,7 @@ class LayerValues:
 
     def _level_tables(self, layer: Layer) -> tuple[np.ndarray, list[list[str]]]:
         """Which inputs are summed; and for each neuron, a table for each column of many levels."""
-        inputs, is_summed = layer.inputs, layer.weights.any(axis=0)
+        inputs, is_summed = layer.inputs, np.count_nonzero(layer.weights, axis=0) > 0
         is_level = is_summed & (inputs["kind"] == LEVEL)
         tables: list[list[str]] = [[] for _ in layer.bias]
         for column in np.flatnonzero(np.bincount(inputs["column"][is_level]) > _MOST_LEVELS_SUMMED):

@@ -39,16 +39,15 @@ def checked_size(plan: Plan, dialect: str) -> int:
         if isinstance(network, Network):
             effects = [effect for node in network.nodes for effect in node.effects]
             # Each value of a table takes an edge and a slope too, along every axis.
-            size += sum(np.count_nonzero(e.values) * 2 ** len(e.axes) for e in effects)
+            size += sum(int(np.count_nonzero(e.values)) * 2 ** len(e.axes) for e in effects)
         else:
-            size += network.n_weights + np.count_nonzero(
-                network.values[network.wiring.consultants < 0]
-            )
-    require_at_most(int(size), _MOST_NUMBERS, "numbers", dialect)
+            leaves = network.values[network.wiring.consultants < 0]
+            size += network.n_weights + int(np.count_nonzero(leaves))
+    require_at_most(size, _MOST_NUMBERS, "numbers", dialect)
     require_at_most(plan.n_answers, _MOST_CLASSES, "classes", dialect)
     if dialect == "duckdb":
         require_at_most(n_nodes, _MOST_DUCKDB_NODES, "nodes", dialect)
-    return int(size)
+    return size
 
 
 def check_length(query: str, dialect: str) -> None:
@@ -81,9 +80,9 @@ def check_columns(names: Sequence[str], dialect: str) -> None:
     seen: dict[bytes, str] = {}
     for name in names:
         check_name(name, dialect)
-        if dialect == "bigquery" and (found := _NOT_IN_BIGQUERY.search(name)):
+        if dialect == "bigquery" and (mark := _NOT_IN_BIGQUERY.search(name)):
             raise InputError(
-                f"A column in BigQuery cannot have {found[0]!r} in its name, as {name!r} does. "
+                f"A column in BigQuery cannot have {mark[0]!r} in its name, as {name!r} does. "
                 "Rename it; if the model reads it, fit again."
             )
         key = name.encode() if dialect in _CASE_SENSITIVE else name.encode().lower()

@@ -82,7 +82,8 @@ class NetworkScores:
         is_repeated = len(effect.axes) * len(tables) > 1
         has_room = len(self._positions) < self.room // 2
         runs_on = any(axis.runs_on for axis in effect.axes)
-        if not (self.dialect.prefers_arrays and is_repeated and has_room) or runs_on:
+        prefers_arrays = self.dialect.has_arrays and self.dialect.is_huge
+        if not (prefers_arrays and is_repeated and has_room) or runs_on:
             return [self.effects.table(effect.axes, table) for table in tables]
         for axis in effect.axes:
             if axis.key not in self._positions:

@@ -26,7 +26,7 @@ class Numerals:
 
     def fixed(self, size: str, decimals: str) -> str:
         """With a point and up to 11 decimals, rounded from the exact value as Python does it."""
-        size = self._define("size", self.dialect.least(size, self.dialect.real(1e15)))
+        size = self._define("size", case([(f"{size} < 1e15", size)], "0"))
         scale = self._define("scale", self._power(decimals))
         spread = f"{size} * {self.dialect.real(_SPLITTER)}"
         high = self._define("high_bits", f"{spread} - ({spread} - {size})")

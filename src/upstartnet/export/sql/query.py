@@ -11,10 +11,12 @@ from upstartnet import __version__
 from upstartnet.errors import InputError
 from upstartnet.export.plan import Plan
 from upstartnet.export.sql import limits
-from upstartnet.export.sql.cells import Cell
-from upstartnet.export.sql.dialects import DIALECTS, Dialect
+from upstartnet.export.sql.cells import Cell, moments_of
+from upstartnet.export.sql.dialect import Dialect
 from upstartnet.export.sql.effects import Effects
+from upstartnet.export.sql.engines import DIALECTS
 from upstartnet.export.sql.layers import LayerValues
+from upstartnet.export.sql.levels import TextCell
 from upstartnet.export.sql.networks import NetworkScores
 from upstartnet.export.sql.reasons import Reasons
 from upstartnet.export.sql.steps import Steps
@@ -24,6 +26,7 @@ from upstartnet.fitted import AnyNetwork
 from upstartnet.model.layers import LayerNetwork
 from upstartnet.model.link import LARGEST_EXPONENT, Link
 from upstartnet.model.network import Network
+from upstartnet.table.column import Column
 
 _HAVE_CATALOGS = ("spark", "snowflake", "bigquery")
 _MOST_LABELS_NAMED = 10
@@ -47,13 +50,18 @@ def write_sql(plan: Plan, table: str, schema: str | None, name: str, keep: Seque
     dialect = DIALECTS[name](limits.checked_size(plan, name))
     source = ".".join(map(dialect.quoted, _path(table, schema, name))) + " AS t"
     steps = Steps(dialect, table)
-    cells = {index: Cell(fitted, index, dialect) for index in plan.columns}
+    cells = {index: _reader(column)(fitted, index, steps) for index, column in columns.items()}
     effects = Effects(steps, cells)
     kept = [steps.read(f"kept_{column}", f"t.{dialect.quoted(column)}") for column in keep]
     answers = _Answers(plan, effects, len(kept)).columns()
     query = _header(plan) + steps.select(dict(zip(outputs, kept + answers, strict=True)), source)
     limits.check_length(query, name)
     return query
+
+
+def _reader(column: Column) -> type[Cell]:
+    is_text = column.kind == "category" and column.holds == "text" and not moments_of(column)
+    return TextCell if is_text else Cell
 
 
 def _path(table: str, schema: str | None, dialect: str) -> list[str]:

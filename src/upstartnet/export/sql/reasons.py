@@ -82,7 +82,7 @@ class Reasons:
             clock = dialect.clock_text(f"CAST(FLOOR({x}) AS BIGINT)")
             exact = f"{clock} || '.' || {self.numerals.padded(ticks, '1000000')}"
             return case([(f"{ticks} > 0", exact)], f"REPLACE({clock}, ' 00:00:00', '')")
-        given = self.steps.read(f"text_{cell.column.name}", cell.spelled)
+        given = cell.spelled
         tail = _LONGEST_CELL // 3
         start = f"SUBSTR({given}, 1, {_LONGEST_CELL - tail - 1})"
         shortened = f"{start} || '…' || SUBSTR({given}, LENGTH({given}) - {tail - 1})"

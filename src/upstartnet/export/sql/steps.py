@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from upstartnet.export.sql import limits
-from upstartnet.export.sql.dialects import Dialect
+from upstartnet.export.sql.dialect import Dialect
 from upstartnet.export.sql.syntax import BREAK, indented
 
 _LONGEST_STEM = 54  # Bytes, which leaves room for a number within PostgreSQL's 63.
@@ -35,13 +35,13 @@ class Steps:
         """A name like `name` for a value of the first step, which alone sees the table."""
         return self._add(self.dialect.quoted(self._unique(name)), _Value(expression, 0, set()))
 
-    def define(self, title: str, stem: str, expression: str) -> str:
+    def define(self, title: str, stem: str, expression: str, as_given: bool = False) -> str:
         """A name like `stem` for a later value. A step takes the `title` of its first value."""
-        name = self._unique(re.sub(r"\W+", "_", stem).strip("_"))
+        name = self._unique(stem if as_given else re.sub(r"\W+", "_", stem).strip("_"))
         reads = self._names_in(expression)
         step = max([self._earliest, *(self._values[read].step + 1 for read in reads)])
         self._titles.setdefault(step, title)
-        name = name if name.isascii() else self.dialect.quoted(name)
+        name = self.dialect.quoted(name) if as_given or not name.isascii() else name
         return self._add(name, _Value(expression, step, reads))
 
     def advance(self) -> None:

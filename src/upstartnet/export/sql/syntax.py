@@ -33,5 +33,9 @@ def total(addends: Sequence[str]) -> str:
     return addends[0] + indented([f"+ {addend}" for addend in addends[1:]])
 
 
+def first_given(*values: str) -> str:
+    return f"COALESCE({indented(values, ',')}{BREAK})"
+
+
 def _fit_one_line(parts: Sequence[str]) -> bool:
     return sum(map(len, parts)) < _WIDTH and not any(BREAK in part for part in parts)

@@ -56,7 +56,9 @@ def test_every_slot_belongs_to_one_point(drawn, seed):
     for effect in (effect for node in fitted.networks[0].nodes for effect in node.effects):
         for side, axis in enumerate(effect.axes):
             points = points_of(effect, side, fitted.schema)
-            assert sorted(sum(points.members, [])) == list(range(axis.n_slots))
+            assert sorted(slot for slots in points.members for slot in slots) == list(
+                range(axis.n_slots)
+            )
             assert len(set(points.names)) == len(points.names)
 
 

@@ -11,6 +11,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _COMMON = 0.005  # The share of rows from which a value may be a code, and is never rounded.
 _MOST_SPECIAL = 4
 _EVERY_VALUE = 32  # Hours, or days of the month, keep each of theirs.
+_EVERY_NAME = 128  # So do numbers such as postcodes, where many have a value of their own.
 _TIE_BINS = 8
 _UNREAL = 0.3  # The share of made-up pairs of values from which two columns count as tied.
 
@@ -76,7 +77,8 @@ def number_bands(
         if ends.sum() <= _MOST_SPECIAL and (~ends).sum() > 2 * _MOST_SPECIAL:
             special, known = ends, np.repeat(values[~ends], counts[~ends])
     bands, rows = values[~special], counts[~special]
-    if len(bands) > max(most, _EVERY_VALUE):
+    are_names = any(len(table.axes[0].codes) > len(bands) / 4 for table in tables)
+    if len(bands) > (_EVERY_NAME if are_names else max(most, _EVERY_VALUE)):
         turns = [p for table in tables for p in (*table.axes[0].knots, *table.axes[0].codes)]
         kept = [known[0], known[-1], *_extremes(tables, np.clip(turns, known[0], known[-1]))]
         bands = np.union1d(_round_values(column, known, most).clip(known[0], known[-1]), kept)

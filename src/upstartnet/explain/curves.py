@@ -1,5 +1,6 @@
 """How an answer or a score moves with a column, ready to be drawn or told."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -131,7 +132,11 @@ def value_text(unit: Unit, value: float, among: np.ndarray) -> str:
     if unit == "score":
         form = "+z,.0f" if 1e3 <= largest < 1e15 else "+z.3f" if 0.1 <= largest < 1e3 else "+z.3g"
         return format(value, form)
-    return chance(value, int(spread < 0.1)) if unit == "chance" else quantity(value, spread)
+    if unit == "chance":
+        return chance(value, int(spread < 0.1))
+    # A profile's mean is of a sample, so its last digits say nothing.
+    decimals = 2 - math.floor(math.log10(spread)) if 0 < spread < np.inf else 15
+    return quantity(round(float(value), decimals), spread)
 
 
 def shown_name(column: Column, name: str) -> str:

@@ -152,7 +152,7 @@ def draw_rows(ax: Axes, curve: Curve, spots: np.ndarray, height: float) -> None:
         is_step = np.append(False, (coarse[1:] <= spots[:-1]) & (spots[1:] >= spots[:-1]))
         tops = curve.rows + is_step * np.roll(curve.rows, 1)
         drawn = np.unique(ax.xaxis.get_transform().transform(spots[~is_step] * 1.0))
-        spacing = np.median(np.diff(drawn)) / np.ptp(drawn) if len(drawn) > 1 else 1
+        spacing = np.quantile(np.diff(drawn), 0.2) / np.ptp(drawn) if len(drawn) > 1 else 1
         style = {"color": _ROWS_COLOUR, "lw": np.clip(130 * spacing, 1, 14), "zorder": 0}
         ax.vlines(spots, 0, tops * height / tops.max(), transform=ax.get_xaxis_transform(), **style)
 
@@ -194,7 +194,7 @@ class _RoundFactors(Locator):
     def __call__(self) -> Any:
         low, high = np.exp(np.clip(self.axis.get_view_interval(), -99, 99))  # type: ignore[union-attr]
         logarithmic = LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,))
-        locator = logarithmic if high > 6 * low else MaxNLocator(5, steps=[1, 2, 5, 10])
+        locator = logarithmic if high > 6 * low else MaxNLocator(6, steps=[1, 2, 2.5, 5, 10])
         return np.log([tick for tick in locator.tick_values(low, high) if tick > 0])
 
 

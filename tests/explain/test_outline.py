@@ -8,13 +8,14 @@ from matplotlib.figure import Figure
 from sklearn import config_context
 
 from upstartnet import UpstartClassifier, plot
-from upstartnet.explain import diagram, notebook
+from upstartnet.explain import diagram
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.outline import outline
 from upstartnet.explain.rules import rules_of
 from upstartnet.model.layers import INPUT, Layer, LayerNetwork
 from upstartnet.model.routers import ABOVE, LEVEL, MISSING
 from upstartnet.model.wiring import Wiring
+from upstartnet.report import notebook
 
 
 def one_test_a_neuron(rng, n_neurons):

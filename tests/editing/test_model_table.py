@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 import stranger
 from numpy.testing import assert_allclose, assert_array_equal
@@ -96,3 +97,19 @@ def test_the_workbook_keeps_text_as_text_under_a_frozen_header(tariff, tmp_path)
 def test_a_model_of_rules_has_no_table():
     with pytest.raises(InputError, match=r'tests, rules or layers.*"curved"'):
         upstartnet.load(RELEASED / "rule.upstart").table()
+
+
+def test_two_errors_mostly_cover_a_true_curve_and_true_levels():
+    levels, is_covered = pd.Series([-0.6, -0.3, 0, 0.1, 0.3, 0.7], list("abcdef")), []
+    for rng in map(np.random.default_rng, range(12)):
+        X = pd.DataFrame({"x": rng.uniform(-2, 2, 1500), "kind": rng.choice(levels.index, 1500)})
+        curve, steps = np.sin(2 * X.x), X.kind.map(levels)
+        model = UpstartRegressor("squared_error", max_depth=0, interaction_cst="no_interactions")
+        table = model.fit(X, curve + steps + rng.normal(size=1500)).table().query("rows > 0")
+        for line in table[1:].itertuples():
+            if line.effect == "kind":
+                truth = levels[line.at] - steps.mean()
+            else:
+                truth = np.sin(2 * float(line.at.removeprefix("over "))) - curve.mean()
+            is_covered.append(abs(line.value - truth) <= 2 * line.error)
+    assert 0.9 < np.mean(is_covered) < 0.985

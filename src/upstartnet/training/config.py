@@ -23,8 +23,8 @@ LONGEST_LINE = 12  # In standard deviations.
 SMOOTHNESS = 1.25  # The k-th wave of a curve or grid is fainter by k to this power.
 GRID_KNOTS = 9  # On each side, at first.
 GRID_SHAPES, MOST_GRID_SHAPES = 0.5, 600  # The share of its products that a grid takes.
-FEWEST_GRID_SHAPES = 12
-REFINE = 0.35  # A grid gets finer once the rows decide this share of its weights.
+FEWEST_GRID_SHAPES = 30
+DETAIL_LEAD, FINER_A_ROUND = 3, 3
 LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns, most with either.
 
 # Their prior

@@ -75,39 +75,39 @@ class Search:
             config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.risk * solution.precision
         )
 
+    def _evidence(self, solution: Solution, axes: tuple[Axis, ...], inflation: float) -> np.ndarray:
+        """A score test of a further weight in each slot: the nats, by tried variance and slot."""
+        shape = [axis.n_slots for axis in axes]
+        slots = np.ravel_multi_index(tuple(self.fitter.located.nearest(axes)), shape)
+        slopes, information = (
+            np.column_stack([np.bincount(slots, column, np.prod(shape)) for column in amounts.T])
+            for amounts in solution.at.derivatives[1:]
+        )
+        pulls = np.square(solution.precision * slopes) / inflation
+        information *= solution.precision * solution.overlap
+        evidence = [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES]
+        return np.array(evidence) / solution.overlap
+
     def _with_values(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
         """In place of each curve that plainly misses values which many rows share.
 
-        If those vary more than the curve does, the column holds codes, and rarer values count too.
+        If those vary as much as the curve does, the column holds codes, and rarer values count too.
         """
-        changed, located = {}, self.fitter.located
-        _, gradient, curvature = solution.at.derivatives
+        changed = {}
         for effect, inflation in zip(solution.effects[1:], solution.inflations[1:], strict=True):
             basis = self.bases[effect.quantities[0]]
-            if not isinstance(basis, NumberBasis) or not len(basis.repeated_values()[0]):
+            if not isinstance(basis, NumberBasis):
                 continue
             values, counts = basis.repeated_values()
-            slots = locate(
-                located.matrix, located.rows, [Axis(basis.quantity, np.zeros(1), values)]
-            )[0][0]
-            members = csr_array(
-                (np.full(len(slots), solution.precision), (slots, np.arange(len(slots)))),
-                (len(values) + 2, len(slots)),
-            )
-            pulls, information = (
-                np.square(members @ gradient)[1:-1] / inflation,
-                (members @ curvature)[1:-1] * solution.overlap,
-            )
-            evidence = np.array(
-                [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES]
-            )
+            if not len(values):
+                continue
+            axis = Axis(basis.quantity, np.zeros(1), values)
+            evidence = self._evidence(solution, (axis,), inflation)[:, 1:-1]
             curve = effect.table(effect.weights)[: len(basis.knots)]
-            holds_codes = (
-                TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > curve.var(axis=0).mean() / 2
-            )
+            holds_codes = TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > curve.var(axis=0).mean() / 2
             stands_apart = holds_codes | (counts >= config.COMMON_ROWS)
-            totals = evidence[:, stands_apart].sum(axis=1) / solution.overlap
-            if totals.max() > 3 * self._least_evidence(solution):
+            totals = evidence[:, stands_apart].sum(axis=1)
+            if totals.max() > config.DETAIL_LEAD * self._least_evidence(solution):
                 new = basis.with_values(values[stands_apart], self._n_outputs)
                 new.weights[: len(effect.weights)] = effect.weights
                 new.variances[:] = *effect.variances, TRIED_VARIANCES[totals.argmax()]
@@ -179,20 +179,19 @@ class Search:
         return grid(fitter.located, fitter.sample.weights, sides, fewest, self._n_outputs)
 
     def _finer_grids(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
-        """In place of each grid whose rows decide much of what it can say."""
+        """In place of the few grids that plainly miss the most detail."""
+        missed = {}
+        for effect, inflation in zip(solution.effects, solution.inflations, strict=True):
+            if effect.is_pair:
+                n_knots = 2 * self._grid_knots[effect.quantities] - 1
+                axes = tuple(self._side(quantity, n_knots).axis for quantity in effect.quantities)
+                if axes[0].n_slots * axes[1].n_slots > len(effect.shapes) and n_knots < config.MOST_KNOTS:
+                    missed[effect] = self._evidence(solution, axes, inflation).sum(axis=1).max()
         finer = {}
-        for effect, dof in zip(solution.effects, solution.effective_dof, strict=True):
-            if not effect.is_pair or dof < config.REFINE * effect.weights.size:
-                continue
-            pair = effect.quantities
-            n_knots = 2 * self._grid_knots[pair] - 1
-            n_slots = (
-                self._side(pair[0], n_knots).axis.n_slots
-                * self._side(pair[1], n_knots).axis.n_slots
-            )
-            if n_knots <= config.MOST_KNOTS and n_slots > 1.2 * len(effect.shapes):
-                new = self._grid(pair, n_knots)
+        for effect in sorted(missed, key=lambda effect: -missed[effect])[: config.FINER_A_ROUND]:
+            if missed[effect] > config.DETAIL_LEAD * self._least_evidence(solution):
+                new = self._grid(effect.quantities, 2 * self._grid_knots[effect.quantities] - 1)
                 learned = dict(zip(effect.families.tolist(), effect.variances, strict=True))
                 variances = [learned.get(family, config.FIRST_VARIANCE) for family in new.families]
-                finer[pair] = replace(new, variances=np.array(variances))
+                finer[effect.quantities] = replace(new, variances=np.array(variances))
         return finer

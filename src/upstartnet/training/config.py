@@ -33,6 +33,7 @@ FIRST_VARIANCE = 0.03  # Of a weight, until the rows say otherwise.
 FAMILY_DOUBT = 0.5  # How many parts that first guess is worth, in a family's typical variance.
 VARIANCE_SPREAD = 2.0  # Of the logarithm of a part's variance, around its family's.
 
+DISCOUNT = 1
 DAMPING = 0.7
 CLASS_OVERLAP = 2
 
@@ -46,14 +47,17 @@ MOST_SETTLINGS, SETTLED = 8, 0.002  # and so does the learning of variances,
 MOST_ROUNDS, LEAST_SAVING = 6, 0.003  # and the adding of pairs.
 PAIR_SETTLINGS, STAGE_ROUNDS = 3, 1
 PAIRED_COLUMNS, GRIDS_A_ROUND, GRIDS_A_COLUMN = 32, 12, 3
-LEAST_EVIDENCE, LEAST_PAIR_SHARE = 2.0, 0.0003  # In nats, and of the loss, for a pair to be tried.
+LEAST_EVIDENCE, LEAST_PAIR_SHARE = 1.0, 0.0003  # In nats, and of the loss, for a pair to be tried.
 STAGE_SHARE = 0.004  # Of the loss, that the path gives away before it first refits.
 ROUTING_SHARE = 0.04  # Of the root's loss, that consultants must promise.
 
 # The size
 
-# Nats by which a fit flatters itself: for each degree of freedom, column chosen and pair chosen.
-DOF_PRICE, COLUMN_PRICE, PAIR_PRICE = 1.0, 0.5, 3.0
+# A fit flatters itself by a nat for each degree of freedom, and more for each pair that it chose.
+PAIR_PRICE = 2.0
+# A consultant's rows were chosen by a fit to those same rows, so it pays more for each degree.
+CONSULTANT_PRICE = 2.0
+SELF_SELECTION = 1.0
 GAIN_FACTOR = 3  # A tolerance is a share of the loss, or of so many times the gain if that is less.
 NEGLIGIBLE_LOSS = 0.01  # Nats a row.
 THINNING_NATS, THINNING_SHARE = 0.5, 1e-4  # That a curve may give away for fewer knots.

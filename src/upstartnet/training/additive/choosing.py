@@ -103,8 +103,6 @@ class Chooser:
         baseline = weights @ np.square(
             (rows.labels - np.average(rows.labels, weights=weights)) / unit
         )
-        import os
-        if "LEAD" in os.environ: print("   lead", multiplying/adding)
         margin = config.LINK_LEAD * min(adding, abs(baseline - adding))
         return "poisson" if multiplying < adding - margin else "squared_error"
 

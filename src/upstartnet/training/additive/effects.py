@@ -67,10 +67,13 @@ class PenalisedEffect:
         )
 
     @classmethod
-    def bias(cls, scores: np.ndarray) -> "PenalisedEffect":
-        """A node's bias is an effect too, with the same value in both slots of a blank axis."""
+    def bias(cls, scores: np.ndarray, family: int = BIAS) -> "PenalisedEffect":
+        """A node's bias is an effect too, with the same value in both slots of a blank axis.
+
+        That of the family BIAS is all but free.
+        """
         axis = Axis(Quantity(0), np.zeros(1))
-        effect = cls.of((axis,), [Part(BIAS, np.ones((2, 1)))], len(scores))
+        effect = cls.of((axis,), [Part(family, np.ones((2, 1)))], len(scores))
         return replace(effect, weights=scores[None].astype(float))
 
     @cached_property

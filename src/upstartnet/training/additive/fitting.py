@@ -54,7 +54,8 @@ class Solution:
     posterior: Posterior
     precision: float
     inflations: np.ndarray  # For each effect: how many related rows are worth one.
-    overlap: float
+    overlap: float  # See `NodeFitter`.
+    dof_price: float
 
     @property
     def effects(self) -> list[PenalisedEffect]:
@@ -69,24 +70,23 @@ class Solution:
         """For each effect."""
         return np.bincount(self.stack.owners, self.posterior.effective_dof)
 
-    @cached_property
-    def prices(self) -> np.ndarray:
-        """The nats by which each effect flatters itself through having been chosen."""
-        prices = [config.PAIR_PRICE if e.is_pair else config.COLUMN_PRICE for e in self.effects]
-        return self.overlap * np.array([0.0, *prices[1:]])
+    def optimism(self, index: int, dof: float) -> float:
+        """The nats by which an effect with `dof` degrees of freedom flatters the training loss."""
+        of_choice = config.PAIR_PRICE * self.overlap * self.stack.effects[index].is_pair
+        return self.inflations[index] * (self.dof_price * dof + of_choice)
 
     @cached_property
     def risk(self) -> float:
         """The loss to expect on as many new rows, by Akaike's criterion."""
-        optimism = self.inflations @ (config.DOF_PRICE * self.effective_dof + self.prices)
+        optimism = sum(self.optimism(index, dof) for index, dof in enumerate(self.effective_dof))
         return self.at.derivatives.loss + optimism / self.precision
 
 
 class NodeFitter:
     """It holds one node's rows."""
 
-    def __init__(self, problem: Problem, sample: ScoredSample) -> None:
-        self.problem, self.sample = problem, sample
+    def __init__(self, problem: Problem, sample: ScoredSample, dof_price: float = 1.0) -> None:
+        self.problem, self.sample, self._dof_price = problem, sample, dof_price
         self.located = LocatedRows(problem.table.matrix, sample.rows)
         self._inherited = sample.scores.astype(np.float32)
         groups = problem.table.groups
@@ -190,4 +190,4 @@ class NodeFitter:
             stack = EffectStack(stack.with_weights(weights))
         likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
         inflations = self.inflations(at, np.array([1.0, *likeness])) / self.overlap
-        return Solution(stack, design, at, posterior, precision, inflations, self.overlap)
+        return Solution(stack, design, at, posterior, precision, inflations, self.overlap, self._dof_price)

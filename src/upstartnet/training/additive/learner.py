@@ -8,6 +8,7 @@ from upstartnet.model.routers import Router, Test
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.design import Design, locate
+from upstartnet.training.additive.effects import FLAG, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Problem, Solution
 from upstartnet.training.additive.path import Step, path_down
 from upstartnet.training.additive.routing import best_route, by_answer
@@ -50,11 +51,13 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
             is_drawn=self.is_drawn or len(drawn) < len(sample),
             routed_by=parent.routed_by if parent else frozenset(),
         )
-        bias = np.zeros(sample.scores.shape[1])
+        # A consultant's bias is shrunk, or it would rule out each class that its rows lack.
+        bias = PenalisedEffect.bias(np.zeros(sample.scores.shape[1]), FLAG)
         if not parent:
             inherited = np.average(drawn.scores, axis=0, weights=drawn.weights)
-            bias = loss.start(drawn.labels, drawn.weights) - inherited
-        return Search(NodeFitter(self.problem, drawn), allowed, bias)
+            bias = PenalisedEffect.bias(loss.start(drawn.labels, drawn.weights) - inherited)
+        fitter = NodeFitter(self.problem, drawn, config.CONSULTANT_PRICE if parent else 1.0)
+        return Search(fitter, allowed, bias)
 
     def fit_node(
         self, sample: ScoredSample, depth: int, parent: GrowingNode | None
@@ -93,7 +96,9 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
             return NodeFit(node, router.n_branches, nothing, nothing, sample, True)
         after = replace(sample, scores=self.scores(solution, sample))
         branches = router.branches(self.problem.table.matrix, sample.rows, after.scores)
-        errors = sample.weights * loss.errors(after.scores, sample.labels)
+        # Even the right class may be named with too little confidence, unless errors are counted.
+        measure = loss.errors if limits.min_errors else loss.losses
+        errors = sample.weights * measure(after.scores, sample.labels)
         return NodeFit(node, router.n_branches, branches, errors, after)
 
     def _least_share(self) -> float:

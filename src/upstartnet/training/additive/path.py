@@ -55,8 +55,7 @@ class Elimination:
         variances = self._covariance[:, block, block].diagonal(axis1=1, axis2=2)
         dof = self._dof_apart[index] + np.maximum(1 - variances / self._prior[block], 0).sum()
         # Its prior's share of the objective, about half a nat for each degree, is no loss.
-        optimism = solution.inflations[index] * (config.DOF_PRICE * dof + solution.prices[index])
-        return float(nats + dof / 2 / solution.overlap - optimism)
+        return float(nats + dof / 2 / solution.overlap - solution.optimism(index, dof))
 
     def _is_needed(self, index: int) -> bool:
         """A monotone column's own effect makes up for the dips of its grids."""

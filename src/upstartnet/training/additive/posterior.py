@@ -22,6 +22,7 @@ _LEAST_STRENGTH = 0.1  # A weight that is decided less than this is all but inde
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
+    owners: np.ndarray  # Each weight's effect.
     variances: np.ndarray  # Of the prior, for each weight.
     information: np.ndarray  # (weights, outputs): about the diagonal of `X' diag(curvature) X`.
     joint: np.ndarray  # The indices of the weights that are treated jointly.
@@ -50,7 +51,7 @@ class Posterior:
             return cross_products, _inverse(cross_products, prior)
 
         matrices = zip(*workers.map(for_output, range(curvature.shape[1])), strict=True)
-        return cls(stack.variances, information, joint, *map(np.array, matrices))
+        return cls(stack.owners, stack.variances, information, joint, *map(np.array, matrices))
 
     def grown(self, factor: float, information: np.ndarray) -> "Posterior":
         """That for `factor` times the evidence, in rows that have this `information` in all."""
@@ -64,9 +65,21 @@ class Posterior:
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        """The posterior variance of each weight, for each output."""
-        diagonal = 1 / (self.information + 1 / self.variances[:, None])
-        diagonal[self.joint] = self.covariance.diagonal(axis1=1, axis2=2).T
+        """The posterior variance of each weight, for each output.
+
+        Other weights explain part of what the rows say of one. A weight on its own is taken to
+        lose the same share as the weakest joint weights of its effect do.
+        """
+        joint, prior = self.joint, 1 / self.variances
+        of_joint = self.covariance.diagonal(axis1=1, axis2=2).T
+        information = self.information[joint].sum(axis=1)
+        left = (1 / of_joint - prior[joint, None]).sum(axis=1) / (information + 1e-300)
+        weakness = 1 / (1 + information / prior[joint])
+        size, usual = self.owners[-1] + 1, np.average(left, weights=weakness + 1e-300)
+        totals = np.bincount(self.owners[joint], weakness * left, size) + 0.1 * usual
+        shares = totals / (np.bincount(self.owners[joint], weakness, size) + 0.1)
+        diagonal = 1 / ((shares.clip(0, 1) ** config.DISCOUNT)[self.owners, None] * self.information + prior[:, None])
+        diagonal[joint] = of_joint
         return diagonal
 
     @cached_property
@@ -76,7 +89,7 @@ class Posterior:
 
     def times(self, slopes: np.ndarray) -> np.ndarray:
         """`S @ slopes`, which is Newton's step."""
-        step = self.diagonal * slopes
+        step = slopes / (self.information + 1 / self.variances[:, None])
         step[self.joint] = (self.covariance @ slopes[self.joint].T[:, :, None])[:, :, 0].T
         return step
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upstartnet.model.axis import CELL
-from upstartnet.model.routers import Router, ScoreSide, TopClass
+from upstartnet.model.routers import Router, ScoreSide, Test, TopClass
 from upstartnet.training import config
 from upstartnet.training.additive.design import LocatedRows
 from upstartnet.training.additive.effects import EffectStack
@@ -57,9 +57,8 @@ def best_route(search: Search, solution: Solution) -> Route | None:
     sample, matrix = search.fitter.sample, search.fitter.problem.table.matrix
     strongest = set(search.by_strength(solution)[:_SCREENED_COLUMNS])
     singles = [e for e in search.single_effects[1:] if e.quantities[0] in strongest]
-    stack = EffectStack(
-        singles + [effect for effect in solution.effects if effect.is_pair] or search.single_effects
-    )
+    grids = [effect for effect in solution.effects if effect.is_pair]
+    stack = EffectStack([search.single_effects[0], *singles, *grids])
     some = slice(_SCREENED_ROWS // int(solution.at.scores.shape[1] ** 0.5))
     rows, scores = sample.rows[some], solution.at.scores[some]
     design = LocatedRows(matrix, rows).design(stack)
@@ -78,11 +77,14 @@ def best_route(search: Search, solution: Solution) -> Route | None:
         information = stack.by_weight(design.histogram(curvature * contrasts**2), squared=True)
         evidence = [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES[3:]]
         by_effect = np.add.reduceat(evidence, starts, axis=1).max(axis=0)
-        return float(np.maximum(by_effect - config.PAIR_PRICE, 0).sum())
+        gain = np.maximum(by_effect - config.PAIR_PRICE, 0).sum() * len(sample) / len(rows)
+        if search.fitter.problem.loss.link.has_classes and not isinstance(router, Test):
+            # Rows that the node has fitted closely have chosen their own class's branch.
+            gain -= config.SELF_SELECTION * solution.effective_dof.sum()
+        return float(gain) / solution.precision
 
     routers = _routers(search, solution)
     gains = search.fitter.problem.workers.map(gain_of, routers)
-    if not routers or not max(gains):
+    if max(gains, default=0) <= 0:
         return None
-    gain = max(gains) * len(sample) / len(rows) / solution.precision
-    return Route(gain, routers[int(np.argmax(gains))])
+    return Route(max(gains), routers[int(np.argmax(gains))])

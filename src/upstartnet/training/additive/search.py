@@ -21,9 +21,9 @@ Pair = tuple[Quantity, ...]
 
 
 class Search:
-    def __init__(self, fitter: NodeFitter, allowed: AllowedEffects, bias: np.ndarray) -> None:
+    def __init__(self, fitter: NodeFitter, allowed: AllowedEffects, bias: PenalisedEffect) -> None:
         self.fitter, self.allowed, self._bias = fitter, allowed, bias
-        self._n_outputs, n_rows = len(bias), len(fitter.sample)
+        self._n_outputs, n_rows = bias.weights.shape[1], len(fitter.sample)
         quantities = allowed.quantities(fitter.problem.table, fitter.sample.rows)
         bases = fitter.problem.workers.map(self._basis, quantities)
         self.bases = dict(zip(quantities, bases, strict=True))
@@ -43,7 +43,7 @@ class Search:
     def single_effects(self) -> list[PenalisedEffect]:
         """The bias and every quantity's own effect, before any fitting."""
         effects = (e for basis in self.bases.values() for e in basis.effects(self._n_outputs))
-        return [PenalisedEffect.bias(self._bias), *effects]
+        return [self._bias, *effects]
 
     def columns_alone(self) -> Solution:
         # Values must stand apart before a curve has learned to chase them.

@@ -57,6 +57,7 @@ ROUTING_SHARE = 0.04  # Of the root's loss, that consultants must promise.
 PAIR_PRICE = 2.0
 # A consultant's rows were chosen by a fit to those same rows, so it pays more for each degree.
 CONSULTANT_PRICE = 2.0
+NODE_PRICE = 6.0
 SELF_SELECTION = 1.0
 GAIN_FACTOR = 3  # A tolerance is a share of the loss, or of so many times the gain if that is less.
 NEGLIGIBLE_LOSS = 0.01  # Nats a row.

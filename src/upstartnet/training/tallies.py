@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from upstartnet.compiling import frozen, kernel
 from upstartnet.model.effect import Tally
+from upstartnet.model.kernels import FIRST_AXIS, FIRST_SLOT, SECOND_AXIS, STRIDE, flatten_axes, lay_out, locate_rows
 from upstartnet.model.network import Network, Node
 from upstartnet.training.rows import Rows, Sample
+
+_STRIP_ROWS = 1024
 
 
 def tallied(network: Network, rows: Rows) -> Network:
@@ -73,14 +77,41 @@ def _totals(network: Network, matrix: np.ndarray, sample: Sample) -> np.ndarray:
     by_node = _by_node(network, totals)
     for visit in visits:
         node, reached = network.nodes[visit.node], amounts[visit.rows]
-        *of_effects, of_branches = _by_effect(node, by_node[visit.node])
-        for effect, sums in zip(node.effects, of_effects, strict=True):
-            slots = effect.nearest(matrix, visit.rows)
-            for column in range(amounts.shape[1]):
-                sums[:, column] = np.bincount(slots, reached[:, column], len(sums))
+        _add_by_slot(node, matrix, visit.rows, reached, by_node[visit.node])
+        of_branches = _by_effect(node, by_node[visit.node])[-1]
         of_branches[:, 0] = np.bincount(visit.branches, reached[:, 1], len(of_branches))
         if network.link.has_classes:
             is_wrong = network.link.answers(visit.scores).argmax(1) != sample.labels[visit.rows]
             errors = reached[:, 1] * is_wrong
             of_branches[:, 1] = np.bincount(visit.branches, errors, len(of_branches))
     return totals
+
+
+def _add_by_slot(
+    node: Node, matrix: np.ndarray, rows: np.ndarray, amounts: np.ndarray, totals: np.ndarray
+) -> None:
+    axes, layout, _ = lay_out([effect.axes for effect in node.effects])
+    flat_axes, shape = flatten_axes(axes), (len(axes), _STRIP_ROWS)
+    slots, fractions = np.empty(shape, np.int64), np.empty(shape)
+    for start in range(0, len(rows), _STRIP_ROWS):
+        strip = slice(start, start + _STRIP_ROWS)
+        locate_rows(frozen(matrix), frozen(rows[strip]), *flat_axes, slots, fractions)
+        add_to_nearest(slots, fractions, layout, amounts[strip], totals)
+
+
+@kernel
+def add_to_nearest(
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    layout: np.ndarray,
+    amounts: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    for effect in layout:
+        a, b = effect[FIRST_AXIS], effect[SECOND_AXIS]
+        for i in range(len(amounts)):
+            slot = effect[FIRST_SLOT] + (slots[a, i] + (fractions[a, i] > 0.5)) * effect[STRIDE]
+            if b >= 0:
+                slot += slots[b, i] + (fractions[b, i] > 0.5)
+            for column in range(amounts.shape[1]):
+                totals[np.uint64(slot), column] += amounts[i, column]

@@ -25,6 +25,8 @@ from upstartnet.training.options import Constraints
 from upstartnet.training.rows import ScoredSample, TrainingTable
 from upstartnet.workers import Workers, pieces_of
 
+_SLIGHTEST_NATS = 0.01
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -56,6 +58,7 @@ class Solution:
     inflations: np.ndarray  # For each effect: how many related rows are worth one.
     overlap: float  # See `NodeFitter`.
     dof_price: float
+    baseline: float  # The loss of the bias alone.
 
     @property
     def effects(self) -> list[PenalisedEffect]:
@@ -81,12 +84,26 @@ class Solution:
         optimism = sum(self.optimism(index, dof) for index, dof in enumerate(self.effective_dof))
         return self.at.derivatives.loss + optimism / self.precision
 
+    @property
+    def stake(self) -> float:
+        return stake(self.risk, self.baseline)
+
+
+def stake(loss: float, baseline: float) -> float:
+    """What shares are taken of: the loss or, on a table that is mostly noise, the gain so far."""
+    return min(loss, config.GAIN_FACTOR * max(baseline - loss, 0))
+
 
 class NodeFitter:
     """It holds one node's rows."""
 
-    def __init__(self, problem: Problem, sample: ScoredSample, dof_price: float = 1.0) -> None:
-        self.problem, self.sample, self._dof_price = problem, sample, dof_price
+    def __init__(self, problem: Problem, sample: ScoredSample, is_root: bool = True) -> None:
+        self.problem, self.sample = problem, sample
+        self._dof_price = 1.0 if is_root else config.CONSULTANT_PRICE
+        self._baseline = np.inf
+        if is_root:
+            losses = problem.loss.losses(sample.scores + self.usual_bias, sample.labels)
+            self._baseline = float(sample.weights @ losses)
         self.located = LocatedRows(problem.table.matrix, sample.rows)
         self._inherited = sample.scores.astype(np.float32)
         groups = problem.table.groups
@@ -95,6 +112,13 @@ class NodeFitter:
         # Each class has a posterior of its own, but what parts two classes is seen by both. So
         # the weights are decided so many times more firmly, and are that much fewer, than it seems.
         self.overlap = config.CLASS_OVERLAP if sample.scores.shape[1] > 1 else 1.0
+
+    @property
+    def usual_bias(self) -> np.ndarray:
+        """About the best, without any effects."""
+        sample = self.sample
+        inherited = np.average(sample.scores, axis=0, weights=sample.weights)
+        return self.problem.loss.start(sample.labels, sample.weights) - inherited
 
     @cached_property
     def _class_precision(self) -> float:
@@ -154,7 +178,7 @@ class NodeFitter:
             dof = before.inflations @ before.effective_dof
             precision = before.precision if keeps_precision else self._precision(at, dof)
             solution = self._solved(stack, design, at, precision)
-            if done > 1 and abs(before.risk - solution.risk) < config.SETTLED * solution.risk:
+            if done > 1 and abs(before.risk - solution.risk) < config.SETTLED * solution.stake:
                 break
         return solution
 
@@ -181,7 +205,7 @@ class NodeFitter:
             objective(stack.weights, at),
             posterior.times,
             config.SOLVER_STEPS,
-            config.SOLVED * precision * at.derivatives.loss,
+            config.SOLVED * precision * stake(at.derivatives.loss, self._baseline) + _SLIGHTEST_NATS,
         )
         if problem.constraints.signs:
             stack = EffectStack(projected(stack, weights, posterior, problem.constraints))
@@ -190,4 +214,4 @@ class NodeFitter:
             stack = EffectStack(stack.with_weights(weights))
         likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
         inflations = self.inflations(at, np.array([1.0, *likeness])) / self.overlap
-        return Solution(stack, design, at, posterior, precision, inflations, self.overlap, self._dof_price)
+        return Solution(stack, design, at, posterior, precision, inflations, self.overlap, self._dof_price, self._baseline)

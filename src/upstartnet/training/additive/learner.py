@@ -42,7 +42,7 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
     is_drawn: bool  # Whether its rows are a draw from more.
 
     def search(self, sample: ScoredSample, parent: GrowingNode | None = None) -> Search:
-        drawn, loss = self._drawn(sample), self.problem.loss
+        drawn = self._drawn(sample)
         allowed = AllowedEffects(
             runs_on=self.options.unit == "linear",
             counts_terms=self.options.limits.max_terms is not None,
@@ -53,10 +53,9 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
         )
         # A consultant's bias is shrunk, or it would rule out each class that its rows lack.
         bias = PenalisedEffect.bias(np.zeros(sample.scores.shape[1]), FLAG)
+        fitter = NodeFitter(self.problem, drawn, is_root=not parent)
         if not parent:
-            inherited = np.average(drawn.scores, axis=0, weights=drawn.weights)
-            bias = PenalisedEffect.bias(loss.start(drawn.labels, drawn.weights) - inherited)
-        fitter = NodeFitter(self.problem, drawn, config.CONSULTANT_PRICE if parent else 1.0)
+            bias = PenalisedEffect.bias(fitter.usual_bias)
         return Search(fitter, allowed, bias)
 
     def fit_node(
@@ -75,10 +74,10 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
         is_final = route is None or route.gain < self._least_share() * root_risk
         router = by_answer(search, solution.at.scores) if is_final or not route else route.router
         tested = {router.column} if isinstance(router, Test) else set()
-        drawn = fitter.sample
+        drawn, node_price = fitter.sample, config.NODE_PRICE / solution.precision
         without = Step(
             [],
-            float(drawn.weights @ loss.losses(drawn.scores, drawn.labels)),
+            float(drawn.weights @ loss.losses(drawn.scores, drawn.labels)) - node_price,
             float(drawn.weights @ loss.errors(drawn.scores, drawn.labels)),
         )
         node = GrowingNode(

@@ -65,14 +65,14 @@ class Search:
                 break
             kept = [finer.get(effect.quantities, effect) for effect in self._paying(solution)]
             solution = self.fitter.settle(kept + new, config.PAIR_SETTLINGS, solution.precision)
-            if before.risk - solution.risk < config.LEAST_SAVING * solution.risk:
+            if before.risk - solution.risk < config.LEAST_SAVING * solution.stake:
                 break
         return solution
 
     def _least_evidence(self, solution: Solution) -> float:
         """In nats, for something to be tried."""
         return max(
-            config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.risk * solution.precision
+            config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.stake * solution.precision
         )
 
     def _evidence(self, solution: Solution, axes: tuple[Axis, ...], inflation: float) -> np.ndarray:

@@ -12,6 +12,7 @@ from upstartnet.workers import stop_if_abandoned
 # From weights to the objective and its gradient.
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 _RETREAT, _MOST_RETREATS = 0.25, 12
+_WILD = 10  # A step that loses so many times what it promised has left the quadratic region.
 
 
 def minimise(
@@ -25,21 +26,24 @@ def minimise(
     """It stops early once a step promises under `least_gain`."""
     value, gradient = at_start
     history: list[tuple[np.ndarray, np.ndarray]] = []  # Moves, and the gradient's change in each.
-    for _ in range(most_steps):
+    n_steps = n_retreats = 0
+    share = 1.0
+    while n_steps < most_steps and n_retreats < _MOST_RETREATS:
         stop_if_abandoned()
-        step = _quasi_newton_step(gradient, history, inverse_hessian)
-        if not np.vdot(step, gradient) / 2 > least_gain:
+        step = share * _quasi_newton_step(gradient, history, inverse_hessian)
+        promised = np.vdot(step, gradient) / 2
+        if not promised > least_gain:
             break
-        for _ in range(_MOST_RETREATS):
-            new_value, new_gradient = objective(weights - step)
-            if new_value < value or not np.vdot(step, gradient) / 2 > least_gain:
-                break
-            step = _RETREAT * step
-        if not new_value < value:
-            break
-        if np.vdot(step, gradient - new_gradient) > 0:
+        new_value, new_gradient = objective(weights - step)
+        is_tame = new_value < value + _WILD * promised and np.vdot(step, gradient - new_gradient) > 0
+        if is_tame:  # Even a step too far shows the curvature along it.
             history.append((-step, new_gradient - gradient))
-        weights, value, gradient = weights - step, new_value, new_gradient
+        if new_value < value:
+            weights, value, gradient = weights - step, new_value, new_gradient
+            n_steps, share = n_steps + 1, 1.0
+        else:
+            n_retreats += 1
+            share *= 1 if is_tame and n_retreats == 1 else _RETREAT
     return weights
 
 

@@ -12,7 +12,7 @@ from upstartnet.training.additive.fitting import Solution
 
 def _budget(solution: Solution) -> float:
     """The nats that a simpler table may give away."""
-    return config.THINNING_NATS + config.THINNING_SHARE * solution.risk * solution.precision
+    return config.THINNING_NATS + config.THINNING_SHARE * solution.stake * solution.precision
 
 
 def thinned(solution: Solution, monotone: Collection[int]) -> list[PenalisedEffect]:

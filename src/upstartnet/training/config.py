@@ -33,7 +33,6 @@ FIRST_VARIANCE = 0.03  # Of a weight, until the rows say otherwise.
 FAMILY_DOUBT = 0.5  # How many parts that first guess is worth, in a family's typical variance.
 VARIANCE_SPREAD = 2.0  # Of the logarithm of a part's variance, around its family's.
 
-DISCOUNT = 1
 DAMPING = 0.7
 CLASS_OVERLAP = 2
 

@@ -8,7 +8,15 @@ import numpy as np
 
 from upstartnet.compiling import frozen, kernel
 from upstartnet.model.effect import Tally
-from upstartnet.model.kernels import FIRST_AXIS, FIRST_SLOT, SECOND_AXIS, STRIDE, flatten_axes, lay_out, locate_rows
+from upstartnet.model.kernels import (
+    FIRST_AXIS,
+    FIRST_SLOT,
+    SECOND_AXIS,
+    STRIDE,
+    flatten_axes,
+    lay_out,
+    locate_rows,
+)
 from upstartnet.model.network import Network, Node
 from upstartnet.training.rows import Rows, Sample
 

@@ -182,6 +182,26 @@ class NodeFitter:
                 break
         return solution
 
+    def _unevenness(
+        self, stack: EffectStack, design: Design, at: Evaluation, posterior: Posterior
+    ) -> np.ndarray:
+        """By how much the rows that decide each effect are noisier than the loss assumes.
+
+        This is the sandwich rule again, as in Takeuchi's criterion.
+        """
+        _, gradient, curvature = at.derivatives
+        squares = np.square(gradient) / self.problem.evidence.observations[self.sample.rows, None]
+        squares *= curvature.sum() / (squares.sum() + 1e-30)
+        scatter, information = (
+            stack.by_weight(design.histogram(amounts), squared=True)[:, 0]
+            for amounts in (squares, curvature)
+        )
+        dof = posterior.effective_dof
+        ratios = np.bincount(stack.owners, dof * scatter / (information + 1e-30)) / (
+            np.bincount(stack.owners, dof) + 1e-30
+        )
+        return np.maximum(ratios, 1)
+
     def _solved(
         self, stack: EffectStack, design: Design, at: Evaluation, precision: float
     ) -> Solution:
@@ -205,7 +225,8 @@ class NodeFitter:
             objective(stack.weights, at),
             posterior.times,
             config.SOLVER_STEPS,
-            config.SOLVED * precision * stake(at.derivatives.loss, self._baseline) + _SLIGHTEST_NATS,
+            config.SOLVED * precision * stake(at.derivatives.loss, self._baseline)
+            + _SLIGHTEST_NATS,
         )
         if problem.constraints.signs:
             stack = EffectStack(projected(stack, weights, posterior, problem.constraints))
@@ -214,4 +235,16 @@ class NodeFitter:
             stack = EffectStack(stack.with_weights(weights))
         likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
         inflations = self.inflations(at, np.array([1.0, *likeness])) / self.overlap
-        return Solution(stack, design, at, posterior, precision, inflations, self.overlap, self._dof_price, self._baseline)
+        if not problem.loss.link.has_classes:
+            inflations *= self._unevenness(stack, design, at, posterior)
+        return Solution(
+            stack,
+            design,
+            at,
+            posterior,
+            precision,
+            inflations,
+            self.overlap,
+            self._dof_price,
+            self._baseline,
+        )

@@ -78,7 +78,7 @@ class Posterior:
         size, usual = self.owners[-1] + 1, np.average(left, weights=weakness + 1e-300)
         totals = np.bincount(self.owners[joint], weakness * left, size) + 0.1 * usual
         shares = totals / (np.bincount(self.owners[joint], weakness, size) + 0.1)
-        diagonal = 1 / ((shares.clip(0, 1) ** config.DISCOUNT)[self.owners, None] * self.information + prior[:, None])
+        diagonal = 1 / (shares.clip(0, 1)[self.owners, None] * self.information + prior[:, None])
         diagonal[joint] = of_joint
         return diagonal
 

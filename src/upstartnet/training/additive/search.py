@@ -4,13 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Axis, Quantity
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.columns import ColumnBasis, GridSide, NumberBasis, basis_of
-from upstartnet.training.additive.design import locate
 from upstartnet.training.additive.effects import GRID, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Solution
 from upstartnet.training.additive.pairs import TRIED_VARIANCES, grid, screen
@@ -104,7 +102,9 @@ class Search:
             axis = Axis(basis.quantity, np.zeros(1), values)
             evidence = self._evidence(solution, (axis,), inflation)[:, 1:-1]
             curve = effect.table(effect.weights)[: len(basis.knots)]
-            holds_codes = TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > curve.var(axis=0).mean() / 2
+            holds_codes = (
+                TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > curve.var(axis=0).mean() / 2
+            )
             stands_apart = holds_codes | (counts >= config.COMMON_ROWS)
             totals = evidence[:, stands_apart].sum(axis=1)
             if totals.max() > config.DETAIL_LEAD * self._least_evidence(solution):
@@ -185,7 +185,10 @@ class Search:
             if effect.is_pair:
                 n_knots = 2 * self._grid_knots[effect.quantities] - 1
                 axes = tuple(self._side(quantity, n_knots).axis for quantity in effect.quantities)
-                if axes[0].n_slots * axes[1].n_slots > len(effect.shapes) and n_knots < config.MOST_KNOTS:
+                if (
+                    axes[0].n_slots * axes[1].n_slots > len(effect.shapes)
+                    and n_knots < config.MOST_KNOTS
+                ):
                     missed[effect] = self._evidence(solution, axes, inflation).sum(axis=1).max()
         finer = {}
         for effect in sorted(missed, key=lambda effect: -missed[effect])[: config.FINER_A_ROUND]:

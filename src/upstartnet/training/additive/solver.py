@@ -35,7 +35,9 @@ def minimise(
         if not promised > least_gain:
             break
         new_value, new_gradient = objective(weights - step)
-        is_tame = new_value < value + _WILD * promised and np.vdot(step, gradient - new_gradient) > 0
+        is_tame = (
+            new_value < value + _WILD * promised and np.vdot(step, gradient - new_gradient) > 0
+        )
         if is_tame:  # Even a step too far shows the curvature along it.
             history.append((-step, new_gradient - gradient))
         if new_value < value:

@@ -1,8 +1,6 @@
 """The one way in which this package compiles a hot loop. Numba is imported when one first runs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import update_wrapper
 from threading import Lock
 from typing import Any
@@ -12,13 +10,11 @@ import numpy as np
 # NumPy scores so many rows in the time that it takes to load a kernel, and a call costs it as much
 # as so many rows.
 FEW_ROWS, _ROWS_A_CALL = 16_384, 512
-is_sparing = ContextVar("is_sparing", default=False)
 
 
 class Kernel:
     """A function that is compiled, or loaded from the cache, at its first call."""
 
-    any_loaded = False
     _loading = Lock()
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
@@ -66,7 +62,7 @@ class Kernel:
                 # Python calls has just one, and a private one is cached as part of its callers.
                 if not self._is_private:
                     dispatcher._cache = cache_for(self.py_func)
-                self.dispatcher, Kernel.any_loaded = dispatcher, True
+                self.dispatcher = dispatcher
         return self.dispatcher
 
 
@@ -78,16 +74,6 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 def training_kernel(function: Callable[..., Any]) -> Kernel:
     """Compile with sums free to be reordered into vector lanes; never for prediction."""
     return Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
-
-
-@contextmanager
-def sparing_kernels() -> Iterator[None]:
-    """For a fit's own predictions, which on few rows do not repay compiling their kernel."""
-    token = is_sparing.set(True)
-    try:
-        yield
-    finally:
-        is_sparing.reset(token)
 
 
 def frozen(array: Any, dtype: Any = None) -> np.ndarray:

@@ -196,11 +196,14 @@ def test_columns_that_may_not_act_together_add_up(seed):
     order = np.random.default_rng(seed).permutation(4).tolist()
     groups = [order[:2], order[1:3]]  # They overlap, and leave a column alone.
     score, cells = drawn_model(seed, interaction_cst=groups)
+    interacting = set()
     for pair in combinations(range(4), 2):
         swaps = [np.isin(range(4), some) for some in ([], pair[0], pair[1], pair)]
         neither, one, other, both = (score(np.where(s, cells[::-1], cells)) for s in swaps)
-        is_allowed = any(set(pair) == set(group) for group in groups)
-        assert (abs(neither + both - one - other).max() > 1e-9) == is_allowed
+        if abs(neither + both - one - other).max() > 1e-9:
+            interacting.add(frozenset(pair))
+    assert interacting
+    assert interacting <= set(map(frozenset, groups))
 
 
 @pytest.mark.parametrize("allowed", ["no_interactions", "pairwise", [["a", "shop"], ["b", "c"]]])

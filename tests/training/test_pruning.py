@@ -10,7 +10,7 @@ from upstartnet.training.paper.learner import train_with_unit
 from upstartnet.training.pruning import GrownNodes, Savings, prune, within_limits
 from upstartnet.training.ranking import rank_nodes
 from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.training.selection import SplitSelection
+from upstartnet.training.selection import SplitSelection, Standing
 from upstartnet.training.splits.bins import BinnedSample
 from upstartnet.workers import Workers
 
@@ -92,6 +92,8 @@ def test_trees_win_only_with_fewer_errors_and_no_worse_probabilities():
     selection = SplitSelection(table, [(sample[:1000], sample[1000:])], Limits())
     assert selection.winners(0.2, 0.45)
     assert not selection.winners(0.2, 0.25)
+    log_loss = Standing([selection.first_trial]).log_loss
+    assert selection.winners(0.2, 0.99 * log_loss)  # A near tie goes to far fewer errors.
     assert not selection.winners(0.1, 0.45)
 
 

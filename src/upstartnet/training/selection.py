@@ -59,17 +59,22 @@ class Standing:
         """Judging by single tests. Rules make up much of a distance only where labels are clean."""
         margin = self.margin(rival_error) * (rival_error < self.baseline / 2)
         reach = min(config.RULE_REACH * rival_error, self.baseline / 4) + margin
-        if self.error < max(reach, config.NEARLY_EXACT):
+        if self.error < max(reach, config.NEARLY_EXACT) or self._clearly_leads(rival_error):
             return True
         return self.error < rival_error + margin and self.log_loss < config.LOSS_REACH * rival_loss
 
     def wins(self, rival_error: float, rival_loss: float) -> bool:
         unseen_share = config.UNSEEN_ERRORS / self.n_rows
-        is_nearly_exact = max(self.error, unseen_share) < config.NEARLY_EXACT * self.baseline
-        errs_less = self.error < rival_error - config.SPLIT_LEAD * self.margin(rival_error)
-        errs_less |= is_nearly_exact and self.error <= rival_error
         # A pure branch is sure of itself, so one mistake costs about the log of the rows.
-        return errs_less and self.log_loss + unseen_share * np.log(self.n_rows) <= rival_loss
+        log_loss = self.log_loss + unseen_share * np.log(self.n_rows)
+        if self._clearly_leads(rival_error):
+            is_far_ahead = self.error < config.FAR_LEAD * rival_error
+            return log_loss <= rival_loss * (config.LOSS_DOUBT if is_far_ahead else 1)
+        is_nearly_exact = max(self.error, unseen_share) < config.NEARLY_EXACT * self.baseline
+        return is_nearly_exact and self.error <= rival_error and log_loss <= rival_loss
+
+    def _clearly_leads(self, rival_error: float) -> bool:
+        return self.error < rival_error - config.SPLIT_LEAD * self.margin(rival_error)
 
 
 @dataclass(frozen=True)

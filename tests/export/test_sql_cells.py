@@ -241,6 +241,15 @@ def test_a_retyped_cell_of_a_level_that_was_not_kept_is_unseen(run_export, level
     assert run_export(model, pd.DataFrame({"x": [*cells, None]})).predictions == [7, 5, 9]
 
 
+@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgres"])
+def test_spellings_that_training_lacked_are_read_as_by_predict(run_export, files, tmp_path):
+    case = next(case for case in files if case.kind == "spellings")
+    X = pd.DataFrame({NAME: ["pARIS.", " évry", "ST IVES", "st  ives.", "Leeds", "#REF!"]})
+    X.to_csv(tmp_path / "new.csv", index=False)
+    expected = predicted(case.source.with_suffix(".upstart"), tmp_path / "new.csv").prediction
+    assert run_export(case.model, X).predictions == pytest.approx(expected.to_numpy(float))
+
+
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
 def test_check_runs_on_the_cells_that_the_file_has(tmp_path, suffix):
     def check(values):

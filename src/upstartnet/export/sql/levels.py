@@ -20,13 +20,13 @@ _EXACT_DIGITS = 15  # The digits that every double keeps.
 class TextCell(Cell):
     @cached_property
     def keys(self) -> list[str]:
-        return [level.lower() if self._ignores_case else level for level in self.column.levels]
+        return [_tidied(v.lower()) if self._is_loose else v for v in self.column.levels]
 
     @cached_property
-    def _ignores_case(self) -> bool:
-        """The file readers do, unless that would merge two levels."""
-        levels = self.column.levels
-        return self.written.from_file and len({level.lower() for level in levels}) == len(levels)
+    def _is_loose(self) -> bool:
+        """The file readers overlook case and what `_tidied` drops, unless that parts two levels."""
+        distinct = {_tidied(level.lower()) for level in self.column.levels}
+        return self.written.from_file and len(distinct) == len(self.column.levels)
 
     @cached_property
     def spelled(self) -> str:
@@ -41,7 +41,8 @@ class TextCell(Cell):
             markers.update(written.missing or USUAL_MARKERS)
             markers.update(SHEET_ERRORS if written.errors_are_gaps else ())
         gap = dialect.among(text, ["", *sorted(markers - self.column.spellings.keys())]), "NULL"
-        key = f"LOWER({text})" if self._ignores_case else text
+        tidied = dialect.without_end(f"REPLACE(LOWER({text}), '  ', ' ')", ".")
+        key = tidied if self._is_loose else text
         level = dialect.listing([gap], key, self._respellings(), [], key)
         return self.steps.define("levels", self.column.name, level, as_given=True)
 
@@ -57,7 +58,7 @@ class TextCell(Cell):
         return {
             seen: self.dialect.text(self.keys[code])
             for text, code in codes.items()
-            for seen in (_lowered(text) if self._ignores_case else [text])
+            for seen in (map(_tidied, _lowered(text)) if self._is_loose else [text])
             if seen != self.keys[code]
         }
 
@@ -100,6 +101,10 @@ def _once_typed(level: str, decimal: str) -> set[str]:
     if number is None or abs(number) >= 10**_EXACT_DIGITS:
         return set()
     return {np.format_float_positional(number, trim="-"), f"{number:.{_EXACT_DIGITS}g}"}
+
+
+def _tidied(text: str) -> str:
+    return text.replace("  ", " ").rstrip(".")
 
 
 def _lowered(text: str) -> set[str]:

@@ -101,7 +101,10 @@ def run_query(query: str, dialect: str, name: str, table: pa.Table) -> list[tupl
         if engine == "spark":
             session = spark_session()
             view = "`" + name.replace("`", "``") + "`"
-            session.createDataFrame(table).createOrReplaceTempView(view)
+            # Or a time without a zone would be taken to be in that of the session.
+            types = require("pyspark.sql.pandas.types", "spark")
+            schema = types.from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+            session.createDataFrame(table, schema).createOrReplaceTempView(view)
             return [tuple(row) for row in session.sql(query).collect()]
         module = sqlite3 if engine == "sqlite" else require("duckdb", "sql")
         with closing(module.connect(":memory:")) as database:

@@ -198,6 +198,7 @@ def _schema(stored: dict[str, Any]) -> dict[str, Any]:
         ("errors_are_gaps", "decimal_in_frames", "declared_dates"), is_format_2
     )
     dialect |= {"inspects_sheets": False, "first_year": 1969}
+    dialect["from_file"] = bool(dialect["separator"])  # Other formats left no trace.
     columns = [{**column, "minutes_first": False} for column in stored["columns"]]
     return {**stored, "dialect": dialect, "columns": columns}
 

@@ -92,8 +92,6 @@ def test_trees_win_only_with_fewer_errors_and_no_worse_probabilities():
     selection = SplitSelection(table, [(sample[:1000], sample[1000:])], Limits())
     assert selection.winners(0.2, 0.45)
     assert not selection.winners(0.2, 0.25)
-    log_loss = Standing([selection.first_trial]).log_loss
-    assert selection.winners(0.2, 0.99 * log_loss)  # A near tie goes to far fewer errors.
     assert not selection.winners(0.1, 0.45)
 
 
@@ -111,3 +109,7 @@ def test_only_trees_that_still_learn_get_all_the_rows_of_a_large_table(monkeypat
         BinnedSample, "of", lambda table, rows: grown_on.append(len(rows)) or binned(table, rows)
     )
     assert bool(selection.winners(0.08, 0.3)) == (max(grown_on) == 5000) == (not is_noisy)
+    if not is_noisy:  # They also get the benefit of the doubt in log loss, but no more.
+        log_loss = Standing(selection.winners(0.08, 0.3)).log_loss + 3 / 1000 * np.log(1000)
+        assert selection.winners(0.08, 0.9 * log_loss)
+        assert not selection.winners(0.08, 0.7 * log_loss)

@@ -94,9 +94,9 @@ TRIAL_ROWS = 60_000  # On each side of a fold on which trees are tried.
 # error is under this share of that on a quarter of those rows.
 GLIMPSE_ROWS, FAST_LEARNING = 8000, 0.85
 SPLIT_LEAD = 1.5  # Standard errors by which their error must beat that of effects.
-# Trees are tried on four fifths of the rows, which overstates their log loss. With under this share
-# of the errors to beat, they get the benefit of the doubt up to this factor.
-FAR_LEAD, LOSS_DOUBT = 0.85, 1.15
+# A trial has four fifths of the rows. So trees that lead, and still learn fast, may have this much
+# more log loss in it.
+LOSS_DOUBT = 1.25
 # An error this small suggests that the label is a rule, and rules are then always sought. If it is
 # also this share of the commonest class's error, it needs no lead.
 NEARLY_EXACT = 0.03

@@ -59,7 +59,7 @@ class Standing:
         """Judging by single tests. Rules make up much of a distance only where labels are clean."""
         margin = self.margin(rival_error) * (rival_error < self.baseline / 2)
         reach = min(config.RULE_REACH * rival_error, self.baseline / 4) + margin
-        if self.error < max(reach, config.NEARLY_EXACT) or self._clearly_leads(rival_error):
+        if self.error < max(reach, config.NEARLY_EXACT) or self.clearly_leads(rival_error):
             return True
         return self.error < rival_error + margin and self.log_loss < config.LOSS_REACH * rival_loss
 
@@ -67,13 +67,11 @@ class Standing:
         unseen_share = config.UNSEEN_ERRORS / self.n_rows
         # A pure branch is sure of itself, so one mistake costs about the log of the rows.
         log_loss = self.log_loss + unseen_share * np.log(self.n_rows)
-        if self._clearly_leads(rival_error):
-            is_far_ahead = self.error < config.FAR_LEAD * rival_error
-            return log_loss <= rival_loss * (config.LOSS_DOUBT if is_far_ahead else 1)
         is_nearly_exact = max(self.error, unseen_share) < config.NEARLY_EXACT * self.baseline
-        return is_nearly_exact and self.error <= rival_error and log_loss <= rival_loss
+        is_level = is_nearly_exact and self.error <= rival_error
+        return (is_level or self.clearly_leads(rival_error)) and log_loss <= rival_loss
 
-    def _clearly_leads(self, rival_error: float) -> bool:
+    def clearly_leads(self, rival_error: float) -> bool:
         return self.error < rival_error - config.SPLIT_LEAD * self.margin(rival_error)
 
 
@@ -88,8 +86,7 @@ class SplitSelection:
     @cached_property
     def first_trial(self) -> CountedTrial:
         """Always needed, so a caller with a spare thread may start on it early."""
-        most_rows = config.GLIMPSE_ROWS if self._starts_with_a_glimpse else config.TRIAL_ROWS
-        return self._trial(self.folds[0], False, most_rows)
+        return self._trial(self.folds[0], False, self._first_rows)
 
     def winners(self, error: float, log_loss: float) -> list[CountedTrial]:
         """A trial for each fold, if they beat a rival's held-out error and match its log loss."""
@@ -97,7 +94,7 @@ class SplitSelection:
         is_limited = replace(self.limits, min_errors=0.0, max_terms=None) != Limits()
         standing = Standing([self.first_trial])
         if self._starts_with_a_glimpse:
-            if not (is_limited or standing.may_win(error, log_loss) or self._learns_fast(standing)):
+            if not (is_limited or standing.may_win(error, log_loss) or self._learns_fast):
                 return []
             standing = Standing([self._trial(self.folds[0], with_rules=False)])
         if not (is_limited or standing.may_win(error, log_loss)):
@@ -109,6 +106,8 @@ class SplitSelection:
             if standing.error > error + standing.margin(error):
                 return []
             standing = Standing([*standing.trials, self._trial(fold, with_rules)])
+        if standing.clearly_leads(error) and self._learns_fast:
+            log_loss *= config.LOSS_DOUBT
         return list(standing.trials) if standing.wins(error, log_loss) else []
 
     def train(self, sample: Sample, trials: Sequence[CountedTrial], prune: bool) -> Trained:
@@ -123,11 +122,16 @@ class SplitSelection:
     def _starts_with_a_glimpse(self) -> bool:
         return len(self.folds[0][0]) > 2 * config.GLIMPSE_ROWS
 
-    def _learns_fast(self, glimpse: Standing) -> bool:
-        """Whether the error still falls so quickly with the rows that a glimpse proves nothing."""
-        quarter = self.folds[0][0].thinned(config.GLIMPSE_ROWS)[::4]
+    @property
+    def _first_rows(self) -> int:
+        return config.GLIMPSE_ROWS if self._starts_with_a_glimpse else config.TRIAL_ROWS
+
+    @cached_property
+    def _learns_fast(self) -> bool:
+        """Whether the error falls so quickly with the rows that trials on some understate trees."""
+        quarter = self.folds[0][0].thinned(self._first_rows)[::4]
         smaller = self._counted(quarter, False).tried_on(self.table.matrix, self.first_trial.held)
-        return glimpse.error < config.FAST_LEARNING * Standing([smaller]).error
+        return Standing([self.first_trial]).error < config.FAST_LEARNING * Standing([smaller]).error
 
     def _counted(self, sample: Sample, with_rules: bool) -> Counted:
         binned = BinnedSample.of(self.table, sample)

@@ -1,4 +1,4 @@
-"""Models of a few readable nodes, grown from a table by the Upstart algorithm."""
+"""Classifiers and regressors for tables, small enough to read, edit and sign off."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -111,7 +111,7 @@ class Training:
     offset: str | None = flag("COLUMN", "Add this column to the score as it is.")
     unit: Unit = flag(None, "How a node is trained.", default="auto")
     tolerance: float | None = flag("SHARE", "Of the best loss, to give up for a smaller model.")
-    prune: bool = flag(None, "Keep only consultants that help on held-out rows.", default=True)
+    prune: bool = flag(None, "Keep only consultants that help on new rows.", default=True)
     max_depth: int | None = flag("N", "Deepest node; the root is 0.", min=0)
     min_errors: float = flag("N", "A consultant needs more errors than this.", default=0, min=0)
     max_nodes: int | None = flag("N", "Most nodes in the network.", min=1)

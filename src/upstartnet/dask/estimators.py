@@ -109,7 +109,9 @@ class _OnDask(SingleNetwork):
 class DaskUpstartClassifier(_OnDask, UpstartClassifier):
     """An `UpstartClassifier` that learns from, and predicts for, Dask frames and arrays.
 
-    The table never gathers on the client, and need not fit in the cluster's memory.
+    The table never gathers on the client, and need not fit in the cluster's memory. The other
+    parameters, and the attributes, are those of `UpstartClassifier`, except that `n_jobs` only
+    serves prediction for tables in memory.
 
     Parameters
     ----------
@@ -117,9 +119,6 @@ class DaskUpstartClassifier(_OnDask, UpstartClassifier):
         How a node is trained. "ltu" and wrapped classifiers cannot be fitted from sums.
     client : distributed.Client, default=None
         The cluster to train on; None means the current client. It is not pickled.
-
-    The other parameters, and the attributes, are those of `UpstartClassifier`, except that
-    `n_jobs` only serves prediction for tables in memory.
     """
 
     _local = UpstartClassifier

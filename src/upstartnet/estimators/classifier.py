@@ -15,7 +15,7 @@ from upstartnet.training.options import Options
 
 @dataclass(repr=False, eq=False)
 class UpstartClassifier(SingleNetwork, BaseClassifier):
-    """A tree of a few readable nodes, each a consultant on one answer of its parent.
+    """A sum of a few readable effects, with consultants for the rows where they mend its errors.
 
     It learns from a table as it is: numbers, text, dates and gaps, in a frame, an array or a
     sparse matrix.
@@ -23,16 +23,17 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
     Parameters
     ----------
     unit : {"auto", "linear", "curved", "scorecard", "ltu", "sa"} or classifier, default="auto"
-        How a node is trained. "linear" is a regularised softmax on the columns; "curved" adds
-        ramps, steps and products; "auto" takes curved nodes, or nodes that test one column or one
-        rule where they clearly do better on held-out rows. "scorecard", for two classes, is one
-        node of banded columns with whole points. "ltu" and "sa" are the units of Fanguy and Kubat.
-        Any scikit-learn classifier also serves, but such a network cannot be saved or exported.
+        How a node is trained. "curved" has a smooth curve for each number, a value for each level,
+        and pairs. "linear" has only straight lines and levels. "auto" is "curved", unless nodes
+        that test one column or one rule clearly do better on held-out rows. "scorecard", for two
+        classes, is one node of banded columns with whole points. "ltu" and "sa" are the units of
+        Fanguy and Kubat. Any scikit-learn classifier also serves, but such a network cannot be
+        saved or exported.
     tolerance : float, default=0.005
         The share of the best loss on new rows that is given up for fewer effects. 0 gives the most
         accurate model.
     prune : bool, default=True
-        Keep only the consultants that help on rows that they did not train on.
+        Keep only the consultants that are expected to help on new rows.
     max_depth : int, default=None
         The depth at which growth stops; the root is at 0. None means 10, or 40 where "auto"
         chooses nodes that make one test.
@@ -41,7 +42,7 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
     max_nodes : int, default=None
         A budget of nodes, spent on the most useful consultants first.
     max_terms : int, default=None
-        The most distinct terms that a node may weigh, over all of its classes.
+        The most distinct terms that a node may weigh, over all of its classes. It allows no pairs.
     max_effects : int, default=None
         The most effects in the whole model, which keeps the most useful. A test counts as one.
     corrections : "auto" or int, default=0
@@ -80,11 +81,11 @@ class UpstartClassifier(SingleNetwork, BaseClassifier):
     n_nodes_, depth_, n_weights_ : int
         The network's size; `n_weights_` counts non-zero weights, biases aside.
     settings_ : dict
-        The kind of node, the regularisation and the size that were chosen, and what any
-        corrections bought.
+        The `unit`, `loss` and `nodes` that were chosen, and what any corrections bought.
     pruning_path_ : DataFrame
-        Held-out `error` and `log_loss` against `nodes` and `weights`, from the root alone to this
-        network. Absent with `prune=False`.
+        The `error` and `log_loss` to expect on new rows against `effects`, `nodes` and `weights`,
+        from the smallest model to the most accurate. A network of effects also has the least
+        `tolerance` that admits each size. Absent with `prune=False`, and for a scorecard.
     feature_importances_ : ndarray
         Each column's share of the influence on the scores.
     ignored_columns_ : dict

@@ -16,7 +16,7 @@ from upstartnet.workers import Workers, single_threaded_blas, start_workers
 
 @dataclass(repr=False, eq=False)
 class UpstartForestClassifier(BaseClassifier):
-    """Many randomised Upstart networks that vote: more accurate than one, and far larger.
+    """Many randomised Upstart networks that vote. It is far larger than one network.
 
     A few members have curved nodes and hold half of the vote. The rest are deep networks of
     single-attribute nodes with random tests, whose mistakes are of another kind.

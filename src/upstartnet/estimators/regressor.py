@@ -18,9 +18,10 @@ from upstartnet.training.options import Options
 
 @dataclass(repr=False, eq=False)
 class UpstartRegressor(RegressorMixin, SingleNetwork):
-    """A root of effects, with consultants for the rows where they mend its errors.
+    """A sum of a few readable effects, with consultants for the rows where they mend its errors.
 
-    It predicts a number, from the same tables as `UpstartClassifier`.
+    It predicts a number, from the same tables as `UpstartClassifier`. A prediction stays within
+    the range of the training targets, unless the unit is "linear" or there is an offset.
 
     Parameters
     ----------

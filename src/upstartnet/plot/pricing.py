@@ -29,7 +29,7 @@ def lift(model: Any, X: Any, y: Any, sample_weight: Any = None, *, ax: Axes | No
 def double_lift(
     model: Any, X: Any, y: Any, against: Any, sample_weight: Any = None, *, ax: Axes | None = None
 ) -> Axes:
-    """The same by the model's predictions over those in `against`, which has one for each row."""
+    """Draw lift by the model's predictions over those in `against`, which has one for each row."""
     tested = _tested(model, X, y, sample_weight)
     present = pd.Series(_numbers(against, tested.rows))
     return draw_tenths(axes(ax), pricing.comparison(tested, present)["double_lift"])

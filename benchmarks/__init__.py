@@ -1,1 +1,4 @@
-"""Scripts that measure the package and write the pages of figures under docs/."""
+"""Each script rewrites sections of the docs: `python -m benchmarks.NAME FOLDER [SECTION ...]`.
+
+docs/real-tables.md says what FOLDER holds.
+"""

@@ -1,33 +1,24 @@
-"""The C export's size and rate beside LightGBM's, and each export's agreement with its model.
+"""The C export's size and rate, and each export's agreement with its model, for docs/speed.md."""
 
-Usage: python -m benchmarks.export DATA_FOLDER [--rows N] [--tables N]
-"""
-
-import argparse
 import subprocess
-import tempfile
-import time
-import timeit
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import lightgbm
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+from lightgbm import LGBMClassifier
 
-from benchmarks.common import machine, markdown_table, speed_table, write_page
-from upstartnet import UpstartClassifier, UpstartForestClassifier, UpstartRegressor
+from benchmarks import tables
+from benchmarks.pages import Data, Section, markdown, run
+from benchmarks.timing import best_seconds, machine
+from upstartnet import UpstartClassifier
 from upstartnet.export import checking, planned, to_c, to_onnx, to_sql
 from upstartnet.export.running import C_FLAGS, compile_c
 
-TARGETS = ("ONNX", "C", "C, float", "SQLite", "DuckDB")
-SETTINGS = [{}, {"max_effects": 24}]
-MOST_ROWS = 2000
-REPEATS = 5
+CHECKED_ROWS, REPEATS = 1000, 3
 
 # Prints the shortest time of some passes over the rows on standard input, and the sum of labels.
 TIMER = """
@@ -51,10 +42,9 @@ int main(void)
 """
 
 
-def measure_c(model: UpstartClassifier, X: np.ndarray) -> tuple[int, float]:
-    """The bytes of the compiled code and tables, and the seconds to score X."""
+def _bytes_and_seconds(model: UpstartClassifier, X: np.ndarray) -> tuple[int, float]:
     source = to_c(model)
-    with tempfile.TemporaryDirectory() as name:
+    with TemporaryDirectory() as name:
         compiled = compile_c(source, Path(name), "-c")
         sizes = subprocess.check_output(["size", compiled], text=True).splitlines()[1].split()
         timer = compile_c(source + TIMER, Path(name), f"-DN_ROWS={len(X)}", f"-DREPEATS={REPEATS}")
@@ -64,111 +54,71 @@ def measure_c(model: UpstartClassifier, X: np.ndarray) -> tuple[int, float]:
     return int(sizes[3]), float(seconds)
 
 
-def size_and_rate(n_train: int) -> str:
-    X, y = speed_table()
-    train, X_test, y_test = (X[:n_train], y[:n_train]), X[800_000:], y[800_000:]
-
-    def row(name: str, model: Any, size: int, seconds: float) -> list[str]:
-        accuracy, rate = 100 * model.score(X_test, y_test), seconds / len(X_test) * 1e9
-        smaller, faster = f"{rival_bytes / size:.1f}", f"{rival_seconds / seconds:.1f}"
-        return [name, f"{accuracy:.1f}", f"{size:,}", smaller, f"{rate:,.0f}", faster]
-
-    rival = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1).fit(*train)
-    rival_bytes = len(rival.booster_.model_to_string())
-    timer = timeit.Timer(lambda: rival.predict_proba(X_test), timer=time.process_time)
-    rival_seconds = min(timer.repeat(REPEATS, 1))
-    rows = [row("LightGBM, default", rival, rival_bytes, rival_seconds)]
-    for settings in SETTINGS:
-        model = UpstartClassifier(**settings).fit(*train)
-        named = ", ".join(f"`{name}={value}`" for name, value in settings.items()) or "default"
-        name = f"C export, {named} ({len(model.effects())} effects)"
-        rows.append(row(name, model, *measure_c(model, X_test)))
-        print(*rows[-1], sep="; ", flush=True)
-    header = ["Model", "Accuracy (%)", "Bytes", "Times smaller", "ns a row", "Times faster"]
-    return f"""{markdown_table(header, rows)}
-
-The models train on {n_train:,} rows of the speed table (`make_classification`, 28 columns, two
-classes) and score {len(X_test):,} others on one thread; processor time, best of {REPEATS}.
-
-The export's bytes are its code and tables, as `size` counts them after
-`cc {" ".join(C_FLAGS)}`.
-LightGBM's are its text model file, without the library that runs it.
-The export is called once a row, and LightGBM once for the whole batch."""
+def c(data: Data) -> Section:
+    X, X_test, y, y_test = tables.speed_table(data.shrink)
+    rival = LGBMClassifier(n_jobs=1, verbose=-1).fit(X, y)
+    rival_seconds = best_seconds(lambda: rival.predict_proba(X_test), REPEATS)
+    measured = {"LightGBM": (rival, len(rival.booster_.model_to_string()), rival_seconds)}
+    for setting, most in {"default": None, "`max_effects=24`": 24}.items():
+        model = UpstartClassifier(max_effects=most).fit(X, y)
+        name = f"C export, {setting} ({len(model.effects())} effects)"
+        measured[name] = model, *_bytes_and_seconds(model, X_test)
+    lines = [
+        {
+            "Model": name,
+            "Accuracy": f"{model.score(X_test, y_test):.1%}",
+            "Bytes": f"{n_bytes:,}",
+            "ns a row": f"{1e9 * seconds / len(X_test):,.0f}",
+            "Rate over LightGBM's": f"{rival_seconds / seconds:.1f}x",
+        }
+        for name, (model, n_bytes, seconds) in measured.items()
+    ]
+    return Section(
+        "The C export",
+        f"""On the speed table: processor time on one thread, the best of {REPEATS}. The export is
+        called once a row, and LightGBM once for the whole batch. The export's bytes are its code
+        and tables after `cc {" ".join(C_FLAGS)}`; LightGBM's are its text model file, without the
+        library that runs it. {machine("lightgbm")}""",
+        markdown(lines),
+    )
 
 
-def fitted_models(folder: Path, most_tables: int | None) -> Iterator[tuple[str, Any, pd.DataFrame]]:
-    """Each kind of model on each table that suits it, with the rows to check it on."""
-    for kind, target in (("real", "class"), ("regression", "target")):
-        for path in sorted((folder / kind).glob("*.parquet"))[:most_tables]:
-            X = pd.read_parquet(path).sample(frac=1, random_state=0)[: 2 * MOST_ROWS]
-            y, seen = X.pop(target), min(len(X) // 2, MOST_ROWS)
-            if kind == "regression":
-                models = {"regressor": UpstartRegressor()}
-                models["regressor with corrections"] = UpstartRegressor(corrections=20)
-            else:
-                models = {"classifier": UpstartClassifier()}
-                models["classifier with corrections"] = UpstartClassifier(corrections=20)
-                models["committee"] = UpstartForestClassifier(5, max_depth=8)
-                if y[:seen].nunique() == 2:
-                    models["scorecard"] = UpstartClassifier("scorecard", positive=max(y[:seen]))
-            for name, model in models.items():
-                print(path.name, name, flush=True)
-                yield name, model.fit(X[:seen], y[:seen]), X
-
-
-def agreements(model: Any, X: Any) -> Iterator[checking.Agreement]:
+def _checks(model: Any, X: Any) -> Iterator[tuple[str, checking.Agreement]]:
     plan = planned(model)
-    yield checking.check_onnx(plan, X, to_onnx(model).SerializeToString())
+    yield "ONNX", checking.check_onnx(plan, X, to_onnx(model).SerializeToString())
     for precision in ("double", "float"):
-        yield checking.check_c(plan, X, to_c(model, precision=precision), precision=precision)
-    for dialect in ("sqlite", "duckdb"):
-        yield checking.check_sql(plan, X, to_sql(model, "data", dialect), dialect, pa.table(X))
+        source = to_c(model, precision=precision)
+        yield f"C, {precision}", checking.check_c(plan, X, source, precision=precision)
+    for engine in ("SQLite", "DuckDB"):
+        query = to_sql(model, "data", engine.lower())
+        yield engine, checking.check_sql(plan, X, query, engine.lower(), pa.table(X))
 
 
-def agreement_rows(folder: Path, most_tables: int | None) -> Iterator[list[object]]:
-    by_kind = defaultdict(list)
-    for name, model, X in fitted_models(folder, most_tables):
-        by_kind[name].append(list(agreements(model, X)))
-    for name, tables in by_kind.items():
-        cells = [
-            f"{sum(len(check.faulty_rows) for check in checks):,} "
-            f"({max(check.differences.max() for check in checks):.0e})"
-            for checks in zip(*tables, strict=True)
-        ]
-        yield [name, len(tables), f"{sum(len(t[0].differences) for t in tables):,}", *cells]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=800_000, help="rows of the speed table")
-    parser.add_argument("--tables", type=int, help="check only so many tables of each folder")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", UserWarning)  # Notes on the tables' columns.
-    some = f" --tables {arguments.tables}" if arguments.tables else ""
-    header = ["Model", "Tables", "Rows", *TARGETS]
-    page = f"""
-# Exports, measured
-
-Written by `python -m benchmarks.export DATA_FOLDER{some}`.
-{machine("lightgbm", "onnxruntime", "duckdb")}
-
-## Size and rate of the C export
-
-{size_and_rate(min(arguments.rows, 800_000))}
-
-## Agreement
-
-Each model is fitted on up to {MOST_ROWS:,} rows of tables in `real/` or `regression/`,
-and its export is run on those and as many others. There are 20 corrections, and a committee has
-five networks. A cell counts the rows that [disagree](export.md#checking-an-export), then gives the
-largest difference in a probability or, relatively, in a regression's number.
-PostgreSQL and Spark are covered by the tests.
-
-{markdown_table(header, agreement_rows(arguments.folder, arguments.tables))}
-"""
-    write_page("export-results.md", page)
+def agreement(data: Data) -> Section:
+    checks = defaultdict(list)
+    for path in data.paths("real", "regression"):
+        X = tables.split(path).X_test[:CHECKED_ROWS].reset_index(drop=True)
+        for target, check in _checks(tables.fitted(path), X):
+            checks[target].append(check)
+    lines = [
+        {
+            "Export": target,
+            "Models": len(done),
+            "Rows": f"{sum(len(check.differences) for check in done):,}",
+            "Rows that disagree": sum(len(check.faulty_rows) for check in done),
+            "Largest difference": f"{max(check.differences.max() for check in done):.0e}",
+        }
+        for target, done in checks.items()
+    ]
+    return Section(
+        "Exports agree with their models",
+        f"""The default model of each [real table](real-tables.md), on up to {CHECKED_ROWS:,} test
+        rows, as [`--check`](export.md#checking-an-export) compares them. A difference is in a
+        probability or, relatively, in a regression's number. The tests cover the other kinds of
+        model, PostgreSQL and Spark. {machine("onnxruntime", "duckdb")}""",
+        markdown(lines),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    run("speed.md", c, agreement)

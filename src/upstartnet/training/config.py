@@ -57,7 +57,7 @@ PAIR_PRICE = 2.0
 # A consultant's rows were chosen by a fit to those same rows, so it pays more for each degree.
 CONSULTANT_PRICE = 2.0
 NODE_PRICE = 6.0
-SELF_SELECTION = 1.0
+SELF_SELECTION = 4.0
 GAIN_FACTOR = 3  # A tolerance is a share of the loss, or of so many times the gain if that is less.
 NEGLIGIBLE_LOSS = 0.01  # Nats a row.
 THINNING_NATS, THINNING_SHARE = 0.5, 1e-4  # That a curve may give away for fewer knots.

@@ -222,7 +222,8 @@ class NumberBasis:
     def _has_few_values(self) -> bool:
         return len(self.values) <= self._most_knots
 
-    def repeated_values(self) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def repeated(self) -> tuple[np.ndarray, np.ndarray]:
         """Those that might stand apart, and their rows. Whole numbers may be codes, however rare."""
         fewest = config.COMMON_ROWS if (self.values % 1).any() else self.allowed.fewest_rows
         places = np.sort(np.argsort(-self.counts, kind="stable")[:_MOST_COMMON_VALUES])

@@ -4,6 +4,7 @@ No matrix of rows by weights is needed: scoring looks tables up, and a gradient 
 """
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from upstartnet.model.kernels import (
     SECOND_AXIS,
     STRIDE,
     flatten_axes,
+    lay_out,
     locate_rows,
 )
 from upstartnet.training.additive.effects import EffectStack
@@ -61,15 +63,29 @@ class LocatedRows:
 
     def design(self, stack: EffectStack) -> "Design":
         slots, fractions = zip(*self.on(stack.axes), strict=True)
-        return Design(stack, np.array(slots), np.array(fractions))
+        return Design(stack.layout, stack.n_slots, np.array(slots), np.array(fractions))
+
+    def totals(self, effects: Sequence[tuple[Axis, ...]], amounts: np.ndarray) -> list[np.ndarray]:
+        """For each of some effects' axes: `amounts` summed by the slot that is nearest to a row."""
+        axes, layout, n_slots = lay_out(effects)
+        nearest = self.nearest(axes)
+        design = Design(layout, n_slots, nearest, np.zeros(nearest.shape, np.float32))
+        sums, sizes = design.histogram(amounts), [prod(a.n_slots for a in axes) for axes in effects]
+        return np.split(sums, np.cumsum(sizes))[:-1]
 
 
 class Design:
     """The linear map from the slots of a stack's tables to the scores of some rows."""
 
-    def __init__(self, stack: EffectStack, slots: np.ndarray, fractions: np.ndarray) -> None:
-        self._located = frozen(slots), frozen(fractions), stack.layout
-        self._stack, self.n_rows = stack, slots.shape[1]
+    def __init__(
+        self, layout: np.ndarray, n_slots: int, slots: np.ndarray, fractions: np.ndarray
+    ) -> None:
+        self._located = frozen(slots), frozen(fractions), layout
+        self._n_slots, self.n_rows = n_slots, slots.shape[1]
+
+    @classmethod
+    def of(cls, stack: EffectStack, matrix: np.ndarray, rows: np.ndarray) -> "Design":
+        return cls(stack.layout, stack.n_slots, *locate(matrix, rows, stack.axes))
 
     def scores(self, tables: np.ndarray, span: slice = slice(None)) -> np.ndarray:
         """The sum of the tables for a span of the rows, with shape `(rows, outputs)`."""
@@ -90,13 +106,13 @@ class Design:
         """The transpose of `scores`: each row's `amounts`, shared among the slots that it mixes."""
         start, n_outputs = span.start or 0, amounts.shape[1]
         if n_outputs == 1:
-            sums = np.zeros((_COPIES, self._stack.n_slots), np.float32)
+            sums = np.zeros((_COPIES, self._n_slots), np.float32)
             sum_by_slot(*self._located, start, frozen(amounts.ravel(), np.float32), sums)
             return sums.sum(axis=0)[:, None]
         from upstartnet.training.additive.lanes import mix_lanes
 
         amounts = _padded(amounts)
-        sums = np.zeros((self._stack.n_slots, amounts.shape[1]), np.float32)
+        sums = np.zeros((self._n_slots, amounts.shape[1]), np.float32)
         mix_lanes(*self._located, start, sums, amounts, True)
         return sums[:, :n_outputs]
 

@@ -7,7 +7,7 @@ import numpy as np
 from upstartnet.model.routers import Router, Test
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
-from upstartnet.training.additive.design import Design, locate
+from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.effects import FLAG, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Problem, Solution
 from upstartnet.training.additive.path import Step, path_down
@@ -138,6 +138,6 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
         tables = stack.tables(stack.weights)
 
         def of_piece(span: slice) -> np.ndarray:
-            return Design(stack, *locate(matrix, sample.rows[span], stack.axes)).scores(tables)
+            return Design.of(stack, matrix, sample.rows[span]).scores(tables)
 
         return sample.scores + np.vstack(self.problem.workers.map(of_piece, pieces_of(len(sample))))

@@ -10,7 +10,7 @@ from upstartnet.model.effect import Effect
 from upstartnet.model.network import Network, Node
 from upstartnet.model.routers import ScoreSide, Test, TopClass, plain_router
 from upstartnet.training import config
-from upstartnet.training.additive.design import Design, locate
+from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.effects import EffectStack
 from upstartnet.training.additive.monotone import projected, slope_of_multipliers
 from upstartnet.training.additive.solver import minimise
@@ -179,9 +179,7 @@ class _Refit:
         for span in pieces_of(len(sample)):
             rows = self._reaching(matrix, self.units.start(matrix, sample[span]))
             if len(rows):
-                located.append(
-                    (Design(self.stack, *locate(matrix, rows.rows, self.stack.axes)), rows)
-                )
+                located.append((Design.of(self.stack, matrix, rows.rows), rows))
         if self.keeps_rows:
             self._kept[key] = located
         return located

@@ -7,7 +7,7 @@ import numpy as np
 from upstartnet.model.axis import CELL
 from upstartnet.model.routers import Router, ScoreSide, Test, TopClass
 from upstartnet.training import config
-from upstartnet.training.additive.design import LocatedRows
+from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.effects import EffectStack
 from upstartnet.training.additive.fitting import Solution
 from upstartnet.training.additive.pairs import TRIED_VARIANCES
@@ -61,7 +61,7 @@ def best_route(search: Search, solution: Solution) -> Route | None:
     stack = EffectStack([search.single_effects[0], *singles, *grids])
     some = slice(_SCREENED_ROWS // int(solution.at.scores.shape[1] ** 0.5))
     rows, scores = sample.rows[some], solution.at.scores[some]
-    design = LocatedRows(matrix, rows).design(stack)
+    design = Design.of(stack, matrix, rows)
     gradient, curvature = (solution.precision * part[some] for part in solution.at.derivatives[1:])
     starts = [span.start for span in stack.weight_spans]
     inflation = solution.inflations.max()

@@ -25,7 +25,7 @@ class Search:
         quantities = allowed.quantities(fitter.problem.table, fitter.sample.rows)
         bases = fitter.problem.workers.map(self._basis, quantities)
         self.bases = dict(zip(quantities, bases, strict=True))
-        self._first_knots = int(np.clip(n_rows**0.25, 3, config.GRID_KNOTS))
+        self._first_knots = int(np.clip(n_rows**0.25, 4, config.GRID_KNOTS))
         self._grid_knots: dict[Pair, int] = {}  # For every pair that has been tried.
         self._sides: dict[tuple[Quantity, int], GridSide] = {}
 
@@ -73,38 +73,60 @@ class Search:
             config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.stake * solution.precision
         )
 
-    def _evidence(self, solution: Solution, axes: tuple[Axis, ...], inflation: float) -> np.ndarray:
-        """A score test of a further weight in each slot: the nats, by tried variance and slot."""
-        shape = [axis.n_slots for axis in axes]
-        slots = np.ravel_multi_index(tuple(self.fitter.located.nearest(axes)), shape)
-        slopes, information = (
-            np.column_stack([np.bincount(slots, column, np.prod(shape)) for column in amounts.T])
-            for amounts in solution.at.derivatives[1:]
-        )
-        pulls = np.square(solution.precision * slopes) / inflation
-        information *= solution.precision * solution.overlap
-        evidence = [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES]
-        return np.array(evidence) / solution.overlap
+    def _derivatives(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+        """In nats, for a score test. A fit that has parted the classes leaves smaller gradients
+        than its curvature foretells, and would otherwise seem to have no use for anything new."""
+        _, gradient, curvature = solution.at.derivatives
+        scatter = solution.precision * np.square(gradient).sum() / (curvature.sum() + 1e-30)
+        return solution.precision * gradient, solution.precision * min(scatter, 1) * curvature
+
+    def _evidence(
+        self, solution: Solution, tried: dict[int, tuple[Axis, ...]]
+    ) -> dict[int, np.ndarray]:
+        """For some effects, a score test of a further weight in each slot of other axes.
+
+        It gives the nats for each tried variance and slot.
+        """
+        if not tried:
+            return {}
+        amounts, evidence = np.hstack(self._derivatives(solution)), {}
+        for index, totals in zip(
+            tried, self.fitter.located.totals([*tried.values()], amounts), strict=True
+        ):
+            slopes, information = np.split(totals, 2, axis=1)
+            pulls, information = (
+                np.square(slopes) / solution.inflations[index],
+                information * solution.overlap,
+            )
+            nats = log_evidence(pulls, information, TRIED_VARIANCES[:, None, None])
+            evidence[index] = nats.sum(axis=2) / solution.overlap
+        return evidence
 
     def _with_values(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
         """In place of each curve that plainly misses values which many rows share.
 
         If those vary as much as the curve does, the column holds codes, and rarer values count too.
         """
+        bases = {
+            index: self.bases[effect.quantities[0]]
+            for index, effect in enumerate(solution.effects)
+            if index
+        }
+        numbers = {
+            index: basis
+            for index, basis in bases.items()
+            if isinstance(basis, NumberBasis) and len(basis.repeated[0])
+        }
+        tried: dict[int, tuple[Axis, ...]] = {
+            index: (Axis(basis.quantity, np.zeros(1), basis.repeated[0]),)
+            for index, basis in numbers.items()
+        }
         changed = {}
-        for effect, inflation in zip(solution.effects[1:], solution.inflations[1:], strict=True):
-            basis = self.bases[effect.quantities[0]]
-            if not isinstance(basis, NumberBasis):
-                continue
-            values, counts = basis.repeated_values()
-            if not len(values):
-                continue
-            axis = Axis(basis.quantity, np.zeros(1), values)
-            evidence = self._evidence(solution, (axis,), inflation)[:, 1:-1]
-            curve = effect.table(effect.weights)[: len(basis.knots)]
-            holds_codes = (
-                TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > curve.var(axis=0).mean() / 2
-            )
+        for index, by_slot in self._evidence(solution, tried).items():
+            effect, basis, evidence = solution.effects[index], numbers[index], by_slot[:, 1:-1]
+            values, counts = basis.repeated
+            of_curve = effect.table(effect.weights)[: len(basis.knots)].var(axis=0).mean()
+            holds_codes = TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > of_curve / 2
             stands_apart = holds_codes | (counts >= config.COMMON_ROWS)
             totals = evidence[:, stands_apart].sum(axis=1)
             if totals.max() > config.DETAIL_LEAD * self._least_evidence(solution):
@@ -147,15 +169,14 @@ class Search:
         sides = [self._side(quantity, knots) for quantity in pool]
         likeness = np.array([fitter.likeness(side.axis) for side in sides])
         inflations = fitter.inflations(solution.at, np.outer(likeness, likeness))
-        _, gradient, curvature = solution.at.derivatives
-        in_nats = solution.precision * gradient, solution.precision * curvature
+        in_nats = self._derivatives(solution)
         screened = screen(fitter.located, sides, *in_nats, inflations, fitter.problem.workers)
 
-        grids, taken = list[PenalisedEffect](), np.zeros(len(pool), int)
-        least = self._least_evidence(solution)
-        for place in np.argsort(-screened.evidence, axis=None, kind="stable").tolist():
+        grids, taken = list[PenalisedEffect](), np.zeros(len(pool))
+        evidence, least = screened.evidence, self._least_evidence(solution)
+        for place in np.argsort(-evidence, axis=None, kind="stable").tolist():
             a, b = divmod(place, len(pool))
-            if screened.evidence[a, b] < least or len(grids) == config.GRIDS_A_ROUND:
+            if evidence[a, b] < least or len(grids) == config.GRIDS_A_ROUND:
                 break
             pair = pool[a], pool[b]
             is_redundant = pair[0].column == pair[1].column and pair[0].source == CELL
@@ -178,23 +199,29 @@ class Search:
         fitter, fewest = self.fitter, self.allowed.fewest_rows
         return grid(fitter.located, fitter.sample.weights, sides, fewest, self._n_outputs)
 
+    def _finer_knots(self, pair: Pair) -> int:
+        return 2 * self._grid_knots[pair] - 1
+
     def _finer_grids(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
         """In place of the few grids that plainly miss the most detail."""
-        missed = {}
-        for effect, inflation in zip(solution.effects, solution.inflations, strict=True):
-            if effect.is_pair:
-                n_knots = 2 * self._grid_knots[effect.quantities] - 1
+        effects, tried = solution.effects, {}
+        for index, effect in enumerate(effects):
+            if (
+                effect.is_pair
+                and (n_knots := self._finer_knots(effect.quantities)) < config.MOST_KNOTS
+            ):
                 axes = tuple(self._side(quantity, n_knots).axis for quantity in effect.quantities)
-                if (
-                    axes[0].n_slots * axes[1].n_slots > len(effect.shapes)
-                    and n_knots < config.MOST_KNOTS
-                ):
-                    missed[effect] = self._evidence(solution, axes, inflation).sum(axis=1).max()
+                if axes[0].n_slots * axes[1].n_slots > len(effect.shapes):
+                    tried[index] = axes
+        missed = {
+            index: nats.sum(axis=1).max() for index, nats in self._evidence(solution, tried).items()
+        }
         finer = {}
-        for effect in sorted(missed, key=lambda effect: -missed[effect])[: config.FINER_A_ROUND]:
-            if missed[effect] > config.DETAIL_LEAD * self._least_evidence(solution):
-                new = self._grid(effect.quantities, 2 * self._grid_knots[effect.quantities] - 1)
-                learned = dict(zip(effect.families.tolist(), effect.variances, strict=True))
-                variances = [learned.get(family, config.FIRST_VARIANCE) for family in new.families]
-                finer[effect.quantities] = replace(new, variances=np.array(variances))
+        for index in sorted(missed, key=lambda index: -missed[index])[: config.FINER_A_ROUND]:
+            if missed[index] > config.DETAIL_LEAD * self._least_evidence(solution):
+                coarse = effects[index]
+                new = self._grid(coarse.quantities, self._finer_knots(coarse.quantities))
+                learned = dict(zip(coarse.families.tolist(), coarse.variances, strict=True))
+                variances = [learned.get(family, coarse.variances[0]) for family in new.families]
+                finer[coarse.quantities] = replace(new, variances=np.array(variances))
         return finer

@@ -9,8 +9,7 @@ COUNTED_FOLD_WORK = 12_000
 # Evidence
 
 FEWEST_ROWS = 3  # That any value of a table rests on.
-COMMON_ROWS = 20  # That must share a number before it may stand apart from its curve.
-MANY_COPIES = 20  # So many copies of a row are separate observations.
+COMMON_ROWS = 20  # That show a value to be common, or a row to recur.
 # A weight is capped at so many times that of the row a tenth of the way down, or so many rows down.
 HEAVIEST_WEIGHT, HEAVY_ROWS = 5, 300
 STRAY_GAP = 5  # A stray target's residual is so many times that of every ordinary one.
@@ -19,48 +18,36 @@ STRAY_GAP = 5  # A stray target's residual is so many times that of every ordina
 
 KNOT_DENSITY, MOST_KNOTS = 0.5, 64  # A curve starts with this times the root of the rows.
 END_SHARE = 0.001  # Of the rows, that lie beyond each end of a curve.
-LONGEST_LINE = 12  # In standard deviations.
 SMOOTHNESS = 1.25  # The k-th wave of a curve or grid is fainter by k to this power.
 GRID_KNOTS = 9  # On each side, at first.
-GRID_SHAPES, MOST_GRID_SHAPES = 0.5, 600  # The share of its products that a grid takes.
-FEWEST_GRID_SHAPES = 30
-DETAIL_LEAD, FINER_A_ROUND = 3, 3
+GRID_SHAPES = 30, 600  # A grid takes half of its products and so many more, up to so many.
 LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns, most with either.
 
 # Their prior
 
 FIRST_VARIANCE = 0.03  # Of a weight, until the rows say otherwise.
-FAMILY_DOUBT = 0.5  # How many parts that first guess is worth, in a family's typical variance.
 VARIANCE_SPREAD = 2.0  # Of the logarithm of a part's variance, around its family's.
+DAMPING = 0.8  # The share of the way to its best that a variance moves in a round.
 
-DAMPING = 0.7
-CLASS_OVERLAP = 2
+# The search. Shares are of the stake: the loss, or so many times the gain if that is less.
 
-# The search. These bound its time.
-
+GAIN_FACTOR = 2
+SETTLED = 0.006  # Rounds end, and the path is refitted, when this share is saved or given away.
+SLIGHTEST_SHARE = 1e-4  # That a step of the solver, or a curve's knots, must be worth.
+LEAST_NATS = 0.5  # Or so many nats, if that is more. Anything new must promise twice as much.
+# These bound the time.
 NODE_ROWS = 50_000  # That a node is searched on.
-JOINT_WEIGHTS = 500  # That have a joint posterior; fewer with many classes.
-ROWS_A_WEIGHT, FEWEST_DRAWN_ROWS = 5, 2000  # From which that is worked out.
-SOLVER_STEPS, SOLVED = 4, 1e-4  # A fit ends when a step would save under this share of the loss,
-MOST_SETTLINGS, SETTLED = 8, 0.002  # and so does the learning of variances,
-MOST_ROUNDS, LEAST_SAVING = 6, 0.003  # and the adding of pairs.
-PAIR_SETTLINGS, STAGE_ROUNDS = 3, 1
+JOINT_WEIGHTS, ROWS_A_WEIGHT = 500, 4  # In the joint posterior; fewer with many classes.
+SOLVER_STEPS, MOST_ROUNDS = 4, 7
 PAIRED_COLUMNS, GRIDS_A_ROUND, GRIDS_A_COLUMN = 32, 12, 3
-LEAST_EVIDENCE, LEAST_PAIR_SHARE = 1.0, 0.0003  # In nats, and of the loss, for a pair to be tried.
-STAGE_SHARE = 0.004  # Of the loss, that the path gives away before it first refits.
-ROUTING_SHARE = 0.04  # Of the root's loss, that consultants must promise.
 
-# The size
+# The size. A fit flatters its training loss by a nat for each degree of freedom, and by more:
 
-# A fit flatters itself by a nat for each degree of freedom, and more for each pair that it chose.
-PAIR_PRICE = 2.0
-# A consultant's rows were chosen by a fit to those same rows, so it pays more for each degree.
-CONSULTANT_PRICE = 2.0
-NODE_PRICE = 6.0
-SELF_SELECTION = 4.0
-GAIN_FACTOR = 3  # A tolerance is a share of the loss, or of so many times the gain if that is less.
+PAIR_PRICE = 2.0  # for a pair, which was the best of many;
+CONSULTANT_PRICE = 2.0  # for a consultant's degree, since a fit to its rows has chosen them;
+SELF_SELECTION = 4.0  # and, in routing by class, for each degree of the node that routes.
+ROUTING_SHARE = 0.04  # Of the root's loss, that consultants must promise. Each must save a tenth.
 NEGLIGIBLE_LOSS = 0.01  # Nats a row.
-THINNING_NATS, THINNING_SHARE = 0.5, 1e-4  # That a curve may give away for fewer knots.
 LINK_LEAD = 0.005  # The share of squared error that a log link must save.
 
 # A regression's intervals

@@ -38,7 +38,7 @@ class Evidence:
         """`distinct` rows with the same entry in `cells` differ at most in their labels."""
         is_disputed = np.bincount(cells)[cells] > 1
         # Copies that were made by a join or by hand would neither disagree, nor be so many.
-        recurs = is_disputed | (copies >= config.MANY_COPIES * np.median(copies))
+        recurs = is_disputed | (copies >= config.COMMON_ROWS * np.median(copies))
         if is_disputed.mean() > 0.1 or _has_few_possible_rows(table, distinct, copies):
             recurs[:] = True
         observations = np.ones(len(table.matrix))
@@ -112,7 +112,7 @@ def _has_few_possible_rows(table: TrainingTable, distinct: Sample, copies: np.nd
     ).any():
         return False
     fills_its_cells = len(sizes) > 1 and np.log(sizes).sum() <= np.log(4 * len(distinct))
-    return bool(fills_its_cells or np.median(copies) >= config.MANY_COPIES)
+    return bool(fills_its_cells or np.median(copies) >= config.COMMON_ROWS)
 
 
 def _dispersion(

@@ -21,6 +21,7 @@ from upstartnet.training.additive.effects import (
 from upstartnet.training.knots import HALF_RANGE, between, special_codes
 from upstartnet.training.rows import TrainingTable
 
+_LONGEST_LINE = 12  # In standard deviations.
 _NARROWEST = 1e-290  # Of the gap between two knots, so that dividing by it is safe.
 _MOST_COMMON_VALUES, _MOST_LEVEL_TERMS, _MOST_TESTED_LEVELS = 20_000, 64, 3
 
@@ -191,7 +192,7 @@ class NumberBasis:
         at_knots, shares = np.column_stack([line, waves]), counts[:n_knots] / counts[:n_knots].sum()
         at_knots -= shares @ at_knots
         # A line that is steep only over a few far rows would let those rows set its slope.
-        at_knots[:, 0] /= max(np.sqrt(shares @ at_knots[:, 0] ** 2), 1 / config.LONGEST_LINE)
+        at_knots[:, 0] /= max(np.sqrt(shares @ at_knots[:, 0] ** 2), 1 / _LONGEST_LINE)
         at_codes = _on_curve(axis, at_knots) * ~np.isin(axis.codes, self.special)[:, None]
         return np.vstack([at_knots, at_codes, np.zeros(at_knots.shape[1])])
 

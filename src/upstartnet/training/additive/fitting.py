@@ -88,6 +88,11 @@ class Solution:
     def stake(self) -> float:
         return stake(self.risk, self.baseline)
 
+    @property
+    def slightest_nats(self) -> float:
+        """What is not worth a knot."""
+        return max(config.LEAST_NATS, config.SLIGHTEST_SHARE * self.stake * self.precision)
+
 
 def stake(loss: float, baseline: float) -> float:
     """What shares are taken of: the loss or, on a table that is mostly noise, the gain so far."""
@@ -110,8 +115,8 @@ class NodeFitter:
         self._related = None if groups is None else RelatedRows(groups[sample.rows])
         self._likeness: dict[tuple, float] = {}
         # Each class has a posterior of its own, but what parts two classes is seen by both. So
-        # the weights are decided so many times more firmly, and are that much fewer, than it seems.
-        self.overlap = config.CLASS_OVERLAP if sample.scores.shape[1] > 1 else 1.0
+        # the weights are decided twice as firmly as it seems, and are half as many.
+        self.overlap = 2.0 if sample.scores.shape[1] > 1 else 1.0
 
     @property
     def usual_bias(self) -> np.ndarray:
@@ -225,7 +230,7 @@ class NodeFitter:
             objective(stack.weights, at),
             posterior.times,
             config.SOLVER_STEPS,
-            config.SOLVED * precision * stake(at.derivatives.loss, self._baseline)
+            config.SLIGHTEST_SHARE * precision * stake(at.derivatives.loss, self._baseline)
             + _SLIGHTEST_NATS,
         )
         if problem.constraints.signs:

@@ -70,16 +70,21 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
             solution = fitter.settle(steps[0].effects, 1, solution.precision)
         root_risk = parent.root_risk if parent else min(step.risk for step in steps)
 
-        route = best_route(search, solution) if depth < limits.depth(config.DEPTH) else None
-        is_final = route is None or route.gain < self._least_share() * root_risk
-        router = by_answer(search, solution.at.scores) if is_final or not route else route.router
-        tested = {router.column} if isinstance(router, Test) else set()
-        drawn, node_price = fitter.sample, config.NODE_PRICE / solution.precision
+        drawn = fitter.sample
+        least_gain = self._least_share() * root_risk
+        price = least_gain / 10 + config.PAIR_PRICE / solution.precision
         without = Step(
             [],
-            float(drawn.weights @ loss.losses(drawn.scores, drawn.labels)) - node_price,
+            float(drawn.weights @ loss.losses(drawn.scores, drawn.labels)) - price,
             float(drawn.weights @ loss.errors(drawn.scores, drawn.labels)),
         )
+        # A node without pairs may gain nothing itself, and still divide its rows to good effect.
+        has_failed = parent and search.allowed.has_tables and min(s.risk for s in steps) > without.risk
+        may_route = depth < limits.depth(config.DEPTH) and not has_failed
+        route = best_route(search, solution) if may_route else None
+        is_final = route is None or route.gain < least_gain
+        router = by_answer(search, solution.at.scores) if is_final or not route else route.router
+        tested = {router.column} if isinstance(router, Test) else set()
         node = GrowingNode(
             fitter,
             solution.precision,

@@ -95,10 +95,8 @@ def grid(
     a, b = sides
     axes, shape = (a.axis, b.axis), (a.axis.n_slots, b.axis.n_slots)
     amplitudes = np.outer(a.amplitudes, b.amplitudes)
-    most = min(
-        int(config.GRID_SHAPES * amplitudes.size) + config.FEWEST_GRID_SHAPES,
-        config.MOST_GRID_SHAPES,
-    )
+    fewest, most = config.GRID_SHAPES
+    most = min(amplitudes.size // 2 + fewest, most)
     broadest = np.argsort(-amplitudes.round(9), axis=None, kind="stable")[:most]
     i, j = np.unravel_index(broadest, amplitudes.shape)
     shapes = (a.shapes[:, None, i] * b.shapes[None, :, j]).reshape(-1, len(i))

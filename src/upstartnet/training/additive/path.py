@@ -8,7 +8,7 @@ import numpy as np
 
 from upstartnet.training import config
 from upstartnet.training.additive.effects import PenalisedEffect
-from upstartnet.training.additive.fitting import NodeFitter, Solution
+from upstartnet.training.additive.fitting import NodeFitter, Solution, stake
 from upstartnet.training.options import Constraints
 
 
@@ -126,9 +126,10 @@ def path_down(fitter: NodeFitter, solution: Solution, most_effects: float) -> li
     steps = [Step(solution.effects, solution.risk, expected_error(fitter, solution))]
     while len(solution.effects) > 1:
         best = min(step.risk for step in steps)
+        least = config.SETTLED * stake(best, solution.baseline)
         excess, size = steps[-1].risk - best, len(solution.effects) - 1
-        budget = max(config.STAGE_SHARE * best, 2 * excess)
-        if excess > 10 * config.STAGE_SHARE * best and size <= most_effects:
+        budget = max(least, 2 * excess)
+        if excess > 8 * least and size <= most_effects:
             budget = np.inf  # Sizes down here are only shown.
         elimination = Elimination(solution, fitter.problem.constraints)
         costs, subsets = list[float](), []
@@ -140,7 +141,7 @@ def path_down(fitter: NodeFitter, solution: Solution, most_effects: float) -> li
             costs.append(cost)
             subsets.append([solution.effects[index] for index in elimination.kept])
         remaining = elimination.remaining() if budget < np.inf else subsets[-1]
-        solution = fitter.settle(remaining, config.STAGE_ROUNDS, solution.precision, True)
+        solution = fitter.settle(remaining, 1, solution.precision)
         subsets[-1] = solution.effects
 
         progress = np.cumsum(np.abs(costs) + 1e-300)

@@ -141,7 +141,7 @@ class _Refit:
             objective(stack.weights, first),
             posterior.times,
             _MOST_STEPS if self.keeps_rows else _MOST_COSTLY_STEPS,
-            config.SOLVED / 10 * precision * first[-1, 0],
+            config.SLIGHTEST_SHARE / 10 * precision * first[-1, 0],
         )
         effects = stack.with_weights(weights)
         if node.constraints.signs:

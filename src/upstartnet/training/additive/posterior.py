@@ -37,7 +37,7 @@ class Posterior:
         information = stack.by_weight(design.histogram(curvature), squared=True)
         joint = _strongest(stack, information)
         shapes, prior = DenseShapes(stack, joint), 1 / stack.variances[joint]
-        n_drawn = max(config.ROWS_A_WEIGHT * len(joint), config.FEWEST_DRAWN_ROWS)
+        n_drawn = config.ROWS_A_WEIGHT * config.JOINT_WEIGHTS
         leverages = curvature
         if design.n_rows > n_drawn:
             doubts = np.zeros_like(information)

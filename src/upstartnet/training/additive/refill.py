@@ -125,7 +125,7 @@ class _Refill:
         start = np.where(is_blank, usual, (node.bias - shift) / scale.factor)
         bias = PenalisedEffect.bias(np.zeros(len(start)))
         bias = PartlyFixed.around(bias, np.tile(start, (2, 1)), np.tile(is_blank, (2, 1)))
-        solution = fitter.settle([bias, *laid_out], config.MOST_SETTLINGS)
+        solution = fitter.settle([bias, *laid_out], config.MOST_ROUNDS)
         for _ in range(2):  # Those steps were few, and fixed values may have set them off far away.
             solution = fitter.settle(solution.effects, 1, solution.precision)
 

@@ -16,6 +16,8 @@ from upstartnet.training.additive.path import Elimination
 from upstartnet.training.additive.variances import log_evidence
 
 Pair = tuple[Quantity, ...]
+_PAIR_SETTLINGS = 2
+_DETAIL_LEAD = 5  # Finer detail costs many slots, so it must promise more than a new grid does.
 
 
 class Search:
@@ -49,7 +51,7 @@ class Search:
         changed = self._with_values(solution) if self.allowed.has_tables else {}
         bias, *effects = solution.relearned()
         effects = [changed.get(effect.quantities, effect) for effect in effects]
-        return self.fitter.settle([bias, *effects], config.MOST_SETTLINGS, solution.precision)
+        return self.fitter.settle([bias, *effects], config.MOST_ROUNDS, solution.precision)
 
     def best(self) -> Solution:
         solution = self.columns_alone()
@@ -62,16 +64,10 @@ class Search:
             if not new and not finer:
                 break
             kept = [finer.get(effect.quantities, effect) for effect in self._paying(solution)]
-            solution = self.fitter.settle(kept + new, config.PAIR_SETTLINGS, solution.precision)
-            if before.risk - solution.risk < config.LEAST_SAVING * solution.stake:
+            solution = self.fitter.settle(kept + new, _PAIR_SETTLINGS, solution.precision)
+            if before.risk - solution.risk < config.SETTLED * solution.stake:
                 break
         return solution
-
-    def _least_evidence(self, solution: Solution) -> float:
-        """In nats, for something to be tried."""
-        return max(
-            config.LEAST_EVIDENCE, config.LEAST_PAIR_SHARE * solution.stake * solution.precision
-        )
 
     def _derivatives(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
         """In nats, for a score test. A fit that has parted the classes leaves smaller gradients
@@ -129,7 +125,7 @@ class Search:
             holds_codes = TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > of_curve / 2
             stands_apart = holds_codes | (counts >= config.COMMON_ROWS)
             totals = evidence[:, stands_apart].sum(axis=1)
-            if totals.max() > config.DETAIL_LEAD * self._least_evidence(solution):
+            if totals.max() > _DETAIL_LEAD * solution.slightest_nats:
                 new = basis.with_values(values[stands_apart], self._n_outputs)
                 new.weights[: len(effect.weights)] = effect.weights
                 new.variances[:] = *effect.variances, TRIED_VARIANCES[totals.argmax()]
@@ -173,7 +169,7 @@ class Search:
         screened = screen(fitter.located, sides, *in_nats, inflations, fitter.problem.workers)
 
         grids, taken = list[PenalisedEffect](), np.zeros(len(pool))
-        evidence, least = screened.evidence, self._least_evidence(solution)
+        evidence, least = screened.evidence, 2 * solution.slightest_nats
         for place in np.argsort(-evidence, axis=None, kind="stable").tolist():
             a, b = divmod(place, len(pool))
             if evidence[a, b] < least or len(grids) == config.GRIDS_A_ROUND:
@@ -217,8 +213,8 @@ class Search:
             index: nats.sum(axis=1).max() for index, nats in self._evidence(solution, tried).items()
         }
         finer = {}
-        for index in sorted(missed, key=lambda index: -missed[index])[: config.FINER_A_ROUND]:
-            if missed[index] > config.DETAIL_LEAD * self._least_evidence(solution):
+        for index in sorted(missed, key=lambda index: -missed[index])[: config.GRIDS_A_COLUMN]:
+            if missed[index] > _DETAIL_LEAD * solution.slightest_nats:
                 coarse = effects[index]
                 new = self._grid(coarse.quantities, self._finer_knots(coarse.quantities))
                 learned = dict(zip(coarse.families.tolist(), coarse.variances, strict=True))

@@ -10,13 +10,8 @@ from upstartnet.training.additive.effects import PenalisedEffect
 from upstartnet.training.additive.fitting import Solution
 
 
-def _budget(solution: Solution) -> float:
-    """The nats that a simpler table may give away."""
-    return config.THINNING_NATS + config.THINNING_SHARE * solution.stake * solution.precision
-
-
 def thinned(solution: Solution, monotone: Collection[int]) -> list[PenalisedEffect]:
-    effects, budget = solution.effects, _budget(solution)
+    effects, budget = solution.effects, solution.slightest_nats
     masses = solution.precision * solution.design.histogram(solution.at.derivatives.curvature)
     grid_axes = [axis for effect in effects if effect.is_pair for axis in effect.axes]
     for index, (effect, span) in enumerate(zip(effects, solution.stack.slot_spans, strict=True)):

@@ -9,6 +9,7 @@ from upstartnet.training.additive.effects import BIAS, PenalisedEffect
 from upstartnet.training.additive.posterior import Posterior
 
 _LOG_STEPS = np.linspace(-2.4, 2.4, 9)  # By which a variance may move in one round.
+_FIRST_GUESS = 0.5  # How many parts it is worth, in a family's typical variance.
 _LOG_LIMITS = np.log([1e-9, 1e3])
 
 
@@ -50,10 +51,10 @@ def relearned(
     families = np.concatenate([effect.families for effect in effects])
     learned = current
     for _ in range(3):  # A family's centre and its members settle together.
-        totals = np.bincount(families, learned) + config.FAMILY_DOUBT * np.log(
+        totals = np.bincount(families, learned) + _FIRST_GUESS * np.log(
             config.FIRST_VARIANCE
         )
-        centres = (totals / (np.bincount(families) + config.FAMILY_DOUBT))[families]
+        centres = (totals / (np.bincount(families) + _FIRST_GUESS))[families]
         logs = likelihoods - np.square((candidates - centres) / config.VARIANCE_SPREAD) / 2
         chances = np.exp(logs - logs.max(axis=0))
         learned = np.average(candidates, axis=0, weights=chances)

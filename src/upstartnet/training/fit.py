@@ -119,7 +119,8 @@ class Training:
     def _effects(self) -> ChosenEffects:
         options, (rows, evidence), is_held = self.options, self.merged, self._fold_numbers == 0
         chooser = Chooser(self.grouped, evidence, options, self.workers, self.is_drawn)
-        chosen = choose_effects(chooser, rows, is_held)
+        is_tempered = not np.array_equal(rows.weights, self.distinct.weights)
+        chosen = choose_effects(chooser, self.distinct, is_held, is_tempered)
         needs_draft = options.loss != "log_loss" or options.corrections != 0
         return chosen.drafted(chooser, is_held) if needs_draft and is_held.any() else chosen
 

@@ -1,4 +1,4 @@
-"""Targets such as 99999, which no column explains and which must not rule a fit."""
+"""Targets that no column explains, such as 99999 or one vast claim, must not rule a fit."""
 
 import numpy as np
 
@@ -37,3 +37,18 @@ def held_in(sample: Sample, means: np.ndarray, power: float) -> np.ndarray:
     drawn_in = means + np.sign(targets - means) * ordinary * deviations
     others = targets[~is_stray]
     return np.where(is_stray, drawn_in.clip(others.min(), others.max()), targets)
+
+
+def capped_claims(sample: Sample, means: np.ndarray, has_exposure: bool) -> np.ndarray:
+    """The targets with the largest claims capped, as actuaries do before they fit a tariff.
+
+    Those are mostly luck, and would drown what the others show. The cap is higher for a row whose
+    mean is, and balancing then spreads the excess over all rows.
+    """
+    exposures = sample.weights if has_exposure else np.ones(len(sample))
+    amounts = sample.labels * exposures
+    if np.count_nonzero(amounts) < 1 / _MOST_SHARE:
+        return sample.labels
+    relativities = np.maximum(means / np.average(means, weights=sample.weights), 1)
+    cap = np.quantile((amounts / relativities)[amounts > 0], 1 - _MOST_SHARE)
+    return np.minimum(sample.labels, cap * relativities / exposures)

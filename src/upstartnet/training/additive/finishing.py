@@ -6,9 +6,9 @@ import numpy as np
 
 from upstartnet.training.additive.choosing import Choice, Chooser
 from upstartnet.training.balance import balanced
-from upstartnet.training.losses import Deviance
+from upstartnet.training.losses import POWERS
 from upstartnet.training.rows import Rows, RowsInMemory, Sample
-from upstartnet.training.strays import held_in
+from upstartnet.training.strays import capped_claims, held_in
 from upstartnet.training.tallies import tallied
 from upstartnet.training.trained import Draft, Trained
 
@@ -49,40 +49,51 @@ class ChosenEffects:
         return Trained(network, settings, path if self.has_path else None, self.draft, self.sample)
 
 
-def choose_effects(chooser: Chooser, distinct: Sample, is_held: np.ndarray) -> ChosenEffects:
+def choose_effects(
+    chooser: Chooser, sample: Sample, is_held: np.ndarray, is_tempered: bool
+) -> ChosenEffects:
     """`is_held` marks the rows on which the links of a regression are compared."""
-    options, matrix = chooser.options, chooser.table.matrix
-    sample = chooser.evidence.tempered(distinct)
+    options = chooser.options
+    if options.loss == "log_loss":
+        choice, is_fitted = chooser.choose(sample, options.loss), True
+    else:
+        choice, sample, is_fitted = _choose_for_numbers(chooser, sample, is_held)
+    is_root_fitted = is_fitted and not choice.plan.nodes[0].is_drawn
+    must_balance = is_tempered or options.loss != "log_loss"
+    return ChosenEffects(choice, sample, is_root_fitted, must_balance, options.prune)
 
-    def choose(chosen: np.ndarray | slice) -> Choice:
+
+def _choose_for_numbers(
+    chooser: Chooser, sample: Sample, is_held: np.ndarray
+) -> tuple[Choice, Sample, bool]:
+    """The choice, the rows with their targets held in, and whether it was fitted to just those."""
+    options = chooser.options
+
+    def choose(chosen: np.ndarray | slice = slice(None)) -> Choice:
         rows, loss = sample[chosen], options.loss
         return chooser.choose(
             rows, chooser.better_loss(rows, is_held[chosen]) if loss == "auto" else loss
         )
 
-    def targets_under(choice: Choice) -> np.ndarray:
-        if not isinstance(loss := choice.plan.loss, Deviance):
-            return sample.labels
-        return held_in(sample, choice.plan.network().answers(matrix[sample.rows])[:, 0], loss.power)
+    def means(choice: Choice) -> np.ndarray:
+        return choice.plan.network().answers(chooser.table.matrix[sample.rows])[:, 0]
 
-    choice = choose(slice(None))
-    is_ordinary = targets_under(choice) == sample.labels
-    if not is_ordinary.all():  # They have misled that fit, so they are judged again without them.
-        choice = choose(is_ordinary)
-        targets = targets_under(choice)
-        strays = np.sort(sample.rows[targets != sample.labels]).tolist()
-        if not strays:
-            choice = choose(slice(None))
-        choice = replace(
-            choice, settings=choice.settings | ({"held_in_rows": strays} if strays else {})
-        )
-        sample = replace(sample, labels=targets)
-    if chooser.is_drawn and isinstance(choice.plan.loss, Deviance):
+    def without_strays(choice: Choice) -> np.ndarray:
+        return held_in(sample, means(choice), POWERS.get(choice.settings["loss"], options.power))
+
+    choice, strays = choose(), sample.rows[:0]
+    if options.loss == "tweedie":
+        sample = replace(sample, labels=capped_claims(sample, means(choice), options.has_exposure))
+        choice = choose()
+    elif (is_suspect := without_strays(choice) != sample.labels).any():
+        clean = choose(~is_suspect)  # They have misled that fit, so another judges them.
+        targets = without_strays(clean)
+        if len(strays := np.sort(sample.rows[targets != sample.labels])):
+            choice, sample = clean, replace(sample, labels=targets)
+    if chooser.is_drawn:
         reach = _FARTHEST_TARGET * np.ptp(sample.labels)
         limits = sample.labels.min() - reach, sample.labels.max() + reach
         choice = replace(choice, plan=replace(choice.plan, target_limits=limits))
-    is_root_fitted = is_ordinary.all() and not choice.plan.nodes[0].is_drawn
-    must_balance = options.loss != "log_loss" or not np.array_equal(
-        sample.weights, distinct.weights
-    )
-    return ChosenEffects(choice, sample, bool(is_root_fitted), must_balance, options.prune)
+    elif len(strays):
+        choice = replace(choice, settings=choice.settings | {"held_in_rows": strays.tolist()})
+    return choice, sample, not len(strays)

@@ -79,7 +79,9 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
             float(drawn.weights @ loss.errors(drawn.scores, drawn.labels)),
         )
         # A node without pairs may gain nothing itself, and still divide its rows to good effect.
-        has_failed = parent and search.allowed.has_tables and min(s.risk for s in steps) > without.risk
+        has_failed = (
+            parent and search.allowed.has_tables and min(s.risk for s in steps) > without.risk
+        )
         may_route = depth < limits.depth(config.DEPTH) and not has_failed
         route = best_route(search, solution) if may_route else None
         is_final = route is None or route.gain < least_gain

@@ -5,7 +5,6 @@ from collections.abc import Collection
 import numpy as np
 
 from upstartnet.model.axis import Axis
-from upstartnet.training import config
 from upstartnet.training.additive.effects import PenalisedEffect
 from upstartnet.training.additive.fitting import Solution
 

@@ -51,9 +51,7 @@ def relearned(
     families = np.concatenate([effect.families for effect in effects])
     learned = current
     for _ in range(3):  # A family's centre and its members settle together.
-        totals = np.bincount(families, learned) + _FIRST_GUESS * np.log(
-            config.FIRST_VARIANCE
-        )
+        totals = np.bincount(families, learned) + _FIRST_GUESS * np.log(config.FIRST_VARIANCE)
         centres = (totals / (np.bincount(families) + _FIRST_GUESS))[families]
         logs = likelihoods - np.square((candidates - centres) / config.VARIANCE_SPREAD) / 2
         chances = np.exp(logs - logs.max(axis=0))

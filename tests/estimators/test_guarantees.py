@@ -45,7 +45,7 @@ def strangers(rng, matrix, n_rows):
 
 def scores_of(model, matrix):
     fitted = model._fitted
-    return fitted.scores(fitted.schema.encode(framed(matrix))) @ [-1, 1]
+    return fitted.scores(fitted.schema.encode(framed(matrix)))[:, 0]
 
 
 SETTINGS = [

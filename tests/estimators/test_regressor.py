@@ -124,7 +124,7 @@ def test_a_constant_target_is_predicted(loss):
         ({}, [1, None, 3], "position 1. Drop"),
         ({"loss": "poisson"}, [0, 1, -1], "-1.0 at position 2.*squared_error"),
         ({"loss": "gamma"}, [1, 0, 2], "0.0 at position 1.*poisson"),
-        ({"loss": "huber"}, [1, 2, 3], "loss must be one of squared_error, poisson, gamma"),
+        ({"loss": "huber"}, [1, 2, 3], "loss must be one of auto, squared_error, poisson"),
         ({"unit": "sa"}, [1, 2, 3], "unit must be one of auto, linear, curved"),
     ],
 )

@@ -35,6 +35,7 @@ GAIN_FACTOR = 2
 SETTLED = 0.006  # Rounds end, and the path is refitted, when this share is saved or given away.
 SLIGHTEST_SHARE = 1e-4  # That a step of the solver, or a curve's knots, must be worth.
 LEAST_NATS = 0.5  # Or so many nats, if that is more. Anything new must promise twice as much.
+DETAIL_LEAD = 5  # Or so many times as much, if it is detail that takes many slots.
 # These bound the time.
 NODE_ROWS = 50_000  # That a node is searched on.
 JOINT_WEIGHTS, ROWS_A_WEIGHT = 500, 4  # In the joint posterior; fewer with many classes.
@@ -43,9 +44,10 @@ PAIRED_COLUMNS, GRIDS_A_ROUND, GRIDS_A_COLUMN = 32, 12, 3
 
 # The size. A fit flatters its training loss by a nat for each degree of freedom, and by more:
 
-PAIR_PRICE = 2.0  # for a pair, which was the best of many;
+PAIR_PRICE = 1.0  # for a pair, beyond the luck of being the best of many;
 CONSULTANT_PRICE = 2.0  # for a consultant's degree, since a fit to its rows has chosen them;
 SELF_SELECTION = 4.0  # and, in routing by class, for each degree of the node that routes.
+ROUTING_PRICE = 2.0  # Nats, for a consultant and for each effect that it promises.
 ROUTING_SHARE = 0.04  # Of the root's loss, that consultants must promise. Each must save a tenth.
 NEGLIGIBLE_LOSS = 0.01  # Nats a row.
 LINK_LEAD = 0.005  # The share of squared error that a log link must save.

@@ -98,7 +98,9 @@ class Evidence:
         curvature = members @ derivatives.curvature.sum(axis=1, dtype=float)
         n_free = max(derivatives.gradient.shape[1] - 1, 1)
         dispersion = _dispersion(squares, curvature, np.ones(len(squares)), dof / n_free)
-        return max(1 / max(dispersion, sample.weights.min()), least)
+        # No observation weighs less than the finest step between two weights.
+        finest = np.diff(np.unique(sample.weights), prepend=0).min()
+        return max(1 / max(dispersion, finest), least)
 
 
 def _has_few_possible_rows(table: TrainingTable, distinct: Sample, copies: np.ndarray) -> bool:

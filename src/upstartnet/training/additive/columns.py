@@ -94,7 +94,7 @@ class LevelBasis:
 
     def tests(self) -> list[Test]:
         """Those that a node may route by."""
-        levels = self._commonest(min(_MOST_TESTED_LEVELS, np.count_nonzero(self.counts) - 1))
+        levels = self._commonest(min(_MOST_TESTED_LEVELS, int(np.count_nonzero(self.counts)) - 1))
         return [Test(self.quantity.column, LEVEL, float(code)) for code in levels]
 
 
@@ -225,7 +225,7 @@ class NumberBasis:
 
     @cached_property
     def repeated(self) -> tuple[np.ndarray, np.ndarray]:
-        """Those that might stand apart, and their rows. Whole numbers may be codes, however rare."""
+        """Values that might stand apart, and their rows. Even rare whole numbers may be codes."""
         fewest = config.COMMON_ROWS if (self.values % 1).any() else self.allowed.fewest_rows
         places = np.sort(np.argsort(-self.counts, kind="stable")[:_MOST_COMMON_VALUES])
         places = places[

@@ -40,6 +40,7 @@ class PenalisedEffect:
     weights: np.ndarray  # (weights, outputs).
     # The slope, by each slot, of the Lagrange terms that hold a column monotone.
     multipliers: np.ndarray | None = None
+    price: float = 0.0  # The nats that it owes to luck, for being the best of many candidates.
 
     @classmethod
     def of(

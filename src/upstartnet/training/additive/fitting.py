@@ -56,7 +56,7 @@ class Solution:
     posterior: Posterior
     precision: float
     inflations: np.ndarray  # For each effect: how many related rows are worth one.
-    overlap: float  # See `NodeFitter`.
+    overlap: float  # See `NodeFitter._overlap`.
     dof_price: float
     baseline: float  # The loss of the bias alone.
 
@@ -73,10 +73,33 @@ class Solution:
         """For each effect."""
         return np.bincount(self.stack.owners, self.posterior.effective_dof)
 
+    @cached_property
+    def _dof_of_variances(self) -> np.ndarray:
+        """For each effect: what learning its variances from the same rows adds to its degrees of
+        freedom (after Wood, Pya and Säfken, 2016)."""
+        stack = self.stack
+        decided = (1 - self.posterior.diagonal / stack.variances[:, None]).clip(0)
+        pulls = (decided * (1 - decided) * stack.weights**2).sum(axis=1) / stack.variances
+        parts = np.cumsum(np.concatenate([np.diff(e.parts, prepend=-1) for e in stack.effects])) - 1
+        certainty = config.VARIANCE_SPREAD**-2 + np.bincount(parts, (decided**2).sum(axis=1)) / 2
+        return np.bincount(stack.owners, pulls / certainty[parts]) / self.inflations
+
     def optimism(self, index: int, dof: float) -> float:
         """The nats by which an effect with `dof` degrees of freedom flatters the training loss."""
-        of_choice = config.PAIR_PRICE * self.overlap * self.stack.effects[index].is_pair
-        return self.inflations[index] * (self.dof_price * dof + of_choice)
+        dof += self._dof_of_variances[index]
+        price = self.overlap * self.stack.effects[index].price
+        return self.inflations[index] * (self.dof_price * dof + price)
+
+    @cached_property
+    def derivatives_in_nats(self) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and curvature, for a score test.
+
+        A fit that has parted the classes leaves smaller gradients than its curvature foretells,
+        and would otherwise seem to have no use for anything new.
+        """
+        _, gradient, curvature = self.at.derivatives
+        scatter = self.precision * np.square(gradient).sum() / (curvature.sum() + 1e-30)
+        return self.precision * gradient, self.precision * min(scatter, 1) * curvature
 
     @cached_property
     def risk(self) -> float:
@@ -114,9 +137,6 @@ class NodeFitter:
         groups = problem.table.groups
         self._related = None if groups is None else RelatedRows(groups[sample.rows])
         self._likeness: dict[tuple, float] = {}
-        # Each class has a posterior of its own, but what parts two classes is seen by both. So
-        # the weights are decided twice as firmly as it seems, and are half as many.
-        self.overlap = 2.0 if sample.scores.shape[1] > 1 else 1.0
 
     @property
     def usual_bias(self) -> np.ndarray:
@@ -150,6 +170,18 @@ class NodeFitter:
         if self._related is None:
             return np.ones_like(likeness)
         return self._related.inflation(at.derivatives.gradient, likeness)
+
+    def _overlap(self, at: Evaluation) -> float:
+        """Each class has a posterior of its own, but their scores matter only by their differences.
+
+        So weights are fewer, and more firmly decided, than it seems: by `K / (K - 1)` while all `K`
+        classes compete for every row, and by 2 once only two do.
+        """
+        n_outputs = at.scores.shape[1]
+        if n_outputs == 1:
+            return 1.0
+        doubt = min(at.derivatives.loss / self._baseline, 1)
+        return 2 - doubt * (2 - n_outputs / (n_outputs - 1))
 
     def _evaluate(self, stack: EffectStack, design: Design, weights: np.ndarray) -> Evaluation:
         tables, sample, loss = stack.tables(weights), self.sample, self.problem.loss
@@ -211,7 +243,8 @@ class NodeFitter:
         self, stack: EffectStack, design: Design, at: Evaluation, precision: float
     ) -> Solution:
         problem, variances = self.problem, stack.variances[:, None]
-        curvature = np.float32(precision * self.overlap) * at.derivatives.curvature
+        overlap = self._overlap(at)
+        curvature = np.float32(precision * overlap) * at.derivatives.curvature
         posterior = Posterior.of(stack, design, curvature, problem.workers)
         pushes, least = slope_of_multipliers(stack), np.inf
 
@@ -239,7 +272,7 @@ class NodeFitter:
         else:
             stack = EffectStack(stack.with_weights(weights))
         likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
-        inflations = self.inflations(at, np.array([1.0, *likeness])) / self.overlap
+        inflations = self.inflations(at, np.array([1.0, *likeness])) / overlap
         if not problem.loss.link.has_classes:
             inflations *= self._unevenness(stack, design, at, posterior)
         return Solution(
@@ -249,7 +282,7 @@ class NodeFitter:
             posterior,
             precision,
             inflations,
-            self.overlap,
+            overlap,
             self._dof_price,
             self._baseline,
         )

@@ -72,7 +72,7 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
 
         drawn = fitter.sample
         least_gain = self._least_share() * root_risk
-        price = least_gain / 10 + config.PAIR_PRICE / solution.precision
+        price = least_gain / 10 + config.ROUTING_PRICE / solution.precision
         without = Step(
             [],
             float(drawn.weights @ loss.losses(drawn.scores, drawn.labels)) - price,

@@ -10,10 +10,9 @@ from upstartnet.training import config
 from upstartnet.training.additive.columns import GridSide
 from upstartnet.training.additive.design import LocatedRows
 from upstartnet.training.additive.effects import GRID, PRODUCT, Part, PenalisedEffect
-from upstartnet.training.additive.variances import log_evidence
+from upstartnet.training.additive.variances import TRIED_VARIANCES, log_evidence
 from upstartnet.workers import Workers
 
-TRIED_VARIANCES = np.geomspace(1e-6, 1, 7).astype(np.float32)
 _SLIGHTEST_ROW = 0.02  # Of the mean curvature. A row that is surely right tells nothing.
 
 

@@ -111,9 +111,9 @@ def expected_error(fitter: NodeFitter, solution: Solution) -> float:
     """The training error, once each row's score has lost about its own pull on the fit."""
     at, sample = solution.at, fitter.sample
     dof = solution.inflations @ solution.effective_dof
-    left_out = at.scores + at.derivatives.gradient * (
-        dof / (at.derivatives.curvature.sum() + 1e-30)
-    )
+    observations = fitter.problem.evidence.observations[sample.rows, None]
+    pulls = at.derivatives.gradient / observations * dof / (at.derivatives.curvature.sum() + 1e-30)
+    left_out = at.scores + pulls
     return float(sample.weights @ fitter.problem.loss.errors(left_out, sample.labels))
 
 

@@ -10,9 +10,8 @@ from upstartnet.training import config
 from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.effects import EffectStack
 from upstartnet.training.additive.fitting import Solution
-from upstartnet.training.additive.pairs import TRIED_VARIANCES
 from upstartnet.training.additive.search import Search
-from upstartnet.training.additive.variances import log_evidence
+from upstartnet.training.additive.variances import TRIED_VARIANCES, log_evidence
 
 _SCREENED_ROWS, _TESTED_COLUMNS, _SCREENED_COLUMNS = 8000, 5, 24
 
@@ -77,7 +76,7 @@ def best_route(search: Search, solution: Solution) -> Route | None:
         information = stack.by_weight(design.histogram(curvature * contrasts**2), squared=True)
         evidence = [log_evidence(pulls, information, v).sum(axis=1) for v in TRIED_VARIANCES[3:]]
         by_effect = np.add.reduceat(evidence, starts, axis=1).max(axis=0)
-        gain = np.maximum(by_effect - config.PAIR_PRICE, 0).sum() * len(sample) / len(rows)
+        gain = np.maximum(by_effect - config.ROUTING_PRICE, 0).sum() * len(sample) / len(rows)
         if search.fitter.problem.loss.link.has_classes and not isinstance(router, Test):
             # Rows that the node has fitted closely have chosen their own class's branch.
             gain -= config.SELF_SELECTION * solution.effective_dof.sum()

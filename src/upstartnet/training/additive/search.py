@@ -1,43 +1,40 @@
 """Finding a node's best model: every column alone, and then pairs, in rounds."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Axis, Quantity
+from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Quantity
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
-from upstartnet.training.additive.columns import ColumnBasis, GridSide, NumberBasis, basis_of
-from upstartnet.training.additive.effects import GRID, PenalisedEffect
+from upstartnet.training.additive.columns import GridSide, basis_of
+from upstartnet.training.additive.detail import evidence_by_slot, with_values_apart
+from upstartnet.training.additive.effects import GRID, EffectStack, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Solution
-from upstartnet.training.additive.pairs import TRIED_VARIANCES, grid, screen
+from upstartnet.training.additive.pairs import grid, screen
 from upstartnet.training.additive.path import Elimination
-from upstartnet.training.additive.variances import log_evidence
 
 Pair = tuple[Quantity, ...]
-_PAIR_SETTLINGS = 2
-_DETAIL_LEAD = 5  # Finer detail costs many slots, so it must promise more than a new grid does.
+
+
+def _price_of_luck(n_candidates: int, n_true: float) -> float:
+    """In nats. The rarer true effects are among the candidates, the more each must show."""
+    return float(np.log(max(n_candidates / (1 + n_true), 1)))
 
 
 class Search:
     def __init__(self, fitter: NodeFitter, allowed: AllowedEffects, bias: PenalisedEffect) -> None:
         self.fitter, self.allowed, self._bias = fitter, allowed, bias
-        self._n_outputs, n_rows = bias.weights.shape[1], len(fitter.sample)
-        quantities = allowed.quantities(fitter.problem.table, fitter.sample.rows)
-        bases = fitter.problem.workers.map(self._basis, quantities)
+        table, rows = fitter.problem.table, fitter.sample.rows
+        quantities = allowed.quantities(table, rows)
+        bases = fitter.problem.workers.map(lambda q: basis_of(q, table, rows, allowed), quantities)
         self.bases = dict(zip(quantities, bases, strict=True))
-        self._first_knots = int(np.clip(n_rows**0.25, 4, config.GRID_KNOTS))
+        self._n_outputs = bias.weights.shape[1]
+        self._first_knots = int(np.clip(len(rows) ** 0.25, 4, config.GRID_KNOTS))
         self._grid_knots: dict[Pair, int] = {}  # For every pair that has been tried.
         self._sides: dict[tuple[Quantity, int], GridSide] = {}
-
-    def _basis(self, quantity: Quantity) -> ColumnBasis:
-        return basis_of(quantity, self.fitter.problem.table, self.fitter.sample.rows, self.allowed)
-
-    def _side(self, quantity: Quantity, n_knots: int) -> GridSide:
-        if (quantity, n_knots) not in self._sides:
-            self._sides[quantity, n_knots] = self.bases[quantity].grid_side(n_knots)
-        return self._sides[quantity, n_knots]
 
     @cached_property
     def single_effects(self) -> list[PenalisedEffect]:
@@ -48,89 +45,37 @@ class Search:
     def columns_alone(self) -> Solution:
         # Values must stand apart before a curve has learned to chase them.
         solution = self.fitter.settle(self.single_effects, 2)
-        changed = self._with_values(solution) if self.allowed.has_tables else {}
-        bias, *effects = solution.relearned()
-        effects = [changed.get(effect.quantities, effect) for effect in effects]
-        return self.fitter.settle([bias, *effects], config.MOST_ROUNDS, solution.precision)
+        effects = with_values_apart(solution, self.fitter.located, self.bases)
+        solution = self.fitter.settle(effects, config.MOST_ROUNDS, solution.precision)
+        # Where many columns gain little in all, the best of them are likely to be lucky.
+        gain = max(solution.baseline - solution.risk, 0) * solution.precision
+        bias, *effects = solution.effects
+        price = _price_of_luck(len(effects), 2 * gain)
+        priced = [replace(effect, price=price) for effect in effects]
+        return replace(solution, stack=EffectStack([bias, *priced]))
 
     def best(self) -> Solution:
         solution = self.columns_alone()
-        if not self.allowed.has_tables:
-            return solution
-        for _ in range(config.MOST_ROUNDS):
+        for _ in range(config.MOST_ROUNDS if self.allowed.has_tables else 0):
             self.fitter.problem.workers.advance(0.05)
-            new, before = self._new_grids(solution), solution
-            finer = self._finer_grids(solution)
+            before, new, finer = solution, self._new_grids(solution), self._finer_grids(solution)
             if not new and not finer:
                 break
             kept = [finer.get(effect.quantities, effect) for effect in self._paying(solution)]
-            solution = self.fitter.settle(kept + new, _PAIR_SETTLINGS, solution.precision)
-            if before.risk - solution.risk < config.SETTLED * solution.stake:
+            solution = self.fitter.settle(kept + new, 2, solution.precision)
+            if before.risk - solution.risk <= config.SETTLED * solution.stake:
                 break
         return solution
 
-    def _derivatives(self, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
-        """In nats, for a score test. A fit that has parted the classes leaves smaller gradients
-        than its curvature foretells, and would otherwise seem to have no use for anything new."""
-        _, gradient, curvature = solution.at.derivatives
-        scatter = solution.precision * np.square(gradient).sum() / (curvature.sum() + 1e-30)
-        return solution.precision * gradient, solution.precision * min(scatter, 1) * curvature
-
-    def _evidence(
-        self, solution: Solution, tried: dict[int, tuple[Axis, ...]]
-    ) -> dict[int, np.ndarray]:
-        """For some effects, a score test of a further weight in each slot of other axes.
-
-        It gives the nats for each tried variance and slot.
-        """
-        if not tried:
-            return {}
-        amounts, evidence = np.hstack(self._derivatives(solution)), {}
-        for index, totals in zip(
-            tried, self.fitter.located.totals([*tried.values()], amounts), strict=True
-        ):
-            slopes, information = np.split(totals, 2, axis=1)
-            pulls, information = (
-                np.square(slopes) / solution.inflations[index],
-                information * solution.overlap,
-            )
-            nats = log_evidence(pulls, information, TRIED_VARIANCES[:, None, None])
-            evidence[index] = nats.sum(axis=2) / solution.overlap
-        return evidence
-
-    def _with_values(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
-        """In place of each curve that plainly misses values which many rows share.
-
-        If those vary as much as the curve does, the column holds codes, and rarer values count too.
-        """
-        bases = {
-            index: self.bases[effect.quantities[0]]
-            for index, effect in enumerate(solution.effects)
-            if index
-        }
-        numbers = {
-            index: basis
-            for index, basis in bases.items()
-            if isinstance(basis, NumberBasis) and len(basis.repeated[0])
-        }
-        tried: dict[int, tuple[Axis, ...]] = {
-            index: (Axis(basis.quantity, np.zeros(1), basis.repeated[0]),)
-            for index, basis in numbers.items()
-        }
-        changed = {}
-        for index, by_slot in self._evidence(solution, tried).items():
-            effect, basis, evidence = solution.effects[index], numbers[index], by_slot[:, 1:-1]
-            values, counts = basis.repeated
-            of_curve = effect.table(effect.weights)[: len(basis.knots)].var(axis=0).mean()
-            holds_codes = TRIED_VARIANCES[evidence.sum(axis=1).argmax()] > of_curve / 2
-            stands_apart = holds_codes | (counts >= config.COMMON_ROWS)
-            totals = evidence[:, stands_apart].sum(axis=1)
-            if totals.max() > _DETAIL_LEAD * solution.slightest_nats:
-                new = basis.with_values(values[stands_apart], self._n_outputs)
-                new.weights[: len(effect.weights)] = effect.weights
-                new.variances[:] = *effect.variances, TRIED_VARIANCES[totals.argmax()]
-                changed[effect.quantities] = new
-        return changed
+    def by_strength(self, solution: Solution) -> list[Quantity]:
+        """The quantities, those that the node says most about first."""
+        stack, strengths = solution.stack, dict.fromkeys(self.bases, 0.0)
+        by_weight = (stack.weights**2 * solution.posterior.information).sum(axis=1)
+        by_effect = np.bincount(stack.owners, by_weight)
+        for effect, strength in zip(stack.effects[1:], by_effect[1:], strict=True):
+            for quantity in effect.quantities:
+                strengths[quantity] += strength
+        return sorted(strengths, key=lambda quantity: -strengths[quantity])
 
     def _paying(self, solution: Solution) -> list[PenalisedEffect]:
         """The effects, without the pairs that do not lower the risk."""
@@ -139,55 +84,10 @@ class Search:
             elimination.drop()
         return elimination.remaining()
 
-    def by_strength(self, solution: Solution) -> list[Quantity]:
-        """The quantities, those that the node says most about first."""
-        stack, strengths = solution.stack, dict.fromkeys(self.bases, 0.0)
-        nats = (stack.weights**2 * solution.posterior.information).sum(axis=1)
-        for effect, total in zip(
-            stack.effects[1:], np.bincount(stack.owners, nats)[1:], strict=True
-        ):
-            for quantity in effect.quantities:
-                strengths[quantity] += total
-        return sorted(strengths, key=lambda quantity: -strengths[quantity])
-
-    def _new_grids(self, solution: Solution) -> list[PenalisedEffect]:
-        """Those that a score test finds most promising, and not too many of one column."""
-        fitter, knots = self.fitter, self._first_knots
-        pool = [
-            quantity
-            for quantity in self.by_strength(solution)
-            if quantity.source not in (DIFFERENCE, RATIO)
-            and self._side(quantity, knots).amplitudes.any()
-        ][: config.PAIRED_COLUMNS]
-        if len(pool) < 2 or self.allowed.constraints.most_together == 1:
-            return []
-        pool = [quantity for quantity in self.bases if quantity in pool]
-        sides = [self._side(quantity, knots) for quantity in pool]
-        likeness = np.array([fitter.likeness(side.axis) for side in sides])
-        inflations = fitter.inflations(solution.at, np.outer(likeness, likeness))
-        in_nats = self._derivatives(solution)
-        screened = screen(fitter.located, sides, *in_nats, inflations, fitter.problem.workers)
-
-        grids, taken = list[PenalisedEffect](), np.zeros(len(pool))
-        evidence, least = screened.evidence, 2 * solution.slightest_nats
-        for place in np.argsort(-evidence, axis=None, kind="stable").tolist():
-            a, b = divmod(place, len(pool))
-            if evidence[a, b] < least or len(grids) == config.GRIDS_A_ROUND:
-                break
-            pair = pool[a], pool[b]
-            is_redundant = pair[0].column == pair[1].column and pair[0].source == CELL
-            if (
-                pair in self._grid_knots
-                or is_redundant
-                or max(taken[[a, b]]) >= config.GRIDS_A_COLUMN
-            ):
-                continue
-            if self.allowed.together(pair[0].column, pair[1].column):
-                effect = self._grid(pair, knots)
-                variances = screened.variances[(effect.families == GRID).astype(int), a, b]
-                grids.append(replace(effect, variances=variances.astype(float)))
-                taken[[a, b]] += 1
-        return grids
+    def _side(self, quantity: Quantity, n_knots: int) -> GridSide:
+        if (quantity, n_knots) not in self._sides:
+            self._sides[quantity, n_knots] = self.bases[quantity].grid_side(n_knots)
+        return self._sides[quantity, n_knots]
 
     def _grid(self, pair: Pair, n_knots: int) -> PenalisedEffect:
         self._grid_knots[pair] = n_knots
@@ -195,29 +95,68 @@ class Search:
         fitter, fewest = self.fitter, self.allowed.fewest_rows
         return grid(fitter.located, fitter.sample.weights, sides, fewest, self._n_outputs)
 
-    def _finer_knots(self, pair: Pair) -> int:
-        return 2 * self._grid_knots[pair] - 1
+    def _pool(self, solution: Solution) -> list[Quantity]:
+        """The strongest quantities that can be the side of a grid, in the table's order."""
+        pool = list[Quantity]()
+        for quantity in self.by_strength(solution):
+            if len(pool) == config.PAIRED_COLUMNS or self.allowed.constraints.most_together == 1:
+                break
+            is_contrast = quantity.source in (DIFFERENCE, RATIO)
+            if not is_contrast and self._side(quantity, self._first_knots).amplitudes.any():
+                pool.append(quantity)
+        return [quantity for quantity in self.bases if quantity in pool]
+
+    def _may_try(self, pair: Pair) -> bool:
+        first, second = pair
+        is_date_and_its_part = first.column == second.column and first.source == CELL
+        is_allowed = self.allowed.together(first.column, second.column)
+        return is_allowed and not is_date_and_its_part and pair not in self._grid_knots
+
+    def _new_grids(self, solution: Solution) -> list[PenalisedEffect]:
+        """Those that a score test finds most promising, and not too many of one column."""
+        fitter, pool = self.fitter, self._pool(solution)
+        if len(pool) < 2:
+            return []
+        sides = [self._side(quantity, self._first_knots) for quantity in pool]
+        likeness = np.array([fitter.likeness(side.axis) for side in sides])
+        inflations = fitter.inflations(solution.at, np.outer(likeness, likeness))
+        in_nats = solution.derivatives_in_nats
+        evidence, variances = screen(fitter.located, sides, *in_nats, inflations, fitter.problem.workers)
+        n_candidates = len(pool) * (len(pool) - 1) // 2
+        n_true = sum(e.is_pair for e in solution.effects) + (evidence > np.log(n_candidates)).sum()
+        luck = _price_of_luck(n_candidates, n_true)
+        price, least = config.PAIR_PRICE + luck, max(2 * solution.slightest_nats, luck - 1)
+
+        grids, n_grids_of = list[PenalisedEffect](), Counter[Quantity]()
+        for place in np.argsort(-evidence, axis=None, kind="stable").tolist():
+            a, b = divmod(place, len(pool))
+            if evidence[a, b] < least or len(grids) == config.GRIDS_A_ROUND:
+                break
+            pair = pool[a], pool[b]
+            if self._may_try(pair) and max(n_grids_of[q] for q in pair) < config.GRIDS_A_COLUMN:
+                effect = self._grid(pair, self._first_knots)
+                suited = variances[(effect.families == GRID).astype(int), a, b].astype(float)
+                grids.append(replace(effect, variances=suited, price=price))
+                n_grids_of.update(pair)
+        return grids
 
     def _finer_grids(self, solution: Solution) -> dict[Pair, PenalisedEffect]:
         """In place of the few grids that plainly miss the most detail."""
         effects, tried = solution.effects, {}
+        finer_knots = {pair: 2 * n_knots - 1 for pair, n_knots in self._grid_knots.items()}
         for index, effect in enumerate(effects):
-            if (
-                effect.is_pair
-                and (n_knots := self._finer_knots(effect.quantities)) < config.MOST_KNOTS
-            ):
-                axes = tuple(self._side(quantity, n_knots).axis for quantity in effect.quantities)
-                if axes[0].n_slots * axes[1].n_slots > len(effect.shapes):
-                    tried[index] = axes
-        missed = {
-            index: nats.sum(axis=1).max() for index, nats in self._evidence(solution, tried).items()
-        }
-        finer = {}
+            if effect.is_pair and finer_knots[effect.quantities] < config.MOST_KNOTS:
+                a, b = (self._side(q, finer_knots[effect.quantities]) for q in effect.quantities)
+                if a.axis.n_slots * b.axis.n_slots > len(effect.shapes):
+                    tried[index] = a.axis, b.axis
+        evidence = evidence_by_slot(solution, self.fitter.located, tried)
+        missed = {index: nats.sum(axis=1).max() for index, nats in evidence.items()}
+        grids = {}
         for index in sorted(missed, key=lambda index: -missed[index])[: config.GRIDS_A_COLUMN]:
-            if missed[index] > _DETAIL_LEAD * solution.slightest_nats:
+            if missed[index] > config.DETAIL_LEAD * solution.slightest_nats:
                 coarse = effects[index]
-                new = self._grid(coarse.quantities, self._finer_knots(coarse.quantities))
+                fine = self._grid(coarse.quantities, finer_knots[coarse.quantities])
                 learned = dict(zip(coarse.families.tolist(), coarse.variances, strict=True))
-                variances = [learned.get(family, coarse.variances[0]) for family in new.families]
-                finer[coarse.quantities] = replace(new, variances=np.array(variances))
-        return finer
+                variances = [learned.get(family, config.FIRST_VARIANCE) for family in fine.families]
+                grids[coarse.quantities] = replace(fine, variances=np.array(variances), price=coarse.price)
+        return grids

@@ -52,7 +52,7 @@ def merged_path(nodes: Sequence[GrowingNode], parents: np.ndarray, options: Opti
         return Size(steps, n_effects, max(risk, 0.0), max(error, 0.0))
 
     while is_kept.sum() > (options.limits.max_nodes or np.inf):
-        leaves = [node for node in np.flatnonzero(is_kept) if is_leaf(node)]
+        leaves = [node for node in np.flatnonzero(is_kept).tolist() if is_leaf(node)]
         is_kept[min(leaves, key=lambda node: risks[node][-1] - risks[node].min())] = False
     sizes = [size()]
     while np.isfinite(

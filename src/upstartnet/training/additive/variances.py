@@ -8,6 +8,7 @@ from upstartnet.training import config
 from upstartnet.training.additive.effects import BIAS, PenalisedEffect
 from upstartnet.training.additive.posterior import Posterior
 
+TRIED_VARIANCES = np.geomspace(1e-6, 1, 7).astype(np.float32)  # By a score test.
 _LOG_STEPS = np.linspace(-2.4, 2.4, 9)  # By which a variance may move in one round.
 _FIRST_GUESS = 0.5  # How many parts it is worth, in a family's typical variance.
 _LOG_LIMITS = np.log([1e-9, 1e3])

@@ -64,7 +64,7 @@ def choose_bands(
     card.refit(rows)
     if evidence.cells is not None:
         _, derivatives = card.derivatives(card.values, table.matrix, sample)
-        dof = int(np.count_nonzero(card.n_rows)) - len(columns)
+        dof = float(np.count_nonzero(card.n_rows) - len(columns))
         in_nats = replace(sample, weights=sample.weights * precision)
         card.precision *= evidence.precision_of_counts(in_nats, derivatives, dof, least=1.0)
         card.refit(rows)

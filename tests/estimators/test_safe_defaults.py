@@ -8,7 +8,7 @@ import pytest
 from shell import run
 
 from upstartnet import UpstartClassifier, UpstartError, UpstartRegressor, load
-from upstartnet.estimators import single
+from upstartnet.estimators import finishing
 from upstartnet.export import to_c
 from upstartnet.table.hashing import table_hash
 
@@ -75,6 +75,6 @@ def test_only_the_levels_that_matter_are_kept(unit, monkeypatch):
     levels = model._fitted.schema.columns[0].levels
     assert {"user50@corp.example", "USER50@corp.example"} <= set(levels)
     assert len(levels) < 20
-    monkeypatch.setattr(single, "finished", lambda fitted, given: fitted)
+    monkeypatch.setattr(finishing, "finished", lambda fitted, given: fitted)
     whole = UpstartClassifier(unit, max_nodes=1).fit(X, y)
     np.testing.assert_array_equal(model.predict_proba(X), whole.predict_proba(X))

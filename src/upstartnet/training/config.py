@@ -48,7 +48,8 @@ PAIR_PRICE = 1.0  # for a pair, beyond the luck of being the best of many;
 CONSULTANT_PRICE = 2.0  # for a consultant's degree, since a fit to its rows has chosen them;
 SELF_SELECTION = 4.0  # and, in routing by class, for each degree of the node that routes.
 ROUTING_PRICE = 2.0  # Nats, for a consultant and for each effect that it promises.
-ROUTING_SHARE = 0.04  # Of the root's loss, that consultants must promise. Each must save a tenth.
+# Consultants must promise this share of the root's loss, and so many nats. Each must save a tenth.
+ROUTING_SHARE, ROUTING_NATS = 0.04, 15
 NEGLIGIBLE_LOSS = 0.01  # Nats a row.
 LINK_LEAD = 0.005  # The share of squared error that a log link must save.
 

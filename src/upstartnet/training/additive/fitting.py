@@ -128,10 +128,8 @@ class NodeFitter:
     def __init__(self, problem: Problem, sample: ScoredSample, is_root: bool = True) -> None:
         self.problem, self.sample = problem, sample
         self._dof_price = 1.0 if is_root else config.CONSULTANT_PRICE
-        self._baseline = np.inf
-        if is_root:
-            losses = problem.loss.losses(sample.scores + self.usual_bias, sample.labels)
-            self._baseline = float(sample.weights @ losses)
+        losses = problem.loss.losses(sample.scores + is_root * self.usual_bias, sample.labels)
+        self.baseline = float(sample.weights @ losses)  # The loss without any effects.
         self.located = LocatedRows(problem.table.matrix, sample.rows)
         self._inherited = sample.scores.astype(np.float32)
         groups = problem.table.groups
@@ -180,7 +178,7 @@ class NodeFitter:
         n_outputs = at.scores.shape[1]
         if n_outputs == 1:
             return 1.0
-        doubt = min(at.derivatives.loss / self._baseline, 1)
+        doubt = min(at.derivatives.loss / self.baseline, 1) ** 2
         return 2 - doubt * (2 - n_outputs / (n_outputs - 1))
 
     def _evaluate(self, stack: EffectStack, design: Design, weights: np.ndarray) -> Evaluation:
@@ -263,7 +261,7 @@ class NodeFitter:
             objective(stack.weights, at),
             posterior.times,
             config.SOLVER_STEPS,
-            config.SLIGHTEST_SHARE * precision * stake(at.derivatives.loss, self._baseline)
+            config.SLIGHTEST_SHARE * precision * stake(at.derivatives.loss, self.baseline)
             + _SLIGHTEST_NATS,
         )
         if problem.constraints.signs:
@@ -284,5 +282,5 @@ class NodeFitter:
             inflations,
             overlap,
             self._dof_price,
-            self._baseline,
+            self.baseline,
         )

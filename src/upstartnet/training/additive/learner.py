@@ -72,10 +72,11 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
 
         drawn = fitter.sample
         least_gain = self._least_share() * root_risk
+        least_gain += config.ROUTING_NATS / solution.precision * self.options.prune
         price = least_gain / 10 + config.ROUTING_PRICE / solution.precision
         without = Step(
             [],
-            float(drawn.weights @ loss.losses(drawn.scores, drawn.labels)) - price,
+            fitter.baseline - price,
             float(drawn.weights @ loss.errors(drawn.scores, drawn.labels)),
         )
         # A node without pairs may gain nothing itself, and still divide its rows to good effect.

@@ -56,15 +56,19 @@ class Search:
 
     def best(self) -> Solution:
         solution = self.columns_alone()
+        paying, risk = solution.effects, solution.risk
         for _ in range(config.MOST_ROUNDS if self.allowed.has_tables else 0):
             self.fitter.problem.workers.advance(0.05)
-            before, new, finer = solution, self._new_grids(solution), self._finer_grids(solution)
+            new, finer = self._new_grids(solution), self._finer_grids(solution)
             if not new and not finer:
                 break
-            kept = [finer.get(effect.quantities, effect) for effect in self._paying(solution)]
+            kept = [finer.get(effect.quantities, effect) for effect in paying]
             solution = self.fitter.settle(kept + new, 2, solution.precision)
-            if before.risk - solution.risk <= config.SETTLED * solution.stake:
+            risk_before, (paying, risk) = risk, self._paying(solution)
+            if risk_before - risk <= config.SETTLED * solution.stake:
                 break
+        if len(paying) < len(solution.effects):  # Idle pairs would make the rows seem more precise.
+            return self.fitter.settle(paying, 2, solution.precision)
         return solution
 
     def by_strength(self, solution: Solution) -> list[Quantity]:
@@ -77,12 +81,14 @@ class Search:
                 strengths[quantity] += strength
         return sorted(strengths, key=lambda quantity: -strengths[quantity])
 
-    def _paying(self, solution: Solution) -> list[PenalisedEffect]:
-        """The effects, without the pairs that do not lower the risk."""
+    def _paying(self, solution: Solution) -> tuple[list[PenalisedEffect], float]:
+        """The effects without the pairs that do not lower the risk, and the risk of those."""
         elimination = Elimination(solution, self.allowed.constraints, lambda e: e.is_pair)
-        while elimination.next_cost() < 0:
+        risk = solution.risk
+        while (cost := elimination.next_cost()) < 0:
             elimination.drop()
-        return elimination.remaining()
+            risk += cost / solution.precision
+        return elimination.remaining(), risk
 
     def _side(self, quantity: Quantity, n_knots: int) -> GridSide:
         if (quantity, n_knots) not in self._sides:
@@ -121,7 +127,9 @@ class Search:
         likeness = np.array([fitter.likeness(side.axis) for side in sides])
         inflations = fitter.inflations(solution.at, np.outer(likeness, likeness))
         in_nats = solution.derivatives_in_nats
-        evidence, variances = screen(fitter.located, sides, *in_nats, inflations, fitter.problem.workers)
+        evidence, variances = screen(
+            fitter.located, sides, *in_nats, inflations, fitter.problem.workers
+        )
         n_candidates = len(pool) * (len(pool) - 1) // 2
         n_true = sum(e.is_pair for e in solution.effects) + (evidence > np.log(n_candidates)).sum()
         luck = _price_of_luck(n_candidates, n_true)
@@ -158,5 +166,7 @@ class Search:
                 fine = self._grid(coarse.quantities, finer_knots[coarse.quantities])
                 learned = dict(zip(coarse.families.tolist(), coarse.variances, strict=True))
                 variances = [learned.get(family, config.FIRST_VARIANCE) for family in fine.families]
-                grids[coarse.quantities] = replace(fine, variances=np.array(variances), price=coarse.price)
+                grids[coarse.quantities] = replace(
+                    fine, variances=np.array(variances), price=coarse.price
+                )
         return grids

@@ -66,7 +66,8 @@ def finest(
     if n_codes := table.n_codes[column]:
         counts[values == n_codes - 1] = 0  # That code stands for any other level.
         commonest = np.argsort(-counts, kind="stable")[: config.FINE_LEVELS]
-        levels = np.sort(values[commonest[counts[commonest] >= evidence.fewest_rows]])
+        # Levels are grouped by their outcomes, which for the rarest would be luck.
+        levels = np.sort(values[commonest[counts[commonest] >= evidence.fewest_rows**2]])
         axis = Axis(quantity, np.zeros(1), levels)
         return Bands(axis, np.arange(axis.n_slots), len(levels) + 1, is_ordered=False)
     special = np.unique(constraints.special.get(column, ()))

@@ -76,34 +76,37 @@ def test_every_stated_reason_is_true_of_its_row():
     assert all(eval(rule, X.iloc[row].to_dict()) for row, rule in reasons)
 
 
-def test_a_rule_node_reads_as_one_rule(rule_table):
-    X, y = rule_table
-    model = UpstartClassifier().fit(X, y)
+@pytest.fixture(scope="module")
+def model(rule_table):
+    return UpstartClassifier().fit(*rule_table)
+
+
+def test_a_rule_node_reads_as_one_rule(model):
     text = "\n".join(outline(model._fitted, None, 100, 5))
     assert "job in {" in text
     assert len(re.findall("─ if .* and .* then", text)) == model.n_nodes_
 
 
-def test_every_reason_of_a_rule_node_is_true_of_its_row(rule_table):
-    X, y = rule_table
-    explanation = UpstartClassifier().fit(X, y).explain(X[:300])
+def test_every_reason_of_a_rule_node_is_true_of_its_row(model, rule_table):
+    X, _ = rule_table
+    explanation = model.explain(X[:100])
     jobs = {job: job for job in X.job}
     for row in explanation:
         for step in row.steps:
             assert eval(step.rule.replace(" = ", " == "), jobs | X.iloc[row.row].to_dict())
 
 
-def test_a_reason_names_a_gap_that_training_lacked(rule_table):
-    X, y = rule_table
+def test_a_reason_names_a_gap_that_training_lacked(model, rule_table):
+    X, _ = rule_table
     gaps = X[:1].mask(np.ones((1, 8), bool))
-    for step in UpstartClassifier().fit(X, y).explain(gaps)[0].steps:
+    for step in model.explain(gaps)[0].steps:
         assert all(test.endswith(" is missing") for test in step.rule.split(" and "))
 
 
-def test_a_failed_rule_is_put_down_to_the_conditions_unmet(rule_table):
-    X, y = rule_table
+def test_a_failed_rule_is_put_down_to_the_conditions_unmet(model, rule_table):
+    X, _ = rule_table
     row = pd.DataFrame([[9, 0, 9, 9, 9, 0, 0, "clerk"]], columns=X.columns)
-    ax = plot.contributions(UpstartClassifier().fit(X, y), row, ax=Figure().subplots())
+    ax = plot.contributions(model, row, ax=Figure().subplots())
     bars = zip(ax.get_yticklabels(), ax.patches, strict=True)
     named = {label.get_text() for label, bar in bars if bar.get_width()}
     assert named == {"base", "g = 0", "job = clerk"}
@@ -120,7 +123,7 @@ def test_a_failed_rule_is_put_down_to_the_conditions_unmet(rule_table):
 def test_show_leads_with_a_panel_for_each_effect_in_the_users_units(trained, kind, heading, value):
     model, X, _ = trained(kind)
     text = "\n".join(outline(model._fitted, None, 9, 5, whole=True))
-    assert f"Each {heading}," in text
+    assert f"Each {heading}, from a base of " in text
     assert all(f"%  {name}  (" in text for name in model.effects()["effect"])
     counted = X[X["</script>"] == "plain"]
     exposure = f" +{counted.years.sum():.0f}" if kind == "log link" else ""

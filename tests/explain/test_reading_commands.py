@@ -63,7 +63,7 @@ def test_show_lists_every_level_when_asked(tmp_path):
     X = pd.DataFrame({"town": [f"town {code}." for code in codes]})
     y = rng.random(7000) < rng.random(70)[codes]
     UpstartClassifier("curved").fit(X, y).save(tmp_path / "m")
-    for flags, expected in (([], 13), (["--all-levels"], 70)):
+    for flags, expected in (([], 24), (["--all-levels"], 70)):
         text = run("show", tmp_path / "m", "--terms", 0, *flags).stdout
         assert sum(f"  {town}  " in text for town in set(X.town)) == expected
 

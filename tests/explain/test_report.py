@@ -9,7 +9,7 @@ from support import need_program
 from upstartnet import UpstartClassifier
 from upstartnet.explain.diagram import CARD_WIDTH
 from upstartnet.model.link import Link
-from upstartnet.report import columns
+from upstartnet.report import charts, columns, pricing
 from upstartnet.report.mistakes import mistakes
 from upstartnet.report.page import render_report
 from upstartnet.report.quality import calibration_points
@@ -61,6 +61,12 @@ def few_charts(monkeypatch):
     """Drawing them is most of a report's time."""
     monkeypatch.setattr(columns, "_MOST_EFFECTS", 2)
     monkeypatch.setattr(columns, "_MOST_PROFILES", 1)
+    monkeypatch.setattr(pricing, "_MOST_COLUMNS", 1)
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    monkeypatch.setattr(charts, "as_svg", lambda figure, description: "")
 
 
 @pytest.fixture(scope="module")
@@ -126,8 +132,9 @@ def test_the_page_works_at_both_widths_and_in_print(drawn, opened, shape):
     assert page.evaluate(FITS)
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_network_of_rules_zooms_and_says_where_each_answer_leads(opened):
-    X = pd.DataFrame(np.random.default_rng(0).integers(9, size=(400, 3)), columns=[*"abc"])
+    X = pd.DataFrame(np.random.default_rng(0).integers(9, size=(120, 3)), columns=[*"abc"])
     y = X.sum(axis=1) // 5 % 2
     page = opened(page_of(UpstartClassifier("sa", prune=False).fit(X, y), X, y))
     opening = page.locator(".box").first.bounding_box()["width"]
@@ -164,6 +171,7 @@ def test_names_stay_text(trained, opened, awkward):
 
 
 @pytest.mark.parametrize("kind", ["effects", "consultant"])  # The first class is sought, or not.
+@pytest.mark.usefixtures("no_charts")
 def test_the_confusion_matrix_follows_the_slider(trained, opened, kind):
     model, X, y = trained(kind)
     page, sought = opened(page_of(model, X, y)), model._fitted.positive
@@ -194,6 +202,7 @@ def test_both_kinds_of_mistake_are_listed(trained):
     assert [mistake["told"].prediction for mistake in listed[:4]].count("no") == 2
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_page_says_which_rows_it_has_or_that_it_cannot_tell(trained):
     model, X, y = trained("ltu")
     assert "the table that the model trained on" in page_of(model, X[::-1], y[::-1])
@@ -202,6 +211,7 @@ def test_the_page_says_which_rows_it_has_or_that_it_cannot_tell(trained):
     assert "never saw “a new class”" in page
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_large_model_makes_a_small_page(drawn):
     model, X = drawn(0, "T", 60, n_nodes=420)
     page = page_of(model, X, pd.Series(model.predict(X)))

@@ -13,11 +13,12 @@ from scipy.special import expit
 
 from upstartnet.model.axis import Axis, Quantity
 from upstartnet.model.effect import Effect
-from upstartnet.report import columns
+from upstartnet.report import columns, mistakes, nodes
 from upstartnet.report.page import render_report
 from upstartnet.report.scored import Scored
 
 OF_EFFECTS = ["effects", "card", "log link", "number", "consultant", "corrections", "classes"]
+SECTIONS = columns.effects, columns.columns, mistakes.mistakes, nodes.network
 CAPTION = r"highest (.+) \((\S+)\) and lowest (.+) \((\S+)\)\."
 
 
@@ -31,6 +32,7 @@ def reported(trained):
             (model, X, y), charts = trained(kind), {}
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(columns, "inline", lambda ax, text: charts.update({text: ax}) or "")
+                patch.setattr("upstartnet.report.page.SECTIONS", SECTIONS)
                 page = render_report(Scored(model._fitted, X, y), ("m", "d"))
             made[kind] = model, X, y, page, charts
         return made[kind]

@@ -84,7 +84,7 @@ def test_everything_speaks_of_the_positive_class(model):
     X = loans(50, 1)[0]
     pd.testing.assert_frame_equal(model.contributions(X), model.contributions(X, "Bad"))
     lines = outline(model._fitted, None, 9, 0)
-    assert re.search("income +for Bad .* █.*▁ ", "\n".join(lines))
+    assert re.search("income: The chance of risk “Bad” is highest", "\n".join(lines))
 
 
 def test_show_gives_the_constraints_and_the_scale(model):

@@ -193,6 +193,9 @@ def test_codes_and_addresses_have_no_unit(read, form):
         ([["", 1770, 3540]], 60),
         ([["Grand Total", "", 3540], ["Average", 29.5, 59]], 60),
         ([["Total", 12, 24]], 61),
+        ([["合計", None, 3540]], 60),
+        ([["Total", None, 3540], ["Printed in May", None, None]], 60),
+        ([[None, None, 3540], ["Printed in May", None, None]], 60),
     ],
 )
 def test_totals_are_not_learned(read, footer, n_rows):
@@ -205,13 +208,24 @@ def test_totals_under_several_batches(read, monkeypatch):
     assert len(read({"x": [*ROWS, "Total"], "y": [*range(100, 160), 7770]}).labels) == 60
 
 
-@pytest.mark.parametrize("code", [-200, -9, 9999])
+@pytest.mark.parametrize("code", [-200, -9, 9999, -99.9, 999.9])
 def test_a_gap_code_in_the_target_is_asked_about(read, code):
     columns = {"y": [row + 0.5 for row in ROWS] + [code] * 5}
     with pytest.raises(InputError, match=f"line 62.*--missing={code}"):
         read(columns)
     assert len(read(columns, missing=(str(code),)).labels) == 60
     assert len(read(columns, missing=("",)).labels) == 65
+
+
+def test_several_gap_codes_are_asked_about_together(read):
+    with pytest.raises(InputError, match="--missing=9999,9998;"):
+        read({"y": [row + 0.5 for row in ROWS] + [9998, 9999] * 3})
+
+
+@pytest.mark.parametrize("step", [1, 5])
+def test_a_scale_that_starts_a_step_below_zero_has_no_gap_code(read, step):
+    targets = [step * row for row in ROWS] + [-step] * 5
+    assert len(read({"y": targets}).labels) == 65
 
 
 def test_many_zeros_are_no_gap_code(read):

@@ -33,19 +33,10 @@ def sampled(
     return np.searchsorted(reach, marks * reach[-1]), np.full(count, 1 / count)
 
 
-def sample_rows(weights: np.ndarray, count: int) -> np.ndarray:
-    return sampled(weights, count)[0]
-
-
 def evenly(ordered: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` items from the middles of equal stretches."""
     count = min(count, len(ordered))
     return ordered[(2 * np.arange(count) + 1) * len(ordered) // (2 * count)]
-
-
-def between(low: float, high: float, count: int) -> np.ndarray:
-    """Evenly spaced values, even where `high - low` would overflow."""
-    return 2 * np.linspace(low / 2, high / 2, count)
 
 
 def level_bands(
@@ -101,9 +92,8 @@ def _round_values(column: Column, known: np.ndarray, most: int) -> np.ndarray:
     n_even = most // 4
     shares = np.linspace(_COMMON, 1 - _COMMON, most - n_even - 2)
     quantiles = known[np.rint(shares * (len(known) - 1)).astype(int)]
-    nearby = np.searchsorted(known, between(known[0], known[-1], n_even + 2)).clip(
-        max=len(known) - 1
-    )
+    even = 2 * np.linspace(known[0] / 2, known[-1] / 2, n_even + 2)  # Halves cannot overflow.
+    nearby = np.searchsorted(known, even).clip(max=len(known) - 1)
     values = np.union1d(quantiles, known[nearby])
     halves = np.diff(values / 2)
     room = np.minimum(np.append(halves, halves[-1]), np.append(halves[0], halves)).clip(1e-300)

@@ -14,6 +14,7 @@ from upstartnet.fitted import Fitted, Profile
 from upstartnet.table.schema import Column
 
 Unit = Literal["chance", "prediction"] | ScoreUnit
+MOST_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -48,39 +49,33 @@ class Curve:
         """The one that moves most."""
         return int(self._moves().max(axis=1).argmax())
 
+    @property
+    def is_joined(self) -> np.ndarray:
+        """Which points are places on the line."""
+        is_place = np.arange(len(self.names)) < len(self.places)
+        return is_place if self.is_apart is None else is_place & ~self.is_apart
+
     def text(self, value: float) -> str:
         return value_text(self.unit, value, self.values)
 
-    def leading(self, most_lines: int, most_levels: int | None) -> "Curve":
+    def leading(self, most_levels: int = 14) -> "Curve":
         """For the classes and the levels that move most, and the highest and lowest of all."""
         moves = self._moves()
-        lines = _largest(moves.max(axis=1), most_lines)
+        lines = _largest(moves.max(axis=1), MOST_LINES)
         sizes = moves[lines].max(axis=0)
-        sizes[self._extremes()] = np.inf
+        main = self.values[self.main_line]
+        sizes[[main.argmin(), main.argmax()]] = np.inf
         n_ordered = len(self.places) + self.n_bands
         levels = n_ordered + _largest(sizes[n_ordered:], most_levels)
-        return self.at(np.append(np.arange(n_ordered), levels), lines)
-
-    def thinned(self, most_places: int) -> "Curve":
-        """With the places that best keep the shape."""
-        n_places, line = len(self.places), self.heights[self.main_line]
-        if n_places <= most_places:
-            return self
-        ranks = np.arange(n_places)
-        kept = np.unique([0, n_places - 1, *(p for p in self._extremes() if p < n_places)])
-        while len(kept) < most_places:
-            misses = np.abs(line[:n_places] - np.interp(ranks, kept, line[kept]))
-            distances = np.abs(ranks[:, None] - kept).min(axis=1)
-            kept = np.union1d(kept, (misses + 1e-9 * distances).argmax())
-        return self.at(np.append(kept, np.arange(n_places, len(line))), np.arange(len(self.labels)))
+        return self._at(np.append(np.arange(n_ordered), levels), lines).ranked()
 
     def ranked(self) -> "Curve":
         """With levels of text in falling order of a lone line."""
         if self.column.kind != "category" or self.column.holds != "text" or len(self.labels) > 1:
             return self
-        return self.at(np.argsort(-self.values[0], kind="stable"), np.arange(1))
+        return self._at(np.argsort(-self.values[0], kind="stable"), np.arange(1))
 
-    def at(self, points: np.ndarray, lines: np.ndarray) -> "Curve":
+    def _at(self, points: np.ndarray, lines: np.ndarray) -> "Curve":
         """For these lines and points. Any places come first, in order."""
         cut: dict[str, Any] = {}
         for name in (field.name for field in fields(self) if field.name not in _NOT_BY_POINT):
@@ -95,10 +90,6 @@ class Curve:
             **cut,
         )
 
-    def _extremes(self) -> list[int]:
-        line = self.values[self.main_line]
-        return [int(line.argmin()), int(line.argmax())]
-
     def _moves(self) -> np.ndarray:
         """How far each point is from its line's mean, weighed by its rows."""
         weights = self.rows if self.rows.any() else np.ones(len(self.rows))
@@ -109,17 +100,24 @@ class Curve:
 _NOT_BY_POINT = "labels", "places"
 
 
-def _largest(sizes: np.ndarray, count: int | None) -> np.ndarray:
+def _largest(sizes: np.ndarray, count: int) -> np.ndarray:
     return np.sort(np.argsort(-sizes, kind="stable")[:count])
+
+
+def stretches(curve: Curve, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points of a line that count rows, and the edges of the stretch that each one counts."""
+    points = np.flatnonzero(curve.is_joined)
+    if not curve.rows[points].any():
+        return points[:0], places[:0]
+    first, last = np.flatnonzero(curve.rows[points])[[0, -1]]
+    points = points[first : last + 1]
+    middles = places[points[:-1]] / 2 + places[points[1:]] / 2
+    return points, np.r_[places[0], middles, places[len(curve.places) - 1]]
 
 
 def on_scale(unit: Unit, values: np.ndarray) -> np.ndarray:
     """On the scale on which they add up, and are drawn."""
     return np.log(values.clip(1e-300)) if unit == "factor" else values
-
-
-def mean_of(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return totals / np.where(weights > 0, weights, np.nan)
 
 
 def value_text(unit: Unit, value: float, among: np.ndarray) -> str:

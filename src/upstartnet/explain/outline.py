@@ -84,7 +84,7 @@ def outline(
     branches = Branches(fitted, network or 0, max_nodes)
     yield from (summary(fitted), *notes(fitted))
     yield from effect_lines(fitted, network, max_effects, whole)
-    yield from profile_lines(fitted, max_effects)
+    yield from profile_lines(fitted, max_effects, whole)
     if network is None and len(fitted.networks) > 1:
         yield from ("", *_members(fitted))
         return

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from upstartnet.explain.bands import evenly
-from upstartnet.explain.curves import Curve, cell_name, mean_of, on_scale, shown_name
+from upstartnet.explain.curves import Curve, cell_name, on_scale, shown_name
 from upstartnet.explain.effects import Listed
 from upstartnet.explain.importance import typical_inputs
 from upstartnet.explain.names import named_values, unit_of
@@ -22,6 +22,8 @@ from upstartnet.model.tree import Tree
 from upstartnet.table.schema import Column
 
 _ERRORS_IN_BAND = 2
+_RARE = 0.01  # Of an effect's rows.
+ON_TOP = "on top of its columns' own effects"
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Grid:
         seen = np.ma.masked_where((self.rows == 0) & self.rows.any(), self.values[self.main_line])
         return np.transpose(np.unravel_index([seen.argmax(), seen.argmin()], seen.shape))
 
-    def leading(self, most: int) -> "Grid":
+    def leading(self, most: int = 12) -> "Grid":
         """With about `most` points a side: those with rows, evenly, and those of the extremes."""
         kept = []
         for side, column in enumerate(self.columns):
@@ -73,6 +75,14 @@ def panel_of(effect: Listed, whole: bool = False) -> Curve | Grid:
     if isinstance(network, LayerNetwork):
         return _layer_curve(fitted, network.layers[effect.node], effect.columns[0])
     return _branch_curve(effect, network)
+
+
+def shared_limits(panels: list[Curve | Grid]) -> tuple[float, float]:
+    """They span the points that are not rare, so that a wild one does not flatten every panel."""
+    curves = [panel for panel in panels if isinstance(panel, Curve) and panel.unit != "chance"]
+    common = [curve.heights[:, curve.rows >= _RARE * curve.rows.sum()] for curve in curves]
+    values = np.concatenate([[0.0], *common], axis=None)
+    return values.min(), values.max()
 
 
 def _points(fitted: Fitted, effect: Effect, side: int, whole: bool) -> Points:
@@ -114,9 +124,8 @@ def _curve(fitted: Fitted, effect: Effect, whole: bool) -> Curve:
     if tally and tally.weights is not None and tally.actual is not None:
         more["weights"] = points.totals(tally.weights)
         for name, totals in (("actual", tally.actual), ("expected", tally.expected)):
-            means = np.full(scores.shape, np.nan)
-            if totals is not None:
-                means = mean_of(points.totals(totals).T, more["weights"])
+            sums = np.full(scores.shape, np.nan) if totals is None else points.totals(totals).T
+            means = sums / np.where(more["weights"] > 0, more["weights"], np.nan)
             more[name] = 1 - means if is_reversed(fitted) else means
     return Curve(
         points.column,

@@ -36,6 +36,11 @@ def by_importance(fitted: Fitted) -> list[int]:
     return sorted(columns, key=lambda index: -fitted.importances[index])
 
 
+def leading_columns(fitted: Fitted) -> list[int]:
+    """Those of them that have any importance."""
+    return [index for index in by_importance(fitted) if fitted.importances[index] > 0]
+
+
 def weighed_columns(fitted: Fitted) -> set[int]:
     """The columns that can change an answer."""
     networks = (*fitted.networks, *fitted.corrections)
@@ -62,7 +67,7 @@ def profile_of(fitted: Fitted, index: int, X: Any) -> Profile | None:
 def tie_note(fitted: Fitted, index: int, profile: Profile) -> str:
     if profile.tied_to < 0:
         return ""
-    name, other = (printable(fitted.schema.columns[c].name, 48) for c in (index, profile.tied_to))
+    name, other = (printable(fitted.schema.names[c], 48) for c in (index, profile.tied_to))
     return (
         f"{name} is closely tied to {other}, so changing it alone makes rows unlike any real ones. "
         "Read the two together."

@@ -5,21 +5,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from rich.cells import cell_len
 
-from upstartnet.explain.bands import between
-from upstartnet.explain.curves import Curve, profile_curve, value_text
-from upstartnet.explain.effects import Listed, calendar_note, list_effects
-from upstartnet.explain.panels import Grid, panel_of
-from upstartnet.explain.profiles import by_importance
-from upstartnet.explain.units import score_name
+from upstartnet.explain.captions import caption
+from upstartnet.explain.curves import Curve, cell_name, profile_curve, stretches, value_text
+from upstartnet.explain.effects import calendar_note, list_effects
+from upstartnet.explain.panels import ON_TOP, Grid, panel_of, shared_limits
+from upstartnet.explain.profiles import leading_columns
+from upstartnet.explain.units import base_texts, score_name
 from upstartnet.explain.wording import amount, counted, percent, printable, quantity
 from upstartnet.fitted import Fitted
+from upstartnet.model.network import Network
 
-_MOST_NAMED = 13  # The months and a gap.
 Cells = tuple[list[str], list[list[str]], str]  # Headings, lines, and each column's "<" or ">".
-ON_TOP = "on top of its columns' own effects"
-_SPARKS, _N_SPARKS, _BAR_WIDTH = "▁▂▃▄▅▆▇█", 16, 8
-_MOST_POINTS, _MOST_SIDE, _MOST_LEVELS, _MOST_CLASSES, _MOST_PROFILES = 10, 7, 4, 3, 12
-_HEADINGS = {"points": "points", "factor": "factor", "score": "adds", "chance": "chance"}
+_BAR_WIDTH, _MOST_LEVELS, _MOST_PROFILES = 8, 24, 12
+_INDENT = " " * 7
+_HEADINGS = {"factor": "factor", "score": "adds"}
 
 
 def curve_cells(fitted: Fitted, curve: Curve) -> Cells:
@@ -27,16 +26,19 @@ def curve_cells(fitted: Fitted, curve: Curve) -> Cells:
     main, has_classes = curve.main_line, len(fitted.classes) > 2
     columns = [(printable(curve.column.name, 32), [printable(name, 60) for name in curve.names])]
     for label, values in zip(curve.labels, curve.values, strict=True):
-        heading = printable(fitted.classes[label], 16) if has_classes else _HEADINGS[curve.unit]
+        heading = _HEADINGS.get(curve.unit, curve.unit)
+        heading = printable(fitted.classes[label], 16) if has_classes else heading
         columns.append((heading, list(map(curve.text, values))))
     whose = f" {printable(fitted.classes[curve.labels[main]], 16)}" if has_classes else ""
     if curve.lower is not None and curve.upper is not None:
         ends = zip(curve.lower[main], curve.upper[main], strict=True)
         columns.append((f"error band{whose}", [" to ".join(map(curve.text, e)) for e in ends]))
     if curve.rows.any():
+        columns += _stretch_column(curve)
         columns.append(("rows", [amount(rows) if rows else "" for rows in curve.rows]))
     if curve.weights is not None and not np.allclose(curve.weights, curve.rows):
-        columns.append((weight_name(fitted), [amount(w) if w else "" for w in curve.weights]))
+        heading = "weight" if fitted.exposure is None else "exposure"
+        columns.append((heading, [amount(w) if w else "" for w in curve.weights]))
     for name, means in (("actual", curve.actual), ("expected", curve.expected)):
         if means is not None and not np.isnan(means[main]).all():
             columns.append((name + whose, [_mean_text(fitted, mean) for mean in means[main]]))
@@ -59,8 +61,15 @@ def grid_cells(grid: Grid, line: int, blanks: bool = True) -> Cells:
     return headings, lines, "<" + ">" * len(grid.names[1])
 
 
-def weight_name(fitted: Fitted) -> str:
-    return "weight" if fitted.exposure is None else "exposure"
+def _stretch_column(curve: Curve) -> list[tuple[str, list[str]]]:
+    """Which rows a line of the table counts: not only those that have just its value."""
+    points, edges = stretches(curve, curve.places)
+    if len(points) < 2 or curve.names[0].isalpha():  # Weekdays and months.
+        return []
+    texts = np.full(len(curve.names), "", object)
+    texts[points[:-1]] = [f"up to {cell_name(curve.column, edge)}" for edge in edges[1:-1]]
+    texts[points[-1]] = f"over {cell_name(curve.column, edges[-2])}"
+    return [("counting", texts.tolist())]
 
 
 def _mean_text(fitted: Fitted, mean: float) -> str:
@@ -73,17 +82,17 @@ def effect_lines(fitted: Fitted, network: int | None, count: int, whole: bool) -
     if not effects or not count:
         return
     shown, rest = effects[:count], effects[count:]
-    has_panel = [effect.kind not in ("test", "rule") for effect in shown]
-    verb = "multiplies" if fitted.has_log_link else "adds to"
-    yield ""
-    guide = f". Each {verb} {score_name(fitted)}, and counts rows at its nearest point"
-    yield f"Effects, by importance{guide * any(has_panel)}:"
-    for effect, is_table in zip(shown, has_panel, strict=True):
+    panels = [None if e.kind in ("test", "rule") else panel_of(e, whole) for e in shown]
+    reach = np.abs(shared_limits(list(filter(None, panels)))).max()
+    yield from ("", f"Effects, by importance{_guide(fitted) if any(panels) else ''}:")
+    for effect, panel in zip(shown, panels, strict=True):
         facts = ", ".join(filter(None, [effect.kind, effect.where]))
-        yield from [""] * is_table
+        yield from [""] * bool(panel)
         yield f"{percent(effect.importance):>5}  {printable(effect.name, 120)}  ({facts})"
-        if is_table:
-            yield from (" " * 7 + line for line in _panel_lines(effect, whole))
+        if isinstance(panel, Grid):
+            yield from _grid_lines(fitted, panel, whole)
+        elif panel:
+            yield from _curve_lines(fitted, panel, whole, reach)
     if rest:
         share = percent(sum(effect.importance for effect in rest))
         yield from ("", f"{share:>5}  {counted(len(rest), 'more effect')}")
@@ -91,65 +100,51 @@ def effect_lines(fitted: Fitted, network: int | None, count: int, whole: bool) -
         yield from ("", note)
 
 
-def _panel_lines(effect: Listed, whole: bool) -> list[str]:
-    fitted, panel = effect.fitted, panel_of(effect, whole)
-    if isinstance(panel, Grid):
-        grid, line = panel if whole else panel.leading(_MOST_SIDE), panel.main_line
-        headings, lines, sides = grid_cells(grid, line, blanks=not whole)
-        whose = f", for {score_name(fitted, grid.labels[line])}" * (len(grid.labels) > 1)
-        note = f"This comes {ON_TOP}{whose}." + " Cells without rows are blank." * (not whole)
-        return [*aligned([headings, *lines], sides), note]
-    curve = panel if whole else panel.leading(_MOST_CLASSES, _MOST_NAMED).thinned(_MOST_POINTS)
-    curve = curve.ranked()
+def _guide(fitted: Fitted) -> str:
+    root, verb = fitted.networks[0], "multiplies" if fitted.has_log_link else "adds to"
+    told = f". Each {verb} {score_name(fitted)}"
+    if len(fitted.networks) == 1 and isinstance(root, Network) and root.n_outputs == 1:
+        told += f", from a base of {base_texts(fitted, 0, root.nodes[0].bias)[0]}"
+    return told
+
+
+def _grid_lines(fitted: Fitted, grid: Grid, whole: bool) -> list[str]:
+    shown = grid if whole else grid.leading()
+    headings, lines, sides = grid_cells(shown, grid.main_line, blanks=not whole)
+    whose = f", for {score_name(fitted, grid.labels[grid.main_line])}" * (len(grid.labels) > 1)
+    note = f"This comes {ON_TOP}{whose}."
+    if any("" in line for line in lines):
+        note += " Cells without rows are blank."
+    if shown.rows.size < grid.rows.size:
+        note += f" These are {shown.rows.size:,} of its {grid.rows.size:,} cells."
+    return [*aligned([headings, *lines], sides, _INDENT), _INDENT + note]
+
+
+def _curve_lines(fitted: Fitted, curve: Curve, whole: bool, reach: float) -> list[str]:
+    """Bars are on the scale of `reach`, which all effects share, unless one needs more."""
+    curve = curve.ranked() if whole else curve.leading(_MOST_LEVELS)
     headings, lines, sides = curve_cells(fitted, curve)
     heights = curve.heights[curve.main_line]
-    lengths = np.rint(_BAR_WIDTH * heights / (np.abs(heights).max() or 1)).astype(int)
-    for cells, length in zip([headings, *lines], [None, *lengths], strict=True):
-        bar = "" if length is None else f"{'█' * -length:>{-lengths.min(initial=0)}}│{'█' * length}"
-        cells.insert(1, bar)
-    headings[0] = ""
-    noun = "more point" if len(curve.places) else "more level"
-    rest = [f"and {counted(curve.n_hidden, noun)}"] * bool(curve.n_hidden)
-    return aligned([headings, *lines], "<" + sides) + rest
+    lengths = np.rint(_BAR_WIDTH * heights / (np.abs(heights).max(initial=reach) or 1)).astype(int)
+    for cells, length in zip(lines, lengths, strict=True):
+        cells.insert(1, f"{'█' * -length:>{-lengths.min(initial=0)}}│{'█' * length}")
+    rest = [f"{_INDENT}and {counted(curve.n_hidden, 'more level')}"] * bool(curve.n_hidden)
+    return aligned([["", "", *headings[1:]], *lines], "<" + sides, _INDENT) + rest
 
 
-def profile_lines(fitted: Fitted, count: int) -> Iterator[str]:
-    """The profiles of the leading columns."""
-    columns = [c for c in by_importance(fitted) if fitted.importances[c] and c in fitted.profiles]
-    rows: list[Sequence[str]] = []
-    for index in columns[: min(count, _MOST_PROFILES)]:
-        name, profile = printable(fitted.schema.columns[index].name, 48), fitted.profiles[index]
-        curve = profile_curve(fitted, index, profile).leading(_MOST_CLASSES, None)
-        for line, label in enumerate(curve.labels):
-            whose = "" if fitted.is_regression else f"for {printable(fitted.classes[label], 24)}"
-            alone = curve.at(np.arange(len(curve.names)), np.array([line]))
-            rows.append(("" if line else name, whose, _profile_text(alone)))
+def profile_lines(fitted: Fitted, count: int, whole: bool) -> Iterator[str]:
+    """A sentence for each leading column's profile and, if `whole`, its table."""
+    columns = [index for index in leading_columns(fitted) if index in fitted.profiles]
+    if shown := columns[: min(count, _MOST_PROFILES)]:
+        yield from ("", "On average over the training rows, with one column set to each value:")
+    for index in shown:
+        profile = fitted.profiles[index]
+        curve = profile_curve(fitted, index, profile)
+        name = printable(curve.column.name, 48)
         if profile.tied_to >= 0:
-            other = printable(fitted.schema.columns[profile.tied_to].name, 48)
-            rows.append(("", "", f"(tied to {other}: few real rows differ in one alone)"))
-    if rows:
-        answer = "prediction" if fitted.is_regression else "chance"
-        heading = f"The mean {answer} over the training rows, with one column set to each value:"
-        yield from ("", heading, *aligned(rows, "<<<", "   "))
-
-
-def _profile_text(curve: Curve) -> str:
-    n_places = len(curve.places)
-    is_short = len(curve.names) - n_places <= _MOST_LEVELS + 1
-    curve = curve.leading(1, None if is_short else _MOST_LEVELS).ranked()
-    named = zip(curve.values[0, n_places:], curve.names[n_places:], strict=True)
-    told = [f"{curve.text(value)} if {printable(name, 28)}" for value, name in named]
-    if not n_places:
-        rest = [f"and {counted(curve.n_hidden, 'more level')}"] * bool(curve.n_hidden)
-        return ", ".join(told + rest)
-    places, values = curve.places, curve.values[0, :n_places]
-    first, last = curve.names[0], curve.names[n_places - 1]
-    if (low := curve.text(values.min())) == (high := curve.text(values.max())):
-        return ", ".join([f"{low} from {first} to {last}", *told])
-    heights = np.interp(between(places[0], places[-1], _N_SPARKS), places, values)
-    steps = np.interp(heights, (values.min(), values.max()), (0, len(_SPARKS) - 1))
-    sparks = "".join(_SPARKS[round(step)] for step in steps)
-    return ", ".join([f"{first} {sparks} {last}  between {low} and {high}", *told])
+            name += f" (closely tied to {printable(fitted.schema.names[profile.tied_to], 48)})"
+        yield f"   {name}: {caption(fitted, curve)}"
+        yield from _curve_lines(fitted, curve, whole, 0) if whole else ()
 
 
 def aligned(rows: Sequence[Sequence[str]], sides: str, indent: str = "") -> list[str]:

@@ -34,7 +34,8 @@ _READERS: dict[str, Callable[[Source, ReadOptions], Iterator[Cells]]] = {
     "svmlight": read_svmlight,
 }
 _TYPED_BY_HAND = ("csv", "tsv", "excel")
-_FEW_COLUMNS = 3
+_FEW_COLUMNS = 3  # In so few, a row with one cell is as likely data as a note.
+_TOTALS = "a row of totals"
 _MOST_FOOTER_ROWS, _MOST_SUMMED_COLUMNS = 4, 50
 _SUMMARY = re.compile(
     r"(?i)(\w+ )?((sub)?tota+l[es]?|sum(me)?|gesamt\w*|average|mean|all)\b.{0,15}"
@@ -105,14 +106,17 @@ def _without_footer(cells: Cells, is_whole: bool, options: ReadOptions) -> Cells
     n_rows = first = len(cells.table)
     while first > max(n_rows - _MOST_FOOTER_ROWS, 0) and (kind := _footer_kind(cells, first - 1)):
         first, topmost = first - 1, kind
-    is_worded, first = first < n_rows, min(first, n_rows - 1)
-    if (is_worded or is_whole) and not options.keeps_totals:
-        mark = options.decimal or cells.typer(options).mark.shown
-        columns = cells.table.columns[:_MOST_SUMMED_COLUMNS]
-        if sum(_ends_in_total(c, first, mark, is_worded) for c in columns) > (not is_worded):
-            note(f"{cells.where(first)}: skipped the totals from here on.")
-            return cells.sliced(0, first)
-    if is_worded and first and len(cells.names) > 1:
+    mark = options.decimal or cells.typer(options).mark.shown
+    columns = cells.table.columns[:_MOST_SUMMED_COLUMNS]
+    # Totals with no word beside them are the last row, or the one above a note.
+    for start in () if options.keeps_totals else (first - 1, first):
+        is_worded = start == first
+        if not 0 < start < n_rows or not (is_worded or is_whole):
+            continue
+        if sum(_evidence_of_total(column, start, mark, is_worded) for column in columns) >= 1:
+            note(f"{cells.where(start)}: skipped the totals from here on.")
+            return cells.sliced(0, start)
+    if 0 < first < n_rows and len(cells.names) > (1 if topmost == _TOTALS else _FEW_COLUMNS):
         note(f"{cells.where(first)} looks like {topmost}. If it is, remove it.")
     return cells
 
@@ -121,22 +125,27 @@ def _footer_kind(cells: Cells, row: int) -> str | None:
     texts = [str(column[row].as_py() or "").strip() for column in cells.table.columns]
     for column, text in zip(cells.table.columns, texts, strict=True):
         if _SUMMARY.fullmatch(text) and pc.index(column, column[row]).as_py() == row:
-            return "a row of totals"
-    is_remark = len(texts) > _FEW_COLUMNS and " " in texts[0] and not any(texts[1:])
+            return _TOTALS
+    is_remark = len(texts) > 1 and " " in texts[0] and not any(texts[1:])
     return "a note under the table" if is_remark else None
 
 
-def _ends_in_total(column: pa.ChunkedArray, first: int, mark: str | None, is_worded: bool) -> bool:
-    """Whether a row from `first` on has the sum of those above or, beside a word, their mean."""
-    text = Distinct.of(column)
+def _evidence_of_total(cells: pa.ChunkedArray, first: int, mark: str | None, worded: bool) -> float:
+    """Whether a row from `first` on has the sum of those above or, beside a word, their mean.
+
+    Without a word, a match that could be chance counts only half.
+    """
+    text = Distinct.of(cells)
     numbers = Readings.of(text.texts).under(mark)[text.places]
-    above, below = numbers[:first][np.isfinite(numbers[:first])], numbers[first:, None]
-    if np.count_nonzero(above) < (2 if is_worded else 5) or not above.sum():
-        return False
-    if is_worded and above.min() >= 0 and (below >= above.sum()).any():
-        return True  # Earlier batches only add to the sum.
-    figures = [above.sum(), above.mean()] if is_worded and np.ptp(above) else [above.sum()]
-    return bool(np.isclose(below, figures, rtol=0.002, atol=0).any())
+    above = numbers[:first][np.isfinite(numbers[:first])]
+    below = numbers[first : None if worded else first + 1, None]
+    if np.count_nonzero(above) < (2 if worded else 5) or not above.sum():
+        return 0
+    if worded and above.min() >= 0 and (below >= above.sum()).any():
+        return 1  # Earlier batches only add to the sum.
+    figures = [above.sum(), above.mean()] if worded and np.ptp(above) else [above.sum()]
+    is_striking = worded or abs(above.sum()) > 5 * np.abs(above).max()
+    return np.isclose(below, figures, rtol=0.002, atol=0).any() * (1 if is_striking else 0.5)
 
 
 def with_partition(cells: Cells, name: str, data: str, options: ReadOptions) -> Cells:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from upstartnet.table.typer import Typer
 
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
+_NINES = re.compile(r"-?9{3,}(\.9+)?")
 _MOST_NUMBERED_CLASSES = 20
 _MOST_SPARSE_CLASSES = 30
 _MOST_LONG_CODES = 100
@@ -111,17 +113,21 @@ def _may_be_codes(counts: Mapping[str, int]) -> bool:
 
 
 def refuse_gap_code(cells: Cells, name: str, targets: np.ndarray, typer: Typer) -> None:
-    """Stop at a whole number such as -200 or 9999 that stands apart from all other targets."""
+    """Stop at up to three repeated numbers, such as -200 or 999.9, that stand apart at an end."""
     values, counts = np.unique(targets, return_counts=True)
     if len(values) <= _MOST_NUMBERED_CLASSES or "" in typer.rules.missing:
         return
-    for end, rest in ((0, values[1:]), (-1, values[:-1])):
-        code, distance = f"{values[end]:.15g}", np.abs(rest - values[end]).min()
-        is_apart = distance > np.ptp(rest) or (values[end] < -1 and rest[0] >= 0)
-        is_usual = counts[end] > 2 or re.fullmatch("-?9{3,}", code)
-        if is_apart and is_usual and re.fullmatch(r"-?[1-9]\d*", code):
-            remedy = f"If it marks a gap, add --missing={code}; if it is real, add --missing ''."
-            cells.require(name, targets != values[end], f"far from all other targets. {remedy}")
+    for n_codes, way in product((1, 2, 3), (1, -1)):
+        codes, rest = np.split(values[::way], [n_codes])
+        texts, distance = [f"{code:.15g}" for code in codes], abs(rest[0] - codes[-1])
+        is_lone_minus = n_codes == way == 1 and codes[0] <= -1 and rest[0] >= 0
+        step = max(1.5, rest[1] - rest[0]) if is_lone_minus else np.inf
+        is_apart = distance > min(step, np.ptp(rest))
+        are_usual = (counts[::way][:n_codes] > 2) | [bool(_NINES.fullmatch(t)) for t in texts]
+        if is_apart and are_usual.all() and codes.all():
+            remedy = f"add --missing={','.join(texts)}; if it is real, add --missing ''."
+            problem = f"far from all other targets. If it marks a gap, {remedy}"
+            cells.require(name, ~np.isin(targets, codes), problem)
 
 
 def _require_classes(distinct: list[str], n_rows: int, name: str) -> None:

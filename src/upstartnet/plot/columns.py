@@ -12,7 +12,7 @@ from upstartnet.explain.panels import panel_of
 from upstartnet.explain.profiles import profile_of
 from upstartnet.explain.wording import counted, printable
 from upstartnet.fitted import fitted_of
-from upstartnet.plot.drawing import MOST_LINES, draw_alone
+from upstartnet.plot.drawing import draw_alone
 from upstartnet.plot.style import axes, finish
 
 _MOST_LEVELS = 16
@@ -39,9 +39,8 @@ def curve(
     title = printable(fitted.schema.columns[index].name, 48)
     if profile := None if at_node else profile_of(fitted, index, X):
         drawn = profile_curve(fitted, index, profile, X is None)
-        drawn = drawn.leading(MOST_LINES, _MOST_LEVELS).ranked()
         if profile.tied_to >= 0:
-            other = printable(fitted.schema.columns[profile.tied_to].name, 32)
+            other = printable(fitted.schema.names[profile.tied_to], 32)
             title += f", which is tied to {other}"
     else:
         node, branches = node or 0, Branches(fitted, network or 0, 1)
@@ -56,7 +55,7 @@ def curve(
             title += ", only with other columns" if reading else ", which does not weigh it"
             return finish(axes(ax), title)
         drawn = min(curves, key=lambda curve: curve.column != fitted.schema.columns[index])
-        drawn = drawn.leading(MOST_LINES, _MOST_LEVELS)
+    drawn = drawn.leading(_MOST_LEVELS)
     if drawn.n_hidden:
         title += f" ({len(drawn.names)} of {len(drawn.names) + drawn.n_hidden:,} levels)"
     if not (profile or at_node):

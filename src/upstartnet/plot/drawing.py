@@ -8,7 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import EngFormatter, Locator, LogLocator, MaxNLocator
 
-from upstartnet.explain.curves import Curve, on_scale
+from upstartnet.explain.curves import Curve, on_scale, stretches
 from upstartnet.explain.diagram import FAINT, INK, RULE, line_colours
 from upstartnet.explain.points import MISSING
 from upstartnet.explain.units import class_name
@@ -16,7 +16,6 @@ from upstartnet.explain.wording import number, printable
 from upstartnet.fitted import Fitted
 from upstartnet.plot.style import finish, name_classes, on_axis
 
-MOST_LINES = 6
 _ROWS_COLOUR = "#d5dce4"
 _BESIDE = 0.13  # The share of the range that each special code or gap adds to it.
 _CROWDED = 0.15  # If nine rows in ten lie within this share of the range, it is stretched.
@@ -38,10 +37,8 @@ def unit_name(fitted: Fitted, curve: Curve) -> str:
 
 def draw_alone(ax: Axes, fitted: Fitted, curve: Curve, title: str, above: bool = False) -> Axes:
     """With its axes named, and a legend beside or `above` it. Levels lie flat."""
-    colours, unit = (
-        line_colours(curve.labels.tolist(), len(fitted.classes)),
-        unit_name(fitted, curve),
-    )
+    colours = line_colours(curve.labels.tolist(), len(fitted.classes))
+    unit = unit_name(fitted, curve)
     if len(curve.places):
         spots, note = lay_out(ax, curve)
         handles = draw_values(ax, curve, spots, colours)
@@ -112,13 +109,10 @@ def _lower_edge(band: str) -> str:
 def draw_values(ax: Axes, curve: Curve, spots: np.ndarray, colours: list[str]) -> list[Any]:
     """A line through places, stairs over bands, and bars for levels; each with its error band."""
     n_places, n_bands, handles = len(curve.places), curve.n_bands, []
-    is_on_line = np.arange(len(spots)) < n_places
-    if curve.is_apart is not None:
-        is_on_line &= ~curve.is_apart
-    others = ~is_on_line & (np.arange(len(spots)) >= n_bands)
+    others = ~curve.is_joined & (np.arange(len(spots)) >= n_bands)
     ends = [on_scale(curve.unit, end) for end in (curve.lower, curve.upper) if end is not None]
     for line, (colour, heights) in enumerate(zip(colours, curve.heights, strict=True)):
-        xs, points = spots[is_on_line], np.flatnonzero(is_on_line)
+        xs, points = spots[curve.is_joined], np.flatnonzero(curve.is_joined)
         if n_bands:
             points = np.arange(n_bands).repeat(2)
             xs = points + np.tile([-0.5, 0.5], n_bands)
@@ -132,7 +126,7 @@ def draw_values(ax: Axes, curve: Curve, spots: np.ndarray, colours: list[str]) -
             xs = xs - 0.35 + width * (line + 0.5)
             ax.bar(xs, heights, width, color=colour, alpha=0.75)
         if ends:
-            ax.vlines(xs, ends[0][line, others], ends[1][line, others], color=INK, lw=0.9)
+            ax.vlines(xs, *(end[line, others] for end in ends), color=INK, lw=0.7, zorder=1.5)
     _scale(ax.yaxis, curve)
     if curve.unit == "chance":
         ax.set_ylim(0, min(curve.values.max() * 1.18, 1.02) or 1)
@@ -146,15 +140,14 @@ def draw_values(ax: Axes, curve: Curve, spots: np.ndarray, colours: list[str]) -
 
 
 def draw_rows(ax: Axes, curve: Curve, spots: np.ndarray, height: float) -> None:
-    """A grey bar for each point; those of a step stand on each other."""
-    if curve.rows.any():
-        coarse = np.nextafter(spots, -np.inf)
-        is_step = np.append(False, (coarse[1:] <= spots[:-1]) & (spots[1:] >= spots[:-1]))
-        tops = curve.rows + is_step * np.roll(curve.rows, 1)
-        drawn = np.unique(ax.xaxis.get_transform().transform(spots[~is_step] * 1.0))
-        spacing = np.quantile(np.diff(drawn), 0.2) / np.ptp(drawn) if len(drawn) > 1 else 1
-        style = {"color": _ROWS_COLOUR, "lw": np.clip(130 * spacing, 1, 14), "zorder": 0}
-        ax.vlines(spots, 0, tops * height / tops.max(), transform=ax.get_xaxis_transform(), **style)
+    """A grey bar for each point. On a line, it spans the values whose rows it counts."""
+    tops = height * curve.rows / (curve.rows.max() or 1)
+    style: Any = {"color": _ROWS_COLOUR, "zorder": 0, "transform": ax.get_xaxis_transform()}
+    points, edges = stretches(curve, spots)
+    if len(points):
+        ax.bar(edges[:-1], tops[points], np.diff(edges), align="edge", ec="white", lw=0.5, **style)
+    others = ~curve.is_joined
+    ax.vlines(spots[others], 0, tops[others], lw=np.clip(130 / len(spots), 1, 14), **style)
 
 
 def _draw_flat(ax: Axes, curve: Curve, colours: list[str]) -> list[Any]:
@@ -178,8 +171,8 @@ def _scale(axis: Axis, curve: Curve) -> None:
         (in_percent if curve.unit == "chance" else as_factors)(axis)
 
 
-def name_ticks(ax: Axes, places: np.ndarray, names: list[str]) -> None:
-    names = [printable(name, 16) for name in names]
+def name_ticks(ax: Axes, places: np.ndarray, names: list[str], longest: int = 16) -> None:
+    names = [printable(name, longest) for name in names]
     is_crowded = (max(map(len, names), default=0) + 1) * len(names) > 32
     slant: Any = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(places, names, **slant)

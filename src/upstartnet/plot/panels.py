@@ -14,19 +14,15 @@ from upstartnet.errors import InputError
 from upstartnet.explain.curves import Curve
 from upstartnet.explain.diagram import FAINT, INK, class_colour, line_colours
 from upstartnet.explain.effects import list_effects
-from upstartnet.explain.panels import Grid, panel_of
-from upstartnet.explain.sketch import ON_TOP
+from upstartnet.explain.panels import ON_TOP, Grid, panel_of, shared_limits
 from upstartnet.explain.wording import counted, percent, printable
 from upstartnet.fitted import Fitted, fitted_of
 from upstartnet.plot import drawing
 from upstartnet.plot.style import abbreviate, as_svg, finish, name_classes, plain_texts
 
 _PANEL_INCHES = 3.4, 3.4
-_MOST_LEVELS, _MOST_SIDE = 14, 12
 _STRIP = 0.38  # Of a panel's height, for the training rows.
-_RARE = 0.01  # Of those rows.
 _HEAT = LinearSegmentedColormap.from_list("heat", [class_colour(0), "#ececec", class_colour(1)])
-Limits = tuple[float, float]
 
 
 def effects(model: Any, *, max_effects: int = 24, figure: Figure | None = None) -> Figure:
@@ -56,7 +52,7 @@ def effects_svg(fitted: Fitted, max_effects: int) -> str:
 def _draw_effects(fitted: Fitted, max_effects: int, figure: Figure, is_new: bool) -> Figure:
     listed = list_effects(fitted)
     shown = listed[:max_effects]
-    panels = [to_draw(panel_of(effect)) for effect in shown]
+    panels = [panel_of(effect).leading() for effect in shown]
     n_across = min(max(len(shown), 1), 3 if len(shown) <= 9 else 4)
     n_down = max(math.ceil(len(shown) / n_across), 1)
     if is_new:
@@ -83,23 +79,8 @@ def _draw_effects(fitted: Fitted, max_effects: int, figure: Figure, is_new: bool
     return figure
 
 
-def to_draw(panel: Curve | Grid) -> Curve | Grid:
-    """As much of it as there is room for."""
-    if isinstance(panel, Grid):
-        return panel.leading(_MOST_SIDE)
-    return panel.leading(drawing.MOST_LINES, _MOST_LEVELS).ranked()
-
-
-def shared_limits(panels: list[Curve | Grid]) -> Limits:
-    """They span the points that are not rare, so that a wild one does not flatten every panel."""
-    curves = [panel for panel in panels if isinstance(panel, Curve) and panel.unit != "chance"]
-    common = [curve.heights[:, curve.rows >= _RARE * curve.rows.sum()] for curve in curves]
-    values = np.concatenate([[0.0], *common], axis=None)
-    return values.min(), values.max()
-
-
 def draw_panel(
-    ax: Axes, fitted: Fitted, panel: Curve | Grid, limits: Limits, title: str = ""
+    ax: Axes, fitted: Fitted, panel: Curve | Grid, limits: tuple[float, float], title: str = ""
 ) -> dict[int, Any]:
     """Returns the key of each class drawn, where there are more than two."""
     if isinstance(panel, Grid):
@@ -140,16 +121,13 @@ def _draw_means(
     assert curve.actual is not None
     assert curve.expected is not None
     drawing.draw_rows(ax, curve, spots, 0.9)
-    is_joined = np.arange(len(spots)) < len(curve.places) + curve.n_bands
-    if curve.is_apart is not None:
-        is_joined &= ~curve.is_apart
+    is_joined = curve.is_joined | (np.arange(len(spots)) < curve.n_bands)
+    dash = min(10, 200 / len(spots))
     sizes = 4 + 16 * curve.rows / (curve.rows.max() or 1)
     for colour, actual, expected in zip(colours, curve.actual, curve.expected, strict=True):
         joined = is_joined & ~np.isnan(expected)
         ax.plot(spots[joined], expected[joined], color=colour, lw=1.2)
-        ax.plot(
-            spots[~is_joined], expected[~is_joined], "_", color=colour, ms=min(10, 200 / len(spots))
-        )
+        ax.plot(spots[~is_joined], expected[~is_joined], "_", color=colour, ms=dash)
         ax.scatter(spots, actual, sizes, INK if len(colours) == 1 else colour, lw=0, zorder=3)
     ax.margins(y=0.15)
     ax.yaxis.set_major_locator(MaxNLocator(3))

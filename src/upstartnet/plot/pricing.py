@@ -11,7 +11,7 @@ from upstartnet.errors import InputError
 from upstartnet.explain.diagram import FAINT, INK, RULE, class_colour
 from upstartnet.explain.wording import printable
 from upstartnet.fitted import fitted_of
-from upstartnet.plot.drawing import in_percent
+from upstartnet.plot.drawing import in_percent, name_ticks
 from upstartnet.plot.style import axes, finish, legend
 from upstartnet.scores import pricing
 from upstartnet.scores.tested import Tested
@@ -95,10 +95,7 @@ def draw_groups(ax: Axes, lines: list[dict[str, Any]], name: str) -> Axes:
     exposures = np.array([line["exposure"] for line in lines])
     heights = _BAR_SHARE * exposures / exposures.max()
     ax.bar(range(len(lines)), heights, color=RULE, transform=ax.get_xaxis_transform())
-    names = [printable(line["group"], 20) for line in lines]
-    is_crowded = sum(map(len, names)) > 36
-    slant: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(range(len(lines)), names, **slant)
+    name_ticks(ax, np.arange(len(lines)), [line["group"] for line in lines], 20)
     return finish(ax, "", name, "rate")
 
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from upstartnet.explain.curves import Curve, profile_curve
+from upstartnet.explain.captions import caption
+from upstartnet.explain.curves import MOST_LINES, Curve, profile_curve
 from upstartnet.explain.effects import calendar_note
-from upstartnet.explain.panels import panel_of
-from upstartnet.explain.profiles import Profiler, by_importance, tie_note
+from upstartnet.explain.panels import panel_of, shared_limits
+from upstartnet.explain.profiles import Profiler, leading_columns, tie_note
 from upstartnet.explain.units import base_texts, score_name
 from upstartnet.explain.wording import counted, percent, printable
 from upstartnet.fitted import Fitted, Profile
 from upstartnet.model.network import Network
-from upstartnet.plot.drawing import MOST_LINES, draw_alone
-from upstartnet.plot.panels import draw_panel, shared_limits, to_draw
+from upstartnet.plot.drawing import draw_alone
+from upstartnet.plot.panels import draw_panel
 from upstartnet.plot.style import name_classes
-from upstartnet.report.captions import caption
 from upstartnet.report.charts import inline, new_chart
 from upstartnet.report.scored import Scored
 
@@ -26,7 +26,7 @@ _MOST_BARS = 24
 
 def drivers(scored: Scored) -> dict[str, Any]:
     fitted = scored.fitted
-    shares = [(fitted.schema.columns[c].name, fitted.importances[c]) for c in _weighed(fitted)]
+    shares = [(fitted.schema.names[c], fitted.importances[c]) for c in leading_columns(fitted)]
     lines = [
         {"effect": printable(effect.name, 160), "kind": effect.kind, "node": effect.where or None}
         | {"importance": effect.importance}
@@ -45,7 +45,7 @@ def effects(scored: Scored) -> dict[str, Any] | None:
     limits = shared_limits(panels)
     for effect, panel in zip(listed, panels, strict=False):
         ax, sentence = new_chart(3.5), caption(fitted, panel)
-        name_classes(ax, fitted, draw_panel(ax, fitted, to_draw(panel), limits), above=True)
+        name_classes(ax, fitted, draw_panel(ax, fitted, panel.leading(), limits), above=True)
         facts = ", ".join(filter(None, [percent(effect.importance), effect.kind, effect.where]))
         chart = inline(ax, f"{printable(effect.name, 60)}: {sentence}")
         pictures.append((effect.name, facts, chart, sentence, ""))
@@ -62,24 +62,20 @@ def effects(scored: Scored) -> dict[str, Any] | None:
 
 
 def columns(scored: Scored) -> dict[str, Any]:
-    fitted, shown = scored.fitted, _weighed(scored.fitted)[:_MOST_PROFILES]
-    profiles = fitted.profiles
+    fitted, weighed = scored.fitted, leading_columns(scored.fitted)
+    shown, profiles = weighed[:_MOST_PROFILES], fitted.profiles
     if not (are_stored := all(index in profiles for index in shown)):
         profiler = Profiler(fitted, scored.matrix, np.ones(len(scored.matrix)))
         profiles = profiler.profiles(shown, 20, 100)
     pictures = [_profile_picture(fitted, index, profiles[index], are_stored) for index in shown]
-    return {"pictures": pictures, "are_stored": are_stored, "n_weighed": len(_weighed(fitted))}
-
-
-def _weighed(fitted: Fitted) -> list[int]:
-    return [index for index in by_importance(fitted) if fitted.importances[index] > 0]
+    return {"pictures": pictures, "are_stored": are_stored, "n_weighed": len(weighed)}
 
 
 def _profile_picture(fitted: Fitted, index: int, profile: Profile, is_stored: bool) -> tuple:
     """Its title, facts, chart, caption and warning."""
     whole = profile_curve(fitted, index, profile, is_stored)
     n_lines = min(len(whole.labels), MOST_LINES)
-    curve = whole.leading(n_lines, min(_MOST_BARS // n_lines, 14)).ranked()
+    curve = whole.leading(min(_MOST_BARS // n_lines, 14))
     n_bars = len(curve.names) * (1 + 0.4 * (n_lines - 1))
     ax = new_chart(2.9 if len(curve.places) else 0.7 + 0.27 * n_bars + 0.2 * (n_lines > 1))
     draw_alone(ax, fitted, curve, "", above=True)

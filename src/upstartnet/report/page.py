@@ -13,8 +13,8 @@ from upstartnet.report.scored import Scored
 # In the reader's order. A section is a function from `Scored` to the values that the template of
 # its name needs, or to None if it has nothing to say. The template sets its own `title`.
 SECTIONS = (
-    *(quality.quality, pricing.bands, pricing.pricing, quality.cutoffs),
-    *(columns.drivers, columns.effects, columns.columns),
+    *(quality.quality, pricing.bands, quality.cutoffs),
+    *(columns.drivers, columns.effects, columns.columns, pricing.pricing),
     *(mistakes.mistakes, quality.groups, quality.drift, nodes.network),
 )
 UNLABELLED = (quality.drift, columns.drivers, columns.effects, columns.columns, nodes.network)

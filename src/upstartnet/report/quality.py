@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from upstartnet.explain.bands import sample_rows
+from upstartnet.explain.bands import sampled
 from upstartnet.explain.diagram import FAINT, class_colour
 from upstartnet.plot.style import finish
 from upstartnet.report.charts import inline, new_chart, share_chart
@@ -49,7 +49,7 @@ def _calibration(tested: Tested) -> dict[str, Any]:
 
 
 def _against_actual(tested: Tested) -> dict[str, Any]:
-    some, ax = tested[sample_rows(tested.weights, _MOST_POINTS)], new_chart()
+    some, ax = tested[sampled(tested.weights, _MOST_POINTS)[0]], new_chart()
     ax.scatter(some.answers, some.actual, 9, class_colour(0), alpha=0.45, lw=0)
     ends = some.answers.min(), some.answers.max()
     ax.plot(ends, ends, color=FAINT, lw=1, ls="--")

@@ -30,7 +30,8 @@ _MOMENT = (
 _EPOCH = date(1970, 1, 1)
 SERIAL_OF_EPOCH = 25_569  # A spreadsheet counts days from the end of 1899.
 _NAMES_A_DATE = re.compile(
-    r"(?i)(?<![a-z])(?<!to.)((birth)?date(time)?|timestamp|dob|datum|fecha)(?![a-z])|(?-i:(?<!To)Date\b)"
+    r"(?i)(?<![a-z])(?<!to.)((birth)?date(time)?|timestamp|dob|datum|fecha)(?![a-z])"
+    r"|(?-i:(?<!To)Date\b)|\w_dt$|^(created|updated|modified)[_ ]?(at|on)$"
 )
 # With more impossible days than this, the cells are codes that only look like dates.
 _MOST_IMPOSSIBLE = 0.1

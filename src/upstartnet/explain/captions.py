@@ -3,9 +3,8 @@
 import numpy as np
 
 from upstartnet.explain.curves import Curve, value_text
-from upstartnet.explain.panels import Grid
+from upstartnet.explain.panels import ON_TOP, Grid
 from upstartnet.explain.points import MISSING
-from upstartnet.explain.sketch import ON_TOP
 from upstartnet.explain.units import class_name, score_name
 from upstartnet.explain.wording import printable
 from upstartnet.fitted import Fitted

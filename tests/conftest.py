@@ -21,7 +21,7 @@ def shared_data():
     return folder
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def rule_table():
     """A table whose label is either of two rules, each of four conditions."""
     rng = np.random.default_rng(0)

@@ -56,6 +56,7 @@ def test_rule_nodes_with_gaps_and_unseen_levels(assert_agrees, rule_table):
     X, y = rule_table
     model = UpstartClassifier().fit(X, y)
     assert model.settings_["unit"] == "rule"
+    X = X.copy()
     X.loc[::7, "job"] = "unseen"
     assert_agrees(model, X[:500].mask(np.random.default_rng(0).random((500, 8)) < 0.1))
 

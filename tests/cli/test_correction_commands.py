@@ -40,7 +40,7 @@ def test_cross_validation_compares_on_the_tested_rows():
     )
     assert "corrections" not in plain
     assert (corrected["corrections"], corrected["readable_loss"]) == (5, plain["log_loss"])
-    assert corrected["changed_answers"] >= corrected["accuracy"] - plain["accuracy"] > 0.2
+    assert corrected["changed_answers"] + 1e-9 >= corrected["accuracy"] - plain["accuracy"] > 0.2
     number = "a.csv", "--target", "b", *QUICK[3:], "--folds", 2
     assert "alone has RMSE" in run("evaluate", *number, "--corrections", 2).stdout
 

@@ -42,6 +42,14 @@ def test_a_prediction_is_a_rate_times_the_exposure_and_balances(book):
     assert_allclose(counts, rates * frame.years)
     assert counts.sum() == pytest.approx(frame.claims.sum(), rel=0.005)
     assert_allclose(upstartnet.load(model).predict(frame.assign(years=7)), 7 * rates)
+    frame.drop(columns="years").to_csv(quotes := data.with_name("quotes.csv"), index=False)
+    assert_allclose(predicted(model, quotes, "--rate").prediction.astype(float), rates)
+
+
+def test_a_rate_with_few_values_is_a_number(book, tmp_path):
+    frame = book[0][:300].assign(rate=book[0].claims / 0.75)[["age", "rate"]]
+    frame.to_csv(data := tmp_path / "rates.csv", index=False)
+    assert "regression" in run("fit", data, "-t", "rate", "-o", tmp_path / "model").stderr
 
 
 @pytest.mark.parametrize("years", [1, 0.5])

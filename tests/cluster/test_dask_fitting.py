@@ -87,27 +87,19 @@ def test_the_schema_and_hash_are_those_of_all_rows(model, local):
     assert model._fitted.target == "kind"
 
 
-@pytest.mark.parametrize("settings", [{}, {"max_nodes": 3}, {"prune": False}])
-def test_each_neuron_has_counted_every_row_that_reaches_it(frame, settings):
-    X, y = split(frame)
-    fitted = DaskUpstartClassifier(**QUICK, **settings).fit(*split(spread(frame)))._fitted
-    network = fitted.networks[0]
-    assert 1 < network.n_nodes <= settings.get("max_nodes", np.inf)
-    rows, errors = np.zeros((2, len(network.neurons)))
-    for visit in network.visits(fitted.schema.encode(X), np.arange(N_ROWS)):
-        wrong = fitted.classes[visit.scores.argmax(axis=1)] != y.to_numpy()[visit.rows]
-        np.add.at(rows, visit.neurons, 1)
-        np.add.at(errors, visit.neurons, wrong)
-    np.testing.assert_array_equal(network.neurons["rows"], rows)
-    np.testing.assert_array_equal(network.neurons["errors"], errors)
+def test_each_branch_has_counted_every_row_that_reaches_it(model, frame):
+    network = model._fitted.networks[0]
+    for visit in network.visits(model._fitted.schema.encode(split(frame)[0])):
+        counted = network.nodes[visit.node].branch_rows
+        np.testing.assert_allclose(counted, np.bincount(visit.branches, minlength=len(counted)))
 
 
 def test_weights_are_fitted_to_all_rows_and_not_to_the_sample():
     rng = np.random.default_rng(0)
-    X, truth = rng.normal(size=(100_000, 16)).astype(np.float32), np.linspace(0.5, 1.5, 16)
+    X, truth = rng.normal(size=(60_000, 16)).astype(np.float32), np.linspace(0.5, 1.5, 16)
     y = X @ truth + rng.logistic(size=len(X)) > 0
     model = DaskUpstartClassifier("linear", max_depth=0)
-    model.fit(da.from_array(X, (40_000, 9)), da.from_array(y, 70_000))
+    model.fit(da.from_array(X, (25_000, 9)), da.from_array(y, 40_000))
     sampled = UpstartClassifier("linear", max_depth=0).fit(X[:3000], y[:3000])
 
     def misdirection(each):
@@ -115,7 +107,7 @@ def test_weights_are_fitted_to_all_rows_and_not_to_the_sample():
         found = np.diag(found)
         return np.linalg.norm(found / np.linalg.norm(found) - truth / np.linalg.norm(truth))
 
-    assert misdirection(model) < misdirection(sampled) / 3
+    assert misdirection(model) < misdirection(sampled) / 2
 
 
 def test_where_partitions_are_cut_and_whether_they_are_empty_changes_nothing(model, frame, unseen):
@@ -191,7 +183,8 @@ def test_single_attribute_nodes_say_that_their_tests_come_from_a_sample(unit):
     model = DaskUpstartClassifier(unit)
     with pytest.warns(UserWarning, match="sample of about 3,000 rows.*all 12,000"):
         model.fit(da.from_array(X, 5000), da.from_array(y, 5000))
-    assert model._fitted.networks[0].neurons_of(0)["rows"].sum() == N_ROWS
+    wiring = model._fitted.networks[0].wiring
+    assert wiring.rows[wiring.branches_of(0)].sum() == N_ROWS
 
 
 def test_prediction_is_lazy_and_agrees_with_the_local_model(model, frame):

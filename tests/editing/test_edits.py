@@ -54,6 +54,27 @@ def test_a_committee_bands_a_ratio_and_makes_gaps_neutral(card, loans):
     assert not card._fitted.edits
 
 
+@pytest.mark.parametrize(
+    "places",
+    [
+        ["<= 28", "28-36", "36 to 43", "> 43"],
+        ["(-inf, 28]", "(28, 36]", "(36; 43]", "(43, inf)"],
+        ["\u226428", ">28 and <=36", "> 36 - 43", "Above 43"],
+    ],
+)
+def test_bands_are_read_as_people_write_them(card, places):
+    table = rewritten(card.table(), "ratio", [*places, "missing"], [9, 5, 2, 0, 0])
+    table["node"] = "0,0"
+    assert values_of(card.edited(table), "ratio")[BANDS].tolist() == [9, 5, 2, 0]
+
+
+def test_blanks_are_fitted_beside_what_consultants_add():
+    model, (X, _) = upstartnet.load(RELEASED / "linear-regressor.upstart"), customers(1500, 2)
+    y = model.predict(X) * np.random.default_rng(0).gamma(50, 1 / 50, len(X))
+    edited = model.edited(model.table().assign(value=np.nan), X, y)
+    assert np.std(y - edited.predict(X)) < 1.08 * np.std(y - model.predict(X))
+
+
 def test_bands_and_groups_give_the_tariff_of_a_plain_glm(tariff, loans):
     X, _, claims = loans
     table = rewritten(
@@ -141,7 +162,7 @@ def test_a_blank_pair_keeps_the_sign_of_a_fixed_curve(curves, loans):
         ("ratio", ["up to 28", "over 30"], [1, 0], 2, "gap between 'up to 28' and 'over 30'"),
         ("ratio", ["up to 28", "over 20"], [1, 0], 2, "overlap between"),
         ("ratio", ["up to 28", "over 28, up to 40"], [1, 0], 2, "gap above"),
-        ("ratio", ["28-36"], 1, 1, "cannot be read"),
+        ("ratio", ["< 28", "28+"], 1, 1, "cannot be read"),
         ("ratio", ["any value", "(missing)"], [np.nan, 0], 1, "blank.*give the data"),
         ("ratio", ["up to 28", "over 28"], [1, 0], 2, r"no line for '\(missing\)'"),
         ("ratio", [*BANDS, "missing"], [9, 5, 6, 0, 0], 3, "monotone sign of 'ratio'"),
@@ -220,6 +241,7 @@ def test_the_command_reads_a_european_file_and_keeps_a_log(curves, loans, tmp_pa
     run("edit", "new", "again.xlsx", "-o", "newer", "--note", "Signed off")
     shown = run("show", "newer").stdout
     assert "Edit 1: <b>4" in shown
+    assert "nan" not in shown
     assert "Edit 2: Signed off" in shown
     run("report", "newer", "loans.parquet", "-o", "report.html")
     assert "Edit 1: &lt;b&gt;4" in Path("report.html").read_text(encoding="utf-8")

@@ -18,7 +18,6 @@ from upstartnet.files.labels import find_class
 from upstartnet.files.names import find_columns
 from upstartnet.files.reading import check_fixed
 from upstartnet.files.writing import labels_column
-from upstartnet.fitted import fitted_of
 from upstartnet.phrases import counted
 from upstartnet.table.sources import as_table
 from upstartnet.table.text import as_text, is_text
@@ -28,7 +27,7 @@ _MOST_NAMED = 20
 
 class Answers:
     def __init__(self, model: Any, asked: Asked) -> None:
-        self.model, self.asked, self.fitted = model, asked, fitted_of(model, "used on a file")
+        self.model, self.asked, self.fitted = model, asked, model._record()
         self.classes, self.towards = self.fitted.classes.tolist(), None
         self._check()
         if asked.positive is not None:
@@ -93,9 +92,8 @@ class Answers:
         matrix = schema.encode_table(as_table(features), warn=False)
         for index in self._ranged:
             column, cells = schema.columns[index], matrix[:, index]
-            self._rows_beyond[column.name] += int(
-                np.sum((cells < column.low) | (cells > column.high))
-            )
+            is_beyond = (cells < column.low) | (cells > column.high)
+            self._rows_beyond[column.name] += int(is_beyond.sum())
 
     def range_note(self, n_rows: int) -> str:
         """Which of the columns in use have been beyond their training range; empty if none."""

@@ -26,37 +26,19 @@ app = typer.Typer(
 )
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"upstartnet {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
+@app.callback(invoke_without_command=True)
 def upstartnet(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
     """Grow a few readable nodes that predict a class or a number from a table.
 
     Try: upstartnet fit example:wine --output wine.upstart
     """
+    if version:
+        print(f"upstartnet {__version__}")
+        raise typer.Exit
 
 
-# A command may take a parameter `reading: Reading` or `training: Training` from `cli.options`.
-for command in (
-    fit,
-    predict,
-    evaluate,
-    drift,
-    show,
-    table,
-    scorecard,
-    edit,
-    explain,
-    report,
-    export,
-):
+COMMANDS = fit, predict, evaluate, drift, show, table, scorecard, edit, explain, report, export
+for command in COMMANDS:
     app.command()(as_command(command))

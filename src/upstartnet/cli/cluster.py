@@ -10,7 +10,7 @@ from typing import Any
 
 from upstartnet.cli.command import flag, switch
 from upstartnet.cli.console import progress, reporting_to, say, warn
-from upstartnet.cli.options import Reading, Training, checked_jobs
+from upstartnet.cli.options import Reading, Training
 from upstartnet.cli.tables import announce_guess
 from upstartnet.errors import InputError
 from upstartnet.phrases import counted
@@ -86,7 +86,7 @@ def _client(cluster: Cluster, jobs: int) -> Any:
     if cluster.scheduler is not None:
         return _joined_client(cluster.scheduler)
     room = max(MEMORY_LIMIT // _LEAST_WORKER_BYTES, 1)
-    return local_client(min(effective_n_jobs(checked_jobs(jobs)), room))
+    return local_client(min(effective_n_jobs(jobs), room))
 
 
 def fit_on_cluster(

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import field, fields, is_dataclass
+from dataclasses import Field, field, fields, is_dataclass
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -17,7 +17,7 @@ from upstartnet.errors import UpstartError
 
 
 def flag(metavar: str | None, help: str, *names: str, default: Any = None, **limits: Any) -> Any:
-    """A field of a dataclass that a command takes as a parameter; Typer sees it as an option."""
+    """An option: the default of a command's parameter, or of a field of a group of options."""
     option = typer.Option(*names, metavar=metavar, help=help, **limits)
     return field(default=default, metadata={"option": option})
 
@@ -28,8 +28,8 @@ def switch(name: str, help: str) -> Any:
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
     """Wrap `function` for Typer, with each dataclass parameter spread into its `flag`s."""
-    own = inspect.signature(function, eval_str=True).parameters.values()
-    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    declared = inspect.signature(function, eval_str=True).parameters.values()
+    groups: Any = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
 
     @functools.wraps(function)
     def command(**given: Any) -> None:
@@ -38,14 +38,18 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
                 given[name] = group(**{f.name: given.pop(f.name) for f in fields(group)})
             function(**given)
 
-    kind = inspect.Parameter.KEYWORD_ONLY
-    parameters = [p.replace(kind=kind) for p in own if p.name not in groups]
-    for each in (each for group in groups.values() for each in fields(group)):
-        hint = Annotated[each.type, each.metadata["option"]]  # type: ignore[name-defined]
-        parameters.append(inspect.Parameter(each.name, kind, default=each.default, annotation=hint))
+    plain = [(p.name, p.annotation, p.default) for p in declared if p.name not in groups]
+    grouped = [(f.name, f.type, f) for group in groups.values() for f in fields(group)]
+    parameters = [_parameter(*described) for described in (*plain, *grouped)]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
+
+
+def _parameter(name: str, hint: Any, default: Any) -> inspect.Parameter:
+    if isinstance(default, Field):
+        hint, default = Annotated[hint, default.metadata["option"]], default.default
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)
 
 
 @contextmanager

@@ -60,11 +60,11 @@ def progress(
 
 
 @contextmanager
-def reporting_to(listener: Callable[[float], None]) -> Iterator[None]:
-    """Have any fit inside the block tell `listener` how far it is."""
+def reporting_to(bar: Callable[[float], None], start: float = 0, span: float = 1) -> Iterator[None]:
+    """Have any fit inside the block move a progress bar over this `span` of its length."""
     from upstartnet.workers import progress_listener
 
-    token = progress_listener.set(listener)
+    token = progress_listener.set(lambda share: bar(start + span * share))
     try:
         yield
     finally:

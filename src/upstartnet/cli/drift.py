@@ -4,19 +4,18 @@ import json
 
 from upstartnet.cli.console import progress, results
 from upstartnet.cli.options import AsJson, Data, ModelPath, Reading
+from upstartnet.cli.tables import open_model
 from upstartnet.errors import InputError
 from upstartnet.phrases import counted
 
 
 def drift(model_path: ModelPath, data: Data, reading: Reading, as_json: AsJson = False) -> None:
     """Say how far the score and each column have moved since training. It needs no labels."""
-    from upstartnet import load
     from upstartnet.cli.printing import print_lines
     from upstartnet.files.following import stream_features
-    from upstartnet.fitted import fitted_of
     from upstartnet.scores.drift import DRIFTED, SHIFTED, bin_counts, stability
 
-    fitted = fitted_of(load(model_path), "checked for drift")
+    _, fitted = open_model(model_path)
     if not fitted.histograms:
         raise InputError(
             f"{model_path} has no counts of its training rows: it is from an earlier release, or "

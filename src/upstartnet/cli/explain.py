@@ -2,12 +2,10 @@
 
 import json
 from dataclasses import asdict, replace
-from typing import Annotated
 
-from typer import Option
-
-from upstartnet.cli.options import Data, ModelPath, Reading
-from upstartnet.cli.tables import features_for
+from upstartnet.cli.command import flag
+from upstartnet.cli.options import AsJson, Data, ModelPath, Reading
+from upstartnet.cli.tables import features_for, open_model
 from upstartnet.errors import InputError
 from upstartnet.phrases import counted
 
@@ -16,17 +14,14 @@ def explain(
     model: ModelPath,
     data: Data,
     reading: Reading,
-    row: Annotated[int, Option(metavar="N", help="The row; the first row of data is 1.")] = 1,
-    columns: Annotated[
-        int, Option(metavar="N", min=1, help="Columns to list for each node; JSON has them all.")
-    ] = 5,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    row: int = flag("N", "The row; the first row of data is 1.", default=1),
+    columns: int = flag("N", "Columns to list for each node; JSON has all.", default=5, min=1),
+    as_json: AsJson = False,
 ) -> None:
     """Tell what each node said of one row, and which columns made it say so."""
-    from upstartnet import load
     from upstartnet.explain.story import tell
 
-    estimator = load(model)
+    estimator, _ = open_model(model)
     features = features_for(estimator, data, reading)
     if not 1 <= row <= len(features):
         size = counted(len(features), "row")

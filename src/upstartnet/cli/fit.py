@@ -2,14 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from typer import Option
+from typing import TYPE_CHECKING, Any
 
 from upstartnet.cli.cluster import Cluster, fit_on_cluster
 from upstartnet.cli.console import progress, reporting_to, results, say, warn
-from upstartnet.cli.options import Data, Reading, Target, Training
+from upstartnet.cli.options import Data, NewModel, Reading, Target, Training
 from upstartnet.cli.outputs import check_output
 from upstartnet.cli.tables import training_table
 from upstartnet.errors import StrayTargetWarning
@@ -25,14 +22,13 @@ def fit(
     data: Data,
     *,
     target: Target = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    output: NewModel,
     training: Training,
     reading: Reading,
     cluster: Cluster,
 ) -> None:
     """Grow a network from a table, and save it."""
     from upstartnet.cli.printing import print_choices
-    from upstartnet.fitted import fitted_of
 
     check_output(output, data)
     if training.networks:
@@ -42,7 +38,7 @@ def fit(
     else:
         model = _fit_in_memory(data, target, training, reading)
     model.save(output)
-    fitted = fitted_of(model, "saved")
+    fitted = model._record()
     counts = {"node": model.n_nodes_, "effect": sum(n.n_effects for n in fitted.networks)}
     counts["weight"] = model.n_weights_
     size = ", ".join(counted(count, noun) for noun, count in counts.items())

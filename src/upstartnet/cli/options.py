@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from upstartnet.cli.command import flag, switch
 from upstartnet.errors import InputError
@@ -31,19 +31,14 @@ _TARGET_HELP = "The column to predict: its name, its number from 1, first or las
 Data = Annotated[str, Argument(metavar="DATA", help=_DATA_HELP)]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file written by fit.")]
 Target = Annotated[str | None, Option("--target", "-t", metavar="COLUMN", help=_TARGET_HELP)]
-By = Annotated[
-    str | None, Option(metavar="COLUMN", help="Also score each level, band or period of this.")
-]
-Against = Annotated[
-    str | None, Option(metavar="COLUMN", help="Compare with the present predictions in this.")
-]
+NewModel = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-CostMiss = Annotated[
-    float | None, Option(metavar="COST", help="What a positive row costs if it is not flagged.")
-]
-CostAlarm = Annotated[
-    float | None, Option(metavar="COST", help="What any other row costs if it is flagged.")
-]
+
+
+def _not_zero(jobs: int) -> int:
+    if jobs == 0:
+        raise BadParameter("give a number of threads, or -1 for every core.")
+    return jobs
 
 
 @dataclass(frozen=True)
@@ -134,7 +129,7 @@ class Training:
     categorical: list[str] | None = flag("COLUMN", "Read this column as levels; repeatable.")
     ignore: list[str] | None = flag("COLUMN", "Drop this column; repeatable.")
     seed: int = flag("N", "The random seed.", default=0, min=0, max=2**32 - 1)
-    jobs: int = flag("N", "Threads to use; -1 for every core.", default=-1)
+    jobs: int = flag("N", "Threads to use; -1 for every core.", default=-1, callback=_not_zero)
 
     def __post_init__(self) -> None:
         if self.networks is not None:
@@ -184,18 +179,17 @@ class Training:
             "max_terms": self.max_terms,
             "categorical": list(table.categorical) or None,
             "random_state": self.seed,
-            "n_jobs": checked_jobs(self.jobs),
+            "n_jobs": self.jobs,
         }
         if not classes:
             self.refuse(_FOR_CLASSES, "a regression, which has no classes")
-            demands = self._demands(classes, table.names)
-            return upstartnet.UpstartRegressor(self.loss or "auto", **single, **shared, **demands)
+            single |= self._demands(classes, table.names)
+            return upstartnet.UpstartRegressor(self.loss or "auto", **single, **shared)
         shared |= {"min_errors": self.min_errors, "class_weight": self._class_weights(classes)}
         if self.networks is not None:
             return upstartnet.UpstartForestClassifier(n_estimators=self.networks, **shared)
-        return upstartnet.UpstartClassifier(
-            **single, **shared, **self._demands(classes, table.names)
-        )
+        single |= self._demands(classes, table.names)
+        return upstartnet.UpstartClassifier(**single, **shared)
 
     def _demands(self, classes: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
         """The parameters that name columns or labels, for those flags that are set."""
@@ -263,7 +257,41 @@ class Asked:
     positive: str | None = flag("LABEL", "The class for --threshold and --reasons.")
     reasons: int = flag("N", "Add the N columns that push a row most.", default=0, min=0, max=100)
     interval: float | None = flag("P", "Of a regression, add bounds that hold this share of rows.")
-    jobs: int = flag("N", "Threads to use; -1 for every core.", default=-1)
+    jobs: int = flag("N", "Threads to use; -1 for every core.", default=-1, callback=_not_zero)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What else to tell of a model's answers, for `evaluate` and `report`."""
+
+    by: str | None = flag("COLUMN", "Also score each level, band or period of this.")
+    against: str | None = flag("COLUMN", "Compare with the present predictions in this.")
+    cost_miss: float | None = flag("COST", "What a positive row costs if it is not flagged.")
+    cost_alarm: float | None = flag("COST", "What any other row costs if it is flagged.")
+
+    def __post_init__(self) -> None:
+        if not all(0 <= cost < math.inf for cost in (self.cost_miss or 0, self.cost_alarm or 0)):
+            raise InputError("--cost-miss and --cost-alarm take finite numbers from 0 up.")
+
+    @property
+    def costs(self) -> "Costs | None":
+        """A cost that is not given is 1, if the other is."""
+        from upstartnet.scores.cutoffs import Costs
+
+        given = self.cost_miss, self.cost_alarm
+        return None if given == (None, None) else Costs(*(1.0 if c is None else c for c in given))
+
+    def sought(self, classes: list[Any], positive: str | None, usual: int = 1) -> int | None:
+        """The index of the class to flag, if there are two."""
+        from upstartnet.files.labels import find_class
+
+        if len(classes) == 2:
+            return usual if positive is None else find_class(positive, classes, "--positive")
+        if positive is not None or self.costs:
+            raise InputError(
+                "--positive, --cost-miss and --cost-alarm need a target of two classes."
+            )
+        return None
 
 
 def _numbers(text: str, flag: str, example: str) -> tuple[float, ...]:
@@ -271,32 +299,3 @@ def _numbers(text: str, flag: str, example: str) -> tuple[float, ...]:
         return tuple(map(float, text.split(",")))
     except ValueError:
         raise InputError(f"{flag} takes numbers, as in {example}, not {text!r}.") from None
-
-
-def checked_costs(miss: float | None, alarm: float | None) -> "Costs | None":
-    """A cost that is not given is 1, if the other is."""
-    from upstartnet.scores.cutoffs import Costs
-
-    costs = Costs(1.0 if miss is None else miss, 1.0 if alarm is None else alarm)
-    if not all(0 <= cost < math.inf for cost in costs):
-        raise InputError("--cost-miss and --cost-alarm take finite numbers from 0 up.")
-    return None if miss is None and alarm is None else costs
-
-
-def checked_positive(
-    classes: list[Any], asked: str | None, costs: "Costs | None", usual: int = 1
-) -> int | None:
-    """The index of the class that is sought, if there are two."""
-    from upstartnet.files.labels import find_class
-
-    if len(classes) == 2:
-        return usual if asked is None else find_class(asked, classes, "--positive")
-    if asked is not None or costs:
-        raise InputError("--positive, --cost-miss and --cost-alarm need a target of two classes.")
-    return None
-
-
-def checked_jobs(jobs: int) -> int:
-    if jobs == 0:
-        raise InputError("--jobs takes a number of threads, or -1 for every core.")
-    return jobs

@@ -20,7 +20,7 @@ def check_output(output: Path, *inputs: str | Path) -> None:
     if not os.access(folder, os.W_OK) and descriptor_of(output) is None:
         raise InputError(f"--output {output}: no permission to write in {folder}.")
     if output.exists() and any(_names(given, output) for given in inputs):
-        raise InputError(f"--output {output} is also an input. Choose another name.")
+        raise InputError(f"--output {output} would overwrite what is also an input. Change it.")
 
 
 def _names(given: str | Path, output: Path) -> bool:

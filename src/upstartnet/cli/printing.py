@@ -63,7 +63,7 @@ def print_scores(told: dict[str, Any]) -> None:
     if "classes" in told:
         print_lines("", told["classes"], label="class", rows="tests")
         is_small = len(told["classes"]) <= _MOST_CLASSES_IN_MATRIX
-        names = [str(each["label"]) for each in told["classes"]]
+        names = [str(line["label"]) for line in told["classes"]]
         (_print_matrix if is_small else _print_mistakes)(names, np.array(told["confusion"]))
     if told["bands"]:
         print_lines("Score bands; accepted is the share in this band or above", told["bands"])
@@ -86,7 +86,7 @@ def print_scores(told: dict[str, Any]) -> None:
             print_lines(title, groups, group=heading)
             if note := size_note(groups):
                 results.print(note)
-    if moved := [each for each in told["drift"] or () if each["verdict"] in ("shifted", "drifted")]:
+    if moved := [line for line in told["drift"] or () if line["verdict"] in ("shifted", "drifted")]:
         title = "Columns that have changed since training, by population stability index"
         print_lines(title, moved)
 
@@ -139,7 +139,7 @@ def _print_overall(told: dict[str, Any]) -> None:
 def print_lines(title: str, lines: Sequence[Mapping[str, Any]], **renamed: str) -> None:
     headings, rows, sides = tabulated(lines)
     results.print(title and f"\n{printable(title)}")
-    print_table(results, [renamed.get(each, each) for each in headings], rows, sides)
+    print_table(results, [renamed.get(name, name) for name in headings], rows, sides)
 
 
 def _print_matrix(names: list[str], confusion: np.ndarray) -> None:

@@ -8,6 +8,7 @@ from typer import Option
 from upstartnet.cli.console import print_table, results, say
 from upstartnet.cli.options import ModelPath
 from upstartnet.cli.outputs import check_output
+from upstartnet.cli.tables import open_model
 from upstartnet.phrases import counted, printable
 
 if TYPE_CHECKING:
@@ -19,12 +20,10 @@ Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help=_F
 
 def table(model: ModelPath, output: Output = None) -> None:
     """List every value of the model, as a table that `edit` takes back."""
-    from upstartnet import load
     from upstartnet.editing.table import table_of
     from upstartnet.editing.workbook import write_workbook
-    from upstartnet.fitted import fitted_of
 
-    fitted = fitted_of(load(model), "listed")
+    _, fitted = open_model(model)
     frame = table_of(fitted)
     if output is None:
         shown = frame if frame["and_at"].any() else frame.drop(columns="and_at")
@@ -42,12 +41,10 @@ def table(model: ModelPath, output: Output = None) -> None:
 
 def scorecard(model: ModelPath, output: Output = None) -> None:
     """List a scorecard's bands and their points."""
-    from upstartnet import load
     from upstartnet.editing.card import scorecard_frame
     from upstartnet.explain.figures import tabulated
-    from upstartnet.fitted import fitted_of
 
-    card = scorecard_frame(fitted_of(load(model), "listed"))
+    card = scorecard_frame(open_model(model)[1])
     if output is None:
         print_table(results, *tabulated(card.to_dict("records")))
     else:

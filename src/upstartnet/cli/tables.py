@@ -1,29 +1,37 @@
-"""Reading DATA for a command. The readers are imported late, since they load pandas."""
+"""Reading MODEL and DATA for a command. The readers are imported late, since they load pandas."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from upstartnet.cli.console import progress, say
-from upstartnet.cli.options import Reading, Training
+from upstartnet.cli.options import Reading, Scoring, Training
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from upstartnet.files.reading import Table
+    from upstartnet.fitted import Fitted
+
+
+_PLAIN = Scoring()
+
+
+def open_model(path: Path) -> tuple[Any, "Fitted"]:
+    """The estimator in a file, and its record."""
+    from upstartnet import load
+
+    model = load(path)
+    return model, model._record()
 
 
 def training_table(
-    data: str,
-    reading: Reading,
-    training: Training,
-    target: str | None,
-    by: str | None = None,
-    against: str | None = None,
+    data: str, reading: Reading, training: Training, target: str | None, scoring: Scoring = _PLAIN
 ) -> "Table":
     """The labelled rows of DATA, with each column's kind guessed."""
     from upstartnet.files.reading import read_training_table
 
-    roles = replace(training.roles(target), by=by, against=against)
+    roles = replace(training.roles(target), by=scoring.by, against=scoring.against)
     with progress("Reading") as advance:
         table = read_training_table(data, reading.options, roles, advance)
     announce_guess(training, table.loss)
@@ -38,9 +46,8 @@ def announce_guess(training: Training, loss: str) -> None:
 def features_for(model: Any, data: str, reading: Reading) -> "pd.DataFrame":
     """Every row of DATA, typed by the model's schema and ready for `model.predict`."""
     from upstartnet.files.following import read_features
-    from upstartnet.fitted import fitted_of
 
-    fitted = fitted_of(model, "used on a file")
+    fitted = model._record()
     with progress("Reading", known_length=False):
         features = read_features(data, reading.options, fitted.schema, fitted.target)
     if any(fitted.fixed_names):
@@ -54,8 +61,7 @@ def labelled_table_for(
     reading: Reading,
     target: str | None,
     weight: str | None = None,
-    by: str | None = None,
-    against: str | None = None,
+    scoring: Scoring = _PLAIN,
 ) -> "Table":
     """The labelled rows of DATA as `.features` and `.labels`; the target defaults to the model's.
 
@@ -63,11 +69,12 @@ def labelled_table_for(
     """
     from upstartnet.files.following import read_scored_table
     from upstartnet.files.roles import Roles
-    from upstartnet.fitted import fitted_of
 
-    fitted = fitted_of(model, "used on a file")
+    fitted = model._record()
     loss = getattr(model, "loss", fitted.loss)  # One that the fit chose itself refuses no target.
-    roles = Roles(target, weight, None, (), (), by, loss, *fitted.fixed_names, against)
+    exposure, offset = fitted.fixed_names
+    roles = Roles(target, weight, by=scoring.by, against=scoring.against, loss=loss)
+    roles = replace(roles, exposure=exposure, offset=offset)
     trained = fitted.schema, fitted.classes.tolist(), fitted.target
     with progress("Reading", known_length=False):
         return read_scored_table(data, reading.options, *trained, roles, fitted.weight)

@@ -12,7 +12,7 @@ from upstartnet.cli.console import progress, reporting_to, warn
 from upstartnet.cli.fit import fitted_to, warn_of_strays
 from upstartnet.cli.folds import Folds, check_folds, groups_of, splits
 from upstartnet.files.reading import Table
-from upstartnet.fitted import Fitted, fitted_of
+from upstartnet.fitted import Fitted
 from upstartnet.memory import require_room_for_classes
 from upstartnet.scores.cutoffs import Costs, Sweep, score_bands
 from upstartnet.scores.drift import drift
@@ -29,7 +29,7 @@ def score_saved(
     model: Any, table: Table, positive: int | None, costs: Costs | None
 ) -> dict[str, Any]:
     """The keys of `evaluate --json`, as `cross_validate` gives them too."""
-    fitted, rows = fitted_of(model, "evaluated"), np.arange(len(table.labels))
+    fitted, rows = model._record(), np.arange(len(table.labels))
     classes = fitted.classes.tolist()
     require_room_for_classes(len(rows), len(classes) or 1)
     told, _ = _tried([(model, rows)], table, classes, positive, costs)
@@ -62,18 +62,13 @@ def _trials(
 ) -> Iterator[Trial]:
     strays: set[int] = set()
     with progress("Cross-validating") as advance:
-
-        def advance_within_fold(share: float) -> None:
-            advance((done + share) / len(deals))
-
-        for done, (train, test) in enumerate(deals):  # noqa: B007
+        for done, (train, test) in enumerate(deals):
             model = clone(unfitted)
             if isinstance(getattr(model, "class_weight", None), dict):  # A fold may lack a class.
                 labels = table.labels.iloc[train].unique().tolist()
                 model.class_weight = {label: model.class_weight[label] for label in labels}
-            with reporting_to(advance_within_fold):
+            with reporting_to(advance, done / len(deals), 1 / len(deals)):
                 strays.update(train[fitted_to(model, table, train)].tolist())
-            advance_within_fold(1)
             yield model, test
     warn_of_strays(table, sorted(strays))
 
@@ -88,7 +83,7 @@ def _tried(
     """What is told of all the trials' answers together, and each one's tests."""
     parts, readable_parts, sizes = [], [], []
     for model, rows in trials:
-        fitted = fitted_of(model, "evaluated")
+        fitted = model._record()
         parts.append(_tested(fitted, table, rows, classes, positive))
         sizes.append({"nodes": model.n_nodes_, "depth": model.depth_, "weights": model.n_weights_})
         sizes[-1]["effects"] = sum(network.n_effects for network in fitted.networks)
@@ -100,9 +95,8 @@ def _tried(
     told = {"rows": len(table.labels), "tests": len(pooled.rows), **pooled.scores}
     told |= {key: statistics.mean(size[key] for size in sizes) for key in sizes[0]}
     if readable_parts:
-        key = LOG_LOSS if classes else "deviance" if pooled.power else "rmse"
         readable = Tested.pooled(readable_parts)
-        told |= {"readable_loss": readable.scores[key], "corrected_loss": told[key]}
+        told |= {"readable_loss": readable.main_loss, "corrected_loss": pooled.main_loss}
         if classes:
             changed = readable.answers.argmax(axis=1) != pooled.answers.argmax(axis=1)
             told["changed_answers"] = pooled.mean(changed)

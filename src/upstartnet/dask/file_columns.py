@@ -75,7 +75,7 @@ class FileColumns:
         typer = cells.typer(self.options)
         columns = {name: self._follow(cells, typer, kind) for name, kind in self.kinds.items()}
         features = pd.DataFrame(columns, copy=False)
-        features.attrs[TYPING] = self.typing
+        features.attrs[TYPING] = replace(self.typing, merged=typer.merged)
         if self.loss != LOG_LOSS:
             labels = read_targets(cells, typer, self.plan.target, self.loss)
         check_fixed(cells, features, self.plan.exposure, self.plan.offset, np.asarray(labels))

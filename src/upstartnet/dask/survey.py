@@ -117,7 +117,11 @@ class Survey:
         if self.columns and other.columns:
             columns = tuple(a + b for a, b in zip(self.columns, other.columns, strict=True))
         first = self if self.names else other
-        counted = [each.labels for each in (self, other) if each.labels is not None]
+        if self.typing and other.typing:  # Each file may spell a level in its own way.
+            ours, theirs = self.typing.merged, other.typing.merged
+            merged = {name: ours.get(name, {}) | theirs.get(name, {}) for name in ours | theirs}
+            first = replace(first, typing=replace(self.typing, merged=merged))
+        counted = [part.labels for part in (self, other) if part.labels is not None]
         labels = _by_label(pd.concat(counted)) if counted else None
         return replace(first, lengths=self.lengths + other.lengths, columns=columns, labels=labels)
 

@@ -1,20 +1,20 @@
 """The whole table as the client sees it: partitions that it never holds, and passes over them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
 from distributed import Client, wait
 
-from upstartnet.dask.partition import bins_under, draw, encode, hash_under, join, sums
+from upstartnet.dask.partition import draw, encode, join, sums
 from upstartnet.dask.survey import survey
 from upstartnet.dask.tasks import Recipe, log, shared, task, total, unchanged
 from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.estimators.labels import read_class_weights
-from upstartnet.fitted import LOG_LOSS, Fitted
+from upstartnet.fitted import LOG_LOSS
 from upstartnet.table.schema import Schema
 from upstartnet.training.rows import Sample
 
@@ -39,7 +39,7 @@ class SpreadTable:
     heading: TrainingInput  # With no rows.
     class_rows: np.ndarray  # A regression has one class.
     partitions: list[Recipe]
-    fits_in_memory: bool = False
+    fits_in_memory: bool = False  # As `Rows` asks: a task keeps nothing for the next pass.
 
     @classmethod
     def of(
@@ -54,17 +54,16 @@ class SpreadTable:
         """Check every row of the lazy features, labels and weights, and fit the schema."""
         given, forced = list(enumerate(parts)), shared(categorical)
         surveys = [part.task(survey, n, forced, loss) for n, part in given]
-        found = client.compute(total(surveys)).result()
+        whole = client.compute(total(surveys)).result()
         log.info("Pass: %s", "survey")
-        classes, rows, weights = found.classes()
-        factors, empty = read_class_weights(class_weight, classes, weights), np.zeros(0)
-        classes = classes if loss == LOG_LOSS else empty
-        fixed, schema = fixed.located(found.schema())
-        heading = TrainingInput(schema, empty, classes, empty, empty, factors, found.target)
-        heading = replace(heading, loss=loss, fixed=fixed, weight=found.weight)
-        once = shared(heading), shared(found.lengths)
-        partitions = [part.then(encode, n, *once) for n, part in given if found.lengths[n]]
-        n_bytes = 8 * rows.sum() * (len(found.names) + 2)  # With a label and a weight.
+        classes, rows, weights = whole.classes()
+        factors = read_class_weights(class_weight, classes, weights)
+        classes = classes if loss == LOG_LOSS else np.zeros(0)
+        fixed, schema = fixed.located(whole.schema())
+        heading = TrainingInput(schema, classes, factors, whole.target, whole.weight, loss, fixed)
+        once = shared(heading), shared(whole.lengths)
+        partitions = [part.then(encode, n, *once) for n, part in given if whole.lengths[n]]
+        n_bytes = 8 * rows.sum() * (len(whole.names) + 2)  # With a label and a weight.
         if n_bytes < _SHARE_OF_MEMORY_KEPT * _memory_of(client):
             kept = client.persist([partition.task(unchanged) for partition in partitions])
             partitions = [Recipe(unchanged, (partition,)) for partition in kept]
@@ -90,18 +89,12 @@ class SpreadTable:
         return self.client.persist(task(join, draws, shared(schema), float(self.chances.min())))
 
     def total(self, function: Callable[[np.ndarray, Sample], np.ndarray]) -> np.ndarray:
-        once = shared(function)
-        return self.run(total([part.task(sums, once) for part in self.partitions]), "sums")
+        return self.summed(sums, function, "sums")
 
-    def hash_under(self, schema: Schema) -> str:
-        """The hash of all the rows, as a schema that has dropped some levels encodes them."""
-        once = shared(schema)
-        hashes = total([part.task(hash_under, once) for part in self.partitions])
-        return f"{self.run(hashes, 'hash') % 2**64:016x}"
-
-    def bin_counts(self, fitted: Fitted) -> np.ndarray:
-        once = shared(fitted)
-        return self.run(total([part.task(bins_under, once) for part in self.partitions]), "bins")
+    def summed(self, function: Callable[..., Any], argument: Any, purpose: str) -> Any:
+        """The total of `function(partition, argument)`."""
+        once = shared(argument)
+        return self.run(total([part.task(function, once) for part in self.partitions]), purpose)
 
     def run(self, work: Delayed, purpose: str = "") -> Any:
         """The result of a task, which makes a pass over the table if it has a `purpose`."""

@@ -3,13 +3,15 @@
 import warnings
 from dataclasses import replace
 
+import numpy as np
+
 from upstartnet.dask.partition import Partition
 from upstartnet.dask.table import SpreadTable
 from upstartnet.dask.tasks import shared, task
 from upstartnet.estimators.constraints import Demands
 from upstartnet.estimators.finishing import completed
 from upstartnet.fitted import Fitted
-from upstartnet.scores.drift import with_counts
+from upstartnet.scores.drift import bin_counts, with_counts
 from upstartnet.training.answers import recounted
 from upstartnet.training.fit import Chosen, Training, train
 from upstartnet.training.options import Options
@@ -29,11 +31,9 @@ def train_spread(table: SpreadTable, demands: Demands) -> tuple[Fitted, Trained]
         trained = _recounted(table, trained)
     progress.advance(0.5)
     fitted = table.run(task(_complete, sample, shared(trained), shared(demands), share))
-    if fitted.schema != demands.schema:  # It has dropped levels, and only the sample was rehashed.
-        fitted = replace(fitted, table_hash=table.hash_under(fitted.schema))
-    if share < 1:
-        fitted = with_counts(fitted, table.bin_counts(fitted))
-    return fitted, trained
+    totals = table.summed(_counts_and_hash, fitted, "counts")
+    fitted = with_counts(fitted, totals[:-1].astype(np.int64))
+    return replace(fitted, table_hash=f"{totals[-1]:016x}"), trained
 
 
 def _choose(sample: Partition, options: Options, share: float) -> Chosen | Trained:
@@ -48,6 +48,12 @@ def _choose(sample: Partition, options: Options, share: float) -> Chosen | Train
 def _complete(sample: Partition, trained: Trained, demands: Demands, share: float) -> Fitted:
     given = replace(sample.given, weights=sample.given.weights / share)
     return completed(given, given.rows(), trained, demands, Workers())
+
+
+def _counts_and_hash(partition: Partition, fitted: Fitted) -> np.ndarray:
+    """The rows in each bin, and last their hash, whose sum wraps around as it must."""
+    given = partition.given.under(fitted.schema)
+    return np.array([*bin_counts(fitted, given.matrix), int(given.table_hash, 16)], np.uint64)
 
 
 def _recounted(table: SpreadTable, trained: Trained) -> Trained:

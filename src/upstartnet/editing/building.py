@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from upstartnet.editing.lines import BASE, BLANKS, Line, find_name
-from upstartnet.editing.places import Places, ruler_of
+from upstartnet.editing.places import ROUNDING, Places, ruler_of
 from upstartnet.editing.table import effect_name
 from upstartnet.editing.values import as_scores, as_values, is_offset, network_of
 from upstartnet.errors import InputError
@@ -23,7 +23,6 @@ from upstartnet.table.column import level_number
 from upstartnet.training.options import Constraints
 
 Subject = tuple[Quantity, ...]
-_SAME = 1e-13  # A spreadsheet keeps 15 digits.
 _MOST_CELLS = 5_000_000  # In one effect.
 _NO_DATA = "Write a number, or give the data to fit it to"
 
@@ -55,6 +54,12 @@ class Builder:
             node = self._node(len(nodes), by_node[index])
             nodes.append(replace(node, consultants=tuple(consultants)))
         return Network(tuple(nodes), old.link)
+
+    def unedited(self, network: Network) -> Network:
+        """The nodes that `network` kept, with the values that they had."""
+        pairs = zip(self.old_nodes, network.nodes, strict=True)
+        nodes = (replace(old, consultants=new.consultants) for old, new in pairs)
+        return replace(network, nodes=tuple(nodes))
 
     def _check(self, line: Line, old: Network) -> None:
         if line.node >= len(old.nodes):
@@ -161,7 +166,10 @@ class Builder:
         if self.fitted.scale:
             self._require_bands(axes, groups, lines[0])
         if old and [axis.key for axis in old.axes] == [axis.key for axis in axes]:
-            return replace(old, values=self._scores(values, old.values))
+            scores, errors = self._scores(values, old.values), old.standard_errors
+            if errors is not None:  # Each stays only beside the value that it was measured for.
+                errors = np.where(scores == old.values, errors, np.nan)
+            return replace(old, values=scores, standard_errors=errors)
         return Effect(axes, as_scores(self.fitted, values))
 
     def _default_places(self, axis: Axis) -> Places:
@@ -171,7 +179,9 @@ class Builder:
     def _side(
         self, quantity: Quantity, side: int, lines: list[Line], old: Axis | None
     ) -> tuple[Axis, Places]:
-        firsts = {line.places[side]: line for line in reversed(lines)}
+        firsts: dict[str, Line] = {}
+        for line in lines:
+            firsts.setdefault(line.places[side], line)
         if "" in firsts:
             raise firsts[""].fault(f"{('at', 'and_at')[side]} is empty. Say where the value holds")
         axis, places = ruler_of(quantity, self.fitted.schema, old).axis(firsts)
@@ -226,7 +236,7 @@ class Builder:
 
     def _scores(self, values: np.ndarray, old: np.ndarray, is_base: bool = False) -> np.ndarray:
         """A value that came back as it went out keeps its every bit."""
-        is_same = np.isclose(values, as_values(self.fitted, old, is_base), _SAME, 0)
+        is_same = np.isclose(values, as_values(self.fitted, old, is_base), ROUNDING, 0)
         return np.where(is_same, old, as_scores(self.fitted, values, is_base))
 
 

@@ -76,20 +76,6 @@ def _listed(texts: list[str]) -> str:
     return ", ".join(texts[:_MOST_LISTED]) + more
 
 
-def without_stale_errors(network: Network, old_nodes: Sequence[Node]) -> Network:
-    """A standard error stays only beside the value that it was measured for."""
-    nodes = []
-    for node, old in zip(network.nodes, old_nodes, strict=True):
-        olds, effects = {effect.quantities: effect for effect in old.effects}, []
-        for effect in node.effects:
-            if (errors := effect.standard_errors) is not None:
-                is_same = effect.values == olds[effect.quantities].values
-                effect = replace(effect, standard_errors=np.where(is_same, errors, np.nan))
-            effects.append(effect)
-        nodes.append(replace(node, effects=tuple(effects)))
-    return replace(network, nodes=tuple(nodes))
-
-
 def unmeasured(fitted: Fitted, network: Network) -> Fitted:
     """`fitted` with an edited network, and without all that only rows could tell of it.
 

@@ -44,9 +44,11 @@ def _edges(basis: NumberBasis, n_bands: int, is_date: bool) -> np.ndarray:
     return np.unique(edges[np.abs(shares[:, None] - wanted).argmin(axis=0)])
 
 
-def filled(fitted: Fitted, written: Network, ties: Ties, training: Training) -> Trained:
+def filled(
+    fitted: Fitted, written: Network, unedited: Network, ties: Ties, training: Training
+) -> Trained:
     """A card's blanks become whole points, and a blank base then makes up for their rounding."""
-    trained = refilled(written, ties, training)
+    trained = refilled(written, unedited, ties, training)
     if fitted.scale is None:
         return trained
     assert isinstance(trained.network, Network)
@@ -56,7 +58,7 @@ def filled(fitted: Fitted, written: Network, ties: Ties, training: Training) -> 
         effects.append(replace(effect, values=np.where(np.isnan(was.values), whole, was.values)))
     card = replace(written, nodes=(replace(root, effects=tuple(effects)),))
     if np.isnan(root.bias).any():
-        rebalanced = refilled(card, ties, training).network
+        rebalanced = refilled(card, unedited, ties, training).network
         assert isinstance(rebalanced, Network)
         base = as_values(fitted, rebalanced.nodes[0].bias, is_base=True)
         card = replace(card, nodes=(replace(card.nodes[0], bias=as_scores(fitted, base, True)),))

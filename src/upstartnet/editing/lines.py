@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from upstartnet.table.numbers import Readings
 BASE, SHEET = "(base)", "table"
 _REQUIRED, _OPTIONAL = ("effect", "at", "value"), ("node", "and_at", "class")
 BLANKS = ("", "NA", "NaN", "nan")  # R and pandas may write a blank so.
+_NODE = re.compile(r"([0-9]{1,9})([.,]0*)?")
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,9 @@ def _lines(
         line = Line(where(row), 0, said["effect"], places, said["class"], value, decimal)
         if not math.isfinite(value) and said["value"] not in BLANKS:
             raise line.fault(f"the value {said['value']!r} is no number. Mend it or leave it blank")
-        if said["node"] not in BLANKS and not said["node"].isdecimal():
+        if not (node := _NODE.fullmatch("0" if said["node"] in BLANKS else said["node"])):
             raise line.fault(f"the node {said['node']!r} is not a node's number")
-        lines.append(replace(line, node=int(said["node"])) if said["node"].isdecimal() else line)
+        lines.append(replace(line, node=int(node[1])))
     if not lines:
         raise InputError(f"{source} has no lines. Start from the model's own table.")
     return lines

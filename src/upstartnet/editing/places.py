@@ -29,7 +29,15 @@ _POOLED = "(rare or new)"
 _WORDS = r"over|up to|code|any value|\(?missing\)?"
 _PART = re.compile(rf"(?is)({_WORDS})?\s*(.*)")
 _BETWEEN_PARTS = re.compile(rf"(?i)(?:\s*,\s*|\s+and\s+|\s+)(?={_WORDS})")
-_SAME = 1e-13  # A spreadsheet keeps 15 digits.
+# Other ways to write a band, each with the table's own. "< 28" is none: its edge is in the next.
+_SPELLINGS = (
+    (r"^\(([^,;]+)[,;]([^,;]+)(\]|(?<=inf)\))$", r"over \1, up to \2"),
+    (r"^>?\s*(-?[\d.,]+)\s*(?:-|\u2013|to)\s*(-?[\d.,]+)$", r"over \1, up to \2"),
+    (r"<=|\u2264", "up to "),
+    (r">(?!=)|above", "over "),
+    (r"over -inf,|, up to\s+\+?inf", ""),
+)
+ROUNDING = 1e-13  # A spreadsheet keeps 15 digits.
 
 
 def ruler_of(quantity: Quantity, schema: Schema, old: Axis | None = None) -> "Levels | Numbers":
@@ -168,6 +176,8 @@ class Numbers:
 
     def _parts(self, text: str, line: Line) -> list[tuple[str, float]]:
         """Each word with its number. A knot has no word."""
+        for other, usual in _SPELLINGS:
+            text = re.sub(other, usual, text, flags=re.IGNORECASE).strip()
         parts = []
         for part in _BETWEEN_PARTS.split(text):
             word, rest = _PART.findall(part)[0]
@@ -189,7 +199,7 @@ class Numbers:
             )
         known = np.append(self.old.knots, self.old.codes) if self.old else np.array([value])
         nearest = known[np.abs(known - value).argmin()]
-        return float(nearest) if abs(nearest - value) <= _SAME * abs(value) else value
+        return float(nearest) if abs(nearest - value) <= ROUNDING * abs(value) else value
 
 
 def _moment(text: str) -> float:

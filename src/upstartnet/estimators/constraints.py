@@ -24,7 +24,7 @@ from upstartnet.training.options import Constraints, Options
 
 USUAL_SCALE = (600, 50, 20)
 _MOST_TOGETHER = {"no_interactions": 1, "pairwise": 2}
-_OBEDIENT_UNITS = ("auto", "linear", "curved", "scorecard")
+_OBEDIENT_UNITS = (*EFFECT_UNITS, "scorecard")
 _MOST_POINTS = 10_000  # Far beyond this, the scores could not hold a total exactly.
 
 
@@ -233,14 +233,14 @@ def _scale(value: Any, unit: Any, positive: int) -> Scale | None:
 def _sentences(constraints: Constraints, schema: Schema, outcome: str) -> Iterator[str]:
     names = [column.name for column in schema.columns]
     for sign, verb in ((1, "lowers"), (-1, "raises")):
-        if own := [names[column] for column, given in constraints.signs.items() if given == sign]:
-            yield f"A higher value never {verb} {outcome}: {', '.join(own)}."
+        if named := [names[column] for column, given in constraints.signs.items() if given == sign]:
+            yield f"A higher value never {verb} {outcome}: {', '.join(named)}."
     by_codes: dict[tuple[float, ...], list[str]] = {}
     for column, codes in constraints.special.items():
         by_codes.setdefault(codes, []).append(names[column])
-    for codes, own in by_codes.items():
+    for codes, named in by_codes.items():
         spelled = ", ".join(f"{code:.15g}" for code in codes)
-        yield f"Special codes stand outside the order ({spelled}): {', '.join(own)}."
+        yield f"Special codes stand outside the order ({spelled}): {', '.join(named)}."
     if constraints.most_together:
         yield f"{('No', 'At most two')[constraints.most_together - 1]} columns act together."
     if constraints.together is not None:

@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from upstartnet.editing.building import Builder
-from upstartnet.editing.changes import changes_of, unmeasured, without_stale_errors
+from upstartnet.editing.changes import changes_of, unmeasured
 from upstartnet.editing.filling import default_axes, filled
 from upstartnet.editing.lines import Line
 from upstartnet.editing.monotone import require_monotone
@@ -18,25 +17,17 @@ from upstartnet.estimators.constraints import Demands, declared
 from upstartnet.estimators.finishing import completed
 from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.inputs import TrainingInput
-from upstartnet.estimators.labels import (
-    label_values,
-    read_class_weights,
-    read_groups,
-    read_sample_weights,
-    read_targets,
-    require,
-)
+from upstartnet.estimators.labels import read_class_weights, read_sample_weights, require
 from upstartnet.fitted import Fitted
 from upstartnet.model.edit import Edit
 from upstartnet.model.network import Network
-from upstartnet.table.hashing import table_hash
+from upstartnet.scores.tested import Tested
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.schema import Schema
 from upstartnet.table.sources import Table, as_table
 from upstartnet.training.fit import Training
-from upstartnet.training.losses import Deviance
 from upstartnet.training.options import Options
-from upstartnet.training.rows import RowsInMemory, Sample
+from upstartnet.training.rows import RowsInMemory
 from upstartnet.training.tallies import tallied
 from upstartnet.workers import single_threaded_blas, start_workers
 
@@ -48,7 +39,7 @@ def edited_without_rows(model: Any, fitted: Fitted, lines: list[Line], note: str
             "again. Give the data, or edit the model without them: model.readable()."
         )
     builder = Builder(fitted, declared(model, fitted), None)
-    network = without_stale_errors(builder.network(lines), builder.old_nodes)
+    network = builder.network(lines)
     require_monotone(network, builder.constraints, fitted.schema, builder.sources)
     changes = tuple(changes_of(fitted, builder.old_nodes, network, network))
     edited = unmeasured(fitted, network) if changes else fitted
@@ -74,9 +65,9 @@ def edited_on_rows(
     with single_threaded_blas(), start_workers(parameters.jobs(model.n_jobs)) as workers:
         training = Training(*rows, options, workers)
         builder = Builder(before, constraints, partial(default_axes, training))
-        written = without_stale_errors(builder.network(lines), builder.old_nodes)
+        written = builder.network(lines)
         require_monotone(written, constraints, given.schema, builder.sources)
-        trained = filled(before, written, builder.ties, training)
+        trained = filled(before, written, builder.unedited(written), builder.ties, training)
         network = trained.network
         assert isinstance(network, Network)
         require_monotone(network, constraints, given.schema, builder.sources)
@@ -84,23 +75,13 @@ def edited_on_rows(
         demands = Demands(options, given.schema, fitted.positive, fitted.constraints)
         after = completed(given, rows, replace(trained, network=network), demands, workers)
     changes = tuple(changes_of(before, builder.old_nodes, written, network))
-    matrices = given.matrix, given.under(after.schema).matrix
-    old, new = (m.answers(x[rows[1].rows]) for m, x in zip((before, after), matrices, strict=True))
-    losses = _loss(fitted, old, rows[1]), _loss(fitted, new, rows[1])
-    n_flipped = None if fitted.is_regression else int((old.argmax(1) != new.argmax(1)).sum())
-    edit = Edit(note, changes, len(rows[1]), losses, n_flipped)
+    labels = given.labels if fitted.is_regression else fitted.classes[given.labels]
+    old = Tested.of(before, given.matrix, labels, given.weights)
+    new = Tested.of(after, given.under(after.schema).matrix, labels, given.weights)
+    is_flipped = old.answers.argmax(axis=1) != new.answers.argmax(axis=1)
+    n_flipped = None if fitted.is_regression else int(is_flipped[rows[1].rows].sum())
+    edit = Edit(note, changes, len(rows[1]), (old.main_loss, new.main_loss), n_flipped)
     return replace(after, edits=(*fitted.edits, edit))
-
-
-def _loss(fitted: Fitted, answers: np.ndarray, sample: Sample) -> float:
-    """The mean log loss or deviance, or the root mean squared error."""
-    if not fitted.is_regression:
-        chances = answers[np.arange(len(sample)), sample.labels].clip(1e-300)
-        return float(np.average(-np.log(chances), weights=sample.weights))
-    scores = np.log(answers.clip(1e-300)) if fitted.has_log_link else answers
-    halves = Deviance(fitted.power or 0.0).losses(scores, sample.labels)
-    deviance = 2 * float(np.average(halves, weights=sample.weights))
-    return deviance if fitted.has_log_link else deviance**0.5
 
 
 def read_rows(
@@ -110,23 +91,19 @@ def read_rows(
     table = as_table(X, for_fitting=True)
     if not table.n_rows:
         raise InputError("X has no rows to fit the blanks to.")
-    weights, factors = read_sample_weights(sample_weight, table.n_rows), np.ones(2)
-    if fitted.is_regression:
-        labels = read_targets(y, table.n_rows, "auto" if model.loss == "auto" else fitted.loss)
-        if fitted.has_log_link:
-            require("y", labels, labels >= 0, "but this model's factors predict no number below 0.")
-    else:
-        values = label_values(y, table.n_rows)
-        labels = pd.Index(fitted.classes).get_indexer(values)
-        require("y", values, labels >= 0, "which is none of the model's classes.")
+    weights = read_sample_weights(sample_weight, table.n_rows)
+    schema, fixed = _with_levels(fitted, table, weights), Fixed(fitted.exposure, fitted.offset)
+    loss = "auto" if getattr(model, "loss", None) == "auto" else fitted.loss
+    names = fitted.target, fitted.weight
+    given = TrainingInput(schema, fitted.classes, np.ones(2), *names, loss, fixed)
+    labels = given.labels_of(y, table.n_rows)
+    if fitted.has_log_link:
+        require("y", labels, labels >= 0, "but this model's factors predict no number below 0.")
+    if not fitted.is_regression:
         totals = np.bincount(labels, weights, len(fitted.classes))
         factors = read_class_weights(model.class_weight, fitted.classes, totals)
-    schema, fixed = _with_levels(fitted, table, weights), Fixed(fitted.exposure, fitted.offset)
-    matrix = schema.encode_table(table)
-    fixed.check(schema, matrix, labels)
-    names = fitted.target, table_hash(matrix, labels, schema), fitted.loss
-    roles = read_groups(groups, table.n_rows), fixed, fitted.weight
-    return TrainingInput(schema, matrix, fitted.classes, labels, weights, factors, *names, *roles)
+        given = replace(given, class_weights=factors)
+    return replace(given, loss=fitted.loss).with_rows(table, labels, weights, groups, warn=True)
 
 
 def _with_levels(fitted: Fitted, table: Table, weights: np.ndarray) -> Schema:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,14 @@ from upstartnet.estimators.inputs import TrainingInput
 from upstartnet.explain.measuring import measured
 from upstartnet.fitted import Fitted
 from upstartnet.model.axis import Axis
-from upstartnet.model.effect import Effect
-from upstartnet.model.layers import Layer, LayerNetwork
-from upstartnet.model.network import Network, Node
+from upstartnet.model.layers import Layer
+from upstartnet.model.network import Network
 from upstartnet.model.routers import LEVEL, Test
-from upstartnet.model.spread import Spread
 from upstartnet.model.tree import Tree
 from upstartnet.scores.drift import with_histograms
 from upstartnet.table.column import Column
 from upstartnet.table.inference import NEVER_POOLED
+from upstartnet.table.schema import Schema
 from upstartnet.table.spellings import matched
 from upstartnet.training.losses import POWERS
 from upstartnet.training.rows import Sample, TrainingTable
@@ -30,16 +29,6 @@ from upstartnet.training.trained import Trained
 from upstartnet.workers import Workers
 
 Recode = Callable[[int, np.ndarray], np.ndarray]  # A column and some codes, to their new codes.
-
-# The fields through which a model's parts lead to codes of levels.
-_PARTS: dict[Any, tuple[str, ...]] = {
-    Fitted: ("networks", "corrections", "spread", "readable_spread"),
-    Spread: ("network",),
-    Network: ("nodes",),
-    Node: ("effects", "router"),
-    Effect: ("axes",),
-    LayerNetwork: ("layers",),
-}
 
 
 def completed(
@@ -53,8 +42,7 @@ def completed(
     network = trained.network
     if demands.options.scale is not None and isinstance(network, Network):
         network = without_class_weights(network, given.class_weights)
-    fitted = given.record((network,), np.ones(1))
-    fitted = demands.noted_in(fitted)
+    fitted = demands.noted_in(given.record((network,), np.ones(1)))
     if fitted.is_regression:
         loss = trained.settings["loss"]
         fitted = replace(fitted, loss=loss, power=POWERS.get(loss, demands.options.power))
@@ -66,11 +54,11 @@ def completed(
     if demands.options.corrections != 0:
         from upstartnet.training.corrections.fit import fit_corrections  # It imports Numba.
 
-        found = fit_corrections(*rows, trained, demands.options, workers)
-        fitted = replace(fitted, corrections=found.trees, correction_settings=found.settings)
-        if fitted.spread and draft and found.held_amounts is not None:
+        added = fit_corrections(*rows, trained, demands.options, workers)
+        fitted = replace(fitted, corrections=added.trees, correction_settings=added.settings)
+        if fitted.spread and draft and added.held_amounts is not None:
             assert isinstance(draft.network, Network)
-            held = draft.network, draft.held, found.held_amounts
+            held = draft.network, draft.held, added.held_amounts
             spread = replace(fitted.spread, quantiles=error_quantiles(fitted.spread, table, *held))
             fitted = replace(fitted, spread=spread, readable_spread=fitted.spread)
     return finished(fitted, given)
@@ -97,7 +85,8 @@ def finished(fitted: Fitted, given: TrainingInput) -> Fitted:
             if column in kept
         }
         fitted = replace(_recoded(fitted, renumber), orders={**fitted.orders, **orders})
-        fitted = replace(fitted, schema=given.schema, table_hash=given.table_hash)
+        fitted = replace(fitted, schema=given.schema)
+    fitted = replace(fitted, table_hash=given.table_hash)
     return with_histograms(measured(fitted, given.matrix, given.weights), given.matrix)
 
 
@@ -129,7 +118,7 @@ def _needed(column: Column, named: set[float]) -> list[int]:
 
 def _recoded(part: Any, recode: Recode) -> Any:
     """A model or a part of one, with every code of a level passed through `recode`."""
-    if isinstance(part, tuple):
+    if type(part) is tuple:
         return tuple(_recoded(item, recode) for item in part)
     if isinstance(part, Axis):
         return replace(part, codes=recode(part.quantity.column, part.codes))
@@ -139,10 +128,9 @@ def _recoded(part: Any, recode: Recode) -> Any:
         return replace(part, tests=_recoded_tests(part.tests, recode))
     if isinstance(part, Layer):
         return replace(part, inputs=_recoded_tests(part.inputs, recode))
-    for kind, names in _PARTS.items():
-        if isinstance(part, kind):
-            recoded = {name: _recoded(getattr(part, name), recode) for name in names}
-            return replace(part, **recoded)
+    if is_dataclass(part) and not isinstance(part, type | Schema):
+        names = (field.name for field in fields(part) if field.init)
+        return replace(part, **{name: _recoded(getattr(part, name), recode) for name in names})
     return part
 
 

@@ -57,8 +57,8 @@ class UpstartForestClassifier(BaseClassifier):
             training = Training(*given.rows(), options, workers)
 
             def fit_curved(table: TrainingTable, unit: str, seed: int) -> Any:
-                own = replace(options, unit=unit, seed=seed)
-                return train(table, training.sample, own, Workers(silent=True)).network
+                of_member = replace(options, unit=unit, seed=seed)
+                return train(table, training.sample, of_member, Workers(silent=True)).network
 
             rows, limits = (training.table, training.distinct), options.limits
             committee = grow_committee(*rows, size, limits, options.seed, workers, fit_curved)

@@ -1,19 +1,23 @@
 """Turning what a user passes to `fit` into checked arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from upstartnet.compiling import frozen
 from upstartnet.errors import InputError
 from upstartnet.estimators.fixed import NONE_FIXED, Fixed
 from upstartnet.estimators.labels import (
+    label_values,
     read_class_weights,
     read_groups,
     read_labels,
     read_sample_weights,
     read_targets,
+    require,
     target_name,
 )
 from upstartnet.fitted import LOG_LOSS, AnyNetwork, Fitted
@@ -22,27 +26,48 @@ from upstartnet.table.hashing import table_hash
 from upstartnet.table.inference import fit_schema
 from upstartnet.table.row_numbers import without_row_numbers
 from upstartnet.table.schema import Schema
-from upstartnet.table.sources import as_table
+from upstartnet.table.sources import Table, as_table
 from upstartnet.training.related import related_rows
 from upstartnet.training.rows import IGNORED, Sample, TrainingTable
+
+_no_rows = partial(np.zeros, 0)
 
 
 @dataclass(frozen=True)
 class TrainingInput:
-    """The encoded table, with every row that the user gave."""
+    """The encoded table, with every row that the user gave; at first, only its heading."""
 
     schema: Schema
-    matrix: np.ndarray  # It may be the user's own array.
     classes: np.ndarray  # A regression has none.
-    labels: np.ndarray  # int64 indices into `classes`, or a regression's float64 targets.
-    weights: np.ndarray  # float64 sample weights, which may be zero.
     class_weights: np.ndarray  # One factor for each class; not yet applied to `weights`.
     target: str | None
-    table_hash: str = ""
-    loss: str = LOG_LOSS
+    weight: str | None  # The name of the weights.
+    loss: str
+    fixed: Fixed
+    matrix: np.ndarray = field(default_factory=_no_rows)  # It may be the user's own array.
+    labels: np.ndarray = field(default_factory=_no_rows)  # Indices into `classes`, or targets.
+    weights: np.ndarray = field(default_factory=_no_rows)  # They may be zero.
     groups: np.ndarray | None = None  # An integer for each row.
-    fixed: Fixed = NONE_FIXED
-    weight: str | None = None  # The name of the weights.
+
+    def labels_of(self, y: Any, n_rows: int) -> np.ndarray:
+        if self.loss != LOG_LOSS:
+            return read_targets(y, n_rows, self.loss)
+        values = label_values(y, n_rows)
+        labels = pd.Index(self.classes).get_indexer(values)
+        require("y", values, labels >= 0, "which is none of the model's classes.")
+        return labels
+
+    def with_rows(
+        self, table: Table, labels: np.ndarray, weights: np.ndarray, groups: Any, warn: bool = False
+    ) -> "TrainingInput":
+        matrix = self.schema.encode_table(table, warn=warn)
+        self.fixed.check(self.schema, matrix, labels)
+        groups = read_groups(groups, table.n_rows)
+        return replace(self, matrix=matrix, labels=labels, weights=weights, groups=groups)
+
+    @property
+    def table_hash(self) -> str:
+        return table_hash(self.matrix, self.labels, self.schema)
 
     @property
     def strata(self) -> np.ndarray:
@@ -73,7 +98,7 @@ class TrainingInput:
         return table, Sample(rows, self.labels[rows] / exposures, weights[rows] * exposures)
 
     def under(self, schema: Schema) -> "TrainingInput":
-        """The same rows, encoded and hashed by a schema that has dropped some levels."""
+        """The same rows, encoded by a schema that has dropped some levels."""
         matrix = self.matrix.copy()
         for index, (old, new) in enumerate(zip(self.schema.columns, schema.columns, strict=True)):
             if old.kind == new.kind == "category" and old.levels != new.levels:
@@ -81,14 +106,13 @@ class TrainingInput:
                 codes = [new.spellings.get(level, other) for level in old.levels]
                 places = np.nan_to_num(matrix[:, index], nan=-1).astype(np.intp)
                 matrix[:, index] = np.array([*codes, other, np.nan])[places]
-        hashed = table_hash(matrix, self.labels, schema)
-        return replace(self, schema=schema, matrix=matrix, table_hash=hashed)
+        return replace(self, schema=schema, matrix=matrix)
 
     def record(self, networks: tuple[AnyNetwork, ...], votes: np.ndarray) -> Fitted:
-        """Networks trained on this table, yet to be `measured`."""
+        """Networks trained on this table, yet to be `finished`."""
         described = self.schema, self.classes, networks, votes, self.target
         roles = {"weight": self.weight, **self.fixed._asdict()}
-        return Fitted(*described, np.zeros(0), self.table_hash, loss=self.loss, **roles)
+        return Fitted(*described, np.zeros(0), "", loss=self.loss, **roles)
 
 
 def read_training_input(
@@ -117,20 +141,12 @@ def read_training_input(
     else:
         classes, labels, factors = np.zeros(0), read_targets(y, table.n_rows, loss), np.ones(2)
     fixed, schema = fixed.located(fit_schema(table, weights, categorical))
-    matrix = schema.encode_table(table, warn=False)
-    fixed.check(schema, matrix, labels)
-    if fixed.exposure is not None and not weights @ matrix[:, fixed.exposure]:
+    names = target_name(y), target_name(sample_weight)
+    heading = TrainingInput(schema, classes, factors, *names, loss, fixed)
+    given = heading.with_rows(table, labels, weights, groups)
+    if fixed.exposure is not None and not weights @ given.matrix[:, fixed.exposure]:
         raise InputError("The exposure is 0 in every row that counts. Give some rows more.")
-    schema = without_row_numbers(schema, matrix, labels, fixed)
-    given = TrainingInput(schema, matrix, classes, labels, weights, factors, target_name(y))
-    return replace(
-        given,
-        table_hash=table_hash(matrix, labels, schema),
-        loss=loss,
-        groups=read_groups(groups, table.n_rows),
-        fixed=fixed,
-        weight=target_name(sample_weight),
-    )
+    return replace(given, schema=without_row_numbers(schema, given.matrix, labels, fixed))
 
 
 def repeated_rows(X: Any, y: Any, categorical: Any, loss: str) -> np.ndarray | None:

@@ -69,17 +69,12 @@ def corrections(value: Any, unit: Any) -> int | None:
     return int(value) if is_count else None
 
 
-def optional_limit(name: str, value: Any, least: int) -> int | None:
-    return None if value is None else min(whole_number(name, value, least), 2**31)
-
-
 def limits_of(model: Any) -> Limits:
-    budgets = {
-        name: optional_limit(name, getattr(model, name, None), 1)
-        for name in ("max_nodes", "max_terms", "max_effects")
-    }
-    depth = optional_limit("max_depth", model.max_depth, 0)
-    return Limits(depth, amount("min_errors", getattr(model, "min_errors", 0)), **budgets)
+    bounds = {}
+    for name, least in {"max_depth": 0, "max_nodes": 1, "max_terms": 1, "max_effects": 1}.items():
+        if (value := getattr(model, name, None)) is not None:
+            bounds[name] = min(whole_number(name, value, least), 2**31)
+    return Limits(min_errors=amount("min_errors", getattr(model, "min_errors", 0)), **bounds)
 
 
 def amount(name: str, value: Any) -> float:

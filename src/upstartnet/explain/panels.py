@@ -118,7 +118,7 @@ def _curve(fitted: Fitted, effect: Effect, whole: bool) -> Curve:
     scores = effect.at(points.cells).T
     more: dict[str, Any] = {"is_apart": np.isin(points.cells, axis.codes)}
     if effect.standard_errors is not None:
-        errors = replace(effect, values=effect.standard_errors).at(points.cells).T
+        errors = effect.standard_errors[axis.nearest(points.cells)].T  # NaN if set by hand.
         ends = [in_units(fitted, scores + side * _ERRORS_IN_BAND * errors) for side in (-1, 1)]
         more |= {"lower": np.minimum(*ends), "upper": np.maximum(*ends)}
     if tally and tally.weights is not None and tally.actual is not None:

@@ -32,7 +32,8 @@ def curve_cells(fitted: Fitted, curve: Curve) -> Cells:
     whose = f" {printable(fitted.classes[curve.labels[main]], 16)}" if has_classes else ""
     if curve.lower is not None and curve.upper is not None:
         ends = zip(curve.lower[main], curve.upper[main], strict=True)
-        columns.append((f"error band{whose}", [" to ".join(map(curve.text, e)) for e in ends]))
+        bands = ["" if np.isnan(e).any() else " to ".join(map(curve.text, e)) for e in ends]
+        columns.append((f"error band{whose}", bands))
     if curve.rows.any():
         columns += _stretch_column(curve)
         columns.append(("rows", [amount(rows) if rows else "" for rows in curve.rows]))

@@ -19,6 +19,7 @@ from upstartnet.table.typer import Typer
 _PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"[-+]?[\d.,]*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 _NINES = re.compile(r"-?9{3,}(\.9+)?")
+_LONG_FRACTION = re.compile(r"-?\d*[.,]\d{3,}[1-9]0*")  # Nobody names a class 1.3333.
 _MOST_NUMBERED_CLASSES = 20
 _MOST_SPARSE_CLASSES = 30
 _MOST_LONG_CODES = 100
@@ -82,8 +83,9 @@ def _are_measurements(distinct: Sequence[str], n_rows: int) -> bool:
 def is_regression(
     counts: Mapping[str, int], cells: pa.ChunkedArray, name: str, typer: Typer
 ) -> bool:
-    """Whether a target is over 20 different numbers, or fractions that hardly repeat."""
-    is_spread = _are_measurements(list(counts), len(cells))
+    """Whether a target is over 20 numbers, or fractions that are long or hardly repeat."""
+    is_rate = len(counts) > 2 and any(map(_LONG_FRACTION.fullmatch, counts))
+    is_spread = is_rate or _are_measurements(list(counts), len(cells))
     is_many = is_spread or len(counts) > _MOST_NUMBERED_CLASSES
     is_declared = pa.types.is_dictionary(cells.type)
     try:

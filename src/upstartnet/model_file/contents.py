@@ -49,11 +49,11 @@ def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
         writer, settings, pruning_path = RecordWriter(), saved.settings, saved.pruning_path
         header = {
             "estimator": saved.estimator,
-            "parameters": _each(value_to_json, saved.parameters),
+            "parameters": _converted(value_to_json, saved.parameters),
             # Labels may be of any type, so they are kept apart from the arrays of numbers.
             "classes": array_to_json(saved.fitted.classes),
             "model": writer.write(Fitted, replace(saved.fitted, classes=np.zeros(0))),
-            "settings": None if settings is None else _each(value_to_json, settings),
+            "settings": None if settings is None else _converted(value_to_json, settings),
             "pruning_path": None if pruning_path is None else frame_to_json(pruning_path),
         }
         members = {_ARRAYS: bytes(writer.arrays)}
@@ -92,7 +92,7 @@ def _check(saved: SavedModel) -> None:
     check_fitted(saved.fitted)
 
 
-def _each(convert: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+def _converted(convert: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: convert(value) for name, value in values.items()}
 
 
@@ -106,8 +106,8 @@ def _assemble(header: dict[str, Any], members: Mapping[str, bytes]) -> SavedMode
         fitted, settings = migrate(header, members)
     return SavedModel(
         header["estimator"],
-        _each(value_from_json, header["parameters"]),
+        _converted(value_from_json, header["parameters"]),
         fitted,
-        None if settings is None else _each(value_from_json, settings),
+        None if settings is None else _converted(value_from_json, settings),
         None if header["pruning_path"] is None else frame_from_json(header["pruning_path"]),
     )

@@ -116,16 +116,8 @@ def array_from_json(stored: Any) -> np.ndarray:
 
 
 def frame_to_json(frame: pd.DataFrame) -> dict[str, Any]:
-    columns = {str(name): array_to_json(cells.to_numpy()) for name, cells in frame.items()}
-    index = None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.to_numpy()
-    return {
-        "columns": columns,
-        "index": None if index is None else array_to_json(index),
-        "index_name": frame.index.name,
-    }
+    return {"columns": {str(name): array_to_json(frame[name].to_numpy()) for name in frame}}
 
 
 def frame_from_json(stored: Any) -> pd.DataFrame:
-    columns = {name: array_from_json(cells) for name, cells in stored["columns"].items()}
-    index = None if stored["index"] is None else array_from_json(stored["index"])
-    return pd.DataFrame(columns, index).rename_axis(index=stored["index_name"])
+    return pd.DataFrame({name: array_from_json(cells) for name, cells in stored["columns"].items()})

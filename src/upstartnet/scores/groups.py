@@ -89,8 +89,12 @@ def _groups(cells: pd.Series, most_levels: int) -> Iterator[tuple[str, pd.Series
             below = edges[:-1][counts[1:] >= len(cells) / _N_BANDS]
             tenths = np.quantile(cells, np.arange(1, _N_BANDS) / _N_BANDS, method="lower")
             edges = np.union1d(tenths, below)
-        for _, band in cells.groupby(np.searchsorted(edges, cells)):
-            ends = dict.fromkeys(f"{end:.15g}" for end in (band.min(), band.max()))
+        bands = cells.groupby(np.searchsorted(edges, cells))
+        every_end = np.union1d(bands.min(), bands.max())
+        are_apart = (d for d in range(4, 300) if np.diff(every_end.round(d)).all())
+        decimals = next(are_apart, 300)
+        for _, band in bands:
+            ends = dict.fromkeys(f"{round(end, decimals):.15g}" for end in (band.min(), band.max()))
             yield " to ".join(ends), band
     else:
         texts = cells.astype(str)

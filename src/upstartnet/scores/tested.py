@@ -105,6 +105,12 @@ class Tested:
     def scores(self) -> dict[str, Any]:
         return self._of_classes() if self.classes else self._of_numbers()
 
+    @property
+    def main_loss(self) -> float:
+        """The log loss, the deviance under a log link, or else the root mean squared error."""
+        key = "log_loss" if self.classes else "deviance" if self.power else "rmse"
+        return float(self.scores[key])
+
     def _of_numbers(self) -> dict[str, Any]:
         actual, predictions, weights = self.actual, self.answers[:, 0], self.weights
         rate = float(np.average(self.rates(actual), weights=self.volumes))

@@ -23,6 +23,7 @@ from upstartnet.training.trained import Draft, Trained
 
 # By node and effect: a number for each slot. Slots with the same one share their value.
 Ties = Mapping[tuple[int, int], np.ndarray]
+_ROUNDS = 2  # Over a network of several nodes, since each one's fit moves the others' rows.
 
 
 def _has_blanks(node: Node) -> bool:
@@ -36,11 +37,14 @@ def allowed_in(training: Training) -> AllowedEffects:
     )
 
 
-def refilled(network: Network, ties: Ties, training: Training) -> Trained:
-    """`network` with its blanks fitted, and a draft of it if intervals or corrections need one."""
+def refilled(network: Network, unedited: Network, ties: Ties, training: Training) -> Trained:
+    """`network` with its blanks fitted, and a draft of it if intervals or corrections need one.
+
+    `unedited` has the same wiring and no blanks, and a node of it stands in until that is filled.
+    """
     options, matrix, sample = training.options, training.table.matrix, training.distinct
     power = options.power if options.loss == "tweedie" else POWERS.get(options.loss)
-    refill = _Refill(network, ties, training, power)
+    refill = _Refill(network, unedited, ties, training, power)
     filled = refill.fitted_to(sample)
     if power is not None and filled is not network:
         targets = held_in(sample, filled.answers(matrix[sample.rows])[:, 0], power)
@@ -62,12 +66,13 @@ def refilled(network: Network, ties: Ties, training: Training) -> Trained:
 @dataclass(frozen=True)
 class _Refill:
     written: Network
+    unedited: Network
     ties: Ties
     training: Training
     power: float | None  # Of a regression's deviance.
 
     def fitted_to(self, sample: Sample) -> Network:
-        """Each node in turn, on its rows and, as in any fit, before its consultants."""
+        """Each node in turn, parents first, on its rows and beside all that the others add."""
         written, training = self.written, self.training
         if not any(map(_has_blanks, written.nodes)):
             return written
@@ -81,12 +86,14 @@ class _Refill:
         constraints, evidence = training.options.constraints, training.merged[1]
         problem = Problem(training.grouped, loss, evidence, constraints, training.workers)
         rows = scale.applied(replace(sample, weights=sample.weights / sample.weights.max()))
-        nodes = list(map(_without_blanks, written.nodes))
-        for index in range(len(nodes)):
-            if _has_blanks(written.nodes[index]):
-                reaching = self._reaching(Network(tuple(nodes), link), index, rows, scale)
-                if len(reaching):
-                    nodes[index] = self._node(index, NodeFitter(problem, reaching), scale)
+        blank = [index for index, node in enumerate(written.nodes) if _has_blanks(node)]
+        nodes = [self.unedited.nodes[i] if i in blank else n for i, n in enumerate(written.nodes)]
+        for index in blank * min(len(nodes), _ROUNDS):
+            reaching = self._reaching(Network(tuple(nodes), link), index, rows, scale)
+            if len(reaching):
+                nodes[index] = self._node(index, NodeFitter(problem, reaching), scale)
+            else:
+                nodes[index] = _without_blanks(written.nodes[index])
         return Network(tuple(nodes), link)
 
     def _is_fitted(self, effect: Effect) -> bool:
@@ -97,22 +104,19 @@ class _Refill:
     def _reaching(
         self, network: Network, index: int, sample: Sample, scale: TargetScale
     ) -> ScoredSample:
-        """A node's rows, with the scores that they inherit and those of its fixed effects."""
-        matrix, parent = self.training.table.matrix[sample.rows], network.wiring.parents[index]
-        scores, rows = np.zeros((len(sample), network.n_outputs)), np.zeros(0, int)
-        for visit in network.visits(matrix):
-            if visit.node == parent:
-                scores[visit.rows] = visit.scores
-            elif visit.node == index:
-                rows = visit.rows
+        """A node's rows, with what its fixed effects and the other nodes on their paths add."""
+        matrix, rows = self.training.table.matrix[sample.rows], np.zeros(0, int)
+        rows = next((visit.rows for visit in network.visits(matrix) if visit.node == index), rows)
+        scores = network.scores(matrix)[rows]
+        scores -= network.nodes[index].scores(matrix, rows, np.zeros_like(scores))
         for effect in self.written.nodes[index].effects:
             if not self._is_fitted(effect):
-                scores[rows] += effect.scores(matrix, rows)
-        scores = (scores[rows] - scale.shift * (index > 0)) / scale.factor
+                scores += effect.scores(matrix, rows)
+        scores = (scores - scale.shift * (index > 0)) / scale.factor
         return ScoredSample(sample.rows[rows], sample.labels[rows], sample.weights[rows], scores)
 
     def _node(self, index: int, fitter: NodeFitter, scale: TargetScale) -> Node:
-        node, rows, shift = self.written.nodes[index], fitter.sample, scale.shift * (index == 0)
+        node, shift = self.written.nodes[index], scale.shift * (index == 0)
         places = [place for place, effect in enumerate(node.effects) if self._is_fitted(effect)]
         subjects, is_blank = {effect.quantities for effect in node.effects}, np.isnan(node.bias)
         blanks = Blanks(fitter, allowed_in(self.training), subjects, bool(is_blank.all()))
@@ -120,9 +124,7 @@ class _Refill:
             blanks.effect(_scaled(node.effects[place], 1 / scale.factor), self.ties[index, place])
             for place in places
         ]
-        usual = fitter.problem.loss.start(rows.labels, rows.weights)
-        usual -= np.average(rows.scores, axis=0, weights=rows.weights)
-        start = np.where(is_blank, usual, (node.bias - shift) / scale.factor)
+        start = np.where(is_blank, fitter.usual_bias, (node.bias - shift) / scale.factor)
         bias = PenalisedEffect.bias(np.zeros(len(start)))
         bias = PartlyFixed.around(bias, np.tile(start, (2, 1)), np.tile(is_blank, (2, 1)))
         solution = fitter.settle([bias, *laid_out], config.MOST_ROUNDS)

@@ -31,7 +31,8 @@ from upstartnet.files.options import ReadOptions
 from upstartnet.files.reading import read_training_table
 from upstartnet.files.roles import Roles
 
-SCORED_ROWS, SINGLE_ROWS, WARMING_ROWS = 20_000, 1000, 5000
+SCORED_ROWS, SINGLE_ROWS, WARMING_ROWS = 20_000, 300, 5000
+MOST_PROBABILITIES = 400_000  # In a test batch: with many classes, LightGBM scores very slowly.
 wall_seconds = partial(best_seconds, clock=time.perf_counter)
 
 
@@ -112,6 +113,8 @@ class Run:
 
 def _run_here(model: Any, make: Callable[[], Split]) -> Run:
     X, X_test, y, y_test = make()
+    batch = slice(MOST_PROBABILITIES // (y.max() + 1))
+    X_test, y_test = X_test[batch], y_test[batch]
     # A small fit of the same kind loads the kernels.
     few = slice(min(WARMING_ROWS, len(y) // 4))
     clone(model).fit(X[few, :28], y[few].clip(max=2)).predict(X[:SCORED_ROWS, :28])
@@ -173,8 +176,8 @@ def classes(data: Data) -> Section:
     make = partial(tables.generated, 62_500 // data.shrink, 28, **shape)
     return Section(
         "100 classes",
-        """50,000 training rows by 28 columns, from `make_classification`. Default LightGBM diverges
-        here, so its accuracy says nothing of a tuned one.""",
+        """50,000 training rows by 28 columns from `make_classification`, and 4,000 to test. Default
+        LightGBM diverges here, so its accuracy says nothing of a tuned one.""",
         *_compared(_beside_lightgbm(make)),
     )
 

@@ -267,7 +267,7 @@ def test_published_files_keep_their_rows(shared_data, tmp_path):
         fit = "fit", path, *reading, *target, "-o", tmp_path / "model", *QUICK
         run(*fit)
         assert len(predicted(tmp_path / "model", path, *reading)) == int(entry["rows"])
-        scored = run("evaluate", path, *reading, *target, "--folds", 2, "--json", *QUICK)
+        scored = run("evaluate", path, *reading, "--model", tmp_path / "model", "--json")
         assert json.loads(scored.stdout)["rows"] == int(entry["rows"])
 
 

@@ -13,7 +13,7 @@ from upstartnet.cli import cluster
 from upstartnet.cli.app import app
 from upstartnet.dask import files
 
-QUICK = ("--target", "kind", "--unit", "linear", "--max-depth", "1")
+QUICK = ("--target", "kind", "--unit", "linear", "--max-depth", "0")
 
 
 @pytest.fixture(autouse=True)

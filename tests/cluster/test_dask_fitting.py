@@ -25,6 +25,7 @@ pytestmark = pytest.mark.usefixtures("client", "small_workers")
 
 N_ROWS = 12_000
 QUICK = {"unit": "linear", "max_depth": 2}
+ROOT = {"unit": "linear", "max_depth": 0}
 
 
 def split(frame):
@@ -129,7 +130,7 @@ def test_partitions_that_lack_classes_or_levels(frame, local, unseen, order):
 def test_a_rare_class_and_a_rare_level_are_learned(make_frame):
     frame = make_frame(60_000)
     frame.loc[59_960:, ["town", "kind"]] = "Riga", "rare"
-    model = DaskUpstartClassifier(**QUICK).fit(*split(spread(frame)))
+    model = DaskUpstartClassifier(**ROOT).fit(*split(spread(frame)))
     assert model.score(*split(frame.iloc[59_960:])) > 0.7
 
 
@@ -146,7 +147,7 @@ def test_sample_and_class_weights(frame, unseen):
     misleading = frame.iloc[:4000].assign(kind="left", town="Nowhere")
     both = pd.concat([misleading.assign(w=0.0), frame.assign(w=0.5)])
     X, y = split(spread(both))
-    settings = {**QUICK, "class_weight": {"high": 6}}
+    settings = {**ROOT, "class_weight": {"high": 6}}
     model = DaskUpstartClassifier(**settings).fit(X.drop(columns="w"), y, X["w"])
     local = UpstartClassifier(**settings).fit(*split(frame))
     assert model._fitted.schema.columns[3].levels == ("Cork", "Lima", "Oslo", "Pune")

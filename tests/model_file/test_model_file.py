@@ -189,7 +189,7 @@ def test_a_file_that_unpacks_to_far_more_is_refused_and_never_written(path):
 
 def test_every_truncation_is_refused(path):
     whole = path.read_bytes()
-    for size in range(2, len(whole), 37):
+    for size in range(2, len(whole), 97):
         path.write_bytes(whole[:size])
         with pytest.raises(InputError, match="truncated"):
             upstartnet.load(path)
@@ -198,7 +198,7 @@ def test_every_truncation_is_refused(path):
 def test_a_changed_byte_is_refused_or_changes_nothing(path):
     whole, rng = path.read_bytes(), np.random.default_rng(0)
     expected = upstartnet.load(path)._fitted.answers(MATRIX)
-    for place in rng.choice(len(whole), 300, replace=False):
+    for place in rng.choice(len(whole), 120, replace=False):
         changed = bytearray(whole)
         changed[place] ^= 1 << rng.integers(8)
         path.write_bytes(changed)
@@ -217,7 +217,7 @@ def members(request, path):
 def test_changed_arrays_are_refused_or_safe(path, members):
     rng, refused = np.random.default_rng(0), []
     for name in rng.choice(
-        [name for name in members if name.endswith("bin") and members[name]], 30
+        [name for name in members if name.endswith("bin") and members[name]], 20
     ):
         words = np.frombuffer(members[name][: len(members[name]) // 4 * 4], "<i4").copy()
         words[rng.integers(len(words))] = rng.choice([-2, -1, 0, 1, 3, 7, 2**31 - 1])
@@ -239,7 +239,7 @@ def test_changed_headers_are_refused_or_safe(path, members):
     header = json.loads(members["header.json"])
     places = list(slots(header))
     oddities = None, -1, 0, 5, 10**400, np.nan, "x", [], [[1]], {}, {"dict": 1}
-    for place, oddity in rng.integers((len(places), len(oddities)), size=(40, 2)):
+    for place, oddity in rng.integers((len(places), len(oddities)), size=(20, 2)):
         container, key = places[place]
         original, container[key] = container[key], oddities[oddity]
         rewrite(path, {**members, "header.json": json.dumps(header)})

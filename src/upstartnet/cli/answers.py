@@ -32,11 +32,16 @@ class Answers:
         self._check()
         if asked.positive is not None:
             self.towards = find_class(asked.positive, self.classes, "--positive")
-        self.positive = self.fitted.positive if self.towards is None else self.towards
-        if asked.threshold is not None:
-            label = self.classes[self.positive]
-            say(f"Answering {label!r} where its probability is at least {asked.threshold:g}.")
-        self.scale = scale_of(self.fitted) if asked.points or asked.min_points is not None else None
+        self.scale = scale_of(self.fitted) if asked.points else self.fitted.scale
+        self.cut = None
+        if asked.threshold is not None or asked.min_points is not None:
+            from upstartnet.export.plan import plan_of  # The same cut-off as an export's.
+
+            is_named = asked.threshold is not None and self.towards is not None
+            label = self.classes[self.towards or 0] if is_named else None
+            self.cut = plan_of(self.fitted, asked.threshold, label, asked.min_points).cut
+        if self.cut:
+            say(f"Answering {self.cut.rule(self.classes)}.")
         self._ranged = [
             index
             for index in sorted(weighed_columns(self.fitted))
@@ -58,15 +63,6 @@ class Answers:
             raise InputError("--positive names the class for --threshold or --reasons. Add one.")
         if asked.rate and self.fitted.exposure is None:
             raise InputError("--rate is for a model that was fitted with --exposure.")
-        if asked.min_points is not None and has_cut:
-            raise InputError("--min-points and --threshold each set the cut-off. Give one.")
-        if not 0 <= (asked.threshold or 0) <= 1:
-            raise InputError("--threshold takes a probability from 0 to 1.")
-        if has_cut and len(self.classes) != 2:
-            raise InputError(
-                f"--threshold is for two classes, and this model has {len(self.classes)}. "
-                "Use --probabilities to apply a rule of your own."
-            )
 
     def columns(self, features: Any, cells: Cells) -> dict[str, Any]:
         """For a batch of `features`, and the `cells` that they were read from."""
@@ -112,16 +108,13 @@ class Answers:
         return 1, columns
 
     def _labels(self, features: Any) -> tuple[Any, dict[str, Any]]:
-        shares, positive = self.model.predict_proba(features), self.positive
-        if self.scale:
+        shares = self.model.predict_proba(features)
+        said = shares.argmax(axis=1)
+        if self.scale and (self.asked.points or self.cut):
             points = self.scale.points(self.fitted.scores(self.fitted.schema.encode(features)))
-        if self.scale and self.asked.min_points is not None:
-            risky = self.scale.positive
-            said = np.where(points < self.asked.min_points, risky, 1 - risky)
-        elif self.asked.threshold is None:
-            said = shares.argmax(axis=1)
-        else:
-            said = np.where(shares[:, positive] >= self.asked.threshold, positive, 1 - positive)
+        if cut := self.cut:
+            measures = points if cut.in_points else shares[:, cut.label]
+            said = np.where(measures >= cut.threshold, cut.label, 1 - cut.label)
         columns = {"prediction": pa.DictionaryArray.from_arrays(said, labels_column(self.classes))}
         if self.asked.probabilities:
             columns |= {f"probability_{c}": shares[:, k] for k, c in enumerate(self.classes)}

@@ -218,7 +218,8 @@ class Typer:
         levels = self.levels(name, cells, column.levels)
         found = levels.categories.tolist()
         pairs = matched(found, column.levels)
-        self.merged[name] = {cell: level for cell, level in pairs.items() if cell != level}
+        if column.holds == "text":
+            self.merged[name] = {cell: level for cell, level in pairs.items() if cell != level}
         truths = {cell: column.level_by_truth(cell) for cell in found if cell not in pairs}
         pairs |= {cell: level for cell, level in truths.items() if level is not None}
         new = [cell for cell in found if cell not in pairs]

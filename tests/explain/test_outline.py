@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from random_records import one_node
 from sklearn import config_context
 
 from upstartnet import UpstartClassifier, plot
@@ -12,6 +13,8 @@ from upstartnet.explain import diagram
 from upstartnet.explain.branches import Branches
 from upstartnet.explain.outline import outline
 from upstartnet.explain.rules import rules_of
+from upstartnet.model.axis import WEEKDAY, Axis, Quantity
+from upstartnet.model.effect import Effect
 from upstartnet.model.layers import INPUT, Layer, LayerNetwork
 from upstartnet.model.routers import ABOVE, LEVEL, MISSING
 from upstartnet.model.wiring import Wiring
@@ -128,6 +131,18 @@ def test_show_leads_with_a_panel_for_each_effect_in_the_users_units(trained, kin
     counted = X[X["</script>"] == "plain"]
     exposure = f" +{counted.years.sum():.0f}" if kind == "log link" else ""
     assert re.search(f"plain .* {value} +{value} to {value} +{len(counted)}{exposure} ", text)
+
+
+def test_a_line_of_a_curve_says_which_rows_it_counts(model_of):
+    X = pd.DataFrame({"deck": [1, 2, 3] * 9, "day": pd.date_range("2024-01-01", periods=27)})
+    axes = Axis(Quantity(0), np.array([1.0, 3])), Axis(Quantity(1, WEEKDAY), np.array([0.0, 6]))
+    effects = [Effect((axis,), np.c_[[-1.0, 1, 0]]) for axis in axes]
+    model = model_of(X, np.arange(27) % 2, one_node(effects))
+    text = "\n".join(outline(model._fitted, None, 9, 5))
+    counted = dict(re.findall(r"  ((?:up to|over) \w+) +(\d+) ", text))
+    assert counted == {"up to 2": "18", "over 2": "9", "up to Thu": "16", "over Thu": "11"}
+    bars = plot.effects(model, figure=Figure()).axes[0].child_axes[0].patches
+    assert bars[0].get_x() + bars[0].get_width() == bars[1].get_x()
 
 
 def test_show_counts_rows_as_rows_and_exposure_as_exposure(trained):

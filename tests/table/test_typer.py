@@ -12,6 +12,7 @@ from upstartnet.files.cells import Cells
 from upstartnet.files.labels import known_classes, training_classes
 from upstartnet.files.names import find_column, find_columns, matches
 from upstartnet.files.options import ReadOptions
+from upstartnet.files.roles import Plan, Roles
 from upstartnet.table.numbers import Readings, plain_numbers
 from upstartnet.table.schema import Column
 from upstartnet.table.text import ReadingNote
@@ -35,7 +36,8 @@ def follow(texts, column, separator=",", **options):
 
 
 def labels_of(texts):
-    classes = training_classes(Counter(texts), "y", merges=False)
+    cells = cells_of(texts)
+    classes = training_classes(cells, Plan.of(cells, Roles("x", categorical=["x"])), Counter(texts))
     return [classes[text] for text in texts]
 
 

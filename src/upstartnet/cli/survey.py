@@ -9,6 +9,7 @@ import pandas as pd
 
 from upstartnet.cli.console import messages, print_table, say, warn
 from upstartnet.cli.options import Reading
+from upstartnet.explain.wording import grouped
 from upstartnet.files.reading import Table
 from upstartnet.phrases import counted
 from upstartnet.table.inference import fit_schema
@@ -39,7 +40,7 @@ def describe_table(table: Table, reading: Reading) -> None:
 
 def _target(table: Table) -> str:
     if table.loss != LOG_LOSS:
-        low, middle, high = map(_number, np.quantile(table.labels, [0, 0.5, 1]))
+        low, middle, high = map(grouped, map(_number, np.quantile(table.labels, [0, 0.5, 1])))
         return f"runs from {low} to {high}, with median {middle}; loss {table.loss}."
     counts = table.labels.value_counts()
     shown = [f"{label} ({rows:,})" for label, rows in counts.iloc[:_MOST_CLASSES_SHOWN].items()]

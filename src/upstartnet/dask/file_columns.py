@@ -10,12 +10,12 @@ import pyarrow as pa
 from upstartnet.dask.tasks import Rows
 from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells
+from upstartnet.files.labels import label_words
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.reading import (
     check_fixed,
     guess_features,
     guess_loss,
-    kept_words,
     label_texts,
     read_groups,
     read_targets,
@@ -52,11 +52,11 @@ class FileColumns:
             name: replace(column_for(name, values), **typer.traits.get(name, {}))
             for name, values in features.items()
         }
-        words = kept_words(first, plan, typer, roles)
+        words = label_words(first, plan, typer)
         texts = label_texts(first, plan.target, typer, words)
         first, typing = first.keeping(texts.notna()), typer.typing()
         typer = replace(typer, where=first.where)
-        loss = roles.loss or guess_loss(first, plan, typer, texts)
+        loss = guess_loss(first, plan, typer, texts)
         if loss != LOG_LOSS:
             read_targets(first, typer, plan.target, loss, for_training=True)
         options = replace(options, trained=typing.dialect)

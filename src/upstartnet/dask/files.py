@@ -19,9 +19,10 @@ from upstartnet.dask.tasks import Recipe, Rows, shared, task, total
 from upstartnet.errors import InputError
 from upstartnet.files.batches import read_batches, with_partition
 from upstartnet.files.cells import Cells, joined
+from upstartnet.files.labels import training_classes
 from upstartnet.files.options import ReadOptions
 from upstartnet.files.parquet import read_parquet
-from upstartnet.files.reading import as_labels, target_classes
+from upstartnet.files.reading import as_labels
 from upstartnet.files.roles import Roles
 from upstartnet.files.sources import files_named, format_of, is_example, opened
 from upstartnet.phrases import counted
@@ -106,7 +107,7 @@ def open_files(
         note(f"Skipped {counted(skipped, 'row')} with no label.")
     if not counts.total():
         raise InputError(f"{data} has no labels in column {plan.target!r}.")
-    classes = target_classes(first, plan, counts) if columns.loss == LOG_LOSS else {}
+    classes = training_classes(first, plan, counts) if columns.loss == LOG_LOSS else {}
     forced, known = [name for name in plan.categorical if name in plan.features], shared(classes)
     partitions = [
         part.then(_with_classes, known, plan.target) if classes else part for part in typed

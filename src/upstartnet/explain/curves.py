@@ -148,11 +148,9 @@ def cell_name(column: Column, cell: float) -> str:
         return MISSING
     if column.kind == "category":
         return printable(level_name(column, int(cell)))
-    return (
-        str(bool(cell))
-        if column.holds == "booleans"
-        else shown_name(column, position(column, cell, 5))
-    )
+    if column.holds == "booleans":
+        return str(bool(cell))
+    return shown_name(column, position(column, cell, 5))
 
 
 def profile_curve(fitted: Fitted, index: int, profile: Profile, stored: bool = True) -> Curve:

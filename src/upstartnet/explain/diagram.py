@@ -3,6 +3,7 @@
 import colorsys
 from collections import defaultdict
 from dataclasses import dataclass
+from html import escape
 
 from rich.cells import cell_len
 
@@ -115,3 +116,35 @@ def _fitting(text: str, letters: int, spare: str = "") -> str:
     while cell_len(shown := printable(text, longest)) > letters:
         longest -= 1
     return shown
+
+
+def network_svg(branches: Branches, linked: bool = False) -> str:
+    """It needs no extra, and escapes all text. If `linked`, each card is a link to `#node-N`."""
+    cards = lay_out(branches)
+    width, height = extent(cards)
+    links = [
+        f'<polyline class="link" data-to="{card.node}" fill="none" stroke="{LINK}" '
+        f'stroke-width="{card.thickness}" points="{" ".join(f"{x},{y}" for x, y in card.link)}"/>'
+        for card in cards[1:]
+    ]
+    boxes = [_card_svg(card, linked) for card in cards]
+    style = "font: 12px system-ui, sans-serif; max-width: none"
+    return (
+        f'<svg width="{width}" height="{height}" viewBox="0 0 {width} {height}" style="{style}" '
+        f'stroke-linejoin="round">{"".join(links + boxes)}</svg>'
+    )
+
+
+def _card_svg(card: Card, linked: bool) -> str:
+    tag, address = ("a", f' href="#node-{card.node}"') if linked else ("g", "")
+    texts = "".join(
+        f'<text x="{x}" y="{y}" font-size="{size}" fill="{colour}" font-weight="{weight}">'
+        f"{escape(text)}</text>"
+        for text, x, y, size, colour, weight in card.texts
+    )
+    return (
+        f'<{tag} class="node" data-node="{card.node}"{address} '
+        f'transform="translate({card.x},{card.y})"><rect class="box" width="{CARD_WIDTH}" '
+        f'height="{CARD_HEIGHT}" rx="8" fill="#fff" stroke="{RULE}"/><rect y="10" '
+        f'width="4" height="{CARD_HEIGHT - 20}" rx="2" fill="{card.colour}"/>{texts}</{tag}>'
+    )

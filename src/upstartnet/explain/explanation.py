@@ -42,7 +42,7 @@ class Explanation:
         self._first_parts = np.append(0, np.cumsum(self._steps["n_parts"]))
         # Indexing these with NOBODY gives None.
         self._labels = np.array([*(fitted.classes.tolist() or _SIDES), None], dtype=object)
-        self._names = np.array([*(c.name for c in fitted.schema.columns), None], dtype=object)
+        self._names = np.array([*fitted.schema.names, None], dtype=object)
         self._cells = np.full((len(matrix), len(self._names)), None)
         for index in np.setdiff1d(self._parts["column"], NOBODY):
             column = fitted.schema.columns[index]

@@ -29,7 +29,7 @@ class _Date(float):
 def contribution_frame(fitted: Fitted, X: Any, towards: Any) -> pd.DataFrame:
     label = find_label(fitted, towards)
     parts = [contributions(fitted, matrix, label) for matrix in fitted.schema.encode_chunks(X)]
-    names, base = [column.name for column in fitted.schema.columns], "base"
+    names, base = fitted.schema.names, "base"
     while base in names:
         base += "_"
     index = X.index if isinstance(X, pd.DataFrame) else None
@@ -55,7 +55,7 @@ def shap_explanation(fitted: Fitted, X: Any, towards: Any) -> Any:
         base_values=parts[:, -1],
         data=numbers,
         display_data=shown,
-        feature_names=[column.name for column in columns],
+        feature_names=list(fitted.schema.names),
     )
 
 

@@ -19,7 +19,7 @@ _QUANTITIES |= {HOUR: "hour of {}", WEEKDAY: "weekday of {}", MONTH: "month of {
 
 def find_column(schema: Schema, column: str | int) -> int:
     """The index of a column that the model reads, from its name or position."""
-    names = [known.name for known in schema.columns]
+    names = schema.names
     if str(column) in names:
         index = names.index(str(column))
     elif isinstance(column, int | np.integer) and -len(names) <= column < len(names):

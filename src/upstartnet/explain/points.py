@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from upstartnet.explain.names import as_column, named_values, unit_of
-from upstartnet.explain.wording import position
+from upstartnet.explain.wording import ALL_DIGITS, position
 from upstartnet.model.axis import Axis
 from upstartnet.model.effect import Effect
 from upstartnet.table.schema import Column, Schema
@@ -107,7 +107,7 @@ def _knots(axis: Axis, column: Column, unit: float) -> list[_Point]:
     knots, points = axis.knots.tolist(), []
     for slot, knot in enumerate(knots):
         is_over, is_step = slot > 0 and knots[slot - 1] == knot, knots.count(knot) > 1
-        name = position(column, knot / unit) if is_step else _short(column, knot / unit)
+        name = position(column, knot / unit, ALL_DIGITS if is_step else _KNOT_DIGITS)
         if is_over:
             points.append((np.nextafter(knot, np.inf), f"over {name}", [slot]))
         elif knot in axis.codes:  # The value itself stands apart from the curve.
@@ -116,9 +116,5 @@ def _knots(axis: Axis, column: Column, unit: float) -> list[_Point]:
             points.append((knot, name, [slot]))
     for end in (column.low, column.high) if unit == 1 else ():
         if not knots[0] <= end <= knots[-1] and end not in axis.codes:
-            points.append((end, _short(column, end), []))
+            points.append((end, position(column, end, _KNOT_DIGITS), []))
     return points
-
-
-def _short(column: Column, value: float) -> str:
-    return position(column, value, _KNOT_DIGITS)

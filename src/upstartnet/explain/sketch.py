@@ -1,5 +1,6 @@
 """Effects and profiles as tables of text, for the terminal and the report alike."""
 
+import calendar
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -65,11 +66,14 @@ def grid_cells(grid: Grid, line: int, blanks: bool = True) -> Cells:
 def _stretch_column(curve: Curve) -> list[tuple[str, list[str]]]:
     """Which rows a line of the table counts: not only those that have just its value."""
     points, edges = stretches(curve, curve.places)
-    if len(points) < 2 or curve.names[0].isalpha():  # Weekdays and months.
+    if len(points) < 2:
         return []
+    ends = [cell_name(curve.column, edge) for edge in edges[1:-1]]
+    for names in (calendar.day_abbr, calendar.month_abbr):
+        if curve.names[0] in names:
+            ends = [names[int(edge)] for edge in edges[1:-1]]
     texts = np.full(len(curve.names), "", object)
-    texts[points[:-1]] = [f"up to {cell_name(curve.column, edge)}" for edge in edges[1:-1]]
-    texts[points[-1]] = f"over {cell_name(curve.column, edges[-2])}"
+    texts[points] = [*(f"up to {end}" for end in ends), f"over {ends[-1]}"]
     return [("counting", texts.tolist())]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from upstartnet.explain import attribution
 from upstartnet.explain.attribution import BASE
 from upstartnet.explain.profiles import weighed_columns
-from upstartnet.explain.rules import Rule, conditions_of, deciding_shares
+from upstartnet.explain.rules import deciding_shares, rules_of
 from upstartnet.fitted import Fitted
 from upstartnet.model.layers import LayerNetwork
 from upstartnet.model.network import Network
@@ -81,14 +81,13 @@ class _Tracer:
         """The score is the probability of the class said, and the bias is what that was before."""
         changes = attribution.branch_changes(tree, tree.values)
         for node, rows, passes in tree.visits(self.matrix):
-            branches, conditions = 2 * node + passes, conditions_of(tree, node)
+            branches, rules = 2 * node + passes, rules_of(tree, node) or []
             steps = self._steps(rows, tree.values[branches])
             steps["node"], steps["branch"] = node, branches
-            rules = [Rule(1, conditions)] * bool(conditions) + [Rule(0)]
             moves = changes[branches, steps["said"]]
             parts = moves[:, None] * deciding_shares(rules, self.matrix[rows])
             parts[:, BASE] += steps["answer"] - moves
-            yield self._piece(steps, {c.column for c in conditions}, parts, parts)
+            yield self._piece(steps, {c.column for c in rules[0].conditions}, parts, parts)
 
     def _layers(self, network: LayerNetwork) -> Iterator[_Piece]:
         """The score is the lead of the winning neuron over its rival."""

@@ -32,10 +32,6 @@ def grouped(text: str) -> str:
     return re.sub(r"(?<![\d.])\d{5,}", lambda digits: f"{int(digits[0]):,}", text)
 
 
-def signed(value: float) -> str:
-    return f"{'+' if value > 0 else ''}{grouped(number(value))}"
-
-
 def percent(share: float, decimals: int = 0) -> str:
     """A probability, which is never rounded into a certainty."""
     step = 0.01 / 10**decimals

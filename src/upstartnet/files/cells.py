@@ -31,9 +31,7 @@ class Cells:
     weight: str | None = None  # Likewise the rows' weights.
     row_names: tuple[str, ...] = ()  # The columns that only name the rows.
     sparse: bool = False  # An absent column is all zeros.
-    unsaved: dict[str, str] = field(
-        default_factory=dict
-    )  # By column, where a formula has no value.
+    unsaved: dict[str, str] = field(default_factory=dict)  # Where a column's formula has no value.
 
     @property
     def names(self) -> list[str]:

@@ -179,7 +179,7 @@ def _typed(cells: Cells, typer: Typer, schema: Schema) -> pd.DataFrame:
 
 def columns_for(cells: Cells, schema: Schema) -> dict[str, str]:
     """The file's name for each of the model's columns that it has."""
-    names = [column.name for column in schema.columns]
+    names = schema.names
     found = matches(names, cells.names) if cells.named else {}
     lacking = [c.name for c in schema.columns if c.kind != "ignored" and c.name not in found]
     if cells.sparse and all(name.startswith(SPARSE_PREFIX) for name in lacking):

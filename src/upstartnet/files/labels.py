@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from upstartnet.errors import InputError
 from upstartnet.files.cells import Cells
+from upstartnet.files.roles import Plan
 from upstartnet.table.column import MOST_CLASSES, truth_of
 from upstartnet.table.dialect import MARKER_WORDS
 from upstartnet.table.spellings import commonest_spellings, matched
+from upstartnet.table.targets import LOG_LOSS
 from upstartnet.table.text import listed, note
 from upstartnet.table.typer import Typer
 
@@ -26,9 +28,11 @@ _MOST_LONG_CODES = 100
 _FEWEST_ROWS_A_CLASS = 3
 
 
-def label_words(cells: Cells, target: str, typer: Typer) -> list[str]:
+def label_words(cells: Cells, plan: Plan, typer: Typer) -> list[str]:
     """The usual markers of a gap, such as None, that are labels in this table."""
-    column = cells.table[target]
+    if plan.loss not in (None, LOG_LOSS):
+        return []
+    target, column = plan.target, cells.table[plan.target]
     texts = typer.levels(target, column, MARKER_WORDS).categories.tolist()
     words = [word for word in MARKER_WORDS if word in texts]
     others = [text for text in texts if text not in words]
@@ -53,18 +57,17 @@ def _marks_gaps(word: str, typer: Typer) -> bool:
     return any(typer.plain(cells) is not None for cells in columns)
 
 
-def training_classes(
-    counts: Mapping[str, int], name: str, merges: bool = True, is_boolean: bool = False
-) -> dict[str, Any]:
-    """The class that each text names, given its rows; `merges` spellings of one label.
+def training_classes(cells: Cells, plan: Plan, counts: Mapping[str, int]) -> dict[str, Any]:
+    """The class that each of the target's texts names, given its rows.
 
     Classes are integers where that loses nothing of the spelling (so not 007 or +1).
     """
-    merges = merges and len(counts) <= 2 * MOST_CLASSES
+    name = plan.target
+    merges = name not in plan.categorical and len(counts) <= 2 * MOST_CLASSES
     classes = commonest_spellings(counts, name) if merges else {text: text for text in counts}
     distinct = list(dict.fromkeys(classes.values()))
     _require_classes(distinct, sum(counts.values()), name)
-    if is_boolean and set(distinct) <= {"true", "false"}:
+    if pa.types.is_boolean(cells.table[name].type) and set(distinct) <= {"true", "false"}:
         return {text: label == "true" for text, label in classes.items()}
     is_whole = all(map(_PLAIN_WHOLE.fullmatch, distinct))
     return {text: int(label) for text, label in classes.items()} if is_whole else classes

@@ -74,12 +74,12 @@ def read_training_table(
     first, cells = gather(data, roles.looking_in(options), roles, on_progress)
     cells = cells.without_empty_end()
     plan, typer = Plan.of(cells, roles), first.typer(options)
-    has_label, texts = labelled(cells, plan.target, typer, kept_words(cells, plan, typer, roles))
+    has_label, texts = labelled(cells, plan.target, typer, label_words(cells, plan, typer))
     cells = cells.keeping(has_label)
     typer = replace(typer, where=cells.where, separator=cells.separator)
     features = guess_features(cells, plan, typer)
-    if (loss := roles.loss or guess_loss(cells, plan, typer, texts)) == LOG_LOSS:
-        labels = as_labels(texts, target_classes(cells, plan, counts_of(texts)), plan.target)
+    if (loss := guess_loss(cells, plan, typer, texts)) == LOG_LOSS:
+        labels = as_labels(texts, training_classes(cells, plan, counts_of(texts)), plan.target)
     else:
         labels = read_targets(cells, typer, plan.target, loss, for_training=True)
     check_fixed(cells, features, plan.exposure, plan.offset, labels.to_numpy())
@@ -125,10 +125,6 @@ def guess_features(cells: Cells, plan: Plan, typer: Typer) -> dict[str, Any]:
     return columns
 
 
-def kept_words(cells: Cells, plan: Plan, typer: Typer, roles: Roles) -> list[str]:
-    return label_words(cells, plan.target, typer) if roles.loss in (None, LOG_LOSS) else []
-
-
 def label_texts(cells: Cells, target: str, typer: Typer, classes: Sequence[str]) -> pd.Categorical:
     """Each row's target as typed. A marker that is a number is a gap in any spelling."""
     texts = typer.levels(target, cells.table[target], classes)
@@ -158,10 +154,9 @@ def labelled(
 
 
 def guess_loss(cells: Cells, plan: Plan, typer: Typer, texts: pd.Categorical) -> str:
-    name, counts = plan.target, counts_of(texts)
-    if name in plan.categorical or not is_regression(counts, cells.table[name], name, typer):
-        return LOG_LOSS
-    return "auto"
+    if plan.loss or (name := plan.target) in plan.categorical:
+        return plan.loss or LOG_LOSS
+    return "auto" if is_regression(counts_of(texts), cells.table[name], name, typer) else LOG_LOSS
 
 
 def read_targets(
@@ -172,12 +167,6 @@ def read_targets(
         refuse_gap_code(cells, name, targets, typer)
     cells.require(name, *suits_loss(targets, loss))
     return pd.Series(targets, name=name)
-
-
-def target_classes(cells: Cells, plan: Plan, counts: Mapping[str, int]) -> dict[str, Any]:
-    """The class that each of the target's counted texts names."""
-    is_boolean = pa.types.is_boolean(cells.table[plan.target].type)
-    return training_classes(counts, plan.target, plan.target not in plan.categorical, is_boolean)
 
 
 def as_labels(texts: pd.Categorical, classes: Mapping[str, Any], name: str) -> pd.Series:

@@ -33,20 +33,13 @@ class Roles:
         return replace(options, wanted=tuple(filter(None, named)))
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, kw_only=True)
+class Plan(Roles):
     """The same, by the file's own names."""
 
     target: str
-    weight: str | None
-    group: str | None
-    categorical: list[str]
     set_aside: dict[str, str]  # Why each of the columns that are not learned from is left out.
     features: list[str]
-    by: str | None = None
-    exposure: str | None = None
-    offset: str | None = None
-    against: str | None = None
 
     @classmethod
     def of(cls, cells: Cells, roles: Roles) -> "Plan":
@@ -68,12 +61,13 @@ class Plan:
                 raise InputError(f"{name!r} has another role, so it cannot be given to {flag}.")
         if target in flags:
             raise InputError(f"{target!r} is the target, so it cannot be given to {flags[target]}.")
-        own = {name: ROW_NAMES for name in cells.row_names if name not in (target, *categorical)}
-        reasons = own | {cells.weight: "row weights"} | flags
+        index = {name: ROW_NAMES for name in cells.row_names if name not in (target, *categorical)}
+        reasons = index | {cells.weight: "row weights"} | flags
         set_aside = {name: reason for name, reason in reasons.items() if name is not None}
         features = [name for name in cells.names if name != target and name not in set_aside]
         if weight is None and cells.weight not in ignored:
             weight = cells.weight
-        numbers = exposure, offset, against
-        by = find(roles.by, "--by")
-        return cls(target, weight, group, categorical, set_aside, features, by, *numbers)
+        named = categorical, find(roles.by, "--by"), roles.loss, exposure, offset, against
+        return cls(
+            weight, group, ignored, *named, target=target, set_aside=set_aside, features=features
+        )

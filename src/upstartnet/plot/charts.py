@@ -12,7 +12,7 @@ from upstartnet.explain import story
 from upstartnet.explain.diagram import FAINT, INK, LINK, class_colour
 from upstartnet.explain.explanation import Explanation
 from upstartnet.explain.units import points_for
-from upstartnet.explain.wording import counted, printable, quantity, signed
+from upstartnet.explain.wording import counted, printable, quantity
 from upstartnet.fitted import fitted_of
 from upstartnet.plot.drawing import as_factors
 from upstartnet.plot.style import axes, finish, legend
@@ -49,7 +49,7 @@ def contributions(
     colours = [*(towards if total > 0 else away for total in totals[:-1]), LINK]
     places = np.arange(len(names))
     scores, before = np.array(totals), np.subtract(totals, changes)
-    total = f"adds up to {signed(step.score)}, the {story.score_name(step)}"
+    total = f"adds up to {quantity(step.score)}, the {story.score_name(step)}"
     if fitted.scale and told.points:
         scores = np.array([points_for(fitted.scale, s, classes.index(step.said)) for s in scores])
         total = f"points, on a base of {told.points['(base)']}: {sum(told.points.values())} in all"

@@ -173,7 +173,8 @@ def _scale(axis: Axis, curve: Curve) -> None:
 
 def name_ticks(ax: Axes, places: np.ndarray, names: list[str], longest: int = 16) -> None:
     names = [printable(name, longest) for name in names]
-    is_crowded = (max(map(len, names), default=0) + 1) * len(names) > 32
+    n_spots = 1 + np.ptp(places) / np.diff(places).min() if len(names) > 1 else 1
+    is_crowded = (max(map(len, names), default=0) + 1) * n_spots > 32
     slant: Any = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(places, names, **slant)
 

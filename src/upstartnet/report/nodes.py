@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from upstartnet.editing.card import scorecard_frame
 from upstartnet.explain.branches import Branches
+from upstartnet.explain.diagram import network_svg
 from upstartnet.explain.panels import Grid, panel_of
 from upstartnet.explain.sketch import Cells, curve_cells, grid_cells
-from upstartnet.explain.svg import network_svg
 from upstartnet.explain.units import base_texts, score_name
 from upstartnet.explain.weights import node_terms
 from upstartnet.explain.wording import grouped, number, printable

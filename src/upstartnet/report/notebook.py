@@ -4,9 +4,9 @@ from html import escape
 from importlib.util import find_spec
 
 from upstartnet.explain.branches import Branches
+from upstartnet.explain.diagram import network_svg
 from upstartnet.explain.outline import notes, summary
 from upstartnet.explain.sketch import effect_lines
-from upstartnet.explain.svg import network_svg
 from upstartnet.fitted import Fitted
 from upstartnet.model.network import Network
 

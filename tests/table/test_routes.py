@@ -94,7 +94,8 @@ def test_only_a_column_of_times_takes_times():
 
 def test_a_model_of_format_1_reads_cells_as_it_did(tmp_path):
     columns = Column("c", "number", high=5000), Column("d", "category", ("$1", "9:30"), pooled=True)
-    stored = RecordWriter().write(Schema, Schema(columns, True)) | {"dialect": {"decimal": ","}}
+    dialect = {"decimal": ",", "separator": ""}
+    stored = RecordWriter().write(Schema, Schema(columns, True)) | {"dialect": dialect}
     schema = RecordReader(b"").read(Schema, _schema(stored))
     assert schema.encode(pd.DataFrame({"c": ["1.234"], "d": ["9:30"]})).tolist() == [[1.234, 1]]
     (path := tmp_path / "t.csv").write_text("c,d\n1,#REF!\n2,$1\n")

@@ -3,8 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import random_matrix
 
+from upstartnet.training.fit import Training
+from upstartnet.training.options import Options
 from upstartnet.training.rows import Sample, TrainingTable
-from upstartnet.training.validation import fold_numbers, shuffled
+from upstartnet.training.validation import distinct_rows, fold_numbers
 from upstartnet.workers import Workers
 
 N_CODES = np.array([0, 3, 0])
@@ -17,7 +19,8 @@ def folds_of(labels, groups=None):
 
 def contents(matrix, labels, weights, seed=0):
     sample = Sample(np.arange(len(labels)), labels, weights.astype(float))
-    rows = shuffled(TrainingTable(matrix, N_CODES[: matrix.shape[1]], 2), sample, seed, Workers())
+    table = TrainingTable(matrix, N_CODES[: matrix.shape[1]], 2)
+    rows, _ = distinct_rows(table, sample, seed, Workers())
     return np.column_stack([matrix[rows.rows], rows.labels, rows.weights])
 
 
@@ -40,11 +43,21 @@ def test_shuffling_many_rows_does_not_depend_on_their_order():
     assert_array_equal(contents(rising, labels, weights), contents(matrix, labels, weights))
 
 
-def test_the_cells_of_a_saturated_table_reach_every_fold():
-    matrix, labels = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
-    rows = contents(matrix, labels, np.full(4, 50))
-    folds = folds_of(rows[:, 2].astype(int))
-    assert [len(np.unique(rows[folds == fold], axis=0)) for fold in range(5)] == [4] * 5
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("loss", ["log_loss", "squared_error"])
+def test_no_row_is_on_both_sides_of_a_fold(seed, loss):
+    rng = np.random.default_rng(seed)
+    copies = np.repeat(np.arange(80), rng.integers(1, 1 + 4**seed // 8 + 1, size=80))
+    matrix = random_matrix(rng, N_CODES, 80, gaps=0.02)[copies]
+    labels = rng.integers(2, size=80) if loss == "log_loss" else rng.normal(size=80)
+    weights = rng.choice([1.0, 7.0, 1e4], len(copies))
+    sample = Sample(np.arange(len(copies)), labels[copies], weights)
+    table = TrainingTable(matrix, N_CODES, 2 * (loss == "log_loss"))
+    folds = Training(table, sample, Options(loss=loss), Workers()).folds(10**6)
+    assert len(folds) == 5
+    for train, held in folds:
+        assert not set(copies[train.rows]) & set(copies[held.rows])
+        assert len(train) + len(held) == 80
 
 
 def test_folds_are_stratified_and_keep_a_lone_row_in_training():

@@ -44,7 +44,6 @@ PAIRED_COLUMNS, GRIDS_A_ROUND, GRIDS_A_COLUMN = 32, 12, 3
 
 # The size. A fit flatters its training loss by a nat for each degree of freedom, and by more:
 
-PAIR_PRICE = 1.0  # for a pair, beyond the luck of being the best of many;
 CONSULTANT_PRICE = 2.0  # for a consultant's degree, since a fit to its rows has chosen them;
 SELF_SELECTION = 4.0  # and, in routing by class, for each degree of the node that routes.
 ROUTING_PRICE = 2.0  # Nats, for a consultant and for each effect that it promises.

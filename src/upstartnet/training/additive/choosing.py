@@ -76,10 +76,10 @@ class Chooser:
         return 0.0 if low >= 0 else -np.inf, _FARTHEST_FACTOR * high if is_held else np.inf
 
     def quick_means(self, train: Sample, rows: Sample, loss_name: str) -> tuple[np.ndarray, float]:
-        """What columns alone predict for `rows`, and their degrees of freedom."""
+        """What a short search on `train` predicts for `rows`, and its degrees of freedom."""
         learner, plan = self._learner(train, loss_name)
         matrix = self.table.matrix
-        solution = learner.search(plan.start(matrix, train)).columns_alone()
+        solution = learner.search(plan.start(matrix, train)).best(most_rounds=1)
         answers = plan.loss.link.answers(learner.scores(solution, plan.start(matrix, rows)))[:, 0]
         return plan.scale.centre + plan.scale.unit * answers, float(solution.effective_dof.sum())
 
@@ -136,7 +136,7 @@ class Chooser:
 
 def _settled(node: GrowingNode, step: Step, consultants: tuple[int, ...]) -> ChosenNode:
     fitter, constraints = node.fitter, node.fitter.problem.constraints
-    solution = fitter.settle(step.effects, 2, node.precision, True)
+    solution = fitter.settle(step.effects, 1, node.precision)
     effects = solution.effects
     if len({effect.quantities for effect in effects[1:]}) == len(effects) - 1:
         effects = thinned(solution, constraints.signs)

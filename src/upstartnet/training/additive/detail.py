@@ -50,7 +50,7 @@ def with_values_apart(
         of_curve = curve.table(curve.weights)[: len(basis.knots)].var(axis=0).mean()
         stands_apart = (of_values > of_curve / 2) | (counts >= config.COMMON_ROWS)
         totals = evidence[:, stands_apart].sum(axis=1)
-        if totals.max() > config.DETAIL_LEAD * solution.slightest_nats:
+        if totals.max() > solution.least_for_detail:
             effect = basis.with_values(values[stands_apart], curve.weights.shape[1])
             effect.weights[: len(curve.weights)] = curve.weights
             effect.variances[:] = *curve.variances, TRIED_VARIANCES[totals.argmax()]

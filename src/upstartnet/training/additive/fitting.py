@@ -116,6 +116,11 @@ class Solution:
         """What is not worth a knot."""
         return max(config.LEAST_NATS, config.SLIGHTEST_SHARE * self.stake * self.precision)
 
+    @property
+    def least_for_detail(self) -> float:
+        """The nats that many further slots must promise, each with a value for every output."""
+        return config.DETAIL_LEAD * self.slightest_nats * self.stack.weights.shape[1] ** 0.5
+
 
 def stake(loss: float, baseline: float) -> float:
     """What shares are taken of: the loss or, on a table that is mostly noise, the gain so far."""

@@ -42,7 +42,7 @@ class Search:
         effects = (e for basis in self.bases.values() for e in basis.effects(self._n_outputs))
         return [self._bias, *effects]
 
-    def columns_alone(self) -> Solution:
+    def _columns_alone(self) -> Solution:
         # Values must stand apart before a curve has learned to chase them.
         solution = self.fitter.settle(self.single_effects, 2)
         effects = with_values_apart(solution, self.fitter.located, self.bases)
@@ -54,10 +54,10 @@ class Search:
         priced = [replace(effect, price=price) for effect in effects]
         return replace(solution, stack=EffectStack([bias, *priced]))
 
-    def best(self) -> Solution:
-        solution = self.columns_alone()
+    def best(self, most_rounds: int = config.MOST_ROUNDS) -> Solution:
+        solution = self._columns_alone()
         paying, risk = solution.effects, solution.risk
-        for _ in range(config.MOST_ROUNDS if self.allowed.has_tables else 0):
+        for _ in range(most_rounds if self.allowed.has_tables else 0):
             self.fitter.problem.workers.advance(0.05)
             new, finer = self._new_grids(solution), self._finer_grids(solution)
             if not new and not finer:
@@ -132,8 +132,8 @@ class Search:
         )
         n_candidates = len(pool) * (len(pool) - 1) // 2
         n_true = sum(e.is_pair for e in solution.effects) + (evidence > np.log(n_candidates)).sum()
-        luck = _price_of_luck(n_candidates, n_true)
-        price, least = config.PAIR_PRICE + luck, max(2 * solution.slightest_nats, luck - 1)
+        price = _price_of_luck(n_candidates, n_true)
+        least = max(2 * solution.slightest_nats, price - 1)
 
         grids, n_grids_of = list[PenalisedEffect](), Counter[Quantity]()
         for place in np.argsort(-evidence, axis=None, kind="stable").tolist():
@@ -161,7 +161,7 @@ class Search:
         missed = {index: nats.sum(axis=1).max() for index, nats in evidence.items()}
         grids = {}
         for index in sorted(missed, key=lambda index: -missed[index])[: config.GRIDS_A_COLUMN]:
-            if missed[index] > config.DETAIL_LEAD * solution.slightest_nats:
+            if missed[index] > solution.least_for_detail:
                 coarse = effects[index]
                 fine = self._grid(coarse.quantities, finer_knots[coarse.quantities])
                 learned = dict(zip(coarse.families.tolist(), coarse.variances, strict=True))

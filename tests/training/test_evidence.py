@@ -1,0 +1,92 @@
+"""Weights, repeats and rare rows have the say that they should."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.metrics import log_loss
+
+from upstartnet import UpstartClassifier, UpstartRegressor
+from upstartnet.errors import StrayTargetWarning
+
+WEIGHTS = {
+    "equal": lambda rng, n: np.ones(n),
+    "days": lambda rng, n: rng.integers(1, 366, n) * 1.0,
+    "a few heavy": lambda rng, n: np.where(np.arange(n) < 5, 1e4, 1.0),
+    "skewed": lambda rng, n: rng.lognormal(0, 3, n),
+}
+
+
+def table(rng, n_rows, signal=1.0):
+    X = rng.normal(size=(n_rows, 6))
+    return X, signal * (X[:, 0] + np.sin(2 * X[:, 1])) + rng.logistic(size=n_rows) / 2
+
+
+def answers(X, y, weights, new):
+    if y.dtype == bool:
+        return UpstartClassifier("curved").fit(X, y, weights).predict_proba(new)[:, 1]
+    return UpstartRegressor().fit(X, y, weights).predict(new)
+
+
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize("has_classes", [True, False])
+def test_scaling_or_nudging_weights_barely_changes_the_model(kind, has_classes):
+    rng = np.random.default_rng(0)
+    (X, y), weights = table(rng, 800), WEIGHTS[kind](rng, 800)
+    y = y > 0 if has_classes else y
+    said = answers(X, y, weights, X)
+    assert_allclose(answers(X, y, weights / 7e5, X), said, atol=0.01)
+    assert_allclose(answers(X, y, weights * (1 + 1e-3 * rng.random(800)), X), said, atol=0.03)
+
+
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize(("n_rows", "signal"), [(60, 0), (600, 0), (600, 0.2)])
+def test_a_model_is_never_clearly_worse_than_the_baseline(kind, n_rows, signal):
+    rng = np.random.default_rng(n_rows)
+    (X, y), (new, truth) = table(rng, n_rows, signal), table(rng, 3000, signal)
+    weights = WEIGHTS[kind](rng, n_rows)
+    errors = answers(X, y, weights, new) - truth
+    assert np.square(errors).mean() < 1.1 * np.square(np.average(y, weights=weights) - truth).mean()
+    rate = np.full(3000, np.average(y > 0, weights=weights))
+    assert log_loss(truth > 0, answers(X, y > 0, weights, new)) < 1.05 * log_loss(truth > 0, rate)
+
+
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma", "tweedie"])
+def test_predictions_add_up_to_the_weighted_total(kind, loss):
+    rng = np.random.default_rng(1)
+    (X, y), weights = table(rng, 600), WEIGHTS[kind](rng, 600)
+    amounts = np.exp(y / 2)
+    said = UpstartRegressor(loss).fit(X, amounts, weights).predict(X)
+    assert weights @ said == pytest.approx(weights @ amounts, rel=0.005)
+
+
+def test_a_table_of_counts_is_as_much_evidence_as_its_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(4, size=(20_000, 3)), columns=list("abc")).astype(str).radd("v")
+    chances = expit(0.4 * (X.a == "v0") - 0.3 * (X.b == "v1"))
+    counts = X.assign(y=rng.random(20_000) < chances).value_counts().reset_index()
+    model = UpstartClassifier().fit(counts[list("abc")], counts["y"], counts["count"])
+    assert np.abs(model.predict_proba(X)[:, 1] - chances).max() < 0.03
+
+
+@pytest.mark.parametrize("loss", ["auto", "gamma"])
+def test_strays_are_held_in_and_a_marked_segment_is_not(loss):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"plan": rng.choice(["a", "b", "big"], 4000, p=[0.5, 0.49, 0.01])})
+    X["age"] = rng.random(4000)
+    means = X["plan"].map({"a": 20, "b": 50, "big": 5000}).to_numpy()
+    y, strays = means * rng.lognormal(0, 0.1, 4000), np.flatnonzero(means < 100)[:3]
+    y[strays] = 99_999, 99_999, 999_999
+    with pytest.warns(StrayTargetWarning):
+        model = UpstartRegressor(loss).fit(X, y)
+    assert model.settings_["held_in_rows"] == strays.tolist()
+    assert_allclose(model.predict(X), means, rtol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_tail_is_not_held_in(seed):
+    rng = np.random.default_rng(seed)
+    X, y = table(rng, 1500)
+    assert "held_in_rows" not in UpstartRegressor().fit(X, np.exp(y / 1.5)).settings_

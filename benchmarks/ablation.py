@@ -21,10 +21,10 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "Differences and ratios": {"LIKE_COLUMNS": NEVER},
     "Common values and recurring rows": {"COMMON_ROWS": NEVER},
     "Learned variances": {"DAMPING": 0.0},
-    "The price of choosing a pair": {"PAIR_PRICE": 0.0},
+    "Steps": {"STEP_NATS": NEVER},
     "Consultants": {"max_depth": 0},
     "The log link": {"LINK_LEAD": NEVER},
-    "Holding strays in": {"STRAY_GAP": NEVER},
+    "Holding strays in": {"STRAY_LEAD": NEVER},
 }
 FOR_NUMBERS = "The log link", "Holding strays in"
 

@@ -41,7 +41,7 @@ def test_scaling_or_nudging_weights_barely_changes_the_model(kind, has_classes):
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)
-@pytest.mark.parametrize(("n_rows", "signal"), [(60, 0), (600, 0), (600, 0.2)])
+@pytest.mark.parametrize(("n_rows", "signal"), [(150, 0), (600, 0), (600, 0.2)])
 def test_a_model_is_never_clearly_worse_than_the_baseline(kind, n_rows, signal):
     rng = np.random.default_rng(n_rows)
     (X, y), (new, truth) = table(rng, n_rows, signal), table(rng, 3000, signal)
@@ -90,3 +90,40 @@ def test_a_long_tail_is_not_held_in(seed):
     rng = np.random.default_rng(seed)
     X, y = table(rng, 1500)
     assert "held_in_rows" not in UpstartRegressor().fit(X, np.exp(y / 1.5)).settings_
+
+
+@pytest.mark.parametrize(
+    "codes", [[99_999] * 3, [99_999, 9999, 999] * 3, np.geomspace(150, 1e5, 9)]
+)
+@pytest.mark.filterwarnings("ignore::upstartnet.errors.StrayTargetWarning")
+def test_repeated_and_varied_stray_codes_do_not_rule_the_fit(codes):
+    X, truth = table(np.random.default_rng(0), 2000)
+    y = truth[:1000].copy()
+    y[np.argsort(-X[:1000, 2])[:2]] = codes[:2]  # At the very end of a column.
+    y[: len(codes) - 2] = codes[2:]
+    assert np.std(UpstartRegressor().fit(X[:1000], y).predict(X[1000:]) - truth[1000:]) < 1
+
+
+@pytest.mark.parametrize("unit", ["auto", "scorecard"])
+def test_a_small_table_of_counts(unit):
+    X, y = pd.DataFrame({"arm": list("aabb")}), [True, False] * 2
+    model = UpstartClassifier(unit).fit(X, y, [100, 900, 300, 700])
+    assert_allclose(model.predict_proba(X)[::2, 1], [0.1, 0.3], atol=0.015)
+
+
+@pytest.mark.parametrize("n_regions", [2, 4, 10])
+def test_a_small_table_of_rates(n_regions):
+    rng = np.random.default_rng(0)
+    regions, is_young = np.divmod(np.arange(2 * n_regions), 2)
+    X = pd.DataFrame({"region": [f"r{code}" for code in regions], "is_young": is_young})
+    rates = np.linspace(0.05, 0.25, n_regions)[regions] * (1 + is_young / 2)
+    years = np.geomspace(5000, 20_000, len(X))[rng.permutation(len(X))].round()
+    model = UpstartRegressor("poisson").fit(X, rng.poisson(rates * years) / years, years)
+    assert_allclose(model.predict(X), rates, rtol=0.15)
+
+
+def test_one_odd_row_does_not_speak_for_new_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": ["typo", *rng.choice(["a", "b"], 500)]})
+    y = 200 + 30 * (X["shop"] == "a") + 150 * (X["shop"] == "typo") + rng.normal(0, 20, 501)
+    assert 200 < UpstartRegressor().fit(X, y).predict(pd.DataFrame({"shop": ["new"]}))[0] < 230

@@ -41,11 +41,11 @@ def test_a_special_code_gets_its_own_value(rng):
     assert code < 0.17
 
 
-def test_a_jump_is_followed_within_a_few_knots(rng):
+def test_a_jump_is_sharp(rng):
     x = rng.random(3000)
     y = x + 2 * (x > 0.37) + rng.normal(0, 0.2, 3000)
-    below, above = UpstartRegressor().fit(x[:, None], y).predict([[0.3], [0.44]])
-    assert above - below == pytest.approx(2.14, abs=0.15)
+    below, above = UpstartRegressor().fit(x[:, None], y).predict([[0.365], [0.375]])
+    assert above - below == pytest.approx(2, abs=0.15)
 
 
 def test_two_outliers_get_no_jump(rng):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from upstartnet import UpstartClassifier, UpstartRegressor
+from upstartnet.training.additive.columns import interpolation
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +52,9 @@ def test_effects_are_centred_pure_and_rest_on_rows(houses):
         assert scores.mean() == pytest.approx(0, abs=1e-5)
         if len(effect.axes) == 2:
             assert not effect.values[effect.tally.rows < 3].any()
-            for axis in effect.axes:
-                slots, fractions = axis.locate(axis.quantity.read(matrix))
-                margins = np.bincount(slots, scores * (1 - fractions), axis.n_slots + 1)
-                margins += np.bincount(slots + 1, scores * fractions, axis.n_slots + 1)
-                assert_allclose(margins / len(X), 0, atol=1e-5)
+            mixes = [interpolation(axis, axis.quantity.read(matrix)) for axis in effect.axes]
+            weighted = mixes[0].T @ mixes[1] / len(X) * effect.values[..., 0]
+            assert_allclose([*weighted.sum(axis=0), *weighted.sum(axis=1)], 0, atol=1e-6)
 
 
 def test_an_ordered_column_is_smooth_between_its_values(houses):

@@ -24,6 +24,7 @@ from upstartnet.model.routers import ScoreSide
 _PRECISION = 0.005  # The standard error of each part, in standard deviations of the target.
 _FIRST_ROWS, _MOST_ROWS, _TIE_ROWS = 192, 65_536, 768
 _MOST_CELLS = 100_000  # Of the answers that are worked out at once.
+_MOST_ANSWERS = 3_000_000  # For one average. This bounds the time where classes are many.
 _GIVEN_BANDS = 40, 100_000  # For a number and for a category, on rows that the user gives.
 _EXACT_ROWS = 5_000_000  # On those rows, up to so many copies are all scored.
 _MOST_RELATED = 200
@@ -161,6 +162,7 @@ class Profiler:
         n_rows = len(self._order)
         count = n_rows if n_rows * n_bands <= self._exact else _FIRST_ROWS
         step = max(_MOST_CELLS // (n_bands * max(len(self._mean), self._matrix.shape[1] // 16)), 2)
+        most = min(n_rows, _MOST_ANSWERS // (n_bands * len(self._mean)))
         while True:
             places, shares = sampled(self._shares[self._order], count, is_ordered=True)
             mean, squares = np.zeros((2, n_bands, len(self._mean)))
@@ -171,9 +173,9 @@ class Profiler:
                 squares += np.einsum("rbc,rbc->bc", differences, differences)
             needed = (squares / (2 * count) / self._allowed).max()
             needed /= 1 + needed / n_rows  # The rows are finite.
-            if count >= n_rows or not needed > count:
+            if count >= most or not needed > count:
                 return mean
-            count = int(max(1.3 * needed, 2 * count))
+            count = min(int(max(1.3 * needed, 2 * count)), most)
 
 
 def _adding(bias: np.ndarray, effects: list[Effect]) -> Node:

@@ -12,13 +12,15 @@ FEWEST_ROWS = 3  # That any value of a table rests on.
 COMMON_ROWS = 20  # That show a value to be common, or a row to recur.
 # A weight is capped at so many times that of the row a tenth of the way down, or so many rows down.
 HEAVIEST_WEIGHT, HEAVY_ROWS = 5, 300
-STRAY_GAP = 5  # A stray target's residual is so many times that of every ordinary one.
+# A stray target's residual is so many times the other targets' deviation, and its row's effects.
+STRAY_LEAD = 5
 
 # The shapes of effects
 
 KNOT_DENSITY, MOST_KNOTS = 0.5, 64  # A curve starts with this times the root of the rows.
 END_SHARE = 0.001  # Of the rows, that lie beyond each end of a curve.
 SMOOTHNESS = 1.25  # The k-th wave of a curve or grid is fainter by k to this power.
+STEP_NATS = 12  # That a step must show, being the best of as many cuts as there are rows.
 GRID_KNOTS = 9  # On each side, at first.
 GRID_SHAPES = 30, 600  # A grid takes half of its products and so many more, up to so many.
 LIKE_COLUMNS, NEW_CONTRAST = 0.7, 0.9  # Rank correlations: least of two columns, most with either.

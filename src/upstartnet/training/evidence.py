@@ -16,10 +16,11 @@ from scipy.sparse import csr_array
 
 from upstartnet.training import config
 from upstartnet.training.losses import Loss, LossDerivatives
-from upstartnet.training.rows import Sample, TrainingTable
+from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
 
 _LEAST_DISPERSION = 1e-5  # Of the target's variance. Single precision can tell no less.
 _INSPECTED_ROWS = 2000
+_MOST_OBSERVATIONS = 1e5  # In one cell of a summary.
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Evidence:
     """Each array has an entry for every row of the matrix."""
 
     observations: np.ndarray  # How many separate observations a distinct row stands for.
-    # In a table of counts, which gives each class of a cell its weight: the cell, and else None.
+    # In a summary, whose weights count the observations of each cell: the cell. Otherwise None.
     cells: np.ndarray | None = None
     fewest_rows: int = config.FEWEST_ROWS  # The distinct rows that a value may rest on.
 
@@ -37,17 +38,18 @@ class Evidence:
     ) -> "Evidence":
         """`distinct` rows with the same entry in `cells` differ at most in their labels."""
         is_disputed = np.bincount(cells)[cells] > 1
-        # Copies that were made by a join or by hand would neither disagree, nor be so many.
-        recurs = is_disputed | (copies >= config.COMMON_ROWS * np.median(copies))
-        if is_disputed.mean() > 0.1 or _has_few_possible_rows(table, distinct, copies):
-            recurs[:] = True
         observations = np.ones(len(table.matrix))
-        observations[distinct.rows] = np.where(recurs, copies, 1)
-        has_classes = distinct.labels.dtype.kind != "f"
-        if has_classes and is_disputed.mean() > 0.5 and copies.max() == 1:
+        if copies.max() == 1 and (unit := _unit_of_summary(table, distinct, is_disputed)):
+            observations[distinct.rows] = np.maximum(np.rint(distinct.weights / unit), 1)
             all_cells = np.zeros(len(table.matrix), np.int64)
             all_cells[distinct.rows] = cells
             return cls(observations, all_cells, 1)
+        # Copies that were made by a join or by hand would neither disagree, nor be so many.
+        recurs = is_disputed | (copies >= config.COMMON_ROWS * np.median(copies))
+        if copies.max() > 1:
+            is_many = np.median(copies) >= config.COMMON_ROWS
+            recurs |= is_disputed.mean() > 0.1 or _has_few_possible_rows(table, distinct, is_many)
+        observations[distinct.rows] = np.where(recurs, copies, 1)
         is_repeated = np.median(observations[distinct.rows]) >= config.FEWEST_ROWS
         return cls(observations, None, 1 if is_repeated else config.FEWEST_ROWS)
 
@@ -60,7 +62,7 @@ class Evidence:
         has_classes = distinct.labels.dtype.kind != "f"
         strata = distinct.labels if has_classes else np.zeros(len(distinct), np.int64)
         for members in np.split(np.argsort(strata), np.cumsum(np.bincount(strata))[:-1]):
-            if rank := min(len(members) // 10, config.HEAVY_ROWS):
+            if rank := min(len(members) // 10 + 10, len(members) // 2, config.HEAVY_ROWS):
                 cap = config.HEAVIEST_WEIGHT * np.partition(loads[members], -rank)[-rank]
                 loads[members] = np.minimum(loads[members], cap)
         return replace(distinct, weights=np.minimum(distinct.weights, loads * observations))
@@ -87,34 +89,47 @@ class Evidence:
         derivatives = loss.derivatives(scores, sample.labels, sample.weights)
         return self.precision(sample, derivatives) / unit
 
-    def precision_of_counts(
-        self, sample: Sample, derivatives: LossDerivatives, dof: float, least: float
+    def precision_of_cells(
+        self, sample: Sample, derivatives: LossDerivatives, dof: float, last: float | None
     ) -> float:
-        """In a table of counts, the cells' scatter shows how many observations a weight is."""
-        if self.cells is None:
-            return least
+        """A summary's weights are taken at face value, unless its cells scatter more than that.
+
+        Only a fit that leaves some degrees of freedom can show it; until then the `last` holds.
+        """
+        assert self.cells is not None
+        face_value = self.observations[sample.rows].sum() / sample.weights.sum()
         members = _membership(self.cells[sample.rows])
+        n_cells, dof = members.shape[0], dof / max(derivatives.gradient.shape[1] - 1, 1)
+        if last is None or n_cells - dof < max(config.FEWEST_ROWS - 0.5, n_cells / 10):
+            return last or face_value
         squares = np.square(members @ derivatives.gradient.astype(float)).sum(axis=1)
         curvature = members @ derivatives.curvature.sum(axis=1, dtype=float)
-        n_free = max(derivatives.gradient.shape[1] - 1, 1)
-        dispersion = _dispersion(squares, curvature, np.ones(len(squares)), dof / n_free)
-        # No observation weighs less than the finest step between two weights.
-        finest = np.diff(np.unique(sample.weights), prepend=0).min()
-        return max(1 / max(dispersion, finest), least)
+        return 1 / max(_dispersion(squares, curvature, np.ones(n_cells), dof), 1 / face_value)
 
 
-def _has_few_possible_rows(table: TrainingTable, distinct: Sample, copies: np.ndarray) -> bool:
-    """Whether new rows will repeat the training rows, because no column is a fine measurement."""
-    if copies.max() == 1:
-        return False
-    matrix = table.matrix[distinct.rows[:_INSPECTED_ROWS]]
+def _unit_of_summary(table: TrainingTable, distinct: Sample, is_disputed: np.ndarray) -> float:
+    """The weight of one observation if the table is a summary, and else 0.
+
+    A summary gives each class of a cell its count, or each cell its mean and its exposure.
+    """
+    weights = distinct.weights
+    if distinct.labels.dtype.kind == "f":
+        is_summary = weights.max() > 1.1 * weights.min() and _has_few_possible_rows(table, distinct)
+        return weights.max() / _MOST_OBSERVATIONS if is_summary else 0.0
+    if is_disputed.mean() < 0.25 or np.ptp(weights) == 0:
+        return 0.0
+    finest_step = np.diff(np.unique(weights), prepend=0).min()
+    return max(min(finest_step, 1.0), weights.max() / _MOST_OBSERVATIONS)
+
+
+def _has_few_possible_rows(table: TrainingTable, distinct: Sample, is_many: bool = False) -> bool:
+    """Whether new rows will repeat the training rows: no column is a fine measurement, and the
+    rows fill a good part of the possible cells, unless each `is_many` times there anyway."""
+    matrix, is_number = table.matrix[distinct.rows[:_INSPECTED_ROWS]], table.n_codes == NUMERIC
     sizes = np.array([len(np.unique(matrix[:, column])) for column in table.columns], float)
-    if (
-        sizes[table.n_codes[table.columns] == 0] > np.clip(len(matrix) / 2, 4, config.MOST_KNOTS)
-    ).any():
+    if (sizes[is_number[table.columns]] > np.clip(len(matrix) / 2, 4, config.MOST_KNOTS)).any():
         return False
-    fills_its_cells = len(sizes) > 1 and np.log(sizes).sum() <= np.log(4 * len(distinct))
-    return bool(fills_its_cells or np.median(copies) >= config.COMMON_ROWS)
+    return is_many or bool(np.log(sizes).sum() <= np.log(4 * len(distinct)))
 
 
 def _dispersion(

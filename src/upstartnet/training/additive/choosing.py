@@ -140,7 +140,7 @@ def _settled(node: GrowingNode, step: Step, consultants: tuple[int, ...]) -> Cho
     effects = solution.effects
     if len({effect.quantities for effect in effects[1:]}) == len(effects) - 1:
         effects = thinned(solution, constraints.signs)
-    solution = fitter.settle(effects, 3 if constraints.signs else 1, node.precision, True)
+    solution = fitter.settle(effects, 3 if constraints.signs else 1, node.precision)
     derivatives = solution.at.derivatives
     return ChosenNode(
         solution.stack,

@@ -1,6 +1,6 @@
 """The axis and the shapes of each quantity: alone, and as one side of a grid."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -108,7 +108,6 @@ class NumberBasis:
     special: np.ndarray
     flag_counts: np.ndarray  # For each special code, and then for gaps.
     allowed: AllowedEffects
-    steps: np.ndarray = field(default_factory=lambda: np.zeros(0))  # Where its curve may jump.
 
     @classmethod
     def of(cls, quantity: Quantity, cells: np.ndarray, allowed: AllowedEffects) -> "NumberBasis":
@@ -199,12 +198,12 @@ class NumberBasis:
     def effects(self, n_outputs: int) -> list[PenalisedEffect]:
         if self.allowed.counts_terms:
             return self._terms(n_outputs)
-        effect = self.with_values(np.zeros(0), n_outputs)
+        effect = self.curve(n_outputs, np.zeros(0), np.zeros(0))
         n_kinds = len(self.values) + np.count_nonzero(self.flag_counts)
         return [effect] if len(effect.parts) and n_kinds > 1 else []
 
-    def with_values(self, apart: np.ndarray, n_outputs: int) -> PenalisedEffect:
-        """The curve, with a further weight for each of the values that stand `apart` from it."""
+    def curve(self, n_outputs: int, steps: np.ndarray, apart: np.ndarray) -> PenalisedEffect:
+        """With a last weight for each of the `steps`, and then for each value that stands `apart`."""
         axis, counts, flags = self._axis(self.knots, apart)
         waves = self.waves(axis, counts)
         parts = [Part(LINE, waves[:, :1]), Part(CURVE, waves[:, 1:])]
@@ -212,8 +211,33 @@ class NumberBasis:
         if self._is_free and self._has_few_values:  # These are knots, so they leave no cliff.
             common = np.isin(self.knots, self.values[self.counts >= config.COMMON_ROWS])
             parts.append(Part(VALUES, np.eye(axis.n_slots)[:, np.flatnonzero(common)]))
-        own_slots = len(self.knots) + np.flatnonzero(np.isin(axis.codes, apart))
+        if len(steps):
+            axis, parts = self._with_steps(axis, parts, steps)
+        own_slots = len(axis.knots) + np.flatnonzero(np.isin(axis.codes, apart))
         return PenalisedEffect.of((axis,), parts, n_outputs, (VALUES, own_slots))
+
+    def _with_steps(
+        self, smooth: Axis, parts: list[Part], steps: np.ndarray
+    ) -> tuple[Axis, list[Part]]:
+        axis = Axis(self.quantity, np.sort([*smooth.knots, *steps, *steps]), smooth.codes)
+        to_knots = interpolation(Axis(self.quantity, smooth.knots), axis.knots)[:, :-1]
+        n_knots = len(smooth.knots)
+        parts = [
+            Part(family, np.vstack([to_knots @ shapes[:n_knots], shapes[n_knots:]]))
+            for family, shapes in parts
+        ]
+        is_ordinary = np.r_[np.ones(len(axis.knots)), ~np.isin(axis.codes, self.special), 0]
+        for step in steps:
+            is_above = np.r_[axis.knots, axis.codes, 0] > step
+            is_above[np.searchsorted(axis.knots, step) + 1] = True
+            share = self.counts[self.values > step].sum() / self.counts.sum()
+            parts.append(Part(FLAG, (is_ordinary * (is_above - share))[:, None]))
+        return axis, parts
+
+    @property
+    def may_have_detail(self) -> bool:
+        """Whether it may have steps, and values that stand apart."""
+        return self._is_free and not self._has_few_values
 
     @property
     def _is_free(self) -> bool:
@@ -228,9 +252,7 @@ class NumberBasis:
         """Values that might stand apart, and their rows. Even rare whole numbers may be codes."""
         fewest = config.COMMON_ROWS if (self.values % 1).any() else self.allowed.fewest_rows
         places = np.sort(np.argsort(-self.counts, kind="stable")[:_MOST_COMMON_VALUES])
-        places = places[
-            (self.counts[places] >= fewest) & self._is_free & (not self._has_few_values)
-        ]
+        places = places[self.counts[places] >= fewest]
         return self.values[places], self.counts[places]
 
     def _terms(self, n_outputs: int) -> list[PenalisedEffect]:

@@ -1,6 +1,7 @@
 """A network of effects from start to end: chosen on rows in memory, and finished on all rows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from upstartnet.training.additive.choosing import Choice, Chooser
 from upstartnet.training.balance import balanced
 from upstartnet.training.losses import POWERS
 from upstartnet.training.rows import Rows, RowsInMemory, Sample
-from upstartnet.training.strays import capped_claims, held_in
+from upstartnet.training.strays import capped_claims, far_and_unexplained, held_in
 from upstartnet.training.tallies import tallied
 from upstartnet.training.trained import Draft, Trained
 
+_MOST_JUDGEMENTS = 3
 _FARTHEST_TARGET = 5  # Times the range of those drawn, that a target which was not drawn may reach.
 
 
@@ -69,31 +71,33 @@ def _choose_for_numbers(
     """The choice, the rows with their targets held in, and whether it was fitted to just those."""
     options = chooser.options
 
-    def choose(chosen: np.ndarray | slice = slice(None)) -> Choice:
-        rows, loss = sample[chosen], options.loss
-        return chooser.choose(
-            rows, chooser.better_loss(rows, is_held[chosen]) if loss == "auto" else loss
+    def choose(is_used: np.ndarray) -> Choice:
+        rows, loss = sample[is_used], options.loss
+        if loss == "auto":
+            loss = chooser.better_loss(rows, is_held[is_used])
+        return chooser.choose(rows, loss)
+
+    is_stray = np.zeros(len(sample), bool)
+    if options.loss != "tweedie":
+        is_stray = far_and_unexplained(
+            sample, partial(chooser.quick_means, loss_name="squared_error")
         )
-
-    def means(choice: Choice) -> np.ndarray:
-        return choice.plan.network().answers(chooser.table.matrix[sample.rows])[:, 0]
-
-    def without_strays(choice: Choice) -> np.ndarray:
-        return held_in(sample, means(choice), POWERS.get(choice.settings["loss"], options.power))
-
-    choice, strays = choose(), sample.rows[:0]
-    if options.loss == "tweedie":
-        sample = replace(sample, labels=capped_claims(sample, means(choice), options.has_exposure))
-        choice = choose()
-    elif (is_suspect := without_strays(choice) != sample.labels).any():
-        clean = choose(~is_suspect)  # They have misled that fit, so another judges them.
-        targets = without_strays(clean)
-        if len(strays := np.sort(sample.rows[targets != sample.labels])):
-            choice, sample = clean, replace(sample, labels=targets)
+    for _ in range(_MOST_JUDGEMENTS):  # Strays mislead a fit, so one without them judges them.
+        is_left_out, choice = is_stray, choose(~is_stray)
+        means = choice.plan.network().answers(chooser.table.matrix[sample.rows])[:, 0]
+        if options.loss == "tweedie":
+            targets = capped_claims(sample, means, options.has_exposure)
+            choice = chooser.choose(replace(sample, labels=targets), options.loss)
+            break
+        targets = held_in(sample, means, POWERS[choice.settings["loss"]])
+        is_stray = targets != sample.labels
+        if np.array_equal(is_stray, is_left_out):
+            break
+    sample, strays = replace(sample, labels=targets), np.sort(sample.rows[is_stray])
     if chooser.is_drawn:
         reach = _FARTHEST_TARGET * np.ptp(sample.labels)
         limits = sample.labels.min() - reach, sample.labels.max() + reach
         choice = replace(choice, plan=replace(choice.plan, target_limits=limits))
     elif len(strays):
         choice = replace(choice, settings=choice.settings | {"held_in_rows": strays.tolist()})
-    return choice, sample, not len(strays)
+    return choice, sample, not (is_stray | is_left_out).any()

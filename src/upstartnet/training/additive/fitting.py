@@ -55,7 +55,9 @@ class Solution:
     at: Evaluation
     posterior: Posterior
     precision: float
-    inflations: np.ndarray  # For each effect: how many related rows are worth one.
+    # For each effect: the variance of its gradient over its curvature. That is 1 where the loss
+    # is the true likelihood, more for related or noisier rows, and divided by `overlap`.
+    inflations: np.ndarray
     overlap: float  # See `NodeFitter._overlap`.
     dof_price: float
     baseline: float  # The loss of the bias alone.
@@ -150,18 +152,17 @@ class NodeFitter:
 
     @cached_property
     def _class_precision(self) -> float:
-        sample, loss = self.sample, self.problem.loss
-        start = np.tile(loss.start(sample.labels, sample.weights), (len(sample), 1))
-        if not np.ptp(sample.labels):  # There are no errors to measure.
-            return 1 / sample.weights.mean()
-        at_start = loss.derivatives(start, sample.labels, sample.weights)
-        return self.problem.evidence.precision(sample, at_start)
+        if not np.ptp(self.sample.labels):  # There are no errors to measure.
+            return 1 / self.sample.weights.mean()
+        return self.problem.evidence.baseline_precision(self.sample, self.problem.loss)
 
-    def _precision(self, at: Evaluation, dof: float) -> float:
-        evidence, sample = self.problem.evidence, self.sample
+    def _precision(self, at: Evaluation, dof: float = 0.0, last: float | None = None) -> float:
+        evidence = self.problem.evidence
+        if evidence.cells is not None:
+            return evidence.precision_of_cells(self.sample, at.derivatives, dof, last)
         if self.problem.loss.link.has_classes:
-            return evidence.precision_of_counts(sample, at.derivatives, dof, self._class_precision)
-        return evidence.precision(sample, at.derivatives, dof)
+            return self._class_precision
+        return evidence.precision(self.sample, at.derivatives, dof)
 
     def likeness(self, axis: Axis) -> float:
         """How alike the rows of a group are on this axis."""
@@ -205,18 +206,17 @@ class NodeFitter:
         effects: Sequence[PenalisedEffect],
         most_rounds: int,
         precision: float | None = None,
-        keeps_precision: bool = False,
     ) -> Solution:
         """Fit the weights, and then in turn the variances, the precision and the weights again."""
         stack = EffectStack(effects)
         design = self.located.design(stack)
         at = self._evaluate(stack, design, stack.weights)
-        solution = self._solved(stack, design, at, precision or self._precision(at, 0.0))
+        solution = self._solved(stack, design, at, precision or self._precision(at))
         for done in range(1, most_rounds):
             before, at = solution, solution.at
             stack = EffectStack(before.relearned())
             dof = before.inflations @ before.effective_dof
-            precision = before.precision if keeps_precision else self._precision(at, dof)
+            precision = self._precision(at, dof, before.precision)
             solution = self._solved(stack, design, at, precision)
             if done > 1 and abs(before.risk - solution.risk) < config.SETTLED * solution.stake:
                 break
@@ -276,7 +276,7 @@ class NodeFitter:
             stack = EffectStack(stack.with_weights(weights))
         likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
         inflations = self.inflations(at, np.array([1.0, *likeness])) / overlap
-        if not problem.loss.link.has_classes:
+        if not problem.loss.link.has_classes and problem.evidence.cells is None:
             inflations *= self._unevenness(stack, design, at, posterior)
         return Solution(
             stack,

@@ -124,7 +124,7 @@ class AdditiveLearner(NodeLearner[ScoredSample]):
         Common classes are thinned first.
         """
         n_outputs = sample.scores.shape[1]
-        most = _MOST_CELLS // (len(self.problem.table.columns) + 4 * n_outputs)
+        most = _MOST_CELLS // (len(self.problem.table.columns) + 12 * n_outputs)
         most = int(np.clip(most, max(_FEWEST_SEARCHED, 4 * n_outputs), config.NODE_ROWS))
         if len(sample) <= most:
             return sample

@@ -17,6 +17,7 @@ from upstartnet.workers import Workers
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples spread evenly over the unit interval.
 _ROUNDING = 1e-5  # Of cross-products in single precision, relative to their diagonal.
+_CAUTION = 2.5  # Weights that each step on their own overshoot together, so they step less far.
 _LEAST_STRENGTH = 0.1  # A weight that is decided less than this is all but independent anyway.
 
 
@@ -88,8 +89,8 @@ class Posterior:
         return np.maximum(1 - self.diagonal / self.variances[:, None], 0).sum(axis=1)
 
     def times(self, slopes: np.ndarray) -> np.ndarray:
-        """`S @ slopes`, which is Newton's step."""
-        step = slopes / (self.information + 1 / self.variances[:, None])
+        """About `S @ slopes`, which is Newton's step."""
+        step = slopes / (_CAUTION * self.information + 1 / self.variances[:, None])
         step[self.joint] = (self.covariance @ slopes[self.joint].T[:, :, None])[:, :, 0].T
         return step
 

@@ -10,7 +10,7 @@ from upstartnet.model.axis import CELL, DIFFERENCE, RATIO, Quantity
 from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.columns import GridSide, basis_of
-from upstartnet.training.additive.detail import evidence_by_slot, with_values_apart
+from upstartnet.training.additive.detail import evidence_by_slot, with_detail
 from upstartnet.training.additive.effects import GRID, EffectStack, PenalisedEffect
 from upstartnet.training.additive.fitting import NodeFitter, Solution
 from upstartnet.training.additive.pairs import grid, screen
@@ -43,9 +43,9 @@ class Search:
         return [self._bias, *effects]
 
     def _columns_alone(self) -> Solution:
-        # Values must stand apart before a curve has learned to chase them.
+        # Steps and single values must be found before a curve has learned to chase them.
         solution = self.fitter.settle(self.single_effects, 2)
-        effects = with_values_apart(solution, self.fitter.located, self.bases)
+        effects = with_detail(solution, self.fitter.located, self.bases)
         solution = self.fitter.settle(effects, config.MOST_ROUNDS, solution.precision)
         # Where many columns gain little in all, the best of them are likely to be lucky.
         gain = max(solution.baseline - solution.risk, 0) * solution.precision

@@ -9,7 +9,7 @@ import numpy as np
 from upstartnet.model.axis import Axis, Quantity
 from upstartnet.model.effect import Effect
 from upstartnet.model.routers import Router
-from upstartnet.training.additive.effects import EffectStack
+from upstartnet.training.additive.effects import LEVELS, EffectStack
 from upstartnet.training.additive.monotone import repaired
 from upstartnet.training.additive.posterior import Posterior
 from upstartnet.training.options import Constraints
@@ -54,6 +54,11 @@ class ChosenNode:
         bias, centred = stack.weights[0].copy(), []
         for effect, members in zip(repaired(effects, self.constraints), self._members, strict=True):
             values, shares = effect.values.reshape(-1, len(bias)), self._shares(members[0])
+            penalised = stack.effects[members[0]]
+            if penalised.families.tolist() == [LEVELS]:  # Too few rows say nothing of new levels.
+                is_own = np.isin(np.arange(len(values)), penalised.own_slots)
+                usual = shares[is_own] @ values[is_own] / (shares[is_own].sum() or 1)
+                values = np.where(is_own[:, None], values, usual)
             if len(effect.axes) == 1:  # A grid is centred by its shapes.
                 bias += shares @ values
                 values = values - shares @ values

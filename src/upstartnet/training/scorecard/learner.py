@@ -66,7 +66,7 @@ def choose_bands(
         _, derivatives = card.derivatives(card.values, table.matrix, sample)
         dof = float(np.count_nonzero(card.n_rows) - len(columns))
         in_nats = replace(sample, weights=sample.weights * precision)
-        card.precision *= evidence.precision_of_counts(in_nats, derivatives, dof, least=1.0)
+        card.precision *= evidence.precision_of_cells(in_nats, derivatives, dof, last=1.0)
         card.refit(rows)
     price, most_columns = _FIRST_PRICE, options.limits.max_effects or len(columns)
     while price < config.LINE_PRICE or len(card.places) > most_columns or _is_long(card):

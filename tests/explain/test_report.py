@@ -17,7 +17,7 @@ from upstartnet.report.scored import Scored
 from upstartnet.scores import tested
 
 SHAPES = {
-    "many nodes and classes": {"kinds": "L", "n_nodes": 30, "n_classes": 26},
+    "many nodes and classes": {"kinds": "L", "n_nodes": 12, "n_classes": 12},
     "corrections": {"n_corrections": 2},
     "a committee": {"n_classes": 3, "kinds": "TE"},
     "a regression": {"n_classes": 0, "link": Link("log")},

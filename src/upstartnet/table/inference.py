@@ -99,7 +99,7 @@ def _as_written(column: Column, traits: dict[str, Any], typing: Typing) -> Colum
     if column.kind in ("number", "date"):
         return replace(column, **traits.get(column.name, {}))
     levels = set(column.levels)
-    respelled = typing.merged.get(column.name, {})
+    respelled = typing.merged.get(column.name, {}) if column.holds == "text" else {}
     merged = [text for text, level in respelled.items() if level_of(level) in levels]
     return replace(column, merged=tuple(sorted(merged)))
 

@@ -203,7 +203,7 @@ class NumberBasis:
         return [effect] if len(effect.parts) and n_kinds > 1 else []
 
     def curve(self, n_outputs: int, steps: np.ndarray, apart: np.ndarray) -> PenalisedEffect:
-        """With a last weight for each of the `steps`, and then for each value that stands `apart`."""
+        """With a last weight for each of the `steps`, and then for each value `apart`."""
         axis, counts, flags = self._axis(self.knots, apart)
         waves = self.waves(axis, counts)
         parts = [Part(LINE, waves[:, :1]), Part(CURVE, waves[:, 1:])]

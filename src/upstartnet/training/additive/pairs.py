@@ -38,8 +38,17 @@ def screen(
     is_plain = np.concatenate([side.is_plain for side in sides])
     first, second = np.nonzero(owners[:, None] < owners)
     is_wavy = ~(is_plain[first] & is_plain[second])
-    parts = (is_wavy * len(sides) + owners[first]) * len(sides) + owners[second]
-    inflation = inflations[owners[first], owners[second]].astype(np.float32)
+    # Along columns that move together, broad shapes add little to what each does alone. So a
+    # third part has a weight for each cell.
+    slot_owners = np.repeat(np.arange(len(sides)), np.diff(slot_starts))
+    cells = np.nonzero(slot_owners[:, None] < slot_owners)
+    kinds = np.append(is_wavy, np.full(len(cells[0]), 2))
+    pairs = (
+        np.append(owners[first], slot_owners[cells[0]]),
+        np.append(owners[second], slot_owners[cells[1]]),
+    )
+    parts = np.ravel_multi_index((kinds, *pairs), (3, len(sides), len(sides)))
+    inflation = inflations[pairs].astype(np.float32)
 
     def evidence_for(output: int) -> np.ndarray:
         slopes, bends = gradient[:, output], curvature[:, output]
@@ -53,14 +62,24 @@ def screen(
             span = slice(slot_starts[index], slot_starts[index + 1])
             shares = sums[span, span, 1].diagonal() + 1e-30
             shapes[span, owners == index] = side.shapes - shares @ side.shapes / shares.sum()
-        pulls = np.square((shapes.T @ frozen(sums[..., 0]) @ shapes)[first, second]) / inflation
-        information = ((shapes**2).T @ frozen(sums[..., 1]) @ shapes**2)[first, second]
+        by_cell, information = frozen(sums[..., 0]), frozen(sums[..., 1])
+        slopes = np.append((shapes.T @ by_cell @ shapes)[first, second], by_cell[cells])
+        information = np.append(
+            ((shapes**2).T @ information @ shapes**2)[first, second], information[cells]
+        )
+        pulls = np.square(slopes) / inflation
         evidence = (log_evidence(pulls, information, variance) for variance in TRIED_VARIANCES)
-        return np.array([np.bincount(parts, nats, 2 * len(sides) ** 2) for nats in evidence])
+        return np.array([np.bincount(parts, nats, 3 * len(sides) ** 2) for nats in evidence])
 
     evidence = np.sum(workers.map(evidence_for, range(gradient.shape[1])), axis=0)
-    evidence = evidence.reshape(-1, 2, len(sides), len(sides))
-    return Screened(evidence.max(axis=0).clip(0).sum(axis=0), TRIED_VARIANCES[evidence.argmax(0)])
+    evidence = evidence.reshape(-1, 3, len(sides), len(sides))
+    (of_plain, of_waves, of_cells), variances = (
+        evidence.max(axis=0).clip(0),
+        TRIED_VARIANCES[evidence.argmax(axis=0)],
+    )
+    is_local = of_cells > of_plain + of_waves
+    variances[1][is_local] = config.FIRST_VARIANCE
+    return Screened(np.maximum(of_plain + of_waves, of_cells), variances[:2])
 
 
 @training_kernel

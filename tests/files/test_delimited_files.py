@@ -64,7 +64,7 @@ FORMS = {
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
     "padding": "\n".join(" , ".join(f'"{cell}"' for cell in row) + " " for row in ROWS),
     "decomposed accent": CLEAN.replace("á", "a\u0301"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -99,7 +99,7 @@ def test_other_encodings_are_asked_for_and_then_read(read, encoding):
         ("size,town,kind\n", "no rows"),
         ("", "is empty"),
         ("size,size,kind\n1,2,a\n", "more than one column named 'size'"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged"),
     ],
 )
 def test_faults_are_named(read, content, message):

@@ -306,3 +306,12 @@ def test_what_is_no_scorecard_is_refused(tmp_path):
 def test_scikit_learn_accepts_it():
     results = check_estimator(UpstartClassifier("scorecard"), on_fail=None)
     assert not [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]
+
+
+def test_a_thin_band_does_not_reverse_the_risk():
+    rng = np.random.default_rng(0)
+    debt = np.r_[rng.uniform(10, 45, 4000), rng.uniform(46, 70, 80), rng.uniform(110, 200, 6)]
+    is_bad = rng.random(len(debt)) < np.where(debt > 100, 1, np.where(debt > 45, 0.94, 0.05))
+    model = UpstartClassifier("scorecard").fit(pd.DataFrame({"debt": debt}), is_bad)
+    high, higher = model.predict_proba(pd.DataFrame({"debt": [60, 150]}))[:, 1]
+    assert higher >= high > 0.8

@@ -114,7 +114,8 @@ def _unit_of_summary(table: TrainingTable, distinct: Sample, is_disputed: np.nda
     """
     weights = distinct.weights
     if distinct.labels.dtype.kind == "f":
-        is_summary = weights.max() > 1.1 * weights.min() and _has_few_possible_rows(table, distinct)
+        are_sizes = weights.max() > 1.1 * weights.min() or weights.min() >= config.COMMON_ROWS
+        is_summary = are_sizes and _has_few_possible_rows(table, distinct)
         return weights.max() / _MOST_OBSERVATIONS if is_summary else 0.0
     if is_disputed.mean() < 0.25 or np.ptp(weights) == 0:
         return 0.0

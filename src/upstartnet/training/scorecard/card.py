@@ -60,6 +60,8 @@ class Card:
                 break
         self.values = values - step
         self.covariance = linalg.cho_solve(root, np.eye(len(values)))
+        # What each band's own rows tell: their curvature, and their pull against the prior.
+        self._told = np.column_stack([sums[4:].diagonal() + 1e-9, self.values / variances])
 
     def derivatives(
         self, values: np.ndarray, matrix: np.ndarray, sample: Sample
@@ -118,7 +120,11 @@ class Card:
         low, high, covariance = places[order[:-1]], places[order[1:]], self.covariance
         rises = self.values[high] - self.values[low]
         variances = covariance[low, low] + covariance[high, high] - 2 * covariance[low, high]
-        costs = rises**2 / variances / 2 / bands.inflation
+        # The prior draws a thin band away from its neighbours, but only rows may part them.
+        information, pulls = self._told.T
+        unshrunk = self.values + pulls / information
+        of_rows = (unshrunk[high] - unshrunk[low]) ** 2 / (1 / information[[low, high]]).sum(axis=0)
+        costs = np.minimum(rises**2 / variances, of_rows) / 2 / bands.inflation
         is_thin = np.minimum(self.n_rows[low], self.n_rows[high]) < self.fewest_rows
         if is_thin.any():
             costs = np.where(is_thin, -1 / (1 + costs), np.inf)
@@ -130,6 +136,7 @@ class Card:
     def merge(self, bands: Bands, kept: int, gone: int) -> Bands:
         places, merged = self.places[bands], bands.merging(kept, gone)
         self._force_to_zero(places[[kept, gone]], np.array([[1.0], [-1.0]]))
+        self._told[places[kept]] += self._told[places[gone]]
         self.shares[places[kept]] += self.shares[places[gone]]
         self.n_rows[places[kept]] += self.n_rows[places[gone]]
         del self.places[bands]

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from upstartnet.training.related import find_groups
+from upstartnet.training.related import find_groups, related_rows
 from upstartnet.training.rows import TrainingTable
 
 
-def groups_in(matrix):
-    table = TrainingTable(matrix, np.zeros(matrix.shape[1], int), 2)
-    return find_groups(table, np.arange(len(matrix)))
+def groups_in(matrix, targets=None, n_codes=0):
+    table = TrainingTable(matrix, np.zeros(matrix.shape[1], int) + n_codes, 2)
+    targets = np.zeros(len(matrix)) if targets is None else targets
+    return find_groups(table, np.arange(len(matrix)), targets)
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])
@@ -41,4 +42,37 @@ def test_other_tables_have_none(n_rows, n_columns):
         "one price in several units": noise[:, :1].round(1) * np.arange(1, n_columns + 1),
         "whole numbers": (5 * noise).round(),
     }
-    assert [name for name, matrix in tables.items() if groups_in(matrix) is not None] == []
+    for name, matrix in tables.items():
+        for targets in (matrix[:, 0], noise[:, 1].cumsum(), np.sort(noise[:, 2] > 0)):
+            assert groups_in(matrix, targets) is None, name
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+@pytest.mark.parametrize("visits", [[6] * 150, [40] * 24, [1] * 280 + [10] * 120])
+@pytest.mark.parametrize(
+    ("n_shared", "jitter", "has_id", "is_shuffled"),
+    [(1, 0, False, False), (2, 0.01, False, False), (2, 0, False, True), (1, 0, True, True)],
+)
+def test_a_few_columns_and_the_target_show_subjects(
+    n_shared, jitter, has_id, is_shuffled, visits, has_classes
+):
+    random = np.random.default_rng(len(visits))
+    subjects = np.repeat(np.arange(len(visits)), visits)
+    subjects = random.permutation(subjects) if is_shuffled else subjects
+    matrix = random.normal(size=(len(subjects), 8))
+    matrix[:, :n_shared] *= jitter
+    matrix[:, :n_shared] += random.normal(size=(len(visits), n_shared))[subjects]
+    n_codes = np.zeros(8, int)
+    if has_id:
+        matrix[:, -1], n_codes[-1] = subjects, len(visits) + 1
+    noise = random.normal(size=len(subjects))
+    targets = random.normal(size=len(visits))[subjects] + noise / 3
+    groups = groups_in(matrix, targets > 0 if has_classes else targets, n_codes)
+    assert adjusted_rand_score(subjects, groups) > 0.8
+    assert groups_in(matrix, matrix[:, 0] + noise, n_codes) is None  # They merely share a place.
+
+
+def test_many_copies_of_rounded_rows_are_no_chance():
+    rows = np.random.default_rng(0).normal(size=(150, 3)).round(1).repeat(25, axis=0)
+    groups = related_rows(TrainingTable(rows[:, :2], np.zeros(2, int), 2), rows[:, 2])
+    assert not np.ptp(groups.reshape(150, 25), axis=1).any()

@@ -90,7 +90,8 @@ class Training:
     @cached_property
     def grouped(self) -> TrainingTable:
         if self.table.groups is None and self.options.unit in (*EFFECT_UNITS, "scorecard"):
-            return replace(self.table, groups=find_groups(self.table, self.distinct.rows))
+            groups = find_groups(self.table, self.distinct.rows, self.distinct.labels)
+            return replace(self.table, groups=groups)
         return self.table
 
     @cached_property

@@ -10,8 +10,10 @@ import pytest
 from shell import predicted, run
 
 import upstartnet
-from upstartnet import UpstartClassifier, UpstartRegressor
+from upstartnet import UpstartClassifier, UpstartRegressor, load
+from upstartnet.cli.printing import _flags_for_sizes
 from upstartnet.errors import StrayTargetWarning
+from upstartnet.estimators.inputs import read_training_input
 
 
 @pytest.fixture
@@ -49,6 +51,30 @@ def test_row_numbers_are_left_out_only_if_the_target_was_sorted(random):
         assert not UpstartRegressor().fit(X, trend).ignored_columns_
 
 
+@pytest.mark.parametrize("blemish", ["blank", "repeated", "mistyped", "appended"])
+def test_row_numbers_may_have_a_few_blemishes(random, blemish):
+    numbers, few = np.arange(1000.0), random.choice(np.arange(1, 999), 20)
+    if blemish == "appended":
+        numbers[few] = 1000 + np.arange(20)
+    else:
+        numbers[few] = {"blank": np.nan, "repeated": few - 1, "mistyped": few + 1e6}[blemish]
+    X, noise = pd.DataFrame({"id": numbers, "x": random.random(1000)}), random.normal(size=1000)
+
+    def is_left_out(y, loss="squared_error"):
+        return read_training_input(X, y, None, None, None, loss).schema.columns[0].kind == "ignored"
+
+    assert is_left_out(np.sort(noise))
+    assert is_left_out(-np.sort(noise).round())
+    assert is_left_out(np.repeat([*"bca"], [500, 300, 200]), "log_loss")
+    assert not any(is_left_out(X.index + size * noise) for size in (0, 0.1, 0.4, 3, 50))
+    assert not any(is_left_out(y, "log_loss") for y in (noise > 2.3, X.index // 200 % 2))
+
+
+def test_amounts_that_seldom_repeat_are_no_row_numbers(random):
+    X = pd.DataFrame(random.integers(12_000, size=(1000, 2)))
+    assert len(read_training_input(X, X[0] > 5000, None, None, None).schema.used) == 2
+
+
 def test_stray_targets_are_named(random):
     table = pd.DataFrame({"x": random.normal(size=500)})
     table["y"] = np.where(table.index == 7, 4321.5, table.x + random.normal(size=500))
@@ -73,6 +99,22 @@ def test_each_flag_of_the_menu_gives_its_size(random):
     assert {flag for _, flag, _ in menu} == {"--max-effects", "--tolerance"}
     for size, *flag in menu:
         assert f" {size} effect" in run(*fit, *flag).stdout
+
+
+def test_the_menu_skips_a_step_that_is_no_better():
+    path = pd.DataFrame({"effects": range(5), "log_loss": [9, 5, 6, 2, 1]})
+    assert list(_flags_for_sizes(path.assign(tolerance=path.log_loss - 1), 4)) == [1, 3, 4]
+
+
+@pytest.mark.parametrize("levels", [[*"fedcba"], list(range(40, 0, -1))])
+def test_levels_that_training_lacks_keep_their_order(random, tmp_path, levels):
+    every = pd.DataFrame({"grade": pd.Categorical(levels, levels, ordered=True)})
+    codes = np.append(random.choice(np.arange(2, len(levels) - 1), 600), 0)
+    model = UpstartRegressor(monotonic_cst={"grade": 1})
+    model.fit(every.iloc[codes], codes + random.normal(size=601) / 9).save(tmp_path / "m")
+    said = load(tmp_path / "m").predict(every)
+    assert (np.diff(said) >= -1e-9).all()
+    assert said[-1] > len(levels) - 3
 
 
 def test_fit_says_when_it_takes_a_log_link(random):

@@ -29,7 +29,7 @@ def print_choices(model: Any, fitted: Fitted) -> None:
     """The link that a regression took, and a few other sizes with the flags that give them."""
     path: Any = getattr(model, "pruning_path_", {})
     if fitted.has_log_link and model.loss == "auto":
-        reason = "as an exposure implies" if model.exposure else "which did better on held-out rows"
+        reason = "as an exposure implies" if model.exposure else "which predicted better"
         results.print(f"Effects multiply: it took a log link, {reason} (--loss {fitted.loss}).")
     if "effects" not in path or "log_loss" not in path:
         return
@@ -37,9 +37,10 @@ def print_choices(model: Any, fitted: Fitted) -> None:
     flags = _flags_for_sizes(path, chosen)
     losses = path.groupby("effects")["log_loss"].min()
     sizes = {min(flags, key=lambda size: abs(size - share * chosen)) for share in _MENU}
+    power = 0.5 if fitted.is_regression else 1  # As for the tolerance: the root of a deviance.
     rows = []
     for size in sorted({*sizes, max(flags)} & set(losses.index)):
-        excess = f"{losses[size] / losses.min() - 1:+.1%}" if losses.min() > 0 else ""
+        excess = f"{(losses[size] / losses.min()) ** power - 1:+.1%}" if losses.min() > 0 else ""
         rows.append((size, quantity(losses[size]), excess, flags[size]))
     if len(rows) < 2:
         return
@@ -48,13 +49,17 @@ def print_choices(model: Any, fitted: Fitted) -> None:
 
 
 def _flags_for_sizes(path: Any, chosen: int) -> dict[int, str]:
-    flags = {size: f"--max-effects {size}" for size in path["effects"] if 0 < size < chosen}
+    flags = {}
     too_much = np.inf  # From this tolerance on, a smaller model is taken.
-    for size, least in zip(path["effects"], path.get("tolerance", ()), strict=False):
-        if size > chosen and least < too_much:
+    for size, least in zip(path["effects"], path.get("tolerance", path["log_loss"]), strict=True):
+        if least >= too_much:  # No flag gives a step that is no better than a smaller one.
+            continue
+        if 0 < size < chosen:
+            flags[size] = f"--max-effects {size}"
+        elif size > chosen and "tolerance" in path:
             rounded = (math.ceil(least * 10**places) / 10**places for places in range(1, 16))
             flags[size] = f"--tolerance {next((t for t in rounded if t < too_much), least):.15g}"
-        too_much = min(too_much, least)
+        too_much = least
     return flags | {chosen: "this model"}
 
 

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import dask.array as da
@@ -16,7 +17,7 @@ from upstartnet.dask.tasks import Recipe, Rows, aligned_partitions, partitions_o
 from upstartnet.dask.training import train_spread
 from upstartnet.errors import InputError
 from upstartnet.estimators.classifier import UpstartClassifier
-from upstartnet.estimators.constraints import Demands
+from upstartnet.estimators.constraints import Demands, with_declared_levels
 from upstartnet.estimators.labels import label_values, read_targets
 from upstartnet.estimators.regressor import UpstartRegressor
 from upstartnet.estimators.single import SingleNetwork
@@ -49,7 +50,8 @@ class _OnDask(SingleNetwork):
             ) from None
         with single_threaded_blas():
             reading = class_weight, self.categorical, options.loss, self._fixed
-            table = SpreadTable.of(client, parts, *reading)
+            declare = partial(with_declared_levels, self.monotonic_cst, X)
+            table = SpreadTable.of(client, parts, *reading, declare)
             demands = Demands.of(self, options, table.heading, X)
             fitted, trained = train_spread(table, demands)
         self._adopt(fitted)

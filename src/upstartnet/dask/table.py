@@ -50,6 +50,7 @@ class SpreadTable:
         categorical: Any,
         loss: str,
         fixed: Fixed,
+        declare: Callable[[Schema], Schema],
     ) -> "SpreadTable":
         """Check every row of the lazy features, labels and weights, and fit the schema."""
         given, forced = list(enumerate(parts)), shared(categorical)
@@ -59,7 +60,7 @@ class SpreadTable:
         classes, rows, weights = whole.classes()
         factors = read_class_weights(class_weight, classes, weights)
         classes = classes if loss == LOG_LOSS else np.zeros(0)
-        fixed, schema = fixed.located(whole.schema())
+        fixed, schema = fixed.located(declare(whole.schema()))
         heading = TrainingInput(schema, classes, factors, whole.target, whole.weight, loss, fixed)
         once = shared(heading), shared(whole.lengths)
         partitions = [part.then(encode, n, *once) for n, part in given if whole.lengths[n]]

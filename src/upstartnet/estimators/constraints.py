@@ -152,14 +152,25 @@ def _signs(value: Any, schema: Schema) -> dict[int, int]:
     return dict(sorted(signs.items()))
 
 
-def _order_of_levels(column: Column, X: Any) -> tuple[int, ...]:
-    """The codes of an ordered categorical, or of no and yes, from the lowest."""
+def with_declared_levels(monotonic_cst: Any, X: Any, schema: Schema) -> Schema:
+    """A monotone category keeps its order even at levels that training lacks."""
+    columns = list(schema.columns)
+    for index in _signs(monotonic_cst, schema):
+        if columns[index].kind == "category":
+            columns[index] = columns[index].adding(_declared_levels(columns[index], X))
+    return replace(schema, columns=tuple(columns))
+
+
+def _declared_levels(column: Column, X: Any) -> list[str]:
     frame = nw.from_native(X, pass_through=True)
     types = frame.collect_schema() if isinstance(frame, nw.DataFrame | nw.LazyFrame) else {}
     declared = {str(name): dtype for name, dtype in types.items()}.get(column.name)
-    levels = [column.level_by_truth("no"), column.level_by_truth("yes")]
-    if isinstance(declared, nw.Enum):
-        levels = list(map(level_of, declared.categories))
+    return list(map(level_of, declared.categories)) if isinstance(declared, nw.Enum) else []
+
+
+def _order_of_levels(column: Column, X: Any) -> tuple[int, ...]:
+    """The codes of an ordered categorical, or of no and yes, from the lowest."""
+    levels = _declared_levels(column, X) or map(column.level_by_truth, ("no", "yes"))
     codes = tuple(column.spellings[level] for level in levels if level in column.spellings)
     if not codes:
         raise InputError(

@@ -79,13 +79,7 @@ def finished(fitted: Fitted, given: TrainingInput) -> Fitted:
         def renumber(column: int, codes: np.ndarray) -> np.ndarray:
             return np.searchsorted(kept[column], codes).astype(float) if column in kept else codes
 
-        orders = {
-            column: tuple(kept[column].index(code) for code in order if code in kept[column])
-            for column, order in fitted.orders.items()
-            if column in kept
-        }
-        fitted = replace(_recoded(fitted, renumber), orders={**fitted.orders, **orders})
-        fitted = replace(fitted, schema=given.schema)
+        fitted = replace(_recoded(fitted, renumber), schema=given.schema)
     fitted = replace(fitted, table_hash=given.table_hash)
     return with_histograms(measured(fitted, given.matrix, given.weights), given.matrix)
 
@@ -99,7 +93,8 @@ def _levels_to_keep(fitted: Fitted) -> dict[int, list[int]]:
         return codes
 
     _recoded(fitted, collect)
-    columns = enumerate(fitted.schema.columns)
+    # A monotone column's levels were declared, and edits must keep them all in order.
+    columns = (pair for pair in enumerate(fitted.schema.columns) if pair[0] not in fitted.orders)
     needed = {index: _needed(column, named[index]) for index, column in columns if column.levels}
     return {
         i: codes for i, codes in needed.items() if len(codes) < len(fitted.schema.columns[i].levels)

@@ -1,5 +1,6 @@
 """Turning what a user passes to `fit` into checked arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -124,6 +125,7 @@ def read_training_input(
     loss: str = LOG_LOSS,
     groups: Any = None,
     fixed: Fixed = NONE_FIXED,
+    declare: Callable[[Schema], Schema] = lambda schema: schema,
 ) -> TrainingInput:
     """Check and encode the arguments of `fit`."""
     table = as_table(X, for_fitting=True)
@@ -140,7 +142,7 @@ def read_training_input(
         factors = read_class_weights(class_weight, classes, np.bincount(labels, weights))
     else:
         classes, labels, factors = np.zeros(0), read_targets(y, table.n_rows, loss), np.ones(2)
-    fixed, schema = fixed.located(fit_schema(table, weights, categorical))
+    fixed, schema = fixed.located(declare(fit_schema(table, weights, categorical)))
     names = target_name(y), target_name(sample_weight)
     heading = TrainingInput(schema, classes, factors, *names, loss, fixed)
     given = heading.with_rows(table, labels, weights, groups)

@@ -29,7 +29,7 @@ class UpstartRegressor(RegressorMixin, SingleNetwork):
         The last three have a log link, so effects are factors and predictions are positive.
         "poisson" suits counts, "gamma" targets above 0 whose errors grow with them, and "tweedie"
         amounts that are mostly 0. "auto" takes a log link where no target is negative and that
-        does better on held-out rows; `settings_["loss"]` has the choice. With an exposure it means
+        predicts better; `settings_["loss"]` has the choice. With an exposure it means
         "poisson", and with only an offset "squared_error".
     power : float, default=1.5
         For "tweedie": the variance grows as the mean to this power, between 1 and 2.

@@ -3,6 +3,7 @@
 import warnings
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from upstartnet.errors import InputError, StrayTargetWarning
 from upstartnet.estimators import parameters
 from upstartnet.estimators.base import BaseUpstart
-from upstartnet.estimators.constraints import Demands
+from upstartnet.estimators.constraints import Demands, with_declared_levels
 from upstartnet.estimators.finishing import completed
 from upstartnet.estimators.fixed import Fixed
 from upstartnet.estimators.inputs import read_training_input
@@ -42,7 +43,8 @@ class SingleNetwork(BaseUpstart):
         options, class_weight = self._options(), getattr(self, "class_weight", None)
         with single_threaded_blas(), start_workers(parameters.jobs(self.n_jobs)) as workers:
             reading = class_weight, self.categorical, options.loss
-            given = read_training_input(X, y, sample_weight, *reading, groups, self._fixed)
+            declare = partial(with_declared_levels, self.monotonic_cst, X)
+            given = read_training_input(X, y, sample_weight, *reading, groups, self._fixed, declare)
             demands = Demands.of(self, options, given, X)
             given = replace(given, schema=demands.schema)
             rows, share = given.rows(), 1 if options.corrections == 0 else 0.3

@@ -100,6 +100,13 @@ class Column:
         merged = tuple(text for text in self.merged if self.spellings.get(text) in kept)
         return replace(self, levels=levels, shares=(*shares, rest), merged=merged, pooled=True)
 
+    def adding(self, levels: Sequence[str]) -> "Column":
+        """The category with these levels too. Training had too few rows of any that is new."""
+        new = [level for level in dict.fromkeys(levels) if level and level not in self.spellings]
+        shares = (*self.shares[:-1], *[0.0] * len(new), self.shares[-1])
+        holds = self.holds if all(map(PLAIN_NUMBER.fullmatch, new)) else "text"
+        return replace(self, levels=(*self.levels, *new), shares=shares, holds=holds)
+
     def in_order(self) -> "Column":
         """A category of false and true as the number that its codes already are; else itself."""
         if self.pooled or [level.lower() for level in self.levels] != ["false", "true"]:

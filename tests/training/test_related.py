@@ -72,6 +72,12 @@ def test_a_few_columns_and_the_target_show_subjects(
     assert groups_in(matrix, matrix[:, 0] + noise, n_codes) is None  # They merely share a place.
 
 
+def test_stretches_of_a_recurring_code_are_no_subjects():
+    random = np.random.default_rng(0)
+    codes = random.integers(20, size=600).repeat(4)
+    assert groups_in(codes[:, None] * 1.0, random.normal(size=600).repeat(4)) is None
+
+
 def test_many_copies_of_rounded_rows_are_no_chance():
     rows = np.random.default_rng(0).normal(size=(150, 3)).round(1).repeat(25, axis=0)
     groups = related_rows(TrainingTable(rows[:, :2], np.zeros(2, int), 2), rows[:, 2])

@@ -27,6 +27,7 @@ _MOSTLY = 0.7  # Of pairs of rows, since some are no twins.
 _UNLIKENESS = 0.5  # Of twins' targets, at most, as a share of that of similar strangers'.
 _CHANCE_COPIES = 1 / 3  # If shuffled columns make this share of a table's copies, all are chance.
 _BLOCK = 20  # So many times the usual number of copies, with several labels, are a common case.
+_RUNS_A_VALUE = 10  # Values that come back more often are kinds of thing, and not subjects.
 _LINKS = 8  # To a row's nearest neighbours: enough to connect a subject of any size.
 
 Scales = dict[int, np.ndarray]  # For each fine column, the values of a sample, ascending.
@@ -142,13 +143,15 @@ def _runs(matrix: np.ndarray, rows: np.ndarray, scales: Scales) -> Iterator[Cand
         reach = 10 * np.quantile(steps, np.mean(steps <= 2 * _MOST_JITTER) / 2)
         jumps = steps[steps > reach]
         is_still = 0 < len(jumps) < (1 - _REPEATED_ROWS / 2) * len(steps)
-        if is_still and max(_STRANGERS[0], 3 * reach) < np.median(jumps) < _STRANGERS[1]:
+        if is_still and max(_STRANGERS[0], 5 * reach) < np.median(jumps) < _STRANGERS[1]:
             reaches[column] = reach
     if reaches:
         ranks = _ranks(matrix, np.arange(len(matrix)), {c: scales[c] for c in reaches})
         steps = np.abs(np.diff(ranks, prepend=ranks[:, :1]))
         is_jump = steps > np.array(list(reaches.values()))[:, None]
-        yield np.cumsum(is_jump.any(axis=0)), [ranks.T[rows], rows[:, None]]
+        runs = np.cumsum(is_jump.any(axis=0))
+        if runs[-1] < _RUNS_A_VALUE * len(equal_rows(ranks.T)[1]):
+            yield runs, [ranks.T[rows], rows[:, None]]
 
 
 def _twins(matrix: np.ndarray, rows: np.ndarray, scales: Scales) -> Iterator[Candidate]:

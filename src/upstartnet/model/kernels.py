@@ -163,30 +163,70 @@ def add_effects(
     scores: np.ndarray,
 ) -> None:
     """Add each effect in turn to `scores`, which has a row for each of `rows`."""
-    strip, n_outputs = min(_STRIP_ROWS, len(rows)), scores.shape[1]
+    strip = min(_STRIP_ROWS, len(rows))
     slots, fractions = np.empty((len(axes), strip), np.int64), np.empty((len(axes), strip))
-    sums = np.empty((n_outputs, strip))
-    flat, step = values.reshape(-1), np.uint64(n_outputs)
     for start in range(0, len(rows), _STRIP_ROWS):
-        count = min(_STRIP_ROWS, len(rows) - start)
-        locate_rows(matrix, rows[start : start + count], axes, points, slots, fractions)
-        for output in range(n_outputs):
-            total = sums[output]
-            for i in range(count):
-                total[i] = scores[start + i, output]
-            for effect in layout:
-                a, b, stride = effect[FIRST_AXIS], effect[SECOND_AXIS], effect[STRIDE]
-                table = flat[effect[FIRST_SLOT] * n_outputs + output :]
-                if b < 0:
-                    for i in range(count):
-                        at = np.uint64(slots[a, i]) * step
-                        total[i] += table[at] + fractions[a, i] * (table[at + step] - table[at])
-                    continue
-                for i in range(count):
-                    at = np.uint64(slots[a, i] * stride + slots[b, i]) * step
-                    low = table[at] + fractions[b, i] * (table[at + step] - table[at])
-                    at += np.uint64(stride) * step
-                    high = table[at] + fractions[b, i] * (table[at + step] - table[at])
-                    total[i] += low + fractions[a, i] * (high - low)
-            for i in range(count):
-                scores[start + i, output] = total[i]
+        locate_rows(matrix, rows[start : start + strip], axes, points, slots, fractions)
+        if scores.shape[1] == 1:
+            _add_to_one(
+                slots,
+                fractions,
+                layout,
+                values.reshape(-1),
+                scores.reshape(-1)[start : start + strip],
+            )
+        else:
+            _add_to_several(slots, fractions, layout, values, scores[start : start + strip])
+
+
+@kernel
+def _add_to_one(
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    layout: np.ndarray,
+    values: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    one = np.uint64(1)
+    for effect in layout:
+        a, b, stride = effect[FIRST_AXIS], effect[SECOND_AXIS], effect[STRIDE]
+        table = values[effect[FIRST_SLOT] :]
+        if b < 0:
+            for i in range(len(scores)):
+                at = np.uint64(slots[a, i])
+                scores[i] += table[at] + fractions[a, i] * (table[at + one] - table[at])
+            continue
+        for i in range(len(scores)):
+            at = np.uint64(slots[a, i] * stride + slots[b, i])
+            low = table[at] + fractions[b, i] * (table[at + one] - table[at])
+            at += np.uint64(stride)
+            high = table[at] + fractions[b, i] * (table[at + one] - table[at])
+            scores[i] += low + fractions[a, i] * (high - low)
+
+
+@kernel
+def _add_to_several(
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    layout: np.ndarray,
+    values: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """The same, with a slot's outputs together, as they lie in memory."""
+    one, n_outputs = np.uint64(1), scores.shape[1]
+    for effect in layout:
+        a, b, stride = effect[FIRST_AXIS], effect[SECOND_AXIS], effect[STRIDE]
+        for i in range(len(scores)):
+            at, along_first = np.uint64(effect[FIRST_SLOT] + slots[a, i] * stride), fractions[a, i]
+            if b < 0:
+                for k in range(n_outputs):
+                    scores[i, k] += values[at, k] + along_first * (
+                        values[at + one, k] - values[at, k]
+                    )
+                continue
+            at, along_second = at + np.uint64(slots[b, i]), fractions[b, i]
+            up = at + np.uint64(stride)
+            for k in range(n_outputs):
+                low = values[at, k] + along_second * (values[at + one, k] - values[at, k])
+                high = values[up, k] + along_second * (values[up + one, k] - values[up, k])
+                scores[i, k] += low + along_first * (high - low)

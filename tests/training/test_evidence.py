@@ -127,3 +127,17 @@ def test_one_odd_row_does_not_speak_for_new_levels():
     X = pd.DataFrame({"shop": ["typo", *rng.choice(["a", "b"], 500)]})
     y = 200 + 30 * (X["shop"] == "a") + 150 * (X["shop"] == "typo") + rng.normal(0, 20, 501)
     assert 200 < UpstartRegressor().fit(X, y).predict(pd.DataFrame({"shop": ["new"]}))[0] < 230
+
+
+@pytest.mark.parametrize(("n_groups", "least"), [(15, 0.7), (30, 0.8)])
+def test_intervals_for_new_groups_when_groups_are_few(n_groups, least):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(6):
+        X = rng.normal(size=(n_groups + 500, 5))
+        y = 2 * X[:, 0] + 2 * rng.normal(size=len(X))
+        groups = np.arange(n_groups).repeat(20)
+        noisy = y[groups] + rng.normal(0, 0.5, len(groups))
+        model = UpstartRegressor().fit(X[groups], noisy, groups=groups)
+        low, high = model.predict_interval(X[n_groups:]).T
+        covered.append(np.mean((low <= y[n_groups:]) & (y[n_groups:] <= high)))
+    assert np.mean(covered) > least

@@ -48,6 +48,7 @@ def test_a_jump_is_sharp(rng):
     assert above - below == pytest.approx(2, abs=0.15)
 
 
+@pytest.mark.filterwarnings("ignore::upstartnet.errors.StrayTargetWarning")
 def test_two_outliers_get_no_jump(rng):
     x = np.append(rng.random(600), [1.01, 1.02])
     y = np.append(x[:600] + rng.normal(0, 0.1, 600), [-2, -2])

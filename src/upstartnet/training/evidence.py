@@ -169,6 +169,11 @@ class RelatedRows:
         excess = self._clustering(values.astype(float)) - 1
         return float(np.clip(excess / max(self._typical_size - 1, 1e-9), 0, 1))
 
-    def inflation(self, gradient: np.ndarray, likeness: np.ndarray) -> np.ndarray:
-        """How many rows are worth one, as evidence on columns of this `likeness`."""
-        return 1 + max(self._clustering(gradient.astype(float)) - 1, 0) * likeness
+    def inflation(self, gradient: np.ndarray, likeness: np.ndarray, dof: float = 0.0) -> np.ndarray:
+        """How many rows are worth one, as evidence on columns of this `likeness`.
+
+        A fit that spent `dof` degrees of freedom on the groups has hidden some of their errors.
+        """
+        n_groups = self._members.shape[0]
+        clustering = self._clustering(gradient.astype(float)) * n_groups / max(n_groups - dof, 1)
+        return 1 + max(clustering - 1, 0) * likeness

@@ -16,7 +16,7 @@ from upstartnet.training.additive.choosing import Chooser
 from upstartnet.training.evidence import Evidence
 from upstartnet.training.limits import Limits
 from upstartnet.training.options import Constraints, Options
-from upstartnet.training.rows import NUMERIC, Sample, TrainingTable
+from upstartnet.training.rows import IGNORED, NUMERIC, Sample, TrainingTable
 from upstartnet.training.trained import Draft
 from upstartnet.workers import Workers
 
@@ -74,6 +74,8 @@ def _size_network(
     n_codes = np.append(table.n_codes, NUMERIC)
     added = [len(table.n_codes)] if exposure is None else [len(table.n_codes), exposure]
     n_codes[added] = NUMERIC
+    if table.groups is not None and len(np.unique(table.groups[sample.rows])) < config.COMMON_ROWS:
+        n_codes[:] = IGNORED  # It would learn each group's own error, and nothing of new ones.
     widened = replace(
         table,
         matrix=frozen(np.column_stack([matrix, rates])),

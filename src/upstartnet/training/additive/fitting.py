@@ -170,10 +170,10 @@ class NodeFitter:
             self._likeness[axis.key] = self._related.likeness(self.located.nearest([axis])[0])
         return self._likeness.get(axis.key, 0.0)
 
-    def inflations(self, at: Evaluation, likeness: np.ndarray) -> np.ndarray:
+    def inflations(self, at: Evaluation, likeness: np.ndarray, dof: float = 0.0) -> np.ndarray:
         if self._related is None:
             return np.ones_like(likeness)
-        return self._related.inflation(at.derivatives.gradient, likeness)
+        return self._related.inflation(at.derivatives.gradient, likeness, dof)
 
     def _overlap(self, at: Evaluation) -> float:
         """Each class has a posterior of its own, but their scores matter only by their differences.
@@ -274,8 +274,10 @@ class NodeFitter:
             at = self._evaluate(stack, design, stack.weights)
         else:
             stack = EffectStack(stack.with_weights(weights))
-        likeness = [np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:]]
-        inflations = self.inflations(at, np.array([1.0, *likeness])) / overlap
+        of_effects = (np.prod([self.likeness(axis) for axis in e.axes]) for e in stack.effects[1:])
+        likeness = np.array([1.0, *of_effects])
+        on_groups = float(likeness[stack.owners] @ posterior.effective_dof) / at.scores.shape[1]
+        inflations = self.inflations(at, likeness, on_groups) / overlap
         if not problem.loss.link.has_classes and problem.evidence.cells is None:
             inflations *= self._unevenness(stack, design, at, posterior)
         return Solution(

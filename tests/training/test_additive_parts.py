@@ -16,6 +16,7 @@ from upstartnet.training.additive.effects import CURVE, LEVELS, EffectStack, Par
 from upstartnet.training.additive.fitting import NodeFitter, Problem
 from upstartnet.training.additive.pairs import cross_histograms
 from upstartnet.training.additive.path import Elimination
+from upstartnet.training.additive.posterior import _inverse
 from upstartnet.training.additive.solver import minimise
 from upstartnet.training.evidence import Evidence
 from upstartnet.training.losses import Deviance, LogLoss
@@ -153,3 +154,10 @@ def test_a_target_on_a_bound_loses_nothing_by_a_score_beyond_it():
     loss = replace(Deviance(0), low=0.0, high=10.0)
     losses = loss.losses(np.array([[-2.0], [12], [-2], [8]]), np.array([0.0, 10, 1, 10]))
     assert_allclose(losses, [0, 0, 4.5, 2])
+
+
+def test_cross_products_that_rounding_left_indefinite_still_give_a_covariance():
+    cross_products = 1e9 * np.array([[1, 1.0005], [1.0005, 1]], np.float32)
+    covariance = _inverse(cross_products, np.ones(2))
+    assert (np.linalg.eigvalsh(covariance) > 0).all()
+    assert covariance.sum() == pytest.approx(1e-9, rel=0.01)

@@ -73,10 +73,8 @@ class Evidence:
         Classes take it at the baseline: a fit that parts them leaves no errors to measure.
         """
         observations = self.observations[sample.rows]
-        gradient, curvature = (
-            derivatives.gradient.astype(float),
-            derivatives.curvature.astype(float),
-        )
+        gradient = derivatives.gradient.astype(float)
+        curvature = derivatives.curvature.astype(float)
         squares = np.square(gradient).sum(axis=1) / observations
         dispersion = _dispersion(squares, curvature.sum(axis=1), observations, dof)
         return 1 / max(dispersion, _LEAST_DISPERSION * sample.weights.sum() / observations.sum())

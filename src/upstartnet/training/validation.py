@@ -54,10 +54,8 @@ def _content_keys(
         return np.array([np.fmin.reduce(cells), np.fmax.reduce(cells)]) / 2
 
     ranges = np.array(workers.map(half_range, spans))
-    limits, columns = (
-        np.array([np.fmin.reduce(ranges[:, 0]), np.fmax.reduce(ranges[:, 1])]),
-        table.columns,
-    )
+    limits = np.array([np.fmin.reduce(ranges[:, 0]), np.fmax.reduce(ranges[:, 1])])
+    columns = table.columns
     parts = workers.map(lambda span: row_keys(matrix, rows[span], columns, limits, seed), spans)
     exact, unitless = np.hstack(parts)
     return (unitless & np.uint64(0xFFFFFFFF << 32)) | (exact >> np.uint64(32))

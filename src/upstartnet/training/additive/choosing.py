@@ -48,20 +48,12 @@ class Chooser:
     def _learner(self, sample: Sample, loss_name: str) -> tuple[AdditiveLearner, Plan]:
         """A learner for this loss, and a plan that has its units but no nodes yet."""
         options, unit = self.options, float(sample.weights.max())
-        plan = Plan(
-            (),
-            LogLoss(self.table.n_classes),
-            TargetScale(),
-            unit,
-            options.offset,
-            (-np.inf, np.inf),
-        )
+        bounds = (-np.inf, np.inf)
+        plan = Plan((), LogLoss(self.table.n_classes), TargetScale(), unit, options.offset, bounds)
         if loss_name != "log_loss":
             power = POWERS.get(loss_name, options.power)
-            scale, bounds = (
-                TargetScale.of(sample, power > 0),
-                self._bounds(sample.labels, power > 0),
-            )
+            scale = TargetScale.of(sample, power > 0)
+            bounds = self._bounds(sample.labels, power > 0)
             low, high = ((bound - scale.centre) / scale.unit for bound in bounds)
             plan = replace(plan, loss=Deviance(power, low, high), scale=scale, bounds=bounds)
         problem = Problem(self.table, plan.loss, self.evidence, options.constraints, self.workers)
@@ -87,10 +79,8 @@ class Chooser:
         """Squared error, or Poisson's with its log link where that predicts the mean better."""
         if sample.labels.min() < 0 or not np.ptp(sample.labels):
             return "squared_error"
-        train, held = sample[~is_held][:_LINK_ROWS], sample[is_held][:_LINK_ROWS]
-        rows = sample[
-            np.append(np.flatnonzero(~is_held)[: len(train)], np.flatnonzero(is_held)[: len(held)])
-        ]
+        trained, held = np.flatnonzero(~is_held)[:_LINK_ROWS], np.flatnonzero(is_held)[:_LINK_ROWS]
+        train, rows = sample[trained], sample[np.append(trained, held)]
         weights, unit = rows.weights / rows.weights.max(), sample.labels.max()
 
         def squared_error(loss_name: str) -> float:
@@ -100,9 +90,8 @@ class Chooser:
             return squares.sum() + squares[: len(train)].sum() * 2 * dof / len(train)
 
         adding, multiplying = self.workers.map(squared_error, ["squared_error", "poisson"])
-        baseline = weights @ np.square(
-            (rows.labels - np.average(rows.labels, weights=weights)) / unit
-        )
+        mean = np.average(rows.labels, weights=weights)
+        baseline = weights @ np.square((rows.labels - mean) / unit)
         margin = config.LINK_LEAD * min(adding, abs(baseline - adding))
         return "poisson" if multiplying < adding - margin else "squared_error"
 

@@ -159,10 +159,8 @@ def look_up(
     one = np.uint64(1)  # Unsigned indices spare the test for wrapping around.
     for effect in layout:
         table, stride = tables[effect[FIRST_SLOT] :], np.uint64(effect[STRIDE])
-        first, along_first = (
-            slots[effect[FIRST_AXIS], start:],
-            fractions[effect[FIRST_AXIS], start:],
-        )
+        first = slots[effect[FIRST_AXIS], start:]
+        along_first = fractions[effect[FIRST_AXIS], start:]
         if effect[SECOND_AXIS] < 0:
             for i in range(len(scores)):
                 at = np.uint64(first[i])
@@ -190,10 +188,8 @@ def sum_by_slot(
     one = np.uint64(1)
     for effect in layout:
         origin, stride = np.uint64(effect[FIRST_SLOT]), np.uint64(effect[STRIDE])
-        first, along_first = (
-            slots[effect[FIRST_AXIS], start:],
-            fractions[effect[FIRST_AXIS], start:],
-        )
+        first = slots[effect[FIRST_AXIS], start:]
+        along_first = fractions[effect[FIRST_AXIS], start:]
         if effect[SECOND_AXIS] < 0:
             for i in range(len(amounts)):
                 copy, at = i & (_COPIES - 1), origin + np.uint64(first[i])
@@ -228,11 +224,9 @@ def fill_dense(
 ) -> None:
     column = np.uint64(0)
     for index in range(len(layout)):
-        a, b, width = (
-            layout[index, FIRST_AXIS],
-            layout[index, SECOND_AXIS],
-            np.uint64(widths[index]),
-        )
+        a = layout[index, FIRST_AXIS]
+        b = layout[index, SECOND_AXIS]
+        width = np.uint64(widths[index])
         stride = np.uint64(layout[index, STRIDE]) * width
         for i in range(len(rows) if width else 0):
             at = np.uint64(starts[index]) + np.uint64(slots[a, rows[i]]) * stride

@@ -9,7 +9,7 @@ from upstartnet.training import config
 from upstartnet.training.additive.columns import ColumnBasis, NumberBasis
 from upstartnet.training.additive.design import LocatedRows
 from upstartnet.training.additive.effects import PenalisedEffect
-from upstartnet.training.additive.fitting import Solution
+from upstartnet.training.additive.solution import Solution
 from upstartnet.training.additive.variances import TRIED_VARIANCES, log_evidence
 from upstartnet.training.knots import between
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from upstartnet.training.additive.choosing import Choice, Chooser
+from upstartnet.training.additive.refitting import refitted
 from upstartnet.training.balance import balanced
 from upstartnet.training.losses import POWERS
 from upstartnet.training.rows import Rows, RowsInMemory, Sample
@@ -29,7 +30,9 @@ class ChosenEffects:
     def drafted(self, chooser: Chooser, is_held: np.ndarray) -> "ChosenEffects":
         """With the same effects refitted without some rows, which can then judge them."""
         train, held = self.sample[~is_held], self.sample[is_held]
-        plan = self.choice.plan.refitted(RowsInMemory(chooser.table.matrix, train, chooser.workers))
+        plan = refitted(
+            self.choice.plan, RowsInMemory(chooser.table.matrix, train, chooser.workers)
+        )
         return replace(self, draft=Draft(plan.network(), train, held))
 
     def finish(
@@ -37,7 +40,7 @@ class ChosenEffects:
     ) -> Trained:
         """Count the `rows` as the user gave them. The weights are `fitted_to` those, and the
         predictions made to add up to their `totals`, unless other rows are given for that."""
-        plan = self.choice.plan.refitted(fitted_to or rows, int(self.is_root_fitted))
+        plan = refitted(self.choice.plan, fitted_to or rows, int(self.is_root_fitted))
         network = plan.network(with_errors=True)
         if self.must_balance:
             network = balanced(network, totals or rows, plan.weight_unit)

@@ -9,10 +9,11 @@ from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.effects import FLAG, PenalisedEffect
-from upstartnet.training.additive.fitting import NodeFitter, Problem, Solution
+from upstartnet.training.additive.fitting import NodeFitter, Problem
 from upstartnet.training.additive.path import Step, path_down
 from upstartnet.training.additive.routing import best_route, by_answer
 from upstartnet.training.additive.search import Search
+from upstartnet.training.additive.solution import Solution
 from upstartnet.training.grower import NodeFit, NodeLearner
 from upstartnet.training.options import Options
 from upstartnet.training.rows import ScoredSample

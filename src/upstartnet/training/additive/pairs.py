@@ -73,10 +73,8 @@ def screen(
 
     evidence = np.sum(workers.map(evidence_for, range(gradient.shape[1])), axis=0)
     evidence = evidence.reshape(-1, 3, len(sides), len(sides))
-    (of_plain, of_waves, of_cells), variances = (
-        evidence.max(axis=0).clip(0),
-        TRIED_VARIANCES[evidence.argmax(axis=0)],
-    )
+    of_plain, of_waves, of_cells = evidence.max(axis=0).clip(0)
+    variances = TRIED_VARIANCES[evidence.argmax(axis=0)]
     is_local = of_cells > of_plain + of_waves
     variances[1][is_local] = config.FIRST_VARIANCE
     return Screened(np.maximum(of_plain + of_waves, of_cells), variances[:2])
@@ -90,10 +88,8 @@ def cross_histograms(
     for a in range(len(nearest)):
         for b in range(a, len(nearest)):
             for i in range(len(amounts)):
-                row, column = (
-                    np.uint64(starts[a] + nearest[a, i]),
-                    np.uint64(starts[b] + nearest[b, i]),
-                )
+                row = np.uint64(starts[a] + nearest[a, i])
+                column = np.uint64(starts[b] + nearest[b, i])
                 sums[row, column, 0] += amounts[i, 0]
                 sums[row, column, 1] += amounts[i, 1]
 
@@ -119,9 +115,8 @@ def grid(
     i, j = np.unravel_index(broadest, amplitudes.shape)
     shapes = (a.shapes[:, None, i] * b.shapes[None, :, j]).reshape(-1, len(i))
 
-    counts = np.bincount(
-        np.ravel_multi_index(tuple(located.nearest(axes)), shape), None, len(shapes)
-    )
+    cells = np.ravel_multi_index(tuple(located.nearest(axes)), shape)
+    counts = np.bincount(cells, minlength=len(shapes))
     fade = ((counts + 1 - fewest_rows) / fewest_rows).clip(0, 1)
     masses = fade * _cell_weights(located, weights, sides)
     margins = np.hstack(

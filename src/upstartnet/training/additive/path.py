@@ -8,7 +8,8 @@ import numpy as np
 
 from upstartnet.training import config
 from upstartnet.training.additive.effects import PenalisedEffect
-from upstartnet.training.additive.fitting import NodeFitter, Solution, stake
+from upstartnet.training.additive.fitting import NodeFitter
+from upstartnet.training.additive.solution import Solution, stake
 from upstartnet.training.options import Constraints
 
 

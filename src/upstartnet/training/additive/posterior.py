@@ -121,9 +121,13 @@ def _drawn(leverages: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _inverse(cross_products: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    matrix = cross_products.astype(float)
-    matrix.flat[:: len(matrix) + 1] += prior + _ROUNDING * matrix.diagonal()
-    root, _ = lapack.dpotrf(matrix.T, overwrite_a=True)
+    # Rounding may leave the matrix short of positive definite, which a heavier diagonal mends.
+    for ridge in np.geomspace(_ROUNDING, 1, 6):
+        matrix = cross_products.astype(float)
+        matrix.flat[:: len(matrix) + 1] += prior + ridge * matrix.diagonal()
+        root, has_failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+        if not has_failed:
+            break
     half, _ = lapack.dpotri(root, overwrite_c=True)
     inverse = half + half.T
     inverse.flat[:: len(matrix) + 1] /= 2

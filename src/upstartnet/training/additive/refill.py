@@ -11,8 +11,9 @@ from upstartnet.training import config
 from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.blanks import Blanks, PartlyFixed
 from upstartnet.training.additive.effects import EffectStack, PenalisedEffect
-from upstartnet.training.additive.fitting import NodeFitter, Problem, Solution
+from upstartnet.training.additive.fitting import NodeFitter, Problem
 from upstartnet.training.additive.ordering import in_order
+from upstartnet.training.additive.solution import Solution
 from upstartnet.training.additive.tables import ChosenNode
 from upstartnet.training.balance import balanced
 from upstartnet.training.fit import Training

@@ -9,8 +9,8 @@ from upstartnet.model.routers import Router, ScoreSide, Test, TopClass
 from upstartnet.training import config
 from upstartnet.training.additive.design import Design
 from upstartnet.training.additive.effects import EffectStack
-from upstartnet.training.additive.fitting import Solution
 from upstartnet.training.additive.search import Search
+from upstartnet.training.additive.solution import Solution
 from upstartnet.training.additive.variances import TRIED_VARIANCES, log_evidence
 
 _SCREENED_ROWS, _TESTED_COLUMNS, _SCREENED_COLUMNS = 8000, 5, 24

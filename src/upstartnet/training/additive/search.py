@@ -12,9 +12,10 @@ from upstartnet.training.additive.allowed import AllowedEffects
 from upstartnet.training.additive.columns import GridSide, basis_of
 from upstartnet.training.additive.detail import evidence_by_slot, with_detail
 from upstartnet.training.additive.effects import GRID, EffectStack, PenalisedEffect
-from upstartnet.training.additive.fitting import NodeFitter, Solution
+from upstartnet.training.additive.fitting import NodeFitter
 from upstartnet.training.additive.pairs import grid, screen
 from upstartnet.training.additive.path import Elimination
+from upstartnet.training.additive.solution import Solution
 
 Pair = tuple[Quantity, ...]
 

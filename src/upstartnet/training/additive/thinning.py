@@ -6,7 +6,7 @@ import numpy as np
 
 from upstartnet.model.axis import Axis
 from upstartnet.training.additive.effects import PenalisedEffect
-from upstartnet.training.additive.fitting import Solution
+from upstartnet.training.additive.solution import Solution
 
 
 def thinned(solution: Solution, monotone: Collection[int]) -> list[PenalisedEffect]:

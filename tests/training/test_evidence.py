@@ -141,3 +141,14 @@ def test_intervals_for_new_groups_when_groups_are_few(n_groups, least):
         low, high = model.predict_interval(X[n_groups:]).T
         covered.append(np.mean((low <= y[n_groups:]) & (y[n_groups:] <= high)))
     assert np.mean(covered) > least
+
+
+@pytest.mark.parametrize("unit", ["auto", "scorecard"])
+@pytest.mark.parametrize("jitter", [0, 0.01], ids=["copies", "near copies"])
+def test_the_luck_of_a_few_large_groups_is_not_learned(unit, jitter):
+    day = np.arange(40).repeat(200)
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(40, 3))[day] + rng.normal(0, jitter, (len(day), 3))
+        y = rng.random(len(day)) < rng.beta(1, 1, 40)[day]
+        assert len(UpstartClassifier(unit).fit(X, y, groups=day).effects()) <= 1

@@ -110,6 +110,6 @@ def test_only_trees_that_still_learn_get_all_the_rows_of_a_large_table(monkeypat
     )
     assert bool(selection.winners(0.08, 0.3)) == (max(grown_on) == 5000) == (not is_noisy)
     if not is_noisy:  # They also get the benefit of the doubt in log loss, but no more.
-        log_loss = Standing(selection.winners(0.08, 0.3)).log_loss + 3 / 1000 * np.log(1000)
+        log_loss = Standing(selection.winners(0.08, 0.3), None).log_loss + 3 / 1000 * np.log(1000)
         assert selection.winners(0.08, 0.9 * log_loss)
         assert not selection.winners(0.08, 0.7 * log_loss)

@@ -246,10 +246,19 @@ def test_related_rows_are_not_taken_for_separate_evidence():
     rng, who = np.random.default_rng(0), np.arange(60).repeat(30)
     visits = rng.normal(size=(60, 3))[who] + rng.normal(0, 0.01, (len(who), 3))
     labels = rng.integers(0, 2, 60)[who]
-    alone, grouped = (
-        UpstartClassifier("scorecard").fit(visits, labels, groups=g) for g in (None, who)
+    apart, grouped, found = (
+        len(UpstartClassifier("scorecard").fit(visits, labels, groups=groups).scorecard())
+        for groups in (np.arange(len(who)), who, None)
     )
-    assert len(grouped.scorecard()) < len(alone.scorecard()) / 2
+    assert max(grouped, found) < apart / 2
+
+
+def test_what_columns_explain_of_groups_is_not_taken_for_their_noise():
+    rng, day = np.random.default_rng(0), np.arange(80).repeat(200)
+    economy = rng.normal(size=(80, 3))[day] + rng.normal(0, 0.01, (len(day), 3))
+    labels = rng.random(len(day)) < expit(economy @ [1.5, 0.5, 0.3] - 1)
+    card = UpstartClassifier("scorecard").fit(economy, labels, groups=day)
+    assert len(card.effects()) == 3
 
 
 def test_the_commands_give_the_librarys_card_and_totals(model, tmp_path):

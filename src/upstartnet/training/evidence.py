@@ -67,6 +67,13 @@ class Evidence:
                 loads[members] = np.minimum(loads[members], cap)
         return replace(distinct, weights=np.minimum(distinct.weights, loads * observations))
 
+    def related(self, groups: np.ndarray | None, sample: Sample) -> "RelatedRows | None":
+        if groups is None:
+            return None
+        # The scatter of a summary's cells is allowed for already, by `precision_of_cells`.
+        counts = self.observations[sample.rows] if self.cells is None else np.ones(len(sample))
+        return RelatedRows(groups[sample.rows], counts)
+
     def precision(self, sample: Sample, derivatives: LossDerivatives, dof: float = 0.0) -> float:
         """The sandwich rule, for a fit with `dof` degrees of freedom.
 
@@ -152,19 +159,23 @@ class RelatedRows:
     """Rows in groups. By Moulton's factor, they tell less of a column that is alike within groups,
     if their errors are alike too."""
 
-    def __init__(self, groups: np.ndarray) -> None:
-        self._members = _membership(groups)
-        sizes = self._members.sum(axis=1)
-        self._typical_size = sizes @ sizes / len(groups)
+    def __init__(self, groups: np.ndarray, observations: np.ndarray) -> None:
+        self._members, self._observations = _membership(groups), observations[:, None]
+        sizes = self._members @ observations
+        self._typical_size = sizes @ sizes / sizes.sum()
 
-    def _clustering(self, values: np.ndarray) -> float:
-        """1 if values are independent, and the size of a group if they are equal within each."""
-        values = values - values.mean(axis=0)
-        return np.square(self._members @ values).sum() / (np.square(values).sum() + 1e-300)
+    def _clustering(self, totals: np.ndarray) -> float:
+        """1 if values are independent, and the size of a group if they are equal within each.
+
+        A row of `totals` is the sum of the values of that row's observations.
+        """
+        totals = totals - self._observations * totals.sum(axis=0) / self._observations.sum()
+        alone = (np.square(totals) / self._observations).sum()
+        return np.square(self._members @ totals).sum() / (alone + 1e-300)
 
     def likeness(self, values: np.ndarray) -> float:
         """The correlation of a column's values within a group, from 0 to 1."""
-        excess = self._clustering(values.astype(float)) - 1
+        excess = self._clustering(values[:, None] * self._observations) - 1
         return float(np.clip(excess / max(self._typical_size - 1, 1e-9), 0, 1))
 
     def inflation(self, gradient: np.ndarray, likeness: np.ndarray, dof: float = 0.0) -> np.ndarray:

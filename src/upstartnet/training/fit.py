@@ -68,7 +68,9 @@ class Training:
         is_free = options.constraints == Constraints() and options.offset is None
         if options.unit != "auto" or options.loss != "log_loss" or not is_free:
             return self._effects()
-        tests = SplitSelection(self.table, self._counted_folds(), options.limits)
+        # The groups of one fold may be too few to judge by.
+        folds = self._counted_folds() if self.table.groups is None else self._first_folds()
+        tests = SplitSelection(self.grouped, folds, options.limits)
         if not tests.folds:
             return self._from_few_rows(tests)
         started = self.workers.aside(lambda: tests.first_trial)
@@ -103,8 +105,11 @@ class Training:
 
     def folds(self, work: int) -> list[tuple[Sample, Sample]]:
         """The training and held-out rows of each fold to be tried."""
+        return self._first_folds(folds_needed(self.distinct, self.table.n_classes, work))
+
+    def _first_folds(self, most: int = config.N_FOLDS) -> list[tuple[Sample, Sample]]:
         rows, numbers = self.distinct, self._fold_numbers
-        n_folds = min(folds_needed(rows, self.table.n_classes, work), numbers.max() + 1)
+        n_folds = min(most, numbers.max() + 1)
         return [(rows[numbers != fold], rows[numbers == fold]) for fold in range(n_folds)]
 
     def _counted_folds(self) -> list[tuple[Sample, Sample]]:

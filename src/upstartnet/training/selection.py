@@ -12,6 +12,7 @@ import numpy as np
 from upstartnet.model.tree import Tree
 from upstartnet.training import config
 from upstartnet.training.answers import Counted, CountedTrial, branch_counts
+from upstartnet.training.evidence import RelatedRows
 from upstartnet.training.limits import Limits
 from upstartnet.training.rows import Sample, TrainingTable
 from upstartnet.training.splits.bins import BinnedSample
@@ -25,6 +26,7 @@ class Standing:
     """How the trees of some trials, once pruned, did on their held-out rows."""
 
     trials: Sequence[CountedTrial]
+    groups: np.ndarray | None
 
     @cached_property
     def error(self) -> float:
@@ -41,8 +43,14 @@ class Standing:
 
     @cached_property
     def n_rows(self) -> float:
-        """Their effective number, by Kish's formula."""
-        return 1 / np.sum((self._held.weights / self._held.weights.sum()) ** 2)
+        """Their effective number: by Kish's formula, and fewer where groups share their labels."""
+        held = self._held
+        n_rows = 1 / np.sum((held.weights / held.weights.sum()) ** 2)
+        if self.groups is None:
+            return n_rows
+        related = RelatedRows(self.groups[held.rows], np.ones(len(held)))
+        classes = 1.0 * (held.labels[:, None] == np.unique(held.labels))
+        return n_rows / related.inflation(classes, np.ones(1))[0]
 
     @cached_property
     def baseline(self) -> float:
@@ -92,20 +100,20 @@ class SplitSelection:
         """A trial for each fold, if they beat a rival's held-out error and match its log loss."""
         # Within a user's limits, single tests say little of what a few rules can do.
         is_limited = replace(self.limits, min_errors=0.0, max_terms=None) != Limits()
-        standing = Standing([self.first_trial])
+        standing = self._standing(self.first_trial)
         if self._starts_with_a_glimpse:
             if not (is_limited or standing.may_win(error, log_loss) or self._learns_fast):
                 return []
-            standing = Standing([self._trial(self.folds[0], with_rules=False)])
+            standing = self._standing(self._trial(self.folds[0], with_rules=False))
         if not (is_limited or standing.may_win(error, log_loss)):
             return []
-        of_rules = Standing([self._trial(self.folds[0], with_rules=True)])
+        of_rules = self._standing(self._trial(self.folds[0], with_rules=True))
         with_rules = of_rules.error <= standing.error
         standing = of_rules if with_rules else standing
         for fold in self.folds[1:]:
             if standing.error > error + standing.margin(error):
                 return []
-            standing = Standing([*standing.trials, self._trial(fold, with_rules)])
+            standing = self._standing(*standing.trials, self._trial(fold, with_rules))
         if standing.clearly_leads(error) and self._learns_fast:
             log_loss *= config.LOSS_DOUBT
         return list(standing.trials) if standing.wins(error, log_loss) else []
@@ -131,7 +139,11 @@ class SplitSelection:
         """Whether the error falls so quickly with the rows that trials on some understate trees."""
         quarter = self.folds[0][0].thinned(self._first_rows)[::4]
         smaller = self._counted(quarter, False).tried_on(self.table.matrix, self.first_trial.held)
-        return Standing([self.first_trial]).error < config.FAST_LEARNING * Standing([smaller]).error
+        error = self._standing(self.first_trial).error
+        return error < config.FAST_LEARNING * self._standing(smaller).error
+
+    def _standing(self, *trials: CountedTrial) -> Standing:
+        return Standing(trials, self.table.groups)
 
     def _counted(self, sample: Sample, with_rules: bool) -> Counted:
         binned = BinnedSample.of(self.table, sample)

@@ -19,7 +19,7 @@ from upstartnet.training.additive.monotone import projected, slope_of_multiplier
 from upstartnet.training.additive.posterior import Posterior
 from upstartnet.training.additive.solution import Evaluation, Solution, stake
 from upstartnet.training.additive.solver import minimise
-from upstartnet.training.evidence import Evidence, RelatedRows
+from upstartnet.training.evidence import Evidence
 from upstartnet.training.losses import Loss, LossDerivatives
 from upstartnet.training.options import Constraints
 from upstartnet.training.rows import ScoredSample, TrainingTable
@@ -49,8 +49,7 @@ class NodeFitter:
         self.baseline = float(sample.weights @ losses)  # The loss without any effects.
         self.located = LocatedRows(problem.table.matrix, sample.rows)
         self._inherited = sample.scores.astype(np.float32)
-        groups = problem.table.groups
-        self._related = None if groups is None else RelatedRows(groups[sample.rows])
+        self._related = problem.evidence.related(problem.table.groups, sample)
         self._likeness: dict[tuple, float] = {}
 
     @property

@@ -26,7 +26,7 @@ class Bands:
     n_ordinary: int
     is_ordered: bool
     sign: int = 0
-    inflation: float = 1.0  # How many related rows are worth one, as evidence on this column.
+    likeness: float = 0.0  # How alike related rows are in this column, from 0 to 1.
 
     def __len__(self) -> int:
         return int(self.of_slot[-1]) + 1

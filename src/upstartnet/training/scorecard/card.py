@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from upstartnet.training import config
-from upstartnet.training.evidence import Evidence
+from upstartnet.training.evidence import Evidence, RelatedRows
 from upstartnet.training.losses import LogLoss, LossDerivatives
 from upstartnet.training.rows import Rows, Sample
 from upstartnet.training.scorecard.bands import Bands
@@ -33,6 +33,7 @@ class Card:
         self.fewest_rows = evidence.fewest_rows  # In a band, however strong their evidence seems.
         # How many rows each row of the matrix counts as; None if rows come as they were given.
         self.observations: np.ndarray | None = evidence.observations
+        self.clustering = 1.0  # How many related rows are worth one, where their column is alike.
 
     def refit(self, rows: Rows) -> None:
         """Newton's method, with a step halved until it helps."""
@@ -62,6 +63,15 @@ class Card:
         self.covariance = linalg.cho_solve(root, np.eye(len(values)))
         # What each band's own rows tell: their curvature, and their pull against the prior.
         self._told = np.column_stack([sums[4:].diagonal() + 1e-9, self.values / variances])
+
+    def clustering_left(self, related: RelatedRows, matrix: np.ndarray, sample: Sample) -> float:
+        """`clustering`, as this card's errors show it."""
+        dof = 1 + sum(bands.likeness * (bands.n_ordinary - 1) for bands in self.places)
+        _, derivatives = self.derivatives(self.values, matrix, sample)
+        return float(related.inflation(derivatives.gradient, np.ones(1), dof)[0])
+
+    def _inflation(self, bands: Bands) -> float:
+        return 1 + (self.clustering - 1) * bands.likeness
 
     def derivatives(
         self, values: np.ndarray, matrix: np.ndarray, sample: Sample
@@ -100,14 +110,14 @@ class Card:
         places = self.places[bands]
         values, covariance = self.values[places], self.covariance[np.ix_(places, places)]
         nats = float(values @ np.linalg.solve(covariance, values)) / 2
-        return nats / bands.inflation - bands.luck
+        return nats / self._inflation(bands) - bands.luck
 
     def standard_errors(self, bands: Bands) -> np.ndarray:
         """Of each band's value less the column's mean."""
         places = self.places[bands]
         centring = np.eye(len(places)) - self.shares[places]
         covariance = centring @ self.covariance[np.ix_(places, places)] @ centring.T
-        return np.sqrt(bands.inflation * covariance.diagonal().clip(0))
+        return np.sqrt(self._inflation(bands) * covariance.diagonal().clip(0))
 
     def cheapest_merge(self, bands: Bands) -> tuple[float, int, int]:
         """Its cost in nats, and two neighbouring bands. One that a rule demands costs below 0."""
@@ -124,7 +134,7 @@ class Card:
         information, pulls = self._told.T
         unshrunk = self.values + pulls / information
         of_rows = (unshrunk[high] - unshrunk[low]) ** 2 / (1 / information[[low, high]]).sum(axis=0)
-        costs = np.minimum(rises**2 / variances, of_rows) / 2 / bands.inflation
+        costs = np.minimum(rises**2 / variances, of_rows) / 2 / self._inflation(bands)
         is_thin = np.minimum(self.n_rows[low], self.n_rows[high]) < self.fewest_rows
         if is_thin.any():
             costs = np.where(is_thin, -1 / (1 + costs), np.inf)

@@ -11,7 +11,7 @@ from upstartnet.model.routers import ScoreSide
 from upstartnet.model.scale import Scale
 from upstartnet.training import config
 from upstartnet.training.balance import balanced
-from upstartnet.training.evidence import Evidence, RelatedRows
+from upstartnet.training.evidence import Evidence
 from upstartnet.training.options import Options
 from upstartnet.training.rows import Rows, RowsInMemory, Sample, TrainingTable
 from upstartnet.training.scorecard.bands import Bands, finest
@@ -22,6 +22,7 @@ from upstartnet.workers import Workers
 
 # The price of a line rises in small steps, and the card is refitted once so few values are left.
 _FIRST_PRICE, _PRICE_GROWTH, _REFIT_SHARE = 0.02, 1.1, 0.6
+_GROUPED_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,41 @@ def choose_bands(
     sample = distinct[: config.CARD_ROWS]
     precision = evidence.baseline_precision(distinct, LOSS)
     columns = _starting_bands(table, sample, evidence, options, precision)
-    card = Card(columns, precision, evidence, options.offset)
-    rows = RowsInMemory(table.matrix, sample, workers)
-    card.refit(rows)
-    if evidence.cells is not None:
-        _, derivatives = card.derivatives(card.values, table.matrix, sample)
-        dof = float(np.count_nonzero(card.n_rows) - len(columns))
-        in_nats = replace(sample, weights=sample.weights * precision)
-        card.precision *= evidence.precision_of_cells(in_nats, derivatives, dof, last=1.0)
+    related, matrix = evidence.related(table.groups, sample), table.matrix
+    rows = RowsInMemory(matrix, sample, workers)
+    if related:
+        columns = [
+            replace(bands, likeness=related.likeness(bands.of_rows(matrix, sample.rows)))
+            for bands in columns
+        ]
+
+    def chosen(columns: list[Bands], clustering: float) -> Card:
+        card = Card(columns, precision, evidence, options.offset)
+        card.clustering = clustering
         card.refit(rows)
-    price, most_columns = _FIRST_PRICE, options.limits.max_effects or len(columns)
+        if evidence.cells is not None:
+            _, derivatives = card.derivatives(card.values, matrix, sample)
+            dof = float(np.count_nonzero(card.n_rows) - len(columns))
+            in_nats = replace(sample, weights=sample.weights * precision)
+            card.precision *= evidence.precision_of_cells(in_nats, derivatives, dof, last=1.0)
+            card.refit(rows)
+        _shorten(card, rows, options.limits.max_effects or len(columns))
+        return card
+
+    if not related:
+        return Scorecard(chosen(columns, 1.0), options.scale)
+    # What the columns explain of a group is not its noise, but a fine card would explain all. So
+    # each card is chosen by the errors of the last, and the first by half of the labels' own.
+    clustering = (1 + chosen([], 1.0).clustering_left(related, matrix, sample)) / 2
+    for _ in range(_GROUPED_ROUNDS):
+        card = chosen(columns, clustering)
+        card.refit(rows)
+        clustering = card.clustering_left(related, matrix, sample)
+    return Scorecard(card, options.scale)
+
+
+def _shorten(card: Card, rows: Rows, most_columns: int) -> None:
+    price = _FIRST_PRICE
     while price < config.LINE_PRICE or len(card.places) > most_columns or _is_long(card):
         if price >= config.LINE_PRICE and len(card.places) > most_columns:
             card.drop(min(card.places, key=card.worth))
@@ -76,13 +102,12 @@ def choose_bands(
             _sweep(card, price := price * _PRICE_GROWTH)
         if 1 + sum(map(len, card.places)) < _REFIT_SHARE * len(card.values):
             card.refit(rows)
-    return Scorecard(card, options.scale)
 
 
 def _starting_bands(
     table: TrainingTable, sample: Sample, evidence: Evidence, options: Options, precision: float
 ) -> list[Bands]:
-    """The finest bands of the columns that promise most, each with its design effect."""
+    """The finest bands of the columns that promise most."""
     usable = [column for column in table.columns.tolist() if column != options.offset]
     columns = [finest(table, sample, evidence, column, options.constraints) for column in usable]
     weights = sample.weights * precision
@@ -92,12 +117,7 @@ def _starting_bands(
         places = (bands.of_rows(table.matrix, sample.rows) for bands in columns)
         gains = np.array([_gain_alone(bands, residuals, weights, rate) for bands in places])
         columns = [columns[i] for i in np.argsort(-gains, kind="stable")[: config.CARD_COLUMNS]]
-    if table.groups is None or not columns:
-        return columns
-    taken = np.array([bands.of_rows(table.matrix, sample.rows) for bands in columns], float)
-    related = RelatedRows(table.groups[sample.rows])
-    factors = related.inflation(residuals, np.array(list(map(related.likeness, taken)))).tolist()
-    return [replace(bands, inflation=f) for bands, f in zip(columns, factors, strict=True)]
+    return columns
 
 
 def _is_long(card: Card) -> bool:

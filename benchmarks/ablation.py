@@ -68,7 +68,8 @@ def mechanisms(data: Data) -> Section:
         mechanism of the [method](method.md). A figure is the rise in the loss ratio, or in the
         total of effects, and the first line shows how much of that is chance. Mechanisms overlap,
         so each may seem to be worth less than it is. To save time, this leaves out
-        {", ".join(f"`{name}`" for name in SLOWEST)}.""",
+        {", ".join(f"`{name}`" for name in SLOWEST)}. Consultants pay on two of those. Steps and
+        holding strays in are for thresholds and mistyped targets, which the tests plant.""",
         markdown(lines),
     )
 

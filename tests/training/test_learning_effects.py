@@ -180,3 +180,12 @@ def test_gamma_predictions_stay_finite_beside_a_heavy_row_near_zero():
     y[1], weights[1] = 1e-9, 1e12
     model = UpstartRegressor("gamma").fit(X[:150], y, weights)
     assert np.isfinite(model.predict_interval(X)).all()
+
+
+def test_a_faint_signal_does_not_give_thousands_of_values_a_line_each():
+    rng = np.random.default_rng(0)
+    amounts, luck = rng.choice(10**6, 3000, replace=False), rng.normal(0, 0.4, 3000)
+    which, other = rng.integers(0, 3000, 15_000), rng.normal(size=15_000)
+    chances = expit(other + 0.4 * (amounts[which] / 1e6 - 0.5) + luck[which])
+    X, y = np.column_stack([amounts[which], other]), rng.random(15_000) < chances
+    assert len(UpstartClassifier(tolerance=0).fit(X, y).table()) < 200

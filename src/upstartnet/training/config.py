@@ -38,6 +38,7 @@ SETTLED = 0.006  # Rounds end, and the path is refitted, when this share is save
 SLIGHTEST_SHARE = 1e-4  # That a step of the solver, or a curve's knots, must be worth.
 LEAST_NATS = 0.5  # Or so many nats, if that is more. Anything new must promise twice as much.
 DETAIL_LEAD = 5  # Or so many times as much, if it is detail that takes many slots.
+VALUE_PRICE = 0.02  # More nats for each value apart. Luck earns under 0.005, and codes over 0.05.
 # These bound the time.
 NODE_ROWS = 50_000  # That a node is searched on.
 JOINT_WEIGHTS, ROWS_A_WEIGHT = 500, 4  # In the joint posterior; fewer with many classes.

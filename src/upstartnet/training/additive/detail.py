@@ -68,7 +68,8 @@ def _values_apart(
     of_curve = curve.table(curve.weights)[: len(basis.knots)].var(axis=0).mean()
     stands_apart = (of_values > of_curve / 2) | (counts >= config.COMMON_ROWS)
     totals = evidence[:, stands_apart].sum(axis=1)
-    stands_apart &= totals.max() > solution.least_for_detail
+    price = solution.least_for_detail + config.VALUE_PRICE * stands_apart.sum()
+    stands_apart &= totals.max() > price
     return values[stands_apart], float(TRIED_VARIANCES[totals.argmax()])
 
 

@@ -99,7 +99,7 @@ def test_the_hash_knows_a_table_in_any_order_and_no_other():
 
 
 def test_a_column_that_the_model_does_not_read_is_not_encoded():
-    X = pd.DataFrame({"signal": np.arange(60.0), "noise": np.arange(60.0) % 2})
+    X = pd.DataFrame({"signal": np.arange(60.0) + 0.5, "noise": np.arange(60.0) % 2})
     model = UpstartClassifier("linear", max_effects=1).fit(X, X.signal > 30)
     assert model.predict(X.assign(noise="no number")).tolist() == model.predict(X).tolist()
     with pytest.raises(ValueError, match="signal"):

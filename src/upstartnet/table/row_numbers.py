@@ -36,7 +36,7 @@ def without_row_numbers(
 
 
 def _orders_the_target(cells: np.ndarray, labels: np.ndarray, share: float) -> bool:
-    whole = np.flatnonzero(cells == np.floor(cells))
+    whole = np.flatnonzero((cells == np.floor(cells)) & (cells >= 0))  # No count starts below 0.
     if len(whole) < (1 - _BLEMISHES) * len(cells):
         return False
     numbers, firsts = np.unique(cells[whole], return_index=True)
